@@ -1,0 +1,33 @@
+"""A declarative neural network engine: any topology, compiled to machine code."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from netdsl.errors import DataError, Error, SpecError, TrainingError, Warning
+
+if TYPE_CHECKING:
+    from netdsl.graph import Network, from_networkx, parse
+    from netdsl.model import Model, load
+
+__version__ = "0.1.0"
+__all__ = [
+    "DataError",
+    "Error",
+    "Model",
+    "Network",
+    "SpecError",
+    "TrainingError",
+    "Warning",
+    "from_networkx",
+    "load",
+    "parse",
+]
+
+# Imported on first use, so that a command pays only for the parts that it needs.
+_HOMES = {"Network": "graph", "from_networkx": "graph", "parse": "graph", "Model": "model", "load": "model"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'netdsl' has no attribute {name!r}")
+    return getattr(import_module(f"netdsl.{_HOMES[name]}"), name)

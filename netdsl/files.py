@@ -1,0 +1,70 @@
+"""Reading and writing users' files, and finding the package's own."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from netdsl.errors import Error
+
+PathLike = str | os.PathLike[str]
+
+
+def read_bytes(path: PathLike, limit: int = -1) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return file.read(limit)
+    except (OSError, ValueError) as fault:
+        raise Error(f"cannot read `{path}`: {_reason(fault)}", help="check the path and its permissions") from None
+
+
+def decode(content: bytes, name: str) -> str:
+    """Text as editors and spreadsheets save it: UTF-8, UTF-16 or Windows-1252."""
+    from charset_normalizer import from_bytes
+
+    best = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    if best is None:
+        raise Error(f"`{name}` is not a text file", help="save it as UTF-8 text")
+    return str(best)
+
+
+def write_atomically(path: PathLike, content: bytes | str) -> None:
+    """Replace the file in one step, so that a crash or a full disk leaves the old one whole."""
+    target = Path(os.path.realpath(path))
+    data = content.encode() if isinstance(content, str) else content
+    draft = target.parent / f".{target.name[:100]}.{os.urandom(4).hex()}.tmp"
+    try:
+        if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device is written to, not replaced
+            Path(path).write_bytes(data)
+            return
+        try:
+            with open(draft, "xb") as file:
+                if target.exists():
+                    draft.chmod(target.stat().st_mode)
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as fault:
+        raise Error(
+            f"cannot write `{path}`: {_reason(fault)}", help="choose a folder that exists, is writable and has room"
+        ) from None
+
+
+def shipped(folder: str) -> Path:
+    """`grammars` or `specs`: inside the package when installed, beside it in a checkout."""
+    package = Path(__file__).parent
+    return package / folder if (package / folder).is_dir() else package.parent / folder
+
+
+def cache_folder() -> Path:
+    """The per-user folder for parser tables and compiled code. It may not exist or be writable."""
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get("NETDSL_CACHE") or user_cache_path("netdsl"))
+
+
+def _reason(fault: Exception) -> str:
+    return str(getattr(fault, "strerror", None) or fault).lower()

@@ -1,0 +1,35 @@
+"""The one formula language: activations, losses, rules, optimiser steps and IR statements are all `Expr` trees."""
+
+from netdsl.formula.derivative import derivative
+from netdsl.formula.expr import (
+    ACROSS,
+    REDUCTIONS,
+    Expr,
+    Value,
+    call,
+    const,
+    equal,
+    leaf,
+    lift,
+    name,
+    rewrite,
+    substitute,
+    where,
+)
+
+__all__ = [
+    "ACROSS",
+    "REDUCTIONS",
+    "Expr",
+    "Value",
+    "call",
+    "const",
+    "derivative",
+    "equal",
+    "leaf",
+    "lift",
+    "name",
+    "rewrite",
+    "substitute",
+    "where",
+]

@@ -1,0 +1,65 @@
+"""Formulas on NumPy arrays: the reference meaning of every scalar operation."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from netdsl.formula.expr import Expr
+
+
+def _sigmoid(x: Any) -> Any:
+    return 1 / (1 + np.exp(-x))
+
+
+def _mix(a: Any, b: Any) -> Any:
+    """Hash two 32-bit integers into one. Random numbers are hashes of counters, so every engine draws the same."""
+    h = np.asarray(a).astype(np.uint32) ^ np.asarray(b).astype(np.uint32) * np.uint32(MIX_SPREAD)
+    for shift, factor in MIX_ROUNDS:
+        h = (h ^ (h >> np.uint32(shift))) * np.uint32(factor)
+    return (h ^ (h >> np.uint32(16))).astype(np.int32)
+
+
+MIX_SPREAD = 0x9E3779B1  # 2^32 over the golden ratio
+MIX_ROUNDS = ((16, 0x85EBCA6B), (13, 0xC2B2AE35))  # the constants of MurmurHash3's finaliser
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "div": np.divide,
+    "neg": np.negative,
+    "pow": np.power,
+    "exp": np.exp,
+    "log": np.log,
+    "sqrt": np.sqrt,
+    "abs": np.abs,
+    "floor": np.floor,
+    "sin": np.sin,
+    "cos": np.cos,
+    "tanh": np.tanh,
+    "sigmoid": _sigmoid,
+    "min": lambda a, b: np.where(a < b, a, b),  # a NaN in the second argument comes through, as in machine code
+    "max": lambda a, b: np.where(a > b, a, b),
+    "lt": lambda a, b: np.less(a, b).astype(np.float32),
+    "le": lambda a, b: np.less_equal(a, b).astype(np.float32),
+    "eq": lambda a, b: np.equal(a, b).astype(np.float32),
+    "ne": lambda a, b: np.not_equal(a, b).astype(np.float32),
+    "where": np.where,
+    "mix": _mix,
+    "uniform": lambda h: (np.asarray(h).astype(np.uint32) >> np.uint32(8)).astype(np.float32) / 2**24,
+    "below": lambda h, n: (np.asarray(h).astype(np.uint32).astype(np.int64) * n >> 32).astype(np.int32),
+}
+_WHOLE: dict[str, Callable[..., Any]] = {"sum": np.sum, "mean": np.mean, "largest": np.max, "smallest": np.min}
+
+
+def evaluate(expr: Expr, values: Mapping[Any, Any]) -> Any:
+    """The formula's value, with names and leaves looked up in `values`."""
+    if expr.op == "const":
+        return expr.value
+    if expr.op in ("name", "leaf"):
+        return values[expr.value]
+    with np.errstate(all="ignore"):
+        return (FUNCTIONS | _WHOLE)[expr.op](*(evaluate(arg, values) for arg in expr.args))

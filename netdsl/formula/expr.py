@@ -1,0 +1,222 @@
+"""Immutable expression trees, simplified as they are built."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from typing import Any
+
+# The scalar operations, each with its value on constants. A comparison gives 1 or 0.
+SCALAR: dict[str, Callable[..., Any]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "div": operator.truediv,
+    "neg": operator.neg,
+    "pow": math.pow,
+    "exp": math.exp,
+    "log": math.log,
+    "sqrt": math.sqrt,
+    "abs": abs,
+    "floor": lambda x: float(math.floor(x)),
+    "sin": math.sin,
+    "cos": math.cos,
+    "tanh": math.tanh,
+    "sigmoid": lambda x: math.exp(min(x, 0)) / (1 + math.exp(-abs(x))),
+    "min": min,
+    "max": max,
+    "lt": lambda a, b: float(a < b),
+    "le": lambda a, b: float(a <= b),
+    "eq": lambda a, b: float(a == b),
+    "ne": lambda a, b: float(a != b),
+    "where": lambda condition, a, b: a if condition else b,
+}
+REDUCTIONS = ("sum", "mean", "largest", "smallest")  # all units of their argument to one number
+ACROSS = ("softmax", "winner", "nearest")  # each unit's result depends on all the others
+# Two more operations take no argument that can be folded: `random()` is uniform on [0, 1), drawn for each unit,
+# and `leaf` holds whatever a later stage reads a value from.
+
+
+class Expr:
+    """An operation on arguments, or one of three leaves: `const`, `name` and `leaf`, told apart by `op`.
+
+    `==` compares structure; use `equal` for the comparison in a formula.
+    """
+
+    __slots__ = ("op", "args", "value", "size", "depth", "_hash")
+
+    def __init__(self, op: str, args: tuple[Expr, ...] = (), value: Any = None) -> None:
+        self.op, self.args, self.value = op, args, value
+        self.size: int = 1 + sum(arg.size for arg in args)
+        self.depth: int = 1 + max((arg.depth for arg in args), default=0)
+        self._hash = hash((op, args, value))
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (
+            isinstance(other, Expr)
+            and self._hash == other._hash
+            and (self.op, type(self.value), self.value, self.args)
+            == (other.op, type(other.value), other.value, other.args)
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Expr, (self.op, self.args, self.value)  # the hash of a string differs between processes
+
+    def __repr__(self) -> str:
+        return str(self.value) if self.value is not None else f"{self.op}({', '.join(map(repr, self.args))})"
+
+    def walk(self) -> Iterator[Expr]:
+        """Each distinct node once, parents first."""
+        seen, pending = set(), [self]
+        while pending:
+            if (node := pending.pop()) not in seen:
+                seen.add(node)
+                yield node
+                pending += reversed(node.args)
+
+    def leaves(self) -> list[Any]:
+        return [node.value for node in self.walk() if node.op == "leaf"]
+
+    def names(self) -> set[str]:
+        return {node.value for node in self.walk() if node.op == "name"}
+
+    def is_const(self, value: float) -> bool:
+        return self.op == "const" and bool(self.value == value)
+
+    def __add__(self, other: Value) -> Expr:
+        return call("add", self, other)
+
+    def __radd__(self, other: Value) -> Expr:
+        return call("add", other, self)
+
+    def __sub__(self, other: Value) -> Expr:
+        return call("sub", self, other)
+
+    def __rsub__(self, other: Value) -> Expr:
+        return call("sub", other, self)
+
+    def __mul__(self, other: Value) -> Expr:
+        return call("mul", self, other)
+
+    def __rmul__(self, other: Value) -> Expr:
+        return call("mul", other, self)
+
+    def __truediv__(self, other: Value) -> Expr:
+        return call("div", self, other)
+
+    def __rtruediv__(self, other: Value) -> Expr:
+        return call("div", other, self)
+
+    def __pow__(self, other: Value) -> Expr:
+        return call("pow", self, other)
+
+    def __neg__(self) -> Expr:
+        return call("neg", self)
+
+    def __abs__(self) -> Expr:
+        return call("abs", self)
+
+    def __lt__(self, other: Value) -> Expr:
+        return call("lt", self, other)
+
+    def __le__(self, other: Value) -> Expr:
+        return call("le", self, other)
+
+    def __gt__(self, other: Value) -> Expr:
+        return call("lt", other, self)
+
+    def __ge__(self, other: Value) -> Expr:
+        return call("le", other, self)
+
+
+Value = Expr | float
+
+
+def const(value: float) -> Expr:
+    """A number. The language makes only floats; the IR also has integers."""
+    return Expr("const", value=int(value) if isinstance(value, int) else float(value))
+
+
+def name(text: str) -> Expr:
+    return Expr("name", value=text)
+
+
+def leaf(payload: Hashable) -> Expr:
+    return Expr("leaf", value=payload)
+
+
+def lift(value: Value) -> Expr:
+    return value if isinstance(value, Expr) else const(value)
+
+
+def where(condition: Value, then: Value, otherwise: Value) -> Expr:
+    return call("where", condition, then, otherwise)
+
+
+def equal(a: Value, b: Value) -> Expr:
+    return call("eq", a, b)
+
+
+def call(op: str, *values: Value) -> Expr:
+    """Build one operation. Constants fold, to NaN where there is no finite answer, and identities vanish."""
+    args = tuple(map(lift, values))
+    if op in SCALAR and all(arg.op == "const" for arg in args):
+        try:
+            return const(SCALAR[op](*(arg.value for arg in args)))
+        except (ArithmeticError, ValueError):
+            return const(math.nan)
+    return _simplified(op, args) or Expr(op, args)
+
+
+def _simplified(op: str, args: tuple[Expr, ...]) -> Expr | None:
+    match op, args:
+        case ("add", (a, b)) if a.is_const(0):
+            return b
+        case ("add" | "sub", (a, b)) if b.is_const(0):
+            return a
+        case ("sub", (a, b)) if a.is_const(0):
+            return -b
+        case ("mul", (a, b)) if a.is_const(0) or b.is_const(1):
+            return a
+        case ("mul", (a, b)) if b.is_const(0) or a.is_const(1):
+            return b
+        case ("mul", (a, b)) if a.is_const(-1) or b.is_const(-1):
+            return -b if a.is_const(-1) else -a
+        case ("mul", (a, Expr(op="mul", args=(b, c)))) if a.op == b.op == "const":
+            return (a * b) * c
+        case ("div", (a, b)) if a.is_const(0) or b.is_const(1):
+            return a
+        case ("neg", (Expr(op="neg", args=(a,)),)):
+            return a
+        case ("neg", (Expr(op="sub", args=(a, b)),)):
+            return b - a
+        case ("pow", (a, b)) if b.is_const(0) or b.is_const(1):
+            return a if b.value else const(1.0)
+        case ("where", (condition, a, b)) if condition.op == "const" or a == b:
+            return a if a == b or condition.value else b
+    return None
+
+
+def rewrite(expr: Expr, change: Callable[[Expr], Value | None]) -> Expr:
+    """Replace each outermost node for which `change` gives something."""
+    done: dict[Expr, Expr] = {}
+
+    def visit(node: Expr) -> Expr:
+        if node not in done:
+            changed = change(node)
+            if changed is None:
+                args = tuple(map(visit, node.args))
+                changed = node if all(map(operator.is_, args, node.args)) else call(node.op, *args)
+            done[node] = lift(changed)
+        return done[node]
+
+    return visit(expr)
+
+
+def substitute(expr: Expr, values: Mapping[str, Value]) -> Expr:
+    """Put values in place of names."""
+    return rewrite(expr, lambda node: values.get(node.value) if node.op == "name" else None)

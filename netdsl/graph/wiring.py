@@ -1,0 +1,200 @@
+"""A network with every size, default and name resolved: what the planner, the diagrams and the exporters read."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+from netdsl.errors import Span
+from netdsl.formula import Expr
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+Shape = tuple[int, ...]
+Role = Literal["input", "hidden", "output", "visible"]
+
+
+@dataclass(frozen=True, eq=False)
+class Tensor:
+    """One block of adjustable values: a link's weights, a layer's bias or a `learn` value. Ties share the object."""
+
+    key: str  # unique in the network and stable, since model files use it
+    shape: Shape  # as users write it: [delay,] to, from
+    init: tuple[Any, ...] = ("constant", 0.0)  # a distribution and its resolved arguments
+    given: NDArray[Any] | None = None  # broadcasts to `shape`; takes the place of `init`
+    mask: NDArray[Any] | None = None  # of `shape`: False where there is no link
+    symmetric: bool = False  # square, with [i, j] and [j, i] one value
+    frozen: bool = False
+    rule: Expr | None = None  # over the names w, pre, post, net, target, near and progress
+    rate: float = 1.0  # a factor on the learning rate
+
+    @property
+    def count(self) -> int:
+        """How many independent values it holds."""
+        if self.mask is None:
+            size = math.prod(self.shape)
+            return (size + self.shape[-1]) // 2 if self.symmetric else size
+        return int((self.mask.sum() + self.mask.trace()) // 2 if self.symmetric else self.mask.sum())
+
+
+@dataclass(frozen=True)
+class Units:
+    """A layer, or a Python-style selection from it."""
+
+    layer: str
+    layer_shape: Shape
+    ranges: tuple[range, ...]  # one for each axis of the layer
+    shape: Shape  # without the axes that a single index removed
+
+    @classmethod
+    def whole(cls, layer: str, shape: Shape) -> Units:
+        return cls(layer, shape, tuple(map(range, shape)), shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def indices(self) -> NDArray[Any]:
+        """The selected units' numbers in their layer, in the selection's shape."""
+        import numpy as np
+
+        picks = np.ix_(*(np.arange(r.start, r.stop, r.step) for r in self.ranges))
+        return np.asarray(np.ravel_multi_index(picks, self.layer_shape)).reshape(self.shape)
+
+
+@dataclass(frozen=True)
+class Read:
+    """A formula's leaf: some units, `delay` steps ago. Its other kind of leaf is a `Tensor`, from `learn`."""
+
+    units: Units
+    delay: int = 0
+
+
+@dataclass(frozen=True)
+class Full:
+    """Every pair that the tensor's mask allows. Weights are [to, from]."""
+
+
+@dataclass(frozen=True)
+class OneToOne:
+    """Unit i to unit i. Weights are [unit]."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """A list of links, for sparse and irregular graphs. Weights are [pair]."""
+
+    sources: NDArray[Any]  # positions in the link's source selection
+    targets: NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Window:
+    """A field that slides over the source's first `len(size)` axes; the other axes of each side are channels.
+
+    Weights are [out channel, *size, in channel], after the target's positions when not `shared`.
+    """
+
+    size: Shape
+    stride: Shape
+    dilation: Shape
+    before: Shape  # zeros before each axis; those after it follow from the target's shape
+    positions: Shape
+    shared: bool = True
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The mean or maximum of a field, for each channel. With a gain, weights are [channel]."""
+
+    size: Shape
+    stride: Shape
+    positions: Shape
+    by: Literal["mean", "max"] = "mean"
+
+
+Pattern = Full | OneToOne | Pairs | Window | Pool
+
+
+@dataclass(frozen=True, eq=False)
+class Link:
+    """One direction of flow. `a <-> b` is two links on one tensor, the second transposed; `a <-> a` is one."""
+
+    source: Units
+    target: Units
+    pattern: Pattern
+    tensor: Tensor | None  # None for a pool without gain
+    delays: tuple[int, ...] = (0,)
+    tapped: bool = False  # the tensor has a leading axis over `delays`
+    transposed: bool = False  # the tensor's source and target sides are swapped
+    distance: bool = False
+    symmetric: bool = False  # written with `<->`
+    tied: bool = False  # borrows its tensor, so a local rule does not run on this link
+    name: str | None = None
+    span: Span | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    name: str
+    role: Role
+    shape: Shape
+    activation: str | None  # its name; None on input and formula layers
+    # The units' values, broadcast as in NumPy: over the name `net`, or over `Read` leaves on a formula layer.
+    # `Tensor` leaves are `learn` values. In a settling layer `progress` runs from 0 to 1 over the sweeps.
+    formula: Expr | None  # None on input layers
+    bias: Tensor | None = None  # broadcasts to `shape`
+    start: NDArray[Any] | float = 0.0
+    off: NDArray[Any] | bool = False  # all units, or a flag for each
+    loss: Expr | None = None  # over `post` and `target`, summed over the units that it leaves
+    columns: tuple[str | int, ...] | None = None
+    span: Span | None = None
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+
+@dataclass(frozen=True)
+class Settle:
+    layers: tuple[str, ...]
+    update: Literal["async", "layers", "sync"] = "async"
+    order: Literal["index", "random"] = "index"
+    steps: int = 100
+    clamp: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Wiring:
+    name: str
+    layers: dict[str, Layer]  # in declared order
+    links: tuple[Link, ...]
+    settles: tuple[Settle, ...] = ()
+    losses: dict[str, Expr] = field(default_factory=dict)  # built-in and declared, with default arguments
+
+    @property
+    def inputs(self) -> list[Layer]:
+        return [layer for layer in self.layers.values() if layer.role in ("input", "visible")]
+
+    @property
+    def outputs(self) -> list[Layer]:
+        return [layer for layer in self.layers.values() if layer.role in ("output", "visible")]
+
+    @property
+    def tensors(self) -> list[Tensor]:
+        """Each once: the links' weights in declared order, then each layer's bias and `learn` values."""
+        found: list[Any] = [link.tensor for link in self.links]
+        for layer in self.layers.values():
+            found += [layer.bias, *(layer.formula.leaves() if layer.formula else ())]
+        return [tensor for tensor in dict.fromkeys(found) if isinstance(tensor, Tensor)]
+
+    def reads(self, layer: Layer) -> list[Read]:
+        return [read for read in (layer.formula.leaves() if layer.formula else ()) if isinstance(read, Read)]
+
+    @property
+    def memory(self) -> int:
+        """The longest delay: 0 for a network with no sense of time."""
+        delays = [max(link.delays) for link in self.links]
+        return max([0, *delays, *(read.delay for layer in self.layers.values() for read in self.reads(layer))])
