@@ -1,0 +1,69 @@
+"""Networks in files: readers chosen by a file's content, and writers by its extension."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+from netdsl import files
+from netdsl.errors import Error, SpecError
+from netdsl.formats.stored import Stored
+from netdsl.graph import parse
+
+if TYPE_CHECKING:
+    from netdsl.runtime import Machine
+
+__all__ = ["READERS", "WRITERS", "Stored", "export", "read", "render", "writer"]
+
+# How a file starts -> `function(content: bytes, name: str) -> Stored`, imported when first needed.
+# The first match wins, and a file that matches none is a spec.
+READERS = {
+    rb'.{4}\0{4}|.{8}\{"__metadata__"': "model_file:read",
+    rb"\x80[\x02-\x05]|ccopy_reg\r?\n|\(i\w+[\w.]*\r?\n|PK\x03\x04": "model_file:refuse_pickle",
+}
+# Extension -> `function(machine, path: Path) -> {path: bytes or text}`, since one export may be several files.
+WRITERS = {
+    ".net": "spec_file:render",
+}
+
+
+def read(source: files.PathLike, set: Mapping[str, Any] | None = None) -> Stored:
+    """Open a spec, a saved model, another program's network, or a bare shorthand such as `2-1-1x`."""
+    name = os.fspath(source)
+    if isinstance(source, str) and re.fullmatch(r"(\d+|_)(-(\d+|_))+x?", name) and not os.path.isfile(name):
+        return Stored(parse(f"network net = {name}", file="<shorthand>", set=set))
+    content = files.read_bytes(name)
+    for start, reader in READERS.items():
+        if re.match(start, content, re.DOTALL):
+            if set:
+                raise SpecError(f"`{name}` is not a spec, so it has no `let` values to set", help="leave out `--set`")
+            stored: Stored = resolve_name(f"{__name__}.{reader}")(content, name)
+            break
+    else:
+        stored = Stored(parse(files.decode(content, name), file=name, set=set, folder=Path(name).parent))
+    stored.path = Path(name)
+    return stored
+
+
+def writer(path: files.PathLike) -> str:
+    """The entry of `WRITERS` for a file's extension."""
+    extension = Path(path).suffix.lower()
+    if extension not in WRITERS:
+        known = ", ".join(f"`{each}`" for each in WRITERS)
+        raise Error(f"cannot tell a format from the name `{path}`", help=f"end it with one of {known}")
+    return WRITERS[extension]
+
+
+def render(machine: Machine, path: files.PathLike) -> dict[Path, bytes | str]:
+    """The content of each file that an export to `path` consists of."""
+    rendered: dict[Path, bytes | str] = resolve_name(f"{__name__}.{writer(path)}")(machine, Path(path))
+    return rendered
+
+
+def export(machine: Machine, path: files.PathLike) -> None:
+    for each, content in render(machine, path).items():
+        files.write_atomically(each, content)

@@ -1,0 +1,100 @@
+"""The arguments that commands share, and the opening and guarding of the files that they name."""
+
+from __future__ import annotations
+
+import os
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from netdsl.cli import UsageError, terminal
+from netdsl.errors import Error
+
+if TYPE_CHECKING:
+    from netdsl.files import PathLike
+    from netdsl.formats import Stored
+    from netdsl.graph import Network
+    from netdsl.model import Model
+
+
+def add_net(parser: ArgumentParser, nargs: str | None = None, metavar: str = "NET") -> None:
+    parser.add_argument(
+        "net", metavar=metavar, nargs=nargs, help="a spec, a saved model, an imported network, or a shorthand: 2-1-1x"
+    )
+    parser.add_argument(
+        "--set", action="append", default=[], metavar="NAME=VALUE", help="override one of the spec's `let` values"
+    )
+    add_json(parser)
+
+
+def add_json(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
+
+
+def add_engine(parser: ArgumentParser) -> None:
+    parser.add_argument("--seed", type=int, metavar="N", help="fixes the first weights, the split and the order")
+    parser.add_argument("--engine", choices=["native", "numpy"], default="native", help="native unless told")
+    parser.add_argument("--precision", choices=["float32", "float64"], help="the network's own unless told")
+
+
+def add_output(parser: ArgumentParser, help: str, required: bool = False) -> None:
+    parser.add_argument("-o", "--output", metavar="FILE", required=required, help=help)
+
+
+def lets(args: Namespace) -> dict[str, Any]:
+    """The `--set` values by name."""
+    pairs = [setting.partition("=") for setting in args.set]
+    for name, equals, value in pairs:
+        if not (name and equals and value):
+            raise UsageError(f"`--set {name}{equals}{value}` is not NAME=VALUE", help="write it as `--set width=16`")
+    return {name.strip(): value for name, _, value in pairs}
+
+
+def open_stored(args: Namespace, net: str | None = None) -> Stored:
+    """What a NET argument holds. Every file that it draws on is noted, so that no output replaces one."""
+    from netdsl import formats
+
+    stored = formats.read(args.net if net is None else net, lets(args))
+    args.read += stored.files
+    return stored
+
+
+def open_network(args: Namespace, net: str | None = None) -> Network:
+    """The network, with a saved model's weights. Nothing is drawn at random or compiled."""
+    return open_stored(args, net).weighted()
+
+
+def open_model(args: Namespace, net: str | None = None, trained: bool = False) -> Model:
+    """The model. With `trained`, a spec that has data but no weights is first trained by its own statements."""
+    from netdsl.cli.progress import Progress
+    from netdsl.model import Model
+
+    model = Model.restore(open_stored(args, net), args.seed, args.precision, args.engine)
+    if trained and model.needs_training:
+        if model.has_data:
+            terminal.note("note: the spec gives no weights, so it is trained first; `netdsl train -o` keeps a model")
+            with Progress() as progress:
+                model.fit(watch=progress.update)
+        elif model.is_built:
+            terminal.note("warning: the network is untrained, so its weights are random")
+    return model
+
+
+def check_output(args: Namespace, path: PathLike | None) -> None:
+    """Refuse, before the work is done, an output that cannot be written or that is one of the command's inputs."""
+    if path is None:
+        return
+    target = Path(os.path.realpath(path))
+    if os.path.isdir(target) or not os.path.isdir(target.parent):
+        reason = "it is a folder" if os.path.isdir(target) else "its folder does not exist"
+        raise Error(f"cannot write `{path}`: {reason}", help="name a file in a folder that exists")
+    sources = [*args.read, getattr(args, "data", None)]
+    if os.path.isfile(target) and any(_same_file(target, source) for source in sources if source is not None):
+        raise Error(f"cannot write `{path}`: this command reads that file", help="choose another name for the output")
+
+
+def _same_file(path: Path, source: PathLike) -> bool:
+    try:
+        return os.path.samestat(os.stat(path), os.stat(0 if source == "-" else source))
+    except (OSError, ValueError):
+        return False

@@ -1,0 +1,39 @@
+"""What any network file holds, once read."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from netdsl.graph.steps import Data
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from netdsl.graph import Network
+
+
+@dataclass
+class Stored:
+    """A network and, from a model file, the rest of a model."""
+
+    network: Network
+    values: dict[str, NDArray[Any]] = field(default_factory=dict)  # by `Tensor.key`
+    memory: dict[str, NDArray[Any]] = field(default_factory=dict)  # what training needs to go on exactly
+    seed: int | None = None
+    precision: str | None = None
+    record: dict[str, Any] = field(default_factory=dict)  # how training went: plain values and arrays, nested
+    path: Path | None = None
+
+    def weighted(self) -> Network:
+        return self.network.with_values(self.values) if self.values else self.network
+
+    @property
+    def files(self) -> list[Path]:
+        """The file itself, and the weights and tables that it names."""
+        found = [self.path, *self.network.files] if self.path else []
+        for step in self.network.steps:
+            if isinstance(step, Data):
+                found += [step.folder / name for name in (step.path, step.options.get("test")) if name]
+        return found
