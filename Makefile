@@ -1,0 +1,37 @@
+# Each target sets up what it needs in .venv. All that it asks of the machine is Python 3.11 or later.
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+INSTALL = $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
+
+.PHONY: demo test lint clean
+
+demo: $(VENV)/netdsl.stamp
+	$(BIN)/netdsl train specs/penguins.net -o penguins.safetensors
+	$(BIN)/netdsl draw penguins.safetensors -o penguins.svg
+
+test: $(VENV)/tools.stamp
+	$(BIN)/pytest --numprocesses auto --dist worksteal $(ARGS)
+
+lint: $(VENV)/tools.stamp
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+clean:
+	rm -rf $(VENV) penguins.safetensors penguins.svg
+
+# uv installs the rest many times faster than pip.
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "netdsl needs Python 3.11 or later: name one, as in `make PYTHON=python3.12`")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt uv
+
+$(VENV)/netdsl.stamp: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) --editable .
+	@touch $@
+
+$(VENV)/tools.stamp: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) --editable '.[test,lint]'
+	@touch $@
