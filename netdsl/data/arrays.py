@@ -1,0 +1,175 @@
+"""Arrays from Python, which are used as given. Ones that are already right are not copied."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from netdsl.data.examples import Examples, Restore
+from netdsl.data.outline import MOST_WHOLE_CLASSES, Outline, Port, activation_for, check_reach, completed, share_out
+from netdsl.errors import DataError
+
+if TYPE_CHECKING:
+    from netdsl.graph import Network
+    from netdsl.graph.wiring import Wiring
+
+
+def from_arrays(X: Any, Y: Any, wiring: Wiring, dtype: DTypeLike = "float32") -> tuple[Examples, Restore]:
+    """The examples, and a function that gives outputs the form of `X`: a vector, rows, a batch or a list."""
+    outline, layers = Outline.of_wiring(wiring), wiring.inputs
+    width = sum(layer.size for layer in layers)
+    shapes = [layers[0].shape] if len(layers) == 1 and len(layers[0].shape) > 1 else []
+    shapes += [(width,), ()] if width == 1 else [(width,)]
+    uneven = bool(outline.memory) and _is_uneven(X)
+    pieces = [_numbers(piece, "X") for piece in X] if uneven else [_numbers(X, "X")]
+    leads = [_leading(piece, shapes, 2 if outline.memory and not uneven else 1) for piece in pieces]
+    if uneven:
+        leads = [lead or (1,) for lead in leads]
+    if Y is not None and not all(map(math.prod, leads)):
+        raise DataError("`X` has no rows, or an empty sequence", help="give at least one example")
+    inputs = _joined([piece.reshape(-1, width) for piece in pieces], dtype)
+    _check_finite(inputs, "X", nan=outline.settles)
+
+    targets = None
+    if Y is not None:
+        if uneven and (not hasattr(Y, "__len__") or len(Y) != len(X)):
+            raise DataError(f"`Y` must have an entry for each of the {len(X)} sequences of `X`")
+        given = zip(Y if uneven else [Y], leads, strict=True)
+        targets = _joined([_targets(_numbers(y, "Y"), lead, outline, uneven) for y, lead in given], dtype)
+        _check_finite(targets, "Y", nan=True)
+        check_reach(targets, outline.outputs)
+
+    if uneven:
+        lengths = np.array([lead[0] for lead in leads], np.int32)
+        return Examples(inputs, targets, lengths), lambda outputs: np.split(outputs, lengths.cumsum()[:-1])
+    lead = leads[0]
+    steps = np.full(math.prod(lead[:-1]), math.prod(lead[-1:]), np.int32) if outline.memory else None
+    return Examples(inputs, targets, steps), lambda outputs: outputs.reshape(*lead, outputs.shape[1])
+
+
+def size_for_arrays(network: Network, X: Any, Y: Any = None) -> Network:
+    """The network with its `_` sizes and unset output activations taken from the arrays."""
+    if not network.unsized and not network.unsettled:
+        return network
+    outline = Outline.of(network)
+    uneven = bool(outline.memory) and _is_uneven(X)
+    x = _numbers(X[0] if uneven else X, "X")
+    known = sum(port.units for port in outline.inputs) if all(port.units for port in outline.inputs) else 0
+    width = known or (1 if x.ndim < 2 else x.shape[-1] if outline.memory else math.prod(x.shape[1:]))
+    inputs = share_out(outline.inputs, width, "inputs")
+    if Y is None:
+        return completed(network, inputs, {}, {})
+    ports = [replace(port, units=inputs[port.name]) if port.visible else port for port in outline.outputs]
+    pieces = [np.atleast_1d(_numbers(y, "Y")) for y in (Y if uneven and hasattr(Y, "__len__") else [Y])]
+    y, rows = np.concatenate([piece.ravel() for piece in pieces]), max(x.size // width, 1)
+    if all(port.units for port in ports):
+        columns = sum(port.units for port in ports)
+        indices = columns > 1 and (pieces[0].shape[-1] != columns or pieces[0].ndim == 1 and rows == columns)
+    else:
+        one_each = pieces[0].ndim == 1 or pieces[0].shape == x.shape[:-1] and x.ndim == 3 and bool(outline.memory)
+        indices = one_each and _are_indices(y, ports[0])
+        columns = int(y.max()) + 1 if indices else 1 if one_each else pieces[0].shape[-1]
+        columns = max(columns, 2) if indices else columns
+    outputs = share_out(ports, columns, "outputs")
+    if indices or y.size % columns:  # `from_arrays` explains a wrong shape
+        return completed(network, inputs, outputs, dict.fromkeys(outputs, "softmax"))
+    laid_out = Port.laid_out([replace(port, units=outputs[port.name]) for port in ports])
+    return completed(
+        network, inputs, outputs, {p.name: activation_for(y.reshape(-1, columns)[:, at]) for p, at in laid_out}
+    )
+
+
+def _are_indices(y: NDArray[Any], port: Port) -> bool:
+    if y.dtype.kind not in "iub" or not y.size or y.min() < 0 or port.activation == "linear":
+        return False
+    return port.activation == "softmax" or bool(1 < y.max() <= MOST_WHOLE_CLASSES)
+
+
+def _is_uneven(X: Any) -> bool:
+    """A list of sequences. A list of equal-length rows is one sequence."""
+    if not isinstance(X, list | tuple) and getattr(X, "dtype", None) != np.dtype(object) or not len(X):
+        return False
+    first = X[0]
+    if isinstance(first, np.ndarray) and first.ndim > 1:
+        return True
+    return all(hasattr(piece, "__len__") and getattr(piece, "ndim", 1) for piece in X) and len(set(map(len, X))) > 1
+
+
+def _numbers(values: Any, name: str) -> NDArray[Any]:
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind in "OSU":
+            array = array.astype(float)
+    except (TypeError, ValueError):
+        array = np.array("")
+    if array.dtype.kind not in "biuf":
+        raise DataError(
+            f"`{name}` must be an array of real numbers, with rows of one length",
+            help="for text, labels or missing values give a data frame or a file; only delays make uneven rows sequences",
+        )
+    return np.ma.filled(values.astype(float), np.nan) if hasattr(values, "filled") else array
+
+
+def _leading(x: NDArray[Any], shapes: list[tuple[int, ...]], most: int) -> tuple[int, ...]:
+    """The axes before those of one input."""
+    for shape in shapes:
+        lead = x.ndim - len(shape)
+        if 0 <= lead <= most and x.shape[lead:] == shape:
+            return x.shape[:lead]
+    width = math.prod(shapes[0])
+    forms = f"[steps, {width}], [sequences, steps, {width}] or a list of sequences" if most > 1 else f"[rows, {width}]"
+    raise DataError(f"`X` has shape {list(x.shape)}, but the network has {width} inputs", help=f"give it {forms}")
+
+
+def _targets(y: NDArray[Any], lead: tuple[int, ...], outline: Outline, one_of_many: bool) -> NDArray[Any]:
+    """A target for each step; or one for a whole sequence, which goes to its last step."""
+    width, rows = sum(port.units for port in outline.outputs), math.prod(lead)
+    if y.shape[: len(lead)] == lead and math.prod(y.shape[len(lead) :]) == width:
+        return y.reshape(rows, width)
+    whole = (len(lead) == 2 or one_of_many) and y.shape in (lead[:-1], (*lead[:-1], width))
+    # Where [sequences, steps] could also be [sequences, outputs], only integers are class indices.
+    if y.shape == lead and not (whole and y.dtype.kind == "f"):
+        return _one_hot(y.ravel(), outline.outputs, width)
+    if whole:
+        spread = np.full((rows, width), np.nan)
+        spread[lead[-1] - 1 :: lead[-1]] = _targets(y, lead[:-1], outline, False)
+        return spread
+    raise DataError(
+        f"`Y` has shape {list(y.shape)}, but these inputs and {width} outputs need {[*lead, width]}",
+        help="give a target for each output of each row" + (", or a class index for each row" if width > 1 else ""),
+    )
+
+
+def _one_hot(indices: NDArray[Any], ports: list[Port], width: int) -> NDArray[Any]:
+    known = indices == indices
+    if len(ports) > 1 or (wrong := known & ~np.isin(indices, np.arange(width))).any():
+        detail = f"there are {len(ports)} output layers" if len(ports) > 1 else f"it holds {indices[wrong][0]:g}"
+        raise DataError(
+            f"`Y` has one value a row, so it must be class indices from 0 to {width - 1}, but {detail}",
+            help=f"number the classes from 0, or give `Y` {width} columns",
+        )
+    units = np.full((len(indices), width), ports[0].low_level, np.float32)
+    units[known, indices[known].astype(int)] = 1
+    units[~known] = np.nan
+    return units
+
+
+def _joined(pieces: list[NDArray[Any]], dtype: DTypeLike) -> NDArray[Any]:
+    with np.errstate(over="ignore"):
+        return np.require(pieces[0] if len(pieces) == 1 else np.concatenate(pieces), dtype, ["C", "A"])
+
+
+def _check_finite(values: NDArray[Any], name: str, nan: bool) -> None:
+    if math.isfinite(np.vdot(values, values)):  # one quick pass, with no array made
+        return
+    if (wrong := np.isinf(values) if nan else ~np.isfinite(values)).any():
+        row, column = divmod(int(wrong.argmax()), values.shape[1])
+        fault = "is NaN" if np.isnan(values[row, column]) else f"is infinite, or too large for {values.dtype}"
+        raise DataError(
+            f"`{name}` {fault} at row {row}, column {column}",
+            help="correct the value; in a data frame or a file, a missing input takes the training mean",
+        )

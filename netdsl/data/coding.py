@@ -1,0 +1,150 @@
+"""How one column of a table becomes units, and how units become the column again."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from netdsl.data.cells import MISSING, Label, Rows, show
+from netdsl.data.table import Table, counted, quoted
+from netdsl.errors import SpecError, warn
+from netdsl.formula import Expr
+from netdsl.graph.steps import Column
+
+
+@dataclass(frozen=True)
+class Coding:
+    """A `column` statement. Each field but the name is an option of it.
+
+    - `number`: one unit, holding (value - centre) / scale.
+    - `one_hot`: a unit for each category, at the high level for the row's own and at the low level for the rest.
+    - `flag`: one unit for two categories, low for the first and high for the second.
+    - `binary`: a unit for each bit of a whole number, the most significant first.
+    """
+
+    name: str
+    role: Literal["input", "target", "sequence", "unused"] = "unused"
+    layer: str = ""
+    unit: int = 0  # the first of its units in that layer
+    coding: Literal["number", "one_hot", "flag", "binary"] = "number"
+    centre: float = 0.0
+    scale: float = 1.0
+    categories: tuple[Label, ...] = ()  # `?` is the category of missing cells
+    bits: int = 0
+    levels: tuple[float, ...] = (0.0, 1.0)
+    fill: Label | None = None  # the training mean or majority: it replaces a missing input, and is a target's baseline
+    ahead: int = 0
+    warmup: int = 0
+    formula: Expr | None = None  # computes the column from others
+
+    @classmethod
+    def of(cls, column: Column) -> Coding:
+        options: dict[str, Any] = {
+            key: tuple(np.asarray(value, object).tolist()) if key in ("categories", "levels") else value
+            for key, value in column.options.items()
+        }
+        coding = cls(column.name, **options)
+        faults = {
+            "`scale` must not be 0": coding.scale == 0,
+            "`levels` must be a low and a high value": len(coding.levels) != 2 or coding.levels[0] >= coding.levels[1],
+            "`one_hot` needs `categories`": coding.coding == "one_hot" and not coding.categories,
+            "`flag` needs two `categories`": coding.coding == "flag" and len(coding.categories) != 2,
+            "`binary` needs from 1 to 53 `bits`": coding.coding == "binary" and not 1 <= coding.bits <= 53,
+            "`fill` must be a number": isinstance(coding.fill, str) and not coding.is_classes,
+        }
+        for rule, broken in faults.items():
+            if broken:
+                raise SpecError(f"in `column {column.name}`, {rule}", help="correct it, or delete every `column` line")
+        return coding
+
+    def statement(self) -> Column:
+        options = {f.name: getattr(self, f.name) for f in fields(self)[1:] if getattr(self, f.name) != f.default}
+        options = {key: list(value) if isinstance(value, tuple) else value for key, value in options.items()}
+        return Column(self.name, {"role": self.role} | options)
+
+    @property
+    def size(self) -> int:
+        return {"one_hot": len(self.categories), "binary": self.bits}.get(self.coding, 1)
+
+    @property
+    def is_classes(self) -> bool:
+        return self.coding in ("one_hot", "flag")
+
+    def encode(self, table: Table, rows: Rows, units: NDArray[Any]) -> None:
+        """Fill `units`, which is [rows, size]. A missing target is NaN."""
+        if self.is_classes:
+            return self._encode_classes(table, rows, units)
+        values = table.numbers(self.name, rows)
+        if self.role == "input" and self.fill is not None and (missing := np.isnan(values)).any():
+            values = np.where(missing, self.fill, values)
+        if self.coding == "number":
+            with np.errstate(over="ignore"):
+                coded = ((values - self.centre) / self.scale).astype(units.dtype, copy=False)
+            units[:, 0], wrong = coded, np.isinf(coded)
+            cause, remedy = f"is too large for {units.dtype}", "correct the cell, or use `precision=float64`"
+        else:
+            low, high = self.levels
+            units[:] = low + (high - low) * (values[:, None] // self._place_values % 2)
+            wrong = (values < 0) | (values >= 2.0**self.bits) | (np.floor(values) < values)
+            cause, remedy = f"is not a whole number of {self.bits} bits", "correct the cell, or train with more `bits=`"
+        if wrong.any():
+            first = int(wrong.argmax())
+            raise table.fault(f"{show(values[first])} {cause}, in column `{self.name}`", rows, first, remedy)
+        return None
+
+    def _encode_classes(self, table: Table, rows: Rows, units: NDArray[Any]) -> None:
+        cells = table.columns[self.name][rows]
+        places, (low, high) = cells.places(self.categories), self.levels
+        seen = places >= 0
+        if self.coding == "flag":
+            units[:, 0] = np.array([low, high, (low + high) / 2])[places]
+        else:
+            units[:] = low
+            units[seen, places[seen]] = high
+        if self.role == "target":
+            units[cells.is_missing] = np.nan
+            seen |= cells.is_missing
+        if not seen.all():
+            unseen = cells[~seen]
+            labels = [*map(show, unseen.factors()[0]), *([MISSING] if unseen.is_missing.any() else [])]
+            result = "no answer can be right" if self.role == "target" else "the column's units are all off"
+            warn(
+                f"column `{self.name}` of `{table.name}` holds {quoted(labels)}, which the training rows did not: "
+                f"{result} in {counted(len(unseen.numbers), 'row')}"
+            )
+
+    def values(self, units: NDArray[Any]) -> NDArray[Any]:
+        """The numbers that some units stand for, in float64."""
+        if self.coding == "number":
+            return np.asarray(units[:, 0].astype(float) * self.scale + self.centre)
+        return np.where(np.isnan(units[:, 0]), np.nan, (units > np.mean(self.levels)) @ self._place_values)
+
+    def places(self, units: NDArray[Any]) -> NDArray[Any]:
+        """The category that some units stand for, as its place."""
+        return np.asarray(
+            units.argmax(axis=1) if self.coding == "one_hot" else units[:, 0] >= np.mean(self.levels), int
+        )
+
+    def probabilities(self, units: NDArray[Any]) -> NDArray[Any]:
+        """[rows, categories]. Outputs other than a softmax's are cut to their levels and made to add up to 1."""
+        low, high = self.levels
+        shares = np.clip((units - low) / (high - low), 0, 1)
+        if self.coding == "flag":
+            return np.hstack([1 - shares, shares])
+        total = shares.sum(axis=1, keepdims=True)
+        return np.asarray(np.divide(shares, total, out=np.full_like(shares, 1 / self.size), where=total != 0))
+
+    @property
+    def labels(self) -> NDArray[Any]:
+        """The categories as an array: of integers if they all are, and of objects if any is text."""
+        if any(isinstance(label, str) for label in self.categories):
+            return np.array([show(label) for label in self.categories], object)
+        numbers = np.array(self.categories, float)
+        return numbers.astype(int) if (numbers % 1 == 0).all() and abs(numbers).max() < 2**53 else numbers
+
+    @property
+    def _place_values(self) -> NDArray[Any]:
+        return 2.0 ** np.arange(self.bits)[::-1]

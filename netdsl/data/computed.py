@@ -1,0 +1,71 @@
+"""Columns that are formulas of other columns, of the row's place and of chance."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from netdsl.data.cells import ALL, Cells
+from netdsl.data.table import Table
+from netdsl.errors import DataError, Span
+from netdsl.formula import ACROSS, REDUCTIONS, Expr, leaf, substitute
+from netdsl.formula.evaluate import evaluate
+
+
+def with_computed(
+    table: Table, formulas: Mapping[str, Expr], rows: int, random: np.random.Generator, span: Span | None = None
+) -> Table:
+    """The table with these columns added. Each formula sees the ones before it."""
+    for name, formula in formulas.items():
+        table = replace(table, columns=table.columns | {name: compute(table, name, formula, rows, random, span)})
+    return table
+
+
+def compute(
+    table: Table,
+    name: str,
+    formula: Expr,
+    rows: int,
+    random: np.random.Generator | None = None,
+    span: Span | None = None,
+) -> Cells:
+    values: dict[Any, Any] = {"progress": np.linspace(0, 1, rows)}
+    missing = np.zeros(rows, bool)
+    for source in sorted(formula.names() - {"progress"}):
+        values[source] = table.numbers(table.select(source, span)[0])
+        missing |= np.isnan(values[source])
+
+    def draw(node: Expr) -> Expr:
+        """Each `random()` is a draw of its own, though they are equal as formulas."""
+        if node.op in (*REDUCTIONS, *ACROSS):
+            remedy = "that would mix test rows into training rows; netdsl centres and scales columns itself"
+            raise DataError(f"column `{name}` cannot use `{node.op}`, which reads other rows", span, remedy)
+        if node.op == "random" and random:
+            values[key := len(values)] = random.random(rows)
+            return leaf(key)
+        return Expr(node.op, tuple(map(draw, node.args)), node.value)
+
+    numbers = np.where(missing, np.nan, np.asarray(evaluate(draw(formula), values), float))
+    if (wrong := ~np.isfinite(numbers) & ~missing).any():
+        message, remedy = f"computed column `{name}` has no finite value", "guard the formula with `where` or `max`"
+        raise (
+            table.fault(message, ALL, int(wrong.argmax()), remedy) if len(table) else DataError(message, span, remedy)
+        )
+    return Cells(numbers)
+
+
+def repeatable(formulas: Mapping[str, Expr]) -> dict[str, Expr]:
+    """Those that depend on the file's columns alone, written over those. A model can compute them again."""
+    whole: dict[str, Expr] = {}
+    for name, formula in formulas.items():
+        whole[name] = substitute(formula, whole)
+        if whole[name].size > 10_000:
+            raise DataError(f"the formula of column `{name}` is too large", help="keep it within 10,000 operations")
+    return {
+        name: formula
+        for name, formula in whole.items()
+        if "progress" not in formula.names() and all(node.op != "random" for node in formula.walk())
+    }

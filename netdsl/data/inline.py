@@ -1,0 +1,179 @@
+"""Rows written in a spec, which are used exactly as written."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from netdsl.data.cells import Cells, parse, show
+from netdsl.data.choices import describe_targets
+from netdsl.data.coding import Coding
+from netdsl.data.encoding import Encoding
+from netdsl.data.examples import Examples
+from netdsl.data.fitting import Fitter
+from netdsl.data.outline import Outline, Port, activation_for, check_reach, completed, share_out
+from netdsl.data.roles import Roles
+from netdsl.data.table import Table, counted, quoted
+from netdsl.errors import DataError, Span
+from netdsl.graph.steps import Cell, Data, Row
+
+if TYPE_CHECKING:
+    from netdsl.graph import Network
+
+Step = tuple[tuple[Cell, ...], tuple[Cell, ...], Span | None]  # inputs, targets, place
+
+
+def fit_rows(network: Network, step: Data) -> tuple[Network, list[str]]:
+    """The network with what it left open filled in, and with a `column` statement for each output given as labels."""
+    if extra := [name for name in step.options if name != "levels"]:
+        raise DataError(
+            f"{quoted(extra)} cannot apply to inline rows", step.span, "they are used as written: leave it out"
+        )
+    outline, steps = Outline.of(network), _steps(step.rows)
+    choices = ["The rows are the steps of one sequence, since none has a `;`."] * _is_one_sequence(step.rows, outline)
+    if network.columns:
+        return network, choices
+    inputs = _shared(outline.inputs, len(steps[0][0]), "inputs", steps[0][2])
+    ports = [replace(port, units=inputs[port.name]) if port.visible else port for port in outline.outputs]
+    taught = [(targets, span) for _, targets, span in steps if targets]
+    if not taught:
+        return completed(network, inputs, {}, {}), choices
+    width = len(taught[0][0])
+    _check_widths(taught, width, "target")
+    worded = any(isinstance(cell, str) for targets, _ in taught for cell in targets)
+    if not worded and not width == len(ports) < sum(port.units or 1 for port in ports):
+        if "levels" in step.options:
+            raise DataError("`levels` codes class labels, but these targets are numbers", step.span, "leave it out")
+        outputs = _shared(ports, width, "outputs", taught[0][1])
+        values = np.array([targets for targets, _ in taught], float)
+        laid_out = Port.laid_out([replace(port, units=outputs[port.name]) for port in ports])
+        return completed(
+            network, inputs, outputs, {p.name: activation_for(values[:, at]) for p, at in laid_out}
+        ), choices
+    if width != len(ports):
+        remedy = "give one cell for each output layer, or else a number for each unit"
+        raise DataError(f"a row with a label needs {counted(len(ports), 'target')}, not {width}", taught[0][1], remedy)
+
+    table = _table([port.name for port in ports], [targets for targets, _ in taught])
+    roles = Roles({name: [name] for name in table.names}, {}, [], True, [], [], [], [])
+    fitter = Fitter(table, np.arange(len(table)), replace(outline, outputs=ports), roles, {}, step.span)
+    fitter.options = step.options | {"scale": "none", "task": "classification"}
+    codings = fitter.targets([port.name for port in ports if port.units > 1 or table.columns[port.name].words], [])
+    settled = {name: it for name, it in fitter.activations.items() if name in network.unsettled}
+    network = completed(network, inputs, {coding.layer: coding.size for coding in codings}, settled).copy()
+    network.columns = [coding.statement() for coding in codings]
+    return network, choices + describe_targets(codings, settled)
+
+
+def from_rows(rows: Sequence[Row], encoding: Encoding, dtype: DTypeLike = "float32", targets: bool = True) -> Examples:
+    """A cell for each input unit, in the user's units if the model was fitted on a table."""
+    outline, steps = encoding.outline, _steps(rows)
+    centres, scales = encoding.scaling("input")
+    _check_widths([(cells, span) for cells, _, span in steps], len(centres), "input")
+    for cells, _, span in steps:
+        if any(isinstance(cell, str) for cell in cells):
+            raise DataError("an input must be a number, `?` or a picture", span, "labels go after the arrow")
+        if not outline.settles and any(map(math.isnan, cells)):  # type: ignore[arg-type]
+            raise DataError("only a network that settles can take an unknown input", span, "give a number for `?`")
+    inputs = _narrowed((np.array([cells for cells, _, _ in steps], float) - centres) / scales, dtype, steps)
+    lengths = [len(steps)] if _is_one_sequence(rows, outline) else [len(row.inputs) for row in rows]
+    wanted = None
+    if targets and any(cells for _, cells, _ in steps):
+        wanted = _narrowed(_targets(steps, encoding), dtype, steps)
+        check_reach(wanted, outline.outputs)
+    return Examples(inputs, wanted, np.array(lengths, np.int32) if outline.memory else None)
+
+
+def answers(encoding: Encoding, row: Row, outputs: NDArray[Any]) -> list[tuple[Cell, ...]]:
+    """The network's answer at each step of a row, cell for cell like the row's targets."""
+    centres, scales = encoding.scaling("target")
+    found: list[tuple[Cell, ...]] = []
+    for (_, cells, span), units in zip(_steps([row]), outputs, strict=True):
+        if not cells:
+            found.append(())
+        elif _is_by_column(cells, encoding, span):
+            found.append(tuple(_answer(coding, units[None, encoding.units(coding)]) for coding in encoding.targets))
+        else:
+            found.append(tuple((units * scales + centres).tolist()))
+    return found
+
+
+def _answer(coding: Coding, units: NDArray[Any]) -> Cell:
+    return coding.categories[coding.places(units)[0]] if coding.is_classes else float(coding.values(units)[0])
+
+
+def _is_by_column(cells: tuple[Cell, ...], encoding: Encoding, span: Span | None) -> bool:
+    """Whether the targets have a cell for each column, such as a label, rather than a number for each unit."""
+    codings, units = encoding.targets, sum(port.units for port in encoding.outline.outputs)
+    labels = [parse(cell) if isinstance(cell, str) else cell for cell in cells]
+    pairs = list(zip(labels, codings, strict=False))
+    if len(cells) == len(codings) and all(x in c.categories or x != x for x, c in pairs if c.is_classes):
+        if not any(isinstance(x, str) for x, c in pairs if not c.is_classes):
+            return encoding.states("target")
+    if len(cells) == units and not any(isinstance(cell, str) for cell in cells):
+        return False
+    classes = [show(label) for coding in codings for label in coding.categories]
+    raise DataError(
+        f"the network cannot give {quoted(map(show, cells))}",
+        span,
+        f"give {counted(units, 'number')} after the arrow"
+        + (f", or a class: {quoted(classes, 24)}" if classes else ""),
+    )
+
+
+def _targets(steps: list[Step], encoding: Encoding) -> NDArray[Any]:
+    centres, scales = encoding.scaling("target")
+    wanted = np.full((len(steps), len(centres)), np.nan)
+    labelled = []
+    for index, (_, cells, span) in enumerate(steps):
+        if cells and _is_by_column(cells, encoding, span):
+            labelled.append(index)
+        elif cells:
+            wanted[index] = (np.array(cells, float) - centres) / scales
+    if labelled:
+        table = _table([coding.name for coding in encoding.targets], [steps[index][1] for index in labelled])
+        wanted[labelled] = encoding.matrix(encoding.targets, table, slice(None), float)
+    return wanted
+
+
+def _steps(rows: Sequence[Row]) -> list[Step]:
+    return [
+        (inputs, targets, row.span)
+        for row in rows
+        for inputs, targets in zip(row.inputs, row.targets or [()] * len(row.inputs), strict=True)
+    ]
+
+
+def _is_one_sequence(rows: Sequence[Row], outline: Outline) -> bool:
+    return bool(outline.memory) and len(rows) > 1 and all(len(row.inputs) == 1 for row in rows)
+
+
+def _table(names: list[str], rows: list[tuple[Cell, ...]]) -> Table:
+    columns = (Cells.of(list(map(show, cells))) for cells in zip(*rows, strict=True))
+    return Table("the inline rows", dict(zip(names, columns, strict=True)))
+
+
+def _shared(ports: list[Port], width: int, what: str, span: Span | None) -> dict[str, int]:
+    try:
+        return share_out(ports, width, what)
+    except DataError as fault:
+        raise DataError(fault.message, span, fault.help) from None
+
+
+def _check_widths(rows: list[tuple[tuple[Cell, ...], Span | None]], width: int, what: str) -> None:
+    for cells, span in rows:
+        if len(cells) != width:
+            remedy = "give every row the same number, counting each character of a picture as one"
+            raise DataError(f"this row has {counted(len(cells), what)}, where {width} are needed", span, remedy)
+
+
+def _narrowed(values: NDArray[Any], dtype: DTypeLike, steps: list[Step]) -> NDArray[Any]:
+    if (huge := abs(values) > np.finfo(np.dtype(dtype)).max).any():
+        span = steps[int(huge.any(axis=1).argmax())][2]
+        raise DataError(f"a number is too large for {np.dtype(dtype)}", span, "use `precision=float64`")
+    return values.astype(dtype)

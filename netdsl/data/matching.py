@@ -1,0 +1,94 @@
+"""Finding a model's columns in a new table: by name where both have names, and otherwise by position."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from difflib import get_close_matches
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from netdsl.data.cells import ALL, Cells
+from netdsl.data.coding import Coding
+from netdsl.data.computed import compute
+from netdsl.data.table import Table, counted, is_numbered, quoted
+from netdsl.errors import DataError
+
+if TYPE_CHECKING:
+    from netdsl.data.encoding import Encoding
+
+
+def match_columns(table: Table, encoding: Encoding, targets: bool) -> Table:
+    """The table with the encoding's names on its columns, and its computed columns added."""
+    sequence = [coding for coding in encoding.columns if coding.role == "sequence"]
+    used = [*encoding.inputs, *(encoding.targets if targets else ()), *sequence]
+    needed = _sources(used)
+    found = {name: table.find(name) for name in needed}
+    stated = list(dict.fromkeys(c.name for c in encoding.columns if c.formula is None or c.name in c.formula.names()))
+    named = encoding.states("input") and not is_numbered(stated)
+    if not is_numbered(table.names) and (named or all(found.values())):
+        _require(table, found)
+        columns = {name: table.columns[str(match)] for name, match in found.items()}
+    elif encoding.states("input"):
+        columns = _by_position(table, needed, stated, set(_sources(encoding.targets)) - set(_sources(encoding.inputs)))
+    else:
+        columns = _unit_by_unit(table, encoding, targets)
+    table = replace(table, columns=table.columns | columns)
+    computed = {c.name: compute(table, c.name, c.formula, len(table)) for c in used if c.formula is not None}
+    return replace(table, columns=table.columns | computed)
+
+
+def _sources(codings: list[Coding]) -> list[str]:
+    return list(dict.fromkeys(name for c in codings for name in (sorted(c.formula.names()) if c.formula else [c.name])))
+
+
+def _require(table: Table, found: dict[str, str | None]) -> None:
+    if absent := [name for name, match in found.items() if match is None]:
+        spare = [name for name in table.names if name not in found.values()]
+        close = get_close_matches(absent[0], spare, n=1)
+        remedy = f"is it `{close[0]}`? Rename it" if close else f"add it; the table has {quoted(table.names)}"
+        raise DataError(f"`{table.name}` has no column {quoted(absent)}, which the model needs", help=remedy)
+
+
+def _by_position(table: Table, needed: list[str], stated: list[str], targets: set[str]) -> dict[str, Cells]:
+    """Laid out as the training file was, or as that less its targets, or with only the columns needed."""
+    layouts = [stated, [name for name in stated if name not in targets], [name for name in stated if name in needed]]
+    layouts = [layout for layout in layouts if set(needed) <= set(layout)]
+    for layout in layouts:
+        if len(layout) == len(table.columns):
+            return dict(zip(layout, table.columns.values(), strict=True))
+    widths = " or ".join(map(str, sorted({len(layout) for layout in layouts} or {len(needed)})))
+    raise DataError(
+        f"`{table.name}` has {counted(len(table.columns), 'column')}, but the model takes {widths} by position",
+        help=f"lay it out like the training file: {quoted(stated)}",
+    )
+
+
+def _unit_by_unit(table: Table, encoding: Encoding, targets: bool) -> dict[str, Cells]:
+    """First the inputs, and then any targets. One column for several plain outputs holds class indices."""
+    inputs, outputs = [c.name for c in encoding.inputs], [c.name for c in encoding.targets]
+    given, extra = list(table.columns.values()), len(table.columns) - len(inputs)
+    if all(port.columns for port in encoding.outline.inputs):
+        ports = encoding.outline.inputs + (encoding.outline.outputs if targets else [])
+        given = [table.columns[name] for port in ports for name in table.select(port.columns or ())]
+        extra = len(given) - len(inputs)
+    if extra == 1 < len(outputs) and targets and not encoding.states("target"):
+        classes = given.pop()
+        if (wrong := ~np.isin(classes.numbers, range(len(outputs))) & ~classes.is_missing).any():
+            remedy = f"give a number from 0 to {len(outputs) - 1}, or a column for each output"
+            raise table.fault("the last cell is not a class index", ALL, int(wrong.argmax()), remedy)
+        low = encoding.outline.outputs[0].low_level
+        given += [
+            Cells(np.where(classes.is_missing, np.nan, np.where(classes.numbers == i, 1, low)))
+            for i in range(len(outputs))
+        ]
+    elif extra != len(outputs) and (targets or extra not in (0, 1)):
+        raise DataError(
+            f"`{table.name}` has {counted(len(given), 'column')}, but the network has "
+            f"{counted(len(inputs), 'input')} and {counted(len(outputs), 'output')}",
+            help="give a column for each input, in order, and then "
+            + ("one for each" if targets else "any")
+            + " target",
+        )
+    # A visible unit has one name as an input and as an output; its input wins.
+    return dict(zip(outputs, given[len(inputs) :], strict=False)) | dict(zip(inputs, given, strict=False))

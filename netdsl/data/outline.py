@@ -1,0 +1,151 @@
+"""What data needs to know of a network, whose sizes may still be open."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from netdsl.errors import DataError
+
+if TYPE_CHECKING:
+    from netdsl.graph import Network
+    from netdsl.graph.wiring import Wiring
+
+MOST_WHOLE_CLASSES = 20  # a target of whole numbers with more values is a quantity
+# The values that an activation can take, where they are bounded.
+_UNIT = ("sigmoid", "softmax", "step", "satlin", "gaussian", "stochastic", "winner", "nearest")
+REACH = {
+    **dict.fromkeys(_UNIT, (0.0, 1.0)),
+    **dict.fromkeys(("tanh", "softsign", "sine", "satlins", "sign"), (-1.0, 1.0)),
+    **dict.fromkeys(("relu", "softplus", "radial"), (0.0, math.inf)),
+}
+
+
+@dataclass(frozen=True)
+class Port:
+    """A layer that data goes into or comes out of."""
+
+    name: str
+    units: int  # 0 while the data has yet to say
+    activation: str | None = None  # likewise None
+    columns: tuple[str | int, ...] | None = None
+    visible: bool = False
+
+    @property
+    def reach(self) -> tuple[float, float]:
+        return REACH.get(self.activation or "", (-math.inf, math.inf))
+
+    @property
+    def low_level(self) -> float:
+        """The value of a unit that is off."""
+        return -1.0 if self.reach[0] == -1 else 0.0
+
+    @staticmethod
+    def laid_out(ports: Sequence[Port]) -> Iterator[tuple[Port, slice]]:
+        """Each with its place in the vector that they make."""
+        start = 0
+        for port in ports:
+            yield port, slice(start, start := start + port.units)
+
+
+@dataclass(frozen=True)
+class Outline:
+    inputs: list[Port]
+    outputs: list[Port]
+    memory: int  # its longest delay; with any, rows are steps in time
+    settles: bool  # so it can take unknown inputs
+    given: bool  # it has weights that were made for the data as it stands
+    self_taught: bool  # it can learn with no targets
+
+    @classmethod
+    def of(cls, network: Network) -> Outline:
+        raise NotImplementedError
+
+    @classmethod
+    def of_wiring(cls, wiring: Wiring) -> Outline:
+        inputs, outputs = (
+            [Port(it.name, it.size, it.activation, it.columns, it.role == "visible") for it in layers]
+            for layers in (wiring.inputs, wiring.outputs)
+        )
+        tensors = [link.tensor for link in wiring.links if link.tensor]
+        self_taught = any(port.visible or port.activation in ("winner", "nearest") for port in outputs)
+        return cls(
+            inputs,
+            outputs,
+            memory=wiring.memory,
+            settles=bool(wiring.settles),
+            given=any(tensor.given is not None for tensor in tensors),
+            self_taught=self_taught or any(tensor.rule is not None for tensor in tensors),
+        )
+
+
+def share_out(ports: Sequence[Port], width: int, what: str) -> dict[str, int]:
+    """Each layer's units, when together they must hold `width` values. One open layer takes what is left."""
+    fixed, spare = sum(port.units for port in ports), [port.name for port in ports if not port.units]
+    if len(spare) > 1:
+        raise DataError(
+            f"cannot tell how to share {width} {what} between layers `{spare[0]}` and `{spare[1]}`",
+            help="give all but one of them a size, or give each its `columns=`",
+        )
+    if width <= fixed if spare else width != fixed:
+        raise DataError(
+            f"the network takes {'more than ' * len(spare)}{fixed} {what}, but the data gives {width}",
+            help="correct the data, or write `_` for the layer's size to take it from the data",
+        )
+    return {port.name: port.units or width - fixed for port in ports}
+
+
+def completed(
+    network: Network, inputs: Mapping[str, int], outputs: Mapping[str, int], activations: Mapping[str, str]
+) -> Network:
+    """The network with whatever it left open filled in from these."""
+    if not network.unsized and not network.unsettled:
+        return network
+    return network.sized(
+        {name: units for name, units in inputs.items() if name in network.unsized},
+        {name: units for name, units in outputs.items() if name in network.unsized},
+        {name: activation for name, activation in activations.items() if name in network.unsettled},
+    )
+
+
+def activation_for(targets: NDArray[Any]) -> str:
+    """For plain numbers."""
+    return "sigmoid" if ((targets == 0) | (targets == 1) | np.isnan(targets)).all() else "linear"
+
+
+def check_reach(targets: NDArray[Any], ports: Sequence[Port]) -> None:
+    for port, units in Port.laid_out(ports):
+        low, high = port.reach
+        if math.isfinite(low) and len(targets):
+            least, most = np.fmin.reduce(targets[:, units], axis=None), np.fmax.reduce(targets[:, units], axis=None)
+            if least < low or most > high:
+                raise DataError(
+                    f"layer `{port.name}` cannot reach the target {least if least < low else most:g}: "
+                    f"`{port.activation}` gives values from {low:g} to {high:g}",
+                    help="make the layer `linear`, or rescale the targets",
+                )
+
+
+def is_one_hot(on: NDArray[Any]) -> bool:
+    return on.shape[1] > 1 and bool((on.sum(axis=1) == 1).all())
+
+
+def unit_names(layer: str, units: int) -> list[str]:
+    return [layer] if units == 1 else [f"{layer}[{unit}]" for unit in range(units)]
+
+
+def allocate(rows: int, units: int, dtype: DTypeLike) -> NDArray[Any]:
+    if (size := rows * units * np.dtype(dtype).itemsize) > 1 << 28:
+        from psutil import virtual_memory
+
+        if size > virtual_memory().total / 2:
+            raise DataError(
+                f"{rows:,} rows of {units:,} units take {size / 1e9:.1f} GB, which is over half the memory",
+                help="use fewer rows, or `ignore=` the columns with the most categories",
+            )
+    return np.empty((rows, units), dtype)

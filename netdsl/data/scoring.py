@@ -1,0 +1,176 @@
+"""How good the outputs are, in the user's units and beside a baseline that takes no learning."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from netdsl.data.coding import Coding
+from netdsl.data.encoding import Encoding
+from netdsl.data.examples import Examples
+from netdsl.data.outline import is_one_hot
+from netdsl.data.table import counted
+from netdsl.errors import SpecError
+
+Scores = dict[str, Any]
+UNSEEN = "(unseen)"
+_MOST_CLASSES = 1000  # in a confusion matrix
+
+
+def scores(encoding: Encoding, outputs: NDArray[Any], examples: Examples) -> Scores:
+    """Accuracy is the mean over the class targets, and the errors are pooled over the numeric ones."""
+    targets = examples.targets
+    if targets is None or not (count := int(np.count_nonzero(~np.isnan(targets).all(axis=1)))):
+        return {}
+    if not encoding.states("target"):
+        pooled = _errors(outputs.astype(float), targets.astype(float))
+        return {"examples": count} | _merged(pooled, _unit_accuracy(outputs, targets))
+
+    each: dict[str, Scores] = {}
+    numeric: list[tuple[NDArray[Any], ...]] = []
+    for coding in encoding.targets:
+        units = encoding.units(coding)
+        if np.isnan(targets[:, units]).all():
+            continue
+        previous = None if examples.previous is None else examples.previous[:, units]
+        if coding.is_classes:
+            each[coding.name] = _class_scores(coding, outputs[:, units], targets[:, units], previous)
+            continue
+        actual = coding.values(targets[:, units])[:, None]
+        guess = np.full_like(actual, np.nanmean(actual) if coding.fill is None else coding.fill)
+        if previous is not None:
+            guess = np.where(np.isnan(previous[:, :1]), guess, coding.values(previous)[:, None])
+        numeric.append((coding.values(outputs[:, units])[:, None], actual, guess))
+        each[coding.name] = _errors(*numeric[-1], name="mean" if previous is None else "last value")
+
+    classes = [one for one in each.values() if "accuracy" in one]
+    total = classes[0] if len(classes) == 1 else {}
+    if len(classes) > 1:
+        baseline = classes[0]["baseline"] | {"accuracy": _mean([one["baseline"]["accuracy"] for one in classes])}
+        total = {"accuracy": _mean([one["accuracy"] for one in classes]), "baseline": baseline}
+    elif all(c.coding == "number" and (c.centre, c.scale) == (0, 1) for c in encoding.targets):
+        total = _unit_accuracy(outputs, targets)
+    if numeric:
+        predicted, actual, guess = map(np.hstack, zip(*numeric, strict=True))
+        total = _merged(_errors(predicted, actual, guess, "mean" if examples.previous is None else "last value"), total)
+    return {"examples": count} | total | ({"targets": each} if len(each) > 1 else {})
+
+
+def _mean(values: Any) -> float:
+    return float(np.mean(values))
+
+
+def _merged(errors: Scores, classes: Scores) -> Scores:
+    return errors | classes | {"baseline": errors["baseline"] | classes.get("baseline", {})}
+
+
+def _errors(
+    predicted: NDArray[Any], actual: NDArray[Any], guess: NDArray[Any] | None = None, name: str = "mean"
+) -> Scores:
+    known = ~np.isnan(actual)
+    means = np.where(known, actual, 0).sum(axis=0) / np.maximum(known.sum(axis=0), 1)
+    with np.errstate(over="ignore", invalid="ignore"):
+        errors = (predicted - actual)[known]
+        square, spread = _mean(errors**2), _mean((actual - means)[known] ** 2)
+        plain = spread if guess is None else _mean((actual - guess)[known] ** 2)
+    varies = (np.fmax.reduce(actual) > np.fmin.reduce(actual)).any() and spread > 0
+    return {
+        "rmse": square**0.5,
+        "mae": _mean(abs(errors)),
+        "r2": 1 - square / spread if varies else None,
+        "baseline": {"name": name, "rmse": plain**0.5},
+    }
+
+
+def _class_scores(
+    coding: Coding, outputs: NDArray[Any], targets: NDArray[Any], previous: NDArray[Any] | None
+) -> Scores:
+    def places(units: NDArray[Any]) -> NDArray[Any]:
+        """A class that training never met has no unit at its level, and comes after the rest."""
+        at_level = np.isclose(units[..., None], coding.levels[coding.coding != "flag" :]).any(axis=(1, 2))
+        return np.where(at_level, coding.places(units), len(coding.categories))
+
+    known = ~np.isnan(targets[:, 0])
+    actual = places(targets[known])
+    usual = coding.categories.index(coding.fill) if coding.fill in coding.categories else np.bincount(actual).argmax()
+    baseline = {"name": "majority class", "accuracy": _mean(actual == usual)}
+    if previous is not None:
+        last = np.where(np.isnan(previous[known, 0]), usual, places(previous[known]))
+        baseline = {"name": "last value", "accuracy": _mean(actual == last)}
+    labels = coding.labels.tolist() + ([UNSEEN] if actual.max() == len(coding.categories) else [])
+    return _classified(coding.places(outputs[known]), actual, labels) | {"baseline": baseline}
+
+
+def _classified(predicted: NDArray[Any], actual: NDArray[Any], labels: Sequence[Any]) -> Scores:
+    result: Scores = {"accuracy": _mean(predicted == actual)}
+    if (size := len(labels)) <= _MOST_CLASSES:
+        counts = np.bincount(actual * size + predicted, minlength=size * size).reshape(size, size)
+        precision, recall = (
+            [right / total if total else None for right, total in zip(counts.diagonal().tolist(), totals, strict=True)]
+            for totals in (counts.sum(axis=0).tolist(), counts.sum(axis=1).tolist())
+        )
+        result["confusion"] = {
+            "labels": list(labels),
+            "counts": counts.tolist(),
+            "precision": precision,
+            "recall": recall,
+        }
+    return result
+
+
+def _two_levels(targets: NDArray[Any]) -> tuple[float, float] | None:
+    """The off and on values of targets that are classes in all but name, such as 0 and 1, ±1 or 0.1 and 0.9."""
+    low, high = np.fmin.reduce(targets, axis=None), np.fmax.reduce(targets, axis=None)
+    if low == high:
+        return (-1.0, 1.0) if low == -1 else (0.0, 1.0) if low in (0, 1) else None
+    two = -1 <= low < 0.5 <= high <= 1 and ((targets == low) | (targets == high) | np.isnan(targets)).all()
+    return (float(low), float(high)) if two else None
+
+
+def _unit_accuracy(outputs: NDArray[Any], targets: NDArray[Any]) -> Scores:
+    """The largest output names the class where just one is meant to be on; otherwise every unit must be right."""
+    if (levels := _two_levels(targets)) is None:
+        return {}
+    rows = ~np.isnan(targets).all(axis=1)
+    outputs, targets, middle = outputs[rows], targets[rows], sum(levels) / 2
+    on = targets > middle
+    if is_one_hot(on):
+        actual = on.argmax(axis=1)
+        result = _classified(outputs.argmax(axis=1), actual, range(on.shape[1]))
+    elif on.shape[1] == 1:
+        actual = on[:, 0].astype(int)
+        result = _classified((outputs[:, 0] >= middle).astype(int), actual, [float(f"{x:.6g}") for x in levels])
+    else:
+        actual = np.unique(np.packbits(on, axis=1), axis=0, return_inverse=True)[1].ravel()
+        result = {"accuracy": _mean((((outputs >= middle) == on) | np.isnan(targets)).all(axis=1))}
+    return result | {"baseline": {"name": "majority class", "accuracy": int(np.bincount(actual).max()) / len(actual)}}
+
+
+def weigh_classes(examples: Examples, weights: str | Sequence[float]) -> Examples:
+    """Give each row its class's weight. `balanced` makes the classes count equally, with a mean weight of 1."""
+    targets = np.empty((0, 1)) if examples.targets is None else examples.targets
+    known = ~np.isnan(targets).any(axis=1)
+    levels = _two_levels(targets) if known.any() else None
+    on = targets[known] > sum(levels or ()) / 2
+    if levels is None or not (on.shape[1] == 1 or is_one_hot(on)):
+        raise SpecError(
+            "`class_weights` needs one target that is classes", help="leave it out, or set `task=classification`"
+        )
+    classes = on[:, 0].astype(int) if on.shape[1] == 1 else on.argmax(axis=1)
+    counts = np.bincount(classes, minlength=max(on.shape[1], 2))
+    if isinstance(weights, str):
+        each = len(classes) / np.count_nonzero(counts) / np.maximum(counts, 1)
+    else:
+        each = np.asarray(weights, float)
+    if each.shape != counts.shape or not (each >= 0).all() or not each[classes].any():
+        raise SpecError(
+            f"`class_weights` must give {counted(len(counts), 'weight')}, none negative and not all 0",
+            help="give one for each class, in sorted order, or `balanced`",
+        )
+    rows = np.ones(len(targets), targets.dtype)
+    rows[known] = each[classes]
+    return replace(examples, weights=rows)

@@ -1,0 +1,88 @@
+"""Whatever a user gives as a table: a file in any known format, standard input or a data frame."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from pkgutil import resolve_name
+from re import match
+from typing import Any
+
+import numpy as np
+
+from netdsl.data.cells import Cells
+from netdsl.data.delimited import read_delimited
+from netdsl.data.layout import distinct_names
+from netdsl.data.table import Table
+from netdsl.errors import DataError
+
+# Formats other than delimited text: a pattern for the file's first bytes, and "module:function" for its reader.
+# A reader takes the file's bytes and its name, and returns a Table, with `defaults` and `split` if the format has them.
+FORMATS: dict[bytes, str] = {}
+_HEAD = 4096
+
+
+def is_table(source: object) -> bool:
+    return isinstance(source, Table | str | os.PathLike) or hasattr(source, "columns")
+
+
+def read_table(
+    source: Any,
+    header: bool | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    known: Collection[str] = (),
+) -> Table:
+    """Read a path, `-` for standard input, or a data frame. `known` holds column names that the caller expects."""
+    if not is_table(source):
+        raise DataError(f"a table is a path or a data frame, not a {type(source).__name__}")
+    if isinstance(source, Table):
+        return source
+    if hasattr(source, "columns"):
+        return _from_frame(source)
+    name = "standard input" if source == "-" else os.fspath(source)
+    with _opened(source, name) as stream:
+        head = stream.peek(_HEAD)[:_HEAD]
+        for pattern, reader in FORMATS.items():
+            if match(pattern, head):
+                table: Table = resolve_name(reader)(stream.read(), name)
+                return table
+        return read_delimited(stream, name, header, separator, decimal, known)
+
+
+@contextmanager
+def _opened(source: Any, name: str) -> Iterator[Any]:
+    import gzip
+    import zlib
+
+    try:
+        with ExitStack() as stack:
+            stream: Any = sys.stdin.buffer if source == "-" else stack.enter_context(open(source, "rb"))
+            if not hasattr(stream, "peek"):
+                stream = io.BufferedReader(stream)
+            yield gzip.open(stream) if stream.peek(2).startswith(b"\x1f\x8b") else stream
+    except (OSError, EOFError, ValueError, zlib.error) as fault:
+        reason = str(getattr(fault, "strerror", None) or fault).lower()
+        remedy = "check the path, which in a spec is relative to the spec, and that the file is whole"
+        raise DataError(f"cannot read `{name}`: {reason}", help=remedy) from None
+
+
+def _from_frame(frame: Any) -> Table:
+    """pandas, polars, or anything else that has `columns` and gives each as an array."""
+    keys = list(frame.columns)
+    names = distinct_names([str(key) for key in keys])
+    table = Table("the data frame", {name: _frame_cells(frame[key]) for name, key in zip(names, keys, strict=True)})
+    if not len(table):
+        raise DataError("the data frame is empty", help="give it a row for each example")
+    return table
+
+
+def _frame_cells(series: Any) -> Cells:
+    values = np.asarray(series)
+    if values.dtype.kind in "iuf" and not np.isinf(values).any():
+        return Cells(values.astype(float, copy=False))
+    absent = np.asarray(series.isna()) if hasattr(series, "isna") else np.equal(values, np.array(None))
+    return Cells.of(["" if gone else str(value) for value, gone in zip(values, absent.tolist(), strict=True)])

@@ -1,0 +1,114 @@
+"""A table as it was read: named columns, and where each row came from."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from netdsl.data.cells import ALL, Cells, Rows, is_dressed_number
+from netdsl.errors import DataError, Span, suggest
+
+
+class Split(NamedTuple):
+    """The numbers of the rows in each part."""
+
+    train: NDArray[Any]
+    validation: NDArray[Any]
+    test: NDArray[Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    name: str  # for messages
+    columns: dict[str, Cells]  # named by their numbers when the file has no header
+    lines: NDArray[Any] | None = None  # each row's line in the file
+    notes: list[str] = field(default_factory=list)  # what the reader decided, as sentences
+    defaults: dict[str, Any] = field(default_factory=dict)  # data options that the file's format implies
+    split: Split | None = None  # the parts, when the file states them
+
+    def __len__(self) -> int:
+        return next((len(cells.numbers) for cells in self.columns.values()), 0)
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.columns)
+
+    def find(self, name: str) -> str | None:
+        """The column of that name or, failing that, the only one that differs just in case and spacing."""
+        if name in self.columns:
+            return name
+        alike = [other for other in self.columns if loosely(other) == loosely(name)]
+        return alike[0] if len(alike) == 1 else None
+
+    def select(self, wanted: str | int | Iterable[str | int], span: Span | None = None) -> list[str]:
+        """The columns that names, globs and indices stand for, each once, in the order asked."""
+        names, found = self.names, []
+        for item in listed(wanted):
+            if isinstance(item, str):
+                name = self.find(item)
+                matches = [name] if name is not None else [other for other in names if fnmatchcase(other, item)]
+            else:
+                matches = []
+            if not matches and re.fullmatch(r"-?\d{1,9}", str(item)) and -len(names) <= int(item) < len(names):
+                matches = [names[int(item)]]
+            if not matches:
+                remedy = suggest(str(item), names)
+                if is_numbered(names):
+                    remedy = f"it has no header, so give a number from 0 to {len(names) - 1}, or `header=true`"
+                raise DataError(f"`{self.name}` has no column `{item}`", span, remedy)
+            found += matches
+        return list(dict.fromkeys(found))
+
+    def numbers(self, name: str, rows: Rows = ALL) -> NDArray[Any]:
+        """A column that must hold numbers, with NaN for its missing cells."""
+        cells = self.columns[name][rows]
+        if cells.codes is not None and cells.is_word.any():
+            first = int(cells.is_word.argmax())
+            word = str(cells.label(first))
+            remedy = (
+                "write plain numbers, with no thousands mark or unit; `decimal=comma` or `decimal=point` sets the mark"
+                if is_dressed_number(word)
+                else "correct the cell, or leave it empty if it is missing; `categorical=` or `ignore=` may also suit"
+            )
+            raise self.fault(f"`{word[:60]}` is not a number, in column `{name}`", rows, first, remedy)
+        return cells.numbers
+
+    def fault(self, message: str, rows: Rows, place: int, help: str) -> DataError:
+        """An error at the `place`th of some rows."""
+        row = int(np.arange(len(self))[rows][place])
+        if self.lines is None:
+            return DataError(f"{message}, in row {row} of {self.name} (counting from 0)", help=help)
+        return DataError(message, Span(self.name, int(self.lines[row])), help)
+
+
+def numbered(count: int) -> list[str]:
+    return [str(index) for index in range(count)]
+
+
+def is_numbered(names: Sequence[str]) -> bool:
+    return list(names) == numbered(len(names))
+
+
+def loosely(text: str) -> str:
+    return re.sub(r"[\s_]+", "", text).casefold()
+
+
+def listed(value: Any) -> list[Any]:
+    """An option that takes one item or several."""
+    return [] if value is None else list(value) if isinstance(value, list | tuple | range | np.ndarray) else [value]
+
+
+def quoted(names: Iterable[object], most: int = 8) -> str:
+    names = list(names)
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(f"`{name}`" for name in names[:most]) + more
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
