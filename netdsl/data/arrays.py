@@ -109,7 +109,7 @@ def _numbers(values: Any, name: str) -> NDArray[Any]:
     if array.dtype.kind not in "biuf":
         raise DataError(
             f"`{name}` must be an array of real numbers, with rows of one length",
-            help="for text, labels or missing values give a data frame or a file; only delays make uneven rows sequences",
+            help="give labels and text in a data frame or a file; sequences need a network with delays",
         )
     return np.ma.filled(values.astype(float), np.nan) if hasattr(values, "filled") else array
 

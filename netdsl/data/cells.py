@@ -57,7 +57,9 @@ class Cells:
         return Cells(self.numbers[rows], None if self.codes is None else self.codes[rows], self.words)
 
     def label(self, row: int) -> Label:
-        return self.words[self.codes[row]] if self.codes is not None and self.codes[row] >= 0 else self.numbers[row]
+        return (
+            self.words[self.codes[row]] if self.codes is not None and self.codes[row] >= 0 else float(self.numbers[row])
+        )
 
     @property
     def is_word(self) -> NDArray[Any]:

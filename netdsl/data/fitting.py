@@ -251,6 +251,4 @@ class Fitter:
                 labels, places = cells.factors()
                 pairs = np.unique(places * (len(target.categories) + 1) + wanted[:1000])
                 if source.name != target.name and 1 < len(labels) == len(pairs) == len(np.unique(wanted[:1000])):
-                    warn(
-                        f"`{source.name}` gives the target `{target.name}` away; `ignore=` it if it is not known in advance"
-                    )
+                    warn(f"`{source.name}` gives the target `{target.name}` away; consider `ignore=`")

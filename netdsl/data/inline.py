@@ -111,10 +111,10 @@ def _is_by_column(cells: tuple[Cell, ...], encoding: Encoding, span: Span | None
     """Whether the targets have a cell for each column, such as a label, rather than a number for each unit."""
     codings, units = encoding.targets, sum(port.units for port in encoding.outline.outputs)
     labels = [parse(cell) if isinstance(cell, str) else cell for cell in cells]
-    pairs = list(zip(labels, codings, strict=False))
-    if len(cells) == len(codings) and all(x in c.categories or x != x for x, c in pairs if c.is_classes):
-        if not any(isinstance(x, str) for x, c in pairs if not c.is_classes):
-            return encoding.states("target")
+    pairs = zip(labels, codings, strict=False)
+    fit = (x in c.categories or x != x if c.is_classes else not isinstance(x, str) for x, c in pairs)
+    if len(cells) == len(codings) and all(fit):
+        return encoding.states("target")
     if len(cells) == units and not any(isinstance(cell, str) for cell in cells):
         return False
     classes = [show(label) for coding in codings for label in coding.categories]
@@ -173,7 +173,9 @@ def _check_widths(rows: list[tuple[tuple[Cell, ...], Span | None]], width: int, 
 
 
 def _narrowed(values: NDArray[Any], dtype: DTypeLike, steps: list[Step]) -> NDArray[Any]:
-    if (huge := abs(values) > np.finfo(np.dtype(dtype)).max).any():
+    with np.errstate(over="ignore"):
+        narrow = values.astype(dtype)
+    if (huge := np.isinf(narrow)).any():
         span = steps[int(huge.any(axis=1).argmax())][2]
         raise DataError(f"a number is too large for {np.dtype(dtype)}", span, "use `precision=float64`")
-    return values.astype(dtype)
+    return narrow

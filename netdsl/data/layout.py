@@ -68,6 +68,9 @@ def find_layout(
     if not rows:
         raise DataError(f"`{file}` is empty", help="give a table with a row for each example")
     width = Counter(len(cells) for _, cells in reversed(rows)).most_common(1)[0][0]
+    if width == 1 and mark == " ":  # the spaces are within the column's name
+        mark = _ONE_COLUMN
+        rows = list(records(file, lines, mark, whole=False))
     expected = {loosely(name) for name in known if isinstance(parse(name), str)}
 
     def is_known(cells: list[str]) -> bool:

@@ -44,8 +44,9 @@ def scores(encoding: Encoding, outputs: NDArray[Any], examples: Examples) -> Sco
         guess = np.full_like(actual, np.nanmean(actual) if coding.fill is None else coding.fill)
         if previous is not None:
             guess = np.where(np.isnan(previous[:, :1]), guess, coding.values(previous)[:, None])
-        numeric.append((coding.values(outputs[:, units])[:, None], actual, guess))
-        each[coding.name] = _errors(*numeric[-1], name="mean" if previous is None else "last value")
+        predicted = coding.values(outputs[:, units])[:, None]
+        numeric.append((predicted, actual, guess))
+        each[coding.name] = _errors(predicted, actual, guess, "mean" if previous is None else "last value")
 
     classes = [one for one in each.values() if "accuracy" in one]
     total = classes[0] if len(classes) == 1 else {}

@@ -6,7 +6,7 @@ import io
 import os
 import sys
 from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from pkgutil import resolve_name
 from re import match
 from typing import Any
@@ -59,10 +59,8 @@ def _opened(source: Any, name: str) -> Iterator[Any]:
     import zlib
 
     try:
-        with ExitStack() as stack:
-            stream: Any = sys.stdin.buffer if source == "-" else stack.enter_context(open(source, "rb"))
-            if not hasattr(stream, "peek"):
-                stream = io.BufferedReader(stream)
+        with nullcontext(sys.stdin.buffer) if source == "-" else open(source, "rb") as file:
+            stream: Any = file if hasattr(file, "peek") else io.BufferedReader(io.BytesIO(file.read()))
             yield gzip.open(stream) if stream.peek(2).startswith(b"\x1f\x8b") else stream
     except (OSError, EOFError, ValueError, zlib.error) as fault:
         reason = str(getattr(fault, "strerror", None) or fault).lower()

@@ -39,9 +39,7 @@ class Tabular:
         self.network, self.step, self.seed, self.span = network, step, seed, step.span
         self.outline = Outline.of(network)
         self.kept = Encoding.of(network) if network.columns else None
-        self.options = {name: value for name, value in step.options.items() if value is not None}
-        if step.options.get("split", "") is None:
-            self.options["split"] = "none"
+        self.options = {name: "none" if value is None else value for name, value in step.options.items()}
         self.files: list[Path] = []
         self.choices: list[str] = []
         self.random = np.random.default_rng([seed % 2**64, _COMPUTE])
@@ -113,7 +111,7 @@ class Tabular:
     def _usable_rows(self) -> NDArray[Any]:
         """A step with no target stays, since the steps after it depend on its inputs."""
         names = self.roles.every_target
-        blank = np.logical_and.reduce([self.table.columns[name].is_missing for name in names] or [False])
+        blank = np.logical_and.reduce([self.table.columns[name].is_missing for name in names]) & bool(names)
         if names and blank.all():
             raise DataError(f"no row has a value for {quoted(names)}", self.span, "check the `target=`")
         if count := int(np.count_nonzero(blank)):

@@ -1,0 +1,84 @@
+"""The options of `data` and `column` statements."""
+
+from netdsl.syntax.options.kinds import (
+    COUNT,
+    FLAG,
+    FORMULA,
+    INDEX,
+    NAME,
+    NOT_NEGATIVE,
+    NUMBER,
+    PATH,
+    TEXT,
+    Kind,
+    Option,
+    choice,
+    list_of,
+    several,
+    table,
+    whole,
+)
+
+_NAME_OR_INDEX = NAME | whole(-(2**31))  # -1 is the last column
+_COLUMN = Kind("a column's name or number", _NAME_OR_INDEX.accepts, "text", tidy=_NAME_OR_INDEX.tidy)
+_COLUMNS = several(_COLUMN)
+_LABEL = TEXT | NUMBER
+_BITS = whole(1, 53)
+_LEVELS = Kind(
+    "a low and a high value, such as [0.1, 0.9]",
+    lambda value: list_of(NUMBER).accepts(value) and len(value) == 2 and value[0] < value[1],
+)
+
+DATA = table(
+    Option("target", _COLUMNS, None, "the columns to predict"),
+    Option("inputs", _COLUMNS, None, "the columns to predict from; every other useful column unless told"),
+    Option("ignore", _COLUMNS, None, "columns to leave out"),
+    Option("categorical", _COLUMNS, None, "columns whose values are categories, even if they are numbers"),
+    Option("binary", _COLUMNS, None, "columns of whole numbers to code with a unit for each bit"),
+    Option("bits", _BITS, None, "the units of a `binary` column; enough for the training rows unless told"),
+    Option(
+        "task",
+        choice("classification", "regression", "reconstruction", "none"),
+        None,
+        "whether the targets are classes, quantities, the inputs themselves, or absent",
+    ),
+    Option("levels", _LEVELS, None, "the low and high values of the targets, such as [0.1, 0.9]"),
+    Option("scale", choice("standard", "range", "none"), "standard", "how numeric columns are scaled"),
+    Option(
+        "split",
+        list_of(NOT_NEGATIVE, "a list of shares") | choice("ordered", "none"),
+        [0.7, 0.15, 0.15],
+        "the shares, or rows, of the training, validation and test parts; two are training and test",
+    ),
+    Option("ordered", FLAG, False, "cut the `split` in file order"),
+    Option("test", PATH, None, "a separate file of test rows"),
+    Option("group", _COLUMN, None, "rows with the same value here stay in one part"),
+    Option("sequence", _COLUMN, None, "rows with the same value here are the steps of one sequence"),
+    Option("ahead", INDEX, 0, "pair each row with the target so many rows later"),
+    Option("warmup", INDEX, 0, "steps at the start of each sequence that are neither trained on nor scored"),
+    Option("rows", COUNT, None, "how many rows of computed columns to make"),
+    Option("header", FLAG, None, "whether the first row names the columns; found unless told"),
+    Option(
+        "separator",
+        choice("comma", "semicolon", "tab", "bar", "space"),
+        None,
+        "what is between cells; found unless told",
+    ),
+    Option("decimal", choice("point", "comma"), None, "the decimal mark; found unless told"),
+)
+
+COLUMN_OPTIONS = table(
+    Option("role", choice("input", "target", "sequence", "unused"), "unused", "the part that the column plays"),
+    Option("layer", NAME, None, "the layer that holds its units"),
+    Option("unit", INDEX, 0, "the first of its units in that layer"),
+    Option("coding", choice("number", "one_hot", "flag", "binary"), "number", "how a cell becomes units"),
+    Option("centre", NUMBER, 0, "a number's unit holds (value - centre) / scale"),
+    Option("scale", NUMBER, 1, "see `centre`"),
+    Option("categories", list_of(_LABEL), None, 'the categories or classes, in order; "?" is that of missing cells'),
+    Option("bits", _BITS, None, "the units of a binary number, the most significant first"),
+    Option("levels", _LEVELS, [0, 1], "the values of a category's or a bit's unit when off and on"),
+    Option("fill", _LABEL, None, "the training mean or majority: a missing input's value, and a target's baseline"),
+    Option("ahead", INDEX, 0, "how many rows later the target is taken"),
+    Option("warmup", INDEX, 0, "steps at the start of each sequence that have no target"),
+    Option("formula", FORMULA, None, "computes the column from others"),
+)
