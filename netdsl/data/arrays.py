@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from netdsl.data.examples import Examples, Restore
-from netdsl.data.outline import MOST_WHOLE_CLASSES, Outline, Port, activation_for, check_reach, completed, share_out
+from netdsl.data.outline import MOST_WHOLE_CLASSES, Outline, Port, activation_for, check_reach, ports_of, share_out
 from netdsl.errors import DataError
 
 if TYPE_CHECKING:
@@ -20,35 +20,35 @@ if TYPE_CHECKING:
 
 def from_arrays(X: Any, Y: Any, wiring: Wiring, dtype: DTypeLike = "float32") -> tuple[Examples, Restore]:
     """The examples, and a function that gives outputs the form of `X`: a vector, rows, a batch or a list."""
-    outline, layers = Outline.of_wiring(wiring), wiring.inputs
+    layers, outputs, memory = wiring.inputs, ports_of(wiring.outputs), wiring.memory
     width = sum(layer.size for layer in layers)
     shapes = [layers[0].shape] if len(layers) == 1 and len(layers[0].shape) > 1 else []
     shapes += [(width,), ()] if width == 1 else [(width,)]
-    uneven = bool(outline.memory) and _is_uneven(X)
+    uneven = bool(memory) and _is_uneven(X)
     pieces = [_numbers(piece, "X") for piece in X] if uneven else [_numbers(X, "X")]
-    leads = [_leading(piece, shapes, 2 if outline.memory and not uneven else 1) for piece in pieces]
+    leads = [_leading(piece, shapes, 2 if memory and not uneven else 1) for piece in pieces]
     if uneven:
         leads = [lead or (1,) for lead in leads]
     if Y is not None and not all(map(math.prod, leads)):
         raise DataError("`X` has no rows, or an empty sequence", help="give at least one example")
     inputs = _joined([piece.reshape(-1, width) for piece in pieces], dtype)
-    _check_finite(inputs, "X", nan=outline.settles)
+    _check_finite(inputs, "X", nan=bool(wiring.settles))
 
     targets = None
     if Y is not None:
         if uneven and (not hasattr(Y, "__len__") or len(Y) != len(X)):
             raise DataError(f"`Y` must have an entry for each of the {len(X)} sequences of `X`")
         given = zip(Y if uneven else [Y], leads, strict=True)
-        targets = _joined([_targets(_numbers(y, "Y"), lead, outline, uneven) for y, lead in given], dtype)
+        targets = _joined([_targets(_numbers(y, "Y"), lead, outputs, uneven) for y, lead in given], dtype)
         _check_finite(targets, "Y", nan=True)
-        check_reach(targets, outline.outputs)
+        check_reach(targets, outputs)
 
     if uneven:
         lengths = np.array([lead[0] for lead in leads], np.int32)
-        return Examples(inputs, targets, lengths), lambda outputs: np.split(outputs, lengths.cumsum()[:-1])
+        return Examples(inputs, targets, lengths), lambda rows: np.split(rows, lengths.cumsum()[:-1])
     lead = leads[0]
-    steps = np.full(math.prod(lead[:-1]), math.prod(lead[-1:]), np.int32) if outline.memory else None
-    return Examples(inputs, targets, steps), lambda outputs: outputs.reshape(*lead, outputs.shape[1])
+    steps = np.full(math.prod(lead[:-1]), math.prod(lead[-1:]), np.int32) if memory else None
+    return Examples(inputs, targets, steps), lambda rows: rows.reshape(*lead, rows.shape[1])
 
 
 def size_for_arrays(network: Network, X: Any, Y: Any = None) -> Network:
@@ -62,7 +62,7 @@ def size_for_arrays(network: Network, X: Any, Y: Any = None) -> Network:
     width = known or (1 if x.ndim < 2 else x.shape[-1] if outline.memory else math.prod(x.shape[1:]))
     inputs = share_out(outline.inputs, width, "inputs")
     if Y is None:
-        return completed(network, inputs, {}, {})
+        return network.sized(inputs, {}, {})
     ports = [replace(port, units=inputs[port.name]) if port.visible else port for port in outline.outputs]
     pieces = [np.atleast_1d(_numbers(y, "Y")) for y in (Y if uneven and hasattr(Y, "__len__") else [Y])]
     y, rows = np.concatenate([piece.ravel() for piece in pieces]), max(x.size // width, 1)
@@ -76,11 +76,9 @@ def size_for_arrays(network: Network, X: Any, Y: Any = None) -> Network:
         columns = max(columns, 2) if indices else columns
     outputs = share_out(ports, columns, "outputs")
     if indices or y.size % columns:  # `from_arrays` explains a wrong shape
-        return completed(network, inputs, outputs, dict.fromkeys(outputs, "softmax"))
+        return network.sized(inputs, outputs, dict.fromkeys(outputs, "softmax"))
     laid_out = Port.laid_out([replace(port, units=outputs[port.name]) for port in ports])
-    return completed(
-        network, inputs, outputs, {p.name: activation_for(y.reshape(-1, columns)[:, at]) for p, at in laid_out}
-    )
+    return network.sized(inputs, outputs, {p.name: activation_for(y.reshape(-1, columns)[:, at]) for p, at in laid_out})
 
 
 def _are_indices(y: NDArray[Any], port: Port) -> bool:
@@ -125,18 +123,18 @@ def _leading(x: NDArray[Any], shapes: list[tuple[int, ...]], most: int) -> tuple
     raise DataError(f"`X` has shape {list(x.shape)}, but the network has {width} inputs", help=f"give it {forms}")
 
 
-def _targets(y: NDArray[Any], lead: tuple[int, ...], outline: Outline, one_of_many: bool) -> NDArray[Any]:
+def _targets(y: NDArray[Any], lead: tuple[int, ...], ports: list[Port], one_of_many: bool) -> NDArray[Any]:
     """A target for each step; or one for a whole sequence, which goes to its last step."""
-    width, rows = sum(port.units for port in outline.outputs), math.prod(lead)
+    width, rows = sum(port.units for port in ports), math.prod(lead)
     if y.shape[: len(lead)] == lead and math.prod(y.shape[len(lead) :]) == width:
         return y.reshape(rows, width)
     whole = (len(lead) == 2 or one_of_many) and y.shape in (lead[:-1], (*lead[:-1], width))
     # Where [sequences, steps] could also be [sequences, outputs], only integers are class indices.
     if y.shape == lead and not (whole and y.dtype.kind == "f"):
-        return _one_hot(y.ravel(), outline.outputs, width)
+        return _one_hot(y.ravel(), ports, width)
     if whole:
         spread = np.full((rows, width), np.nan)
-        spread[lead[-1] - 1 :: lead[-1]] = _targets(y, lead[:-1], outline, False)
+        spread[lead[-1] - 1 :: lead[-1]] = _targets(y, lead[:-1], ports, False)
         return spread
     raise DataError(
         f"`Y` has shape {list(y.shape)}, but these inputs and {width} outputs need {[*lead, width]}",

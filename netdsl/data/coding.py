@@ -12,7 +12,9 @@ from netdsl.data.cells import MISSING, Label, Rows, show
 from netdsl.data.table import Table, counted, quoted
 from netdsl.errors import SpecError, warn
 from netdsl.formula import Expr
+from netdsl.graph.arguments import computed
 from netdsl.graph.steps import Column
+from netdsl.syntax.scope import Scope, as_node
 
 
 @dataclass(frozen=True)
@@ -41,11 +43,13 @@ class Coding:
     formula: Expr | None = None  # computes the column from others
 
     @classmethod
-    def of(cls, column: Column) -> Coding:
+    def of(cls, column: Column, scope: Scope) -> Coding:
         options: dict[str, Any] = {
             key: tuple(np.asarray(value, object).tolist()) if key in ("categories", "levels") else value
             for key, value in column.options.items()
         }
+        if options.get("formula") is not None:
+            options["formula"] = computed(scope, options["formula"])
         coding = cls(column.name, **options)
         faults = {
             "`scale` must not be 0": coding.scale == 0,
@@ -63,6 +67,8 @@ class Coding:
     def statement(self) -> Column:
         options = {f.name: getattr(self, f.name) for f in fields(self)[1:] if getattr(self, f.name) != f.default}
         options = {key: list(value) if isinstance(value, tuple) else value for key, value in options.items()}
+        if self.formula is not None:
+            options["formula"] = as_node(self.formula)
         return Column(self.name, {"role": self.role} | options)
 
     @property

@@ -38,7 +38,7 @@ class Encoding:
 
     @classmethod
     def of(cls, network: Network) -> Encoding:
-        return cls(Outline.of(network), [Coding.of(column) for column in network.columns])
+        return cls(Outline.of(network), [Coding.of(column, network.scope) for column in network.columns])
 
     def states(self, role: str) -> bool:
         return any(coding.role == role for coding in self.columns)

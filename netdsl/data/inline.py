@@ -16,7 +16,7 @@ from netdsl.data.coding import Coding
 from netdsl.data.encoding import Encoding
 from netdsl.data.examples import Examples
 from netdsl.data.fitting import Fitter
-from netdsl.data.outline import Outline, Port, activation_for, check_reach, completed, share_out
+from netdsl.data.outline import Outline, Port, activation_for, check_reach, share_out
 from netdsl.data.roles import Roles
 from netdsl.data.table import Table, counted, quoted
 from netdsl.errors import DataError, Span
@@ -42,7 +42,7 @@ def fit_rows(network: Network, step: Data) -> tuple[Network, list[str]]:
     ports = [replace(port, units=inputs[port.name]) if port.visible else port for port in outline.outputs]
     taught = [(targets, span) for _, targets, span in steps if targets]
     if not taught:
-        return completed(network, inputs, {}, {}), choices
+        return network.sized(inputs, {}, {}), choices
     width = len(taught[0][0])
     _check_widths(taught, width, "target")
     worded = any(isinstance(cell, str) for targets, _ in taught for cell in targets)
@@ -52,9 +52,7 @@ def fit_rows(network: Network, step: Data) -> tuple[Network, list[str]]:
         outputs = _shared(ports, width, "outputs", taught[0][1])
         values = np.array([targets for targets, _ in taught], float)
         laid_out = Port.laid_out([replace(port, units=outputs[port.name]) for port in ports])
-        return completed(
-            network, inputs, outputs, {p.name: activation_for(values[:, at]) for p, at in laid_out}
-        ), choices
+        return network.sized(inputs, outputs, {p.name: activation_for(values[:, at]) for p, at in laid_out}), choices
     if width != len(ports):
         remedy = "give one cell for each output layer, or else a number for each unit"
         raise DataError(f"a row with a label needs {counted(len(ports), 'target')}, not {width}", taught[0][1], remedy)
@@ -65,7 +63,7 @@ def fit_rows(network: Network, step: Data) -> tuple[Network, list[str]]:
     fitter.options = step.options | {"scale": "none", "task": "classification"}
     codings = fitter.targets([port.name for port in ports if port.units > 1 or table.columns[port.name].words], [])
     settled = {name: it for name, it in fitter.activations.items() if name in network.unsettled}
-    network = completed(network, inputs, {coding.layer: coding.size for coding in codings}, settled).copy()
+    network = network.sized(inputs, {coding.layer: coding.size for coding in codings}, settled)
     network.columns = [coding.statement() for coding in codings]
     return network, choices + describe_targets(codings, settled)
 

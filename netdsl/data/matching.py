@@ -70,7 +70,7 @@ def _unit_by_unit(table: Table, encoding: Encoding, targets: bool) -> dict[str, 
     given, extra = list(table.columns.values()), len(table.columns) - len(inputs)
     if all(port.columns for port in encoding.outline.inputs):
         ports = encoding.outline.inputs + (encoding.outline.outputs if targets else [])
-        given = [table.columns[name] for port in ports for name in table.select(port.columns or ())]
+        given = [table.columns[name] for port in ports for name in table.select(port.columns)]
         extra = len(given) - len(inputs)
     if extra == 1 < len(outputs) and targets and not encoding.states("target"):
         classes = given.pop()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,10 +11,12 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from netdsl.errors import DataError
+from netdsl.graph.resolve import incoming
 
 if TYPE_CHECKING:
     from netdsl.graph import Network
-    from netdsl.graph.wiring import Wiring
+    from netdsl.graph.declarations import LayerSpec
+    from netdsl.graph.wiring import Layer
 
 MOST_WHOLE_CLASSES = 20  # a target of whole numbers with more values is a quantity
 # The values that an activation can take, where they are bounded.
@@ -33,7 +35,7 @@ class Port:
     name: str
     units: int  # 0 while the data has yet to say
     activation: str | None = None  # likewise None
-    columns: tuple[str | int, ...] | None = None
+    columns: tuple[str | int, ...] = ()
     visible: bool = False
 
     @property
@@ -57,31 +59,47 @@ class Port:
 class Outline:
     inputs: list[Port]
     outputs: list[Port]
-    memory: int  # its longest delay; with any, rows are steps in time
+    memory: int  # its links' longest delay, or 1 if only formulas have any; with delays, rows are steps in time
     settles: bool  # so it can take unknown inputs
     given: bool  # it has weights that were made for the data as it stands
     self_taught: bool  # it can learn with no targets
 
     @classmethod
     def of(cls, network: Network) -> Outline:
-        raise NotImplementedError
+        """From the declarations, since a network with open sizes cannot be wired."""
+        shapes, unsettled, links, feeds = network.shapes, network.unsettled, network.links, incoming(network)
 
-    @classmethod
-    def of_wiring(cls, wiring: Wiring) -> Outline:
-        inputs, outputs = (
-            [Port(it.name, it.size, it.activation, it.columns, it.role == "visible") for it in layers]
-            for layers in (wiring.inputs, wiring.outputs)
-        )
-        tensors = [link.tensor for link in wiring.links if link.tensor]
-        self_taught = any(port.visible or port.activation in ("winner", "nearest") for port in outputs)
+        def port(layer: LayerSpec) -> Port:
+            units = math.prod(size or 0 for size in shapes[layer.name])
+            columns = tuple(layer.options.get("columns", ()))
+            activation = None
+            if "activation" in layer.options:
+                activation = str(layer.options["activation"].value)
+            elif layer.role != "input" and layer.name not in unsettled:
+                weighted = not layer.formula and not (
+                    feeds[layer.name] and all(it.weightless for it in feeds[layer.name])
+                )
+                activation = "sigmoid" if weighted else "linear"
+            return Port(layer.name, units, activation, columns, layer.role == "visible")
+
+        layers = network.layers.values()
+        ports = {layer.name: port(layer) for layer in layers if layer.role != "hidden"}
+        inputs = [ports[layer.name] for layer in layers if layer.role in ("input", "visible")]
+        outputs = [ports[layer.name] for layer in layers if layer.role in ("output", "visible")]
+        recalls = any(node.value == "@" for layer in layers if layer.formula for node in layer.formula.walk())
+        competes = any(port.visible or port.activation in ("winner", "nearest") for port in outputs)
         return cls(
             inputs,
             outputs,
-            memory=wiring.memory,
-            settles=bool(wiring.settles),
-            given=any(tensor.given is not None for tensor in tensors),
-            self_taught=self_taught or any(tensor.rule is not None for tensor in tensors),
+            memory=max([int(recalls), *(int(np.max(link.options.get("delay", 0))) for link in links)]),
+            settles=bool(network.settles) or any(link.symmetric for link in links),
+            given=any("weights" in link.options for link in links),
+            self_taught=competes or any("rule" in link.options for link in links),
         )
+
+
+def ports_of(layers: Sequence[Layer]) -> list[Port]:
+    return [Port(layer.name, layer.size, layer.activation) for layer in layers]
 
 
 def share_out(ports: Sequence[Port], width: int, what: str) -> dict[str, int]:
@@ -98,19 +116,6 @@ def share_out(ports: Sequence[Port], width: int, what: str) -> dict[str, int]:
             help="correct the data, or write `_` for the layer's size to take it from the data",
         )
     return {port.name: port.units or width - fixed for port in ports}
-
-
-def completed(
-    network: Network, inputs: Mapping[str, int], outputs: Mapping[str, int], activations: Mapping[str, str]
-) -> Network:
-    """The network with whatever it left open filled in from these."""
-    if not network.unsized and not network.unsettled:
-        return network
-    return network.sized(
-        {name: units for name, units in inputs.items() if name in network.unsized},
-        {name: units for name, units in outputs.items() if name in network.unsized},
-        {name: activation for name, activation in activations.items() if name in network.unsettled},
-    )
 
 
 def activation_for(targets: NDArray[Any]) -> str:

@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, nullcontext
+from pathlib import Path
 from pkgutil import resolve_name
 from re import match
 from typing import Any
@@ -59,7 +60,7 @@ def _opened(source: Any, name: str) -> Iterator[Any]:
     import zlib
 
     try:
-        with nullcontext(sys.stdin.buffer) if source == "-" else open(source, "rb") as file:
+        with nullcontext(sys.stdin.buffer) if source == "-" else Path(source).open("rb") as file:
             stream: Any = file if hasattr(file, "peek") else io.BufferedReader(io.BytesIO(file.read()))
             yield gzip.open(stream) if stream.peek(2).startswith(b"\x1f\x8b") else stream
     except (OSError, EOFError, ValueError, zlib.error) as fault:

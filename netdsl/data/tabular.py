@@ -15,7 +15,7 @@ from netdsl.data.computed import repeatable, with_computed
 from netdsl.data.encoding import Encoding
 from netdsl.data.examples import Examples
 from netdsl.data.fitting import Fitter, class_targets
-from netdsl.data.outline import Outline, allocate, check_reach, completed
+from netdsl.data.outline import Outline, allocate, check_reach
 from netdsl.data.roles import Roles, no_target
 from netdsl.data.series import group_numbers, in_sequences
 from netdsl.data.sources import read_table
@@ -189,7 +189,7 @@ class Tabular:
             unknown := [port.name for port in self.outline.outputs if not (port.units or port.visible)]
         ):
             raise DataError(f"with no target, nothing gives `{unknown[0]}` its size", self.span, "state it")
-        network = completed(self.network, sizes[0], sizes[1], fitter.activations).copy()
+        network = self.network.sized(sizes[0], sizes[1], fitter.activations)
         network.columns = [
             replace(coding, formula=formulas.get(name)).statement()
             for name, codings in by_name.items()

@@ -1,0 +1,22 @@
+import pandas as pd
+import pytest
+
+import netdsl
+from netdsl import data
+from netdsl.files import shipped
+
+
+@pytest.fixture
+def penguins():
+    return pd.read_csv(shipped("specs") / "penguins.csv")
+
+
+@pytest.fixture
+def prepare():
+    """Run a spec's `data` statement, on a data frame or a file if one is given."""
+
+    def prepare(spec, source=None, **options):
+        network = netdsl.parse(spec, folder=shipped("specs"))
+        return data.prepare(network, network.steps[0], source, **options)
+
+    return prepare
