@@ -8,8 +8,8 @@ from typing import Any
 
 from netdsl.errors import Span
 from netdsl.formula import Expr
-
-Cell = float | str  # NaN for `?`; text is a class label. Picture strings are already spread into 0s and 1s.
+from netdsl.graph.declarations import End
+from netdsl.syntax.rows import Cell as Cell
 
 
 @dataclass(frozen=True)
@@ -44,3 +44,29 @@ class Train:
     method: str | None  # None lets netdsl choose
     options: dict[str, Any] = field(default_factory=dict)
     span: Span | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class Set:
+    """New options for some units, for the link of that name, or for the links from `source` to `target`."""
+
+    source: End
+    target: End | None
+    options: dict[str, Any]
+    span: Span | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class Expect:
+    """Either a row that the network must reproduce, or `quantity(arguments) op value`."""
+
+    row: Row | None = None
+    quantity: str | None = None  # such as `parameters`, `test.accuracy` or `weights`
+    arguments: tuple[Any, ...] = ()
+    op: str = "=="
+    value: Any = None
+    within: float = 1e-6
+    span: Span | None = field(default=None, compare=False)
+
+
+Step = Data | Train | Set | Expect

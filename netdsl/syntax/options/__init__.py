@@ -1,0 +1,22 @@
+"""The one table of options. Validation, command flags, the language server and the manual all read it."""
+
+from netdsl.syntax.options.data import COLUMN_OPTIONS, DATA
+from netdsl.syntax.options.kinds import Kind, Option
+from netdsl.syntax.options.layers import EXPECT, LAYER, NETWORK, SETTLE, SHORTHAND
+from netdsl.syntax.options.links import LINK, PATTERN_OPTIONS, PATTERNS
+from netdsl.syntax.options.training import METHODS, TRAINING
+
+__all__ = ["METHODS", "OPTIONS", "PATTERNS", "PATTERN_OPTIONS", "Kind", "Option"]
+
+# Each kind of statement's options, by name.
+OPTIONS: dict[str, dict[str, Option]] = {
+    "network": NETWORK,
+    "shorthand": SHORTHAND,
+    "layer": LAYER,
+    "link": LINK,
+    "settle": SETTLE,
+    "data": DATA,
+    "column": COLUMN_OPTIONS,
+    "train": TRAINING,
+    "expect": EXPECT,
+}

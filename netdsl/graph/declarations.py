@@ -1,0 +1,105 @@
+"""Layers, links and settling groups as the user stated them, before sizes and defaults are resolved."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from netdsl.errors import Span, SpecError
+from netdsl.graph.wiring import Role
+from netdsl.syntax import Call
+from netdsl.syntax.scope import MAX_RANGE, Options
+from netdsl.syntax.tree import Node
+from netdsl.syntax.writer import write_name, write_value
+
+OpenShape = tuple[int | None, ...]  # None is `_`
+Pick = int | tuple[int | None, ...]  # an index, or a slice's start, stop and step
+FULL = Call("full")
+
+
+@dataclass(frozen=True)
+class End:
+    """One end of a link: a layer, or a selection from it."""
+
+    layer: str
+    picks: tuple[Pick, ...] = ()
+    span: Span | None = field(default=None, compare=False)
+
+    def __str__(self) -> str:
+        return write_name(self.layer) + (f"[{', '.join(map(_write_pick, self.picks))}]" if self.picks else "")
+
+
+def _write_pick(pick: Pick) -> str:
+    if isinstance(pick, int):
+        return str(pick)
+    return ":".join("" if bound is None else str(bound) for bound in pick).removesuffix(":")
+
+
+def write_shape(shape: Iterable[int | None]) -> str:
+    return f"[{', '.join('_' if size is None else str(size) for size in shape)}]"
+
+
+def write_delay(delay: int | list[int]) -> str:
+    run = (
+        isinstance(delay, list) and 2 < len(delay) < MAX_RANGE and delay == list(range(delay[0], delay[0] + len(delay)))
+    )
+    return f"{delay[0]}..{delay[-1]}" if isinstance(delay, list) and run else write_value(delay)
+
+
+@dataclass(frozen=True)
+class Declaration:
+    options: Options
+    span: Span | None = field(compare=False)
+
+    def fault(self, option: str, message: str, remedy: str) -> SpecError:
+        """An error that points at one of the options, or else at the statement."""
+        return SpecError(message, self.options.spans.get(option) or self.span, remedy)
+
+
+@dataclass(frozen=True)
+class LayerSpec(Declaration):
+    name: str
+    role: Role
+    shape: OpenShape
+    formula: Node | None = None
+
+    def key(self, part: str) -> str:
+        """The name of its `bias` tensor, or of `learn0`, `learn1` and so on."""
+        return f"{write_name(self.name)}.{part}"
+
+
+@dataclass(frozen=True)
+class LinkSpec(Declaration):
+    source: End
+    target: End
+    symmetric: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.source} {'<->' if self.symmetric else '->'} {self.target}"
+
+    @property
+    def pattern(self) -> Call:
+        pattern: Call = self.options.get("pattern", FULL)
+        return pattern
+
+    @property
+    def weightless(self) -> bool:
+        return self.pattern.name == "pool" and not self.pattern.kwargs.get("gain")
+
+
+@dataclass(frozen=True)
+class SettleSpec(Declaration):
+    layers: tuple[End, ...]
+
+
+def link_keys(links: Iterable[LinkSpec]) -> list[str]:
+    """The name of each link's tensor: `x->h`, with `@delay` if it has one, and `#2` if that is taken."""
+    keys, seen = [], Counter[str]()
+    for link in links:
+        delay = link.options.get("delay", 0)
+        key = f"{link.source}{'<->' if link.symmetric else '->'}{link.target}"
+        key += f"@{write_delay(delay).replace(' ', '')}" if delay else ""
+        seen[key] += 1
+        keys.append(key if seen[key] == 1 else f"{key}#{seen[key]}")
+    return keys

@@ -1,0 +1,208 @@
+"""A network from any networkx graph of units. Units that are alike become one layer, however they are wired."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from netdsl.errors import SpecError
+from netdsl.graph.network import Network
+from netdsl.graph.units import unit_cycle
+from netdsl.graph.wiring import Role
+from netdsl.syntax import Call
+from netdsl.syntax.scope import describe
+
+_STEMS = {"input": "x", "hidden": "h", "output": "y"}
+
+
+@dataclass
+class _Group:
+    role: Role
+    activation: Any
+    label: str | None  # the `layer` that its nodes state
+    nodes: list[Hashable] = field(default_factory=list)
+    name: str = ""
+
+
+def from_networkx(
+    graph: nx.Graph,
+    inputs: Iterable[Hashable] | None = None,
+    outputs: Iterable[Hashable] | None = None,
+    activation: str = "sigmoid",
+    delay: str | int = 0,
+    name: str | None = None,
+) -> Network:
+    """A network with a unit for each node and a weight for each edge.
+
+    Nodes may state `activation`, `bias`, `start`, `off`, `layer` and `role`; edges may state `weight` and `delay`.
+    `inputs` and `outputs` list nodes in the order of the network's vectors; without them, each node's `role` decides.
+    `delay` is for edges that state none. `"cycles"` gives one step to just those that close a cycle.
+    An undirected edge runs both ways, except into an input.
+
+    >>> from_networkx(nx.path_graph(3, nx.DiGraph), inputs=[0], outputs=[2], activation="tanh")
+    Network('net': 3 layers, 2 links)
+    """
+    if not isinstance(graph, nx.Graph):
+        raise SpecError(f"`from_networkx` takes a networkx graph, not {describe(graph)}", help="make a `DiGraph`")
+    if delay != "cycles" and (not isinstance(delay, int | None) or (delay or 0) < 0):
+        raise SpecError(f"`delay` cannot be {describe(delay)}", help='give a number of steps, or "cycles"')
+    nodes = dict(graph.nodes(data=True))
+    groups = _groups(nodes, _listed(nodes, inputs, "input"), _listed(nodes, outputs, "output"), activation)
+    network = Network(name or str(graph.name) or "net")
+    for group in groups:
+        options = {} if group.role == "input" else {"activation": group.activation}
+        for option in ("start", "off") if group.role == "input" else ("bias", "start", "off"):
+            values = _numbers([nodes[node].get(option) or 0 for node in group.nodes], option)
+            if values.any():
+                options[option] = np.flatnonzero(values) if option == "off" else values
+        getattr(network, group.role)(group.name, len(group.nodes), **options)
+
+    order = [node for group in groups for node in group.nodes]
+    sizes = np.array([len(group.nodes) for group in groups])
+    layer, starts = np.repeat(np.arange(len(groups)), sizes), np.cumsum(sizes) - sizes
+    sources, targets, weights, delays = _edges(
+        graph, order, sum(len(g.nodes) for g in groups if g.role == "input"), delay
+    )
+    # One link for each pair of layers and delay; edges with no weight are apart, since theirs will be drawn.
+    keys = np.stack([np.isnan(weights), delays, layer[targets], layer[sources]])
+    ranked = np.lexsort(keys)
+    for edges in np.split(ranked, np.flatnonzero(np.diff(keys[:, ranked]).any(axis=0)) + 1) if len(ranked) else ():
+        drawn, steps, to, of = keys[:, edges[0]].tolist()
+        a, b = sources[edges] - starts[of], targets[edges] - starts[to]
+        pattern, given = Call("pairs", (a, b)), weights[edges]
+        if len(edges) == sizes[of] * sizes[to] == len(np.unique(flat := b * sizes[of] + a)):
+            pattern, given = Call("full"), given[np.argsort(flat)].reshape(sizes[to], sizes[of])
+        network.link(groups[of].name, groups[to].name, pattern=pattern, delay=steps, weights=None if drawn else given)
+    return network
+
+
+def _listed(nodes: dict[Hashable, Any], given: Iterable[Hashable] | None, role: str) -> list[Hashable]:
+    if given is None:
+        listed = [node for node, stated in nodes.items() if stated.get("role") == role]
+    else:
+        listed = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+    for node in listed:
+        if not isinstance(node, Hashable) or node not in nodes:
+            raise SpecError(f"the graph has no node `{node}`", help=f"list its own nodes in `{role}s`")
+    if not listed and (given is None or role == "output"):
+        raise SpecError(f"the graph has no {role}", help=f'list nodes in `{role}s=`, or give them `role="{role}"`')
+    return listed
+
+
+def _groups(
+    nodes: dict[Hashable, Any], inputs: list[Hashable], outputs: list[Hashable], activation: str
+) -> list[_Group]:
+    ends: set[Hashable] = set()
+    for node in (*inputs, *outputs):
+        if node in ends:
+            raise SpecError(f"the node `{node}` is listed twice among the inputs and outputs", help="list it once")
+        ends.add(node)
+    groups: list[_Group] = []
+    parts: dict[Role, list[Hashable]] = {
+        "input": inputs,
+        "hidden": [n for n in nodes if n not in ends],
+        "output": outputs,
+    }
+    for role, members in parts.items():
+        alike: dict[tuple[Any, str | None], _Group] = {}
+        for node in members:
+            stated = nodes[node]
+            if "formula" in stated:
+                raise SpecError(f"the node `{node}` is computed by a formula", help="write its layer in a spec")
+            label = stated.get("layer")
+            key = (
+                None if role == "input" else str(stated.get("activation", activation)),
+                label if isinstance(label, str) else None,
+            )
+            if key not in alike:
+                if role != "hidden":  # the vectors keep their order, so only neighbours share a layer
+                    alike.clear()
+                groups.append(alike.setdefault(key, _Group(role, *key)))
+            alike[key].nodes.append(node)
+    taken: set[str] = set()
+    numbered: dict[str, Iterator[int]] = defaultdict(lambda: count(2))
+    for group in groups:
+        group.name = stem = group.label or _STEMS[group.role]
+        while group.name in taken:
+            group.name = f"{stem}{next(numbered[stem])}"
+        taken.add(group.name)
+    return groups
+
+
+def _numbers(values: list[Any], what: str) -> Any:
+    try:
+        array = np.array(values, dtype=np.float64)
+    except (TypeError, ValueError, OverflowError):
+        array = None
+    if array is None or array.ndim != 1 or np.isnan(array).sum() > values.count(None) or np.isinf(array).any():
+        raise SpecError(f"a `{what}` in the graph is not a finite number", help="give a number, or leave it out")
+    return array
+
+
+def _edges(graph: nx.Graph, order: list[Hashable], inputs: int, delay: Any) -> tuple[Any, Any, Any, Any]:
+    """Each edge's source and target, as positions in `order`; its weight, or NaN; and its delay."""
+    place = {node: index for index, node in enumerate(order)}
+    sources, targets, stated = [], [], []
+    for node, neighbours in graph.adjacency():  # for an undirected graph, this gives both directions
+        if graph.is_multigraph():
+            targets += [place[other] for other, parallel in neighbours.items() for _ in parallel]
+            stated += [edge for parallel in neighbours.values() for edge in parallel.values()]
+        else:
+            targets += map(place.__getitem__, neighbours)
+            stated += neighbours.values()
+        sources += [place[node]] * (len(targets) - len(sources))
+    if any(
+        "distance" in edge or edge.get("pool") == "max"
+        for edge in stated
+        if edge.get("distance") is True or "pool" in edge
+    ):
+        raise SpecError("the graph has `distance` or maximum-pool edges", help="write those links in a spec")
+    a, b = np.array(sources, dtype=np.int64), np.array(targets, dtype=np.int64)
+    weights, steps = (_numbers([edge.get(what) for edge in stated], what) for what in ("weight", "delay"))
+    if graph.is_directed() and len(wrong := np.flatnonzero(b < inputs)):
+        message = f"the edge `{order[a[wrong[0]]]}` -> `{order[b[wrong[0]]]}` leads into an input"
+        raise SpecError(message, help="remove it, or add a new node as the input")
+    a, b, weights, steps = (part[b >= inputs] for part in (a, b, weights, steps))
+    free = np.isnan(steps)
+    steps[free] = 0 if delay == "cycles" else delay or 0
+    if ((steps < 0) | (steps != steps.round()) | (steps > 2**31)).any():
+        raise SpecError("a `delay` in the graph is not a number of steps", help="give a whole number, 0 or more")
+    if delay == "cycles":
+        now = np.flatnonzero(steps == 0)
+        closing = now[_closes_cycle(a[now], b[now], len(order))]
+        steps[closing[free[closing]]] = 1
+    if cycle := unit_cycle(a[steps == 0], b[steps == 0]):
+        path = " -> ".join(
+            [*(str(order[node]) for node in cycle[:12]), *["…"] * (len(cycle) > 12), str(order[cycle[0]])]
+        )
+        raise SpecError(
+            f"this cycle has no delay: {path}", help='give one of its edges a `delay`, or pass `delay="cycles"`'
+        )
+    return a, b, weights, steps.astype(np.int64)
+
+
+def _closes_cycle(sources: Any, targets: Any, nodes: int) -> Any:
+    """The back edges of a depth-first search from the inputs: each closes a cycle, and without them there is none."""
+    following: list[list[int]] = [[] for _ in range(nodes)]
+    for source, target in zip(sources.tolist(), targets.tolist(), strict=True):
+        following[source].append(target)
+    finished, seen, clock = [0] * nodes, [False] * nodes, count()
+    stack = [(-1, iter(range(nodes)))]
+    while stack:
+        for node in stack[-1][1]:
+            if not seen[node]:
+                seen[node] = True
+                stack.append((node, iter(following[node])))
+                break
+        else:
+            node = stack.pop()[0]
+            if stack:
+                finished[node] = next(clock)
+    times = np.array(finished)
+    return times[sources] <= times[targets]

@@ -1,0 +1,255 @@
+"""Resolving links: their patterns first, since starting weights depend on every link of a layer; then their tensors."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from netdsl.errors import SpecError, suggest
+from netdsl.graph.declarations import LinkSpec, link_keys, write_shape
+from netdsl.graph.shapes import Open, geometry
+from netdsl.graph.tensors import Thinned, distribution, fitted, load
+from netdsl.graph.wiring import Full, Link, OneToOne, Pairs, Pool, Shape, Tensor, Units, Window
+from netdsl.syntax.values import same
+
+if TYPE_CHECKING:
+    from netdsl.graph.resolve import Resolver
+
+_OF_WEIGHTS = ("weights", "init", "frozen", "rule", "rate", "mask")
+_LAYOUTS = {
+    Full: "`[to][from]`: a row for each target unit",
+    OneToOne: "one for each unit",
+    Pairs: "one for each pair",
+    Window: "`[out channel, window…, in channel]`",
+    Pool: "one for each channel",
+}
+RECURRENT_GAIN = 0.9  # just under 1, so that at first a signal neither dies quickly nor grows
+
+
+class Linker:
+    def __init__(self, resolver: Resolver) -> None:
+        self.resolver, self.network = resolver, resolver.network
+        self.specs = self.network.links
+        self.named: dict[str, int] = {}
+        self.placed: dict[int, tuple[Link, Shape]] = {}  # each link without its tensor, and that tensor's shape
+        self.fan_in: dict[str, float] = defaultdict(float)
+        self.fan_out: dict[str, float] = defaultdict(float)
+        self._alike: dict[tuple[Units, Units], list[LinkSpec]] = defaultdict(list)
+
+    def links(self) -> list[Link]:
+        for index, spec in enumerate(self.specs):
+            word = spec.options.get("name")
+            if word is not None and (self.named.setdefault(word, index) != index or word in self.network.layers):
+                fault = spec.fault("name", f"the name `{word}` is taken", "a name belongs to one layer or one link")
+                self.resolver.faults.append(fault)
+        for index, spec in enumerate(self.specs):
+            with self.resolver.gathering():
+                self.placed[index] = self._place(spec)
+        tensors: dict[int, Tensor | None] = {}
+        for index, key in enumerate(link_keys(self.specs)):
+            with self.resolver.gathering():
+                if index in self.placed and "tie" not in (spec := self.specs[index]).options:
+                    tensors[index] = None if spec.weightless else self._tensor(spec, key, *self.placed[index])
+        links = []
+        for index, (link, shape) in self.placed.items():
+            with self.resolver.gathering():
+                tensor = self._borrowed(self.specs[index], link, shape, tensors) if link.tied else tensors.get(index)
+                links.append(link := replace(link, tensor=tensor))
+                if link.symmetric and link.source != link.target:
+                    links.append(_reversed(link))
+        return links
+
+    def _lender(self, spec: LinkSpec) -> LinkSpec:
+        """The link that owns this one's weights."""
+        if (word := spec.options.get("tie")) is None:
+            if spec.options.get("transposed"):
+                raise spec.fault(
+                    "transposed", "`transposed` needs weights to transpose", "add `tie=` and a link's name"
+                )
+            return spec
+        if word not in self.named:
+            remedy = suggest(word, self.named) if self.named else f"add `name={word}` to the link that owns the weights"
+            raise spec.fault("tie", f"no link is named `{word}`", remedy)
+        lender = self.specs[self.named[word]]
+        if "tie" in lender.options or lender.weightless:
+            raise spec.fault("tie", f"`{word}` has no weights of its own", "tie to the link that owns them")
+        if "pattern" in spec.options and spec.pattern.name != lender.pattern.name:
+            raise spec.fault("pattern", f"`{word}` has another pattern", "leave it out: a tied link takes the same one")
+        return lender
+
+    def _place(self, spec: LinkSpec) -> tuple[Link, Shape]:
+        options, lender = spec.options, self._lender(spec)
+        call = spec.pattern if "pattern" in options else lender.pattern
+        self._check(spec, call.name)
+        source, target = self.resolver.units(spec.source), self.resolver.units(spec.target)
+        if any(
+            same(other.options, options) and other.symmetric == spec.symmetric for other in self._alike[source, target]
+        ):
+            raise SpecError(
+                f"`{spec}` is stated twice", spec.span, "remove one; or give it a delay or a name of its own"
+            )
+        self._alike[source, target].append(spec)
+        if spec.symmetric and source != target:
+            self._alike[target, source].append(spec)
+        transposed = options.get("transposed", False)
+        if transposed and call.name == "pairs":
+            call, transposed = replace(call, args=call.args[::-1]), False
+        pattern, shape, connections = geometry(spec, call, source, target)
+        if spec.symmetric and source == target and not isinstance(pattern, Full):
+            raise spec.fault("pattern", f"`{call.name}` cannot join `{spec.source}` to itself both ways", "use `mask=`")
+        tapped = isinstance(delay := options.get("delay", 0), list)
+        delays = tuple(delay) if tapped else (delay,)
+        if len(set(delays)) < len(delays) or not delays:
+            raise spec.fault("delay", "this list of delays is empty, or has one twice", "list each delay once")
+        link = Link(
+            source, target, pattern, None, delays, tapped, transposed and isinstance(pattern, Full),
+            options.get("distance", False), spec.symmetric, lender is not spec, options.get("name"), spec.span,
+        )  # fmt: skip
+        if not self._recurrent(spec, link):
+            connections *= len(delays) * (call.args[0] if call.name == "random" else 1)
+            self.fan_in[target.layer] += connections / math.prod(target.layer_shape)
+            self.fan_out[source.layer] += connections / math.prod(source.layer_shape)
+        return link, (len(delays),) * tapped + shape
+
+    def _check(self, spec: LinkSpec, pattern: str) -> None:
+        """What is wrong whatever the sizes are."""
+        for end in (spec.source, spec.target):
+            with self.resolver.gathering():
+                self.resolver.units(end)
+        for end in (spec.target, spec.source)[: 1 + spec.symmetric]:
+            if (layer := self.network.layers.get(end.layer)) and (layer.role == "input" or layer.formula):
+                what, remedy = (
+                    ("a formula layer", "link to a `linear` layer, and use that in the formula")
+                    if layer.formula
+                    else ("an input layer", "turn the link round, or make the layer `visible`")
+                )
+                raise SpecError(f"`{end.layer}` is {what}, and so takes no links", end.span, remedy)
+        sliding = pattern in ("window", "pool")
+        for barred, reason, applies in (
+            (_OF_WEIGHTS, "a tied link, which learns as its owner does", "tie" in spec.options),
+            (_OF_WEIGHTS, "a pool with no `gain=true`, which has no weights", spec.weightless),
+            (("distance",), "a pool", pattern == "pool"),
+            (("transposed",), f"a {pattern}", sliding),
+            (("delay", "distance", *("pattern",) * sliding), "a `<->` link", spec.symmetric),
+        ):
+            for option in (option for option in barred if applies and option in spec.options):
+                shown = pattern if option == "pattern" else option
+                raise spec.fault(option, f"`{shown}` does not apply to {reason}", "leave it out")
+
+    def _recurrent(self, spec: LinkSpec, link: Link) -> bool:
+        """A plain square link, one or more steps back, from units that the network computes."""
+        plain = spec.pattern.name == "full" and not (link.tapped or link.distance or "mask" in spec.options)
+        square = 1 < link.source.size == link.target.size <= 2048  # beyond that, a QR factorisation is slow
+        return plain and square and link.delays != (0,) and self.network.layers[link.source.layer].role != "input"
+
+    def _array(self, spec: LinkSpec, option: str, link: Link, shape: Shape) -> Any:
+        if (value := spec.options.get(option)) is None:
+            return None
+        if isinstance(value, str):
+            if self.network.folder is None:
+                self.resolver.unread.append(
+                    spec.fault(option, f"`{value}` may not be opened here", "write the numbers out")
+                )
+                return None
+            value = load(spec, option, self.network.folder)
+        lead, sides = shape[: link.tapped], (link.target, link.source)
+        natural = [
+            (*lead, *a, *b) for a in (sides[0].shape, (sides[0].size,)) for b in (sides[1].shape, (sides[1].size,))
+        ]
+        others = (
+            natural
+            if isinstance(link.pattern, Full)
+            else [(*lead, *link.target.shape)] * isinstance(link.pattern, OneToOne)
+        )
+        layout = _LAYOUTS[type(link.pattern)] + (", for each delay" if link.tapped else "")
+        array = fitted(spec, option, value, shape, layout, *others)
+        if link.symmetric and link.source == link.target and array.ndim and (array != array.T).any():
+            raise spec.fault(
+                option, f"`{option}` must be symmetric on `{spec}`", "make [i][j] equal [j][i], or use `->`"
+            )
+        return array
+
+    def _tensor(self, spec: LinkSpec, key: str, link: Link, shape: Shape) -> Tensor:
+        symmetric = link.symmetric and link.source == link.target
+        learning = self.resolver.learning(spec, self.network.layers[link.target.layer].role)
+        fields = {
+            "init": self._init(spec, link, shape),
+            "given": self._array(spec, "weights", link, shape),
+            "symmetric": symmetric,
+            **learning,
+        }
+        if symmetric and (given := fields["given"]) is not None and given.ndim and given.diagonal().any():
+            raise spec.fault("weights", f"`{spec}` has no self-links", "put 0 on the diagonal of `weights`")
+        if (mask := self._array(spec, "mask", link, shape)) is not None:
+            import numpy as np
+
+            if not mask.ndim or not ((mask == 0) | (mask == 1)).all():
+                raise spec.fault("mask", "`mask` must be a list of 0s and 1s", "give other numbers as `weights=`")
+            return Tensor(
+                key, shape, mask=(mask == 1) & ~np.eye(shape[0], dtype=bool) if symmetric else mask == 1, **fields
+            )
+        if not symmetric and spec.pattern.name != "random":
+            return Tensor(key, shape, **fields)
+        pairs = shape[0] * (shape[0] - 1) // 2 if symmetric else math.prod(shape)
+        kept = round(pairs * spec.pattern.args[0]) if spec.pattern.args else pairs
+        return Thinned(
+            key, shape, kept=kept, make_mask=partial(_mask, shape, symmetric, kept, self.resolver.seed, key), **fields
+        )
+
+    def _init(self, spec: LinkSpec, link: Link, shape: Shape) -> tuple[Any, ...]:
+        stated = spec.options.get("init")
+        if stated is None:
+            if isinstance(link.pattern, Pool):
+                return ("constant", 1.0)
+            if getattr(spec.options.get("rule"), "value", None) == "store":
+                return ("constant", 0.0)
+            stated = self.network.options.get("init")
+        if getattr(stated, "name", None) == "spectral" and not (
+            shape == (link.target.size,) * len(shape) and len(shape) <= 2 and not link.tapped
+        ):
+            message = f"`spectral` needs a square matrix, and `{spec}` has the weights {write_shape(shape)}"
+            raise spec.fault("init", message, "use it on a layer's link to itself")
+        if stated is None and link.distance:
+            return ("uniform", 0.0, 1.0) if "rule" in spec.options else ("uniform", -1.0, 1.0)
+        if stated is None and self._recurrent(spec, link):
+            return ("orthogonal", RECURRENT_GAIN)
+        word = link.target.layer
+        hidden, activation = self.network.layers[word].role == "hidden", self.resolver.activation(word).value
+        fan_in = self.fan_in[word] + link.source.size * self._recurrent(spec, link)
+        fan_out = self.fan_out[link.source.layer] + link.target.size * self._recurrent(spec, link)
+        return distribution(stated, activation if isinstance(activation, str) else None, hidden, fan_in, fan_out)
+
+    def _borrowed(self, spec: LinkSpec, link: Link, shape: Shape, tensors: dict[int, Tensor | None]) -> Tensor:
+        word = spec.options["tie"]
+        if not (tensor := tensors.get(self.named[word])):
+            raise Open
+        needed = (*shape[:-2], shape[-1], shape[-2]) if link.transposed else shape
+        if tensor.shape != needed:
+            remedy = (
+                f"{'leave out' if link.transposed else 'add'} `transposed`"
+                if tensor.shape == needed[::-1]
+                else "give both links the same sizes and delays"
+            )
+            message = f"`{word}` has the weights {write_shape(tensor.shape)}, and `{spec}` needs {write_shape(needed)}"
+            raise spec.fault("tie", message, remedy)
+        if link.symmetric and link.source == link.target and not tensor.symmetric:
+            raise spec.fault("tie", f"the weights of `{word}` are not symmetric", "use `->`")
+        return tensor
+
+
+def _reversed(link: Link) -> Link:
+    """The way back along `a <-> b`."""
+    pattern = Pairs(link.pattern.targets, link.pattern.sources) if isinstance(link.pattern, Pairs) else link.pattern
+    transposed = isinstance(pattern, Full) and not link.transposed
+    return replace(
+        link, source=link.target, target=link.source, pattern=pattern, transposed=transposed, tied=True, name=None
+    )
+
+
+def _mask(*args: Any) -> Any:
+    from netdsl.graph.initial import random_mask
+
+    return random_mask(*args)

@@ -1,0 +1,101 @@
+"""A network as networkx graphs: of layers, and of units."""
+
+from __future__ import annotations
+
+import math
+from itertools import product
+from typing import TYPE_CHECKING, Any
+
+import networkx as nx
+import numpy as np
+
+from netdsl.errors import SpecError
+from netdsl.formula import ACROSS, REDUCTIONS
+from netdsl.graph.declarations import Declaration
+from netdsl.graph.initial import initial_values
+from netdsl.graph.resolve import Resolver
+from netdsl.graph.units import connections, read_pairs, unit_pairs
+from netdsl.graph.wiring import Layer, Pool, Wiring
+from netdsl.syntax import Call
+from netdsl.syntax.tree import Node
+from netdsl.syntax.writer import write_value
+
+if TYPE_CHECKING:
+    from netdsl.graph.network import Network
+
+MAX_EDGES = 5_000_000
+
+
+def layer_graph(network: Network) -> nx.MultiDiGraph:
+    """Formulas and patterns are text, as in a spec. What a formula layer reads is an edge whose pattern is `formula`."""
+    resolver = Resolver(network, network.seed)
+    graph = nx.MultiDiGraph(name=network.name)
+    for word, layer in network.layers.items():
+        shape = resolver.shapes[word]
+        computed = {"formula": write_value(layer.formula)} if layer.formula else {}
+        if layer.role != "input" and not layer.formula:
+            computed = {"activation": write_value(resolver.activation(word))}
+        size = None if None in shape else math.prod(filter(None, shape))
+        graph.add_node(word, role=layer.role, shape=shape, size=size, **_attributes(layer) | computed)
+    for link in network.links:
+        ends = {"source": str(link.source), "target": str(link.target), "symmetric": link.symmetric}
+        graph.add_edges_from(
+            [(link.source.layer, link.target.layer, {"pattern": "full", "delay": 0} | ends | _attributes(link))]
+        )
+    for resolved in resolver.layers.values():
+        for read in resolver.partial.reads(resolved):
+            graph.add_edge(read.units.layer, resolved.name, pattern="formula", delay=read.delay)
+    return graph
+
+
+def _attributes(declared: Declaration) -> dict[str, Any]:
+    return {
+        word: write_value(value) if isinstance(value, Node | Call) else value
+        for word, value in declared.options.items()
+    }
+
+
+def unit_graph(wiring: Wiring, seed: int) -> nx.MultiDiGraph:
+    size = sum(map(connections, wiring.links)) + sum(_size(wiring, layer) for layer in wiring.layers.values())
+    if size > MAX_EDGES:
+        message = f"`{wiring.name}` has {size:,} units and connections, and a unit graph holds {MAX_EDGES:,}"
+        raise SpecError(message, help="use `graph`, which has a node for each layer")
+    values = {tensor: initial_values(tensor, seed) for tensor in wiring.tensors}
+    graph = nx.MultiDiGraph(name=wiring.name)
+    names = {}
+    for word, layer in wiring.layers.items():
+        names[word] = [f"{word}[{', '.join(map(str, index))}]" for index in product(*map(range, layer.shape))]
+        common: dict[str, Any] = {"layer": word, "role": layer.role}
+        if layer.formula:
+            common["activation" if layer.activation else "formula"] = str(layer.formula)
+        graph.add_nodes_from(names[word], **common)
+        own = {"bias": values[layer.bias] if layer.bias else 0.0} if layer.activation else {}
+        own |= {option: value for option, value in (("start", layer.start), ("off", layer.off)) if np.any(value)}
+        for option, value in own.items():
+            nx.set_node_attributes(
+                graph, dict(zip(names[word], np.broadcast_to(value, layer.shape).ravel().tolist(), strict=True)), option
+            )
+
+    def connect(source: str, target: str, a: Any, b: Any, attributes: Any) -> None:
+        ends = zip(a.tolist(), b.tolist(), attributes, strict=False)
+        graph.add_edges_from((names[source][i], names[target][j], data) for i, j, data in ends)
+
+    for link in wiring.links:
+        a, b, delays, positions = unit_pairs(link)
+        weights = values[link.tensor].ravel()[positions] if link.tensor else np.ones(len(a))
+        marks: dict[str, Any] = {"distance": True} if link.distance else {}
+        if isinstance(link.pattern, Pool):
+            marks["pool"] = link.pattern.by
+            weights = weights / (math.prod(link.pattern.size) if link.pattern.by == "mean" else 1)
+        data = ({"weight": w, "delay": d, **marks} for w, d in zip(weights.tolist(), delays.tolist(), strict=True))
+        connect(link.source.layer, link.target.layer, a, b, data)
+    for layer in wiring.layers.values():
+        for read in wiring.reads(layer):
+            a, b = read_pairs(layer, read)
+            connect(read.units.layer, layer.name, a, b, [{"delay": read.delay}] * len(a))
+    return graph
+
+
+def _size(wiring: Wiring, layer: Layer) -> int:
+    whole = layer.formula and any(node.op in ACROSS + REDUCTIONS for node in layer.formula.walk())
+    return layer.size * (1 + sum(read.units.size if whole else 1 for read in wiring.reads(layer)))

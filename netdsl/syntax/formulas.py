@@ -1,0 +1,259 @@
+"""Formulas as written to `Expr` trees, with every declared function inlined."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cache, reduce
+from pathlib import Path
+from typing import Any
+
+from netdsl.errors import Span, SpecError, suggest
+from netdsl.formula import ACROSS, Expr, call, const, name
+from netdsl.syntax.parser import read
+from netdsl.syntax.tree import MAX_DEPTH, MAX_NODES, Node
+from netdsl.syntax.values import Written
+from netdsl.syntax.writer import OPERATIONS, write_node
+
+PROGRESS = name("progress")
+
+# The functions that are not written in the language: their arguments, and what they give.
+FUNCTIONS = {
+    "exp": ("x", "e to the power x"),
+    "log": ("x", "the natural logarithm"),
+    "sqrt": ("x", "the square root"),
+    "abs": ("x", "the magnitude"),
+    "floor": ("x", "the whole number at or below x"),
+    "sin": ("x", "the sine, of radians"),
+    "cos": ("x", "the cosine, of radians"),
+    "min": ("a, …", "the smallest of its arguments; of one argument, its smallest unit"),
+    "max": ("a, …", "the largest of its arguments; of one argument, its largest unit"),
+    "clip": ("x, low, high", "x, kept between the bounds"),
+    "where": ("condition, a, b", "a where the condition is not 0, and b elsewhere"),
+    "sum": ("x", "the sum over all units"),
+    "mean": ("x", "the mean over all units"),
+    "random": ("", "uniform from 0 to 1, drawn afresh for each unit or row"),
+    "learn": ("start", "a trainable value for each unit"),
+    "ramp": ("from, to", "moves in equal steps as `progress` runs from 0 to 1"),
+    "decay": ("from, to", "moves in equal ratios as `progress` runs from 0 to 1"),
+    "sigmoid": ("x", "1 / (1 + exp(-x))"),
+    "tanh": ("x", "the hyperbolic tangent"),
+    "softmax": ("x", "probabilities over the layer"),
+    "winner": ("x", "1 at the layer's largest net input and 0 elsewhere; ties go to the lowest index"),
+    "nearest": ("x", "1 at the layer's smallest net input and 0 elsewhere; ties go to the lowest index"),
+}
+PRIMITIVE_ACTIVATIONS = ("sigmoid", "tanh", *ACROSS)
+
+# The names that each kind of formula may read.
+NAMES = {
+    "activation": {"temperature": const(1.0)},
+    "rule": {word: name(word) for word in ("w", "pre", "post", "net", "target", "near", "progress")},
+    "loss": {word: name(word) for word in ("post", "target", "cross_entropy")},
+    "schedule": {"progress": PROGRESS},
+}
+
+
+@dataclass(frozen=True)
+class Definition:
+    kind: str  # activation, rule or loss
+    name: str
+    parameters: tuple[tuple[str, Node | None], ...]  # each with its default
+    body: Node
+    span: Span | None = field(default=None, compare=False)
+
+    @classmethod
+    def of(cls, kind: str, head: Node, body: Node) -> Definition:
+        """From the two sides of `swish(x, slope=1) = …`."""
+        if head.kind not in ("name", "call") or any(arg.kind not in ("name", "named") for arg in head.args):
+            raise SpecError(f"this cannot name a new {kind}", head.span, "write it like `name(x, slope=1)`")
+        parameters = tuple((arg.value, arg.args[0] if arg.args else None) for arg in head.args)
+        if len(dict(parameters)) < len(parameters):
+            raise SpecError(f"`{head.value}` has two parameters of one name", head.span, "rename one of them")
+        if kind == "activation" and (not parameters or parameters[0][1] is not None):
+            remedy = f"write it like `activation {head.value}(x) = …`"
+            raise SpecError("an activation's first parameter is its net input, with no default", head.span, remedy)
+        return cls(kind, head.value, parameters, body, head.span)
+
+    @property
+    def head(self) -> str:
+        parts = [word + (f"={write_node(default)}" if default else "") for word, default in self.parameters]
+        return self.name + (f"({', '.join(parts)})" if parts else "")
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.head} = {write_node(self.body)}"
+
+
+@cache
+def _prelude_lines() -> dict[str, str]:
+    lines = (Path(__file__).parent / "prelude.net").read_text(encoding="utf-8").splitlines()
+    return {line.split()[1].partition("(")[0]: line for line in lines if line and not line.startswith("#")}
+
+
+def built_in_names(kind: str | None = None) -> list[str]:
+    return [word for word, line in _prelude_lines().items() if line.startswith(kind or "")]
+
+
+def built_in_help(word: str) -> str:
+    return _prelude_lines()[word].partition("# ")[2]
+
+
+@cache
+def built_in(word: str) -> Definition:
+    """Each is parsed when first used, since a spec uses few of them."""
+    (statement,) = read(_prelude_lines()[word], "<built in>")
+    assert statement.value
+    return Definition.of(statement.keyword, statement.subject[0], statement.value)
+
+
+@dataclass
+class Inliner:
+    """Turns one formula into an `Expr`. What a formula may read depends on where it stands."""
+
+    kind: str  # for messages, and to allow definitions of this kind by their bare names
+    definitions: Mapping[str, Definition]
+    names: Mapping[str, Expr]  # visible inside definitions too
+    read: Callable[[Node], Expr] | None = None  # gives any other name, selection or `@`
+    learn: Callable[[Node], Expr] | None = None  # gives `learn(v)`, or a list with a constant for each unit
+    _calls: list[str] = field(default_factory=list)
+    _work: int = 0
+
+    def __call__(self, node: Node) -> Written:
+        return Written(self._expr(node, {}, 0), write_node(node))
+
+    def activation(self, node: Node) -> Written:
+        """A layer's activation: `tanh`, `radial(width=2)` or a formula of `net`."""
+        applied = node
+        if node.kind in ("name", "call") and not any(part == Node("name", "net") for part in node.walk()):
+            if node.value not in (known := self.known("activation")):
+                raise SpecError(f"no activation is named `{node.value}`", node.span, suggest(node.value, known))
+            applied = Node("call", node.value, (Node("name", "net"), *node.args), node.span)
+        expr = self._expr(applied, {"net": name("net")}, 0)
+        if node.kind not in ("name", "call") and "net" not in expr.names():
+            raise SpecError(
+                "this is not an activation", node.span, "write a name such as `tanh`, or a formula of `net`"
+            )
+        return Written(expr, write_node(node))
+
+    def known(self, kind: str) -> list[str]:
+        declared = [word for word, definition in self.definitions.items() if definition.kind == kind]
+        return [*declared, *(PRIMITIVE_ACTIVATIONS if kind == "activation" else ()), *built_in_names(kind)]
+
+    def _definition(self, word: str) -> Definition | None:
+        return self.definitions.get(word) or (built_in(word) if word in _prelude_lines() else None)
+
+    def _expr(self, node: Node, local: Mapping[str, Expr], depth: int) -> Expr:
+        self._work += 1
+        expr = self._build(node, local, depth + 1) if self._work <= 5 * MAX_NODES and depth < 1.5 * MAX_DEPTH else None
+        if expr is None or expr.size > MAX_NODES or expr.depth > MAX_DEPTH:
+            message = f"this formula expands to more than {MAX_NODES:,} operations, or more than {MAX_DEPTH} deep"
+            raise SpecError(message, node.span, "split it over several formula layers")
+        if expr.op == "const" and not math.isfinite(expr.value):
+            raise SpecError(f"`{write_node(node)[:60]}` has no finite value", node.span, "use finite constants")
+        return expr
+
+    def _build(self, node: Node, local: Mapping[str, Expr], depth: int) -> Expr:
+        match node.kind, node.value:
+            case "literal", int() | float():
+                return const(float(node.value))
+            case "name", word if word in local or word in self.names:
+                return local[word] if word in local else self.names[word]
+            case "name", "pi":
+                return const(math.pi)
+            case "operation", symbol if symbol not in ("@", ".."):
+                args = [self._expr(arg, local, depth) for arg in node.args]
+                if symbol in (">", ">="):
+                    return call(OPERATIONS[symbol.replace(">", "<")], *reversed(args))
+                return call(OPERATIONS[symbol] if len(args) == 2 else "neg", *args)
+            case "call", word if word in FUNCTIONS:
+                return self._function(node, local, depth)
+            case "call", word:
+                if not (definition := self._definition(word)) or definition.kind not in ("activation", self.kind):
+                    known = [*self.known(self.kind), *FUNCTIONS, *self.known("activation")]
+                    raise SpecError(f"{self.kind} has no function named `{word}`", node.span, suggest(word, known))
+                return self._inline(definition, node, local, depth)
+            case "name", word if self.kind in ("rule", "loss") and word in self.known(self.kind):
+                return self._inline(self._definition(word) or built_in(word), node, local, depth)
+            case ("name" | "text" | "selection", _) | ("operation", "@") if self.read and not self._calls:
+                return self.read(node)
+            case "list" | "literal", _ if self.learn:
+                return self.learn(node)
+            case "name", word:
+                known = [*(self.known(self.kind) if self.kind in ("rule", "loss") else ()), *local, *self.names]
+                remedy = suggest(word, known) if known else f"declare it first, with `let {word} = …`"
+                raise SpecError(f"`{word}` means nothing in this {self.kind}", node.span, remedy)
+        remedy = "use numbers, names, operators and functions"
+        raise SpecError(f"`{write_node(node)[:60]}` cannot stand in this {self.kind}", node.span, remedy)
+
+    def _function(self, node: Node, local: Mapping[str, Expr], depth: int) -> Expr:
+        word, (wanted, _) = node.value, FUNCTIONS[node.value]
+        count = max(1, len(node.args)) if "…" in wanted else len(wanted.split())
+        if len(node.args) != count or any(arg.kind == "named" for arg in node.args):
+            raise SpecError(f"`{word}` cannot take these arguments", node.span, f"write `{word}({wanted})`")
+        if word == "learn":
+            if not self.learn:
+                raise SpecError(f"`learn` cannot stand in this {self.kind}", node.span, "use it in a layer's formula")
+            if node.args[0].kind in ("list", "literal"):
+                return self.learn(node)
+        args = [self._expr(arg, local, depth) for arg in node.args]
+        if word == "learn" and self.learn:
+            if args[0].op != "const":
+                raise SpecError("`learn` must start from a number", node.span, "write it like `learn(1)`")
+            return self.learn(Node("call", word, (Node("literal", args[0].value),), node.span))
+        if word in ("ramp", "decay") and "progress" not in self.names:
+            remedy = "schedules belong in training options, rules, temperatures and computed columns"
+            raise SpecError(f"`{word}` cannot stand in this {self.kind}", node.span, remedy)
+        match word, args:
+            case "ramp", [start, end]:
+                return start + (end - start) * PROGRESS
+            case "decay", [start, end]:
+                if (end / start).op == "const" and not 0 < (end / start).value < math.inf:
+                    raise SpecError("`decay` cannot reach or cross 0", node.span, "use `ramp`, or a small number")
+                return start * (end / start) ** PROGRESS
+            case "clip", [x, low, high]:
+                return call("min", high, call("max", low, x))  # x goes second, where a NaN comes through
+            case "min" | "max", [x]:
+                return x if x.op == "const" else call("smallest" if word == "min" else "largest", x)
+            case "min" | "max", _:
+                return reduce(lambda a, b: call(word, a, b), args)
+            case "sum" | "mean", [x] if x.op == "const":
+                return x
+        return call(word, *args)
+
+    def _inline(self, definition: Definition, node: Node, local: Mapping[str, Expr], depth: int) -> Expr:
+        usage = f"it is declared as `{definition.head}`"
+        if definition.name in self._calls:
+            circle = " -> ".join([*self._calls[self._calls.index(definition.name) :], definition.name])
+            raise SpecError(f"`{definition.name}` is defined by itself: {circle}", node.span, "formulas cannot recurse")
+        words = [word for word, _ in definition.parameters]
+        bound: dict[str, Expr] = {}
+        for index, arg in enumerate(node.args):
+            word = arg.value if arg.kind == "named" else words[index] if index < len(words) else None
+            if word not in words or word in bound:
+                fault = "is given too many arguments" if word is None else f"cannot be given `{word}` here"
+                raise SpecError(f"`{definition.name}` {fault}", arg.span or node.span, usage)
+            bound[word] = self._expr(arg.args[0] if arg.kind == "named" else arg, local, depth)
+        self._calls.append(definition.name)
+        try:
+            for word, default in definition.parameters:
+                if word not in bound:
+                    if default is None:
+                        raise SpecError(f"`{definition.name}` needs a value for `{word}`", node.span, usage)
+                    bound[word] = self._expr(default, bound, depth)
+            return self._expr(definition.body, bound, depth)
+        except SpecError as fault:
+            if fault.span and fault.span.file == "<built in>":
+                fault.span = node.span
+            raise
+        finally:
+            self._calls.pop()
+
+
+def check_definition(definition: Definition, definitions: Mapping[str, Definition]) -> None:
+    """Find the mistakes in a declaration even if nothing uses it."""
+    unknown: Any = {word: name(f"${word}") for word, _ in definition.parameters}
+    learn = (lambda node: name("$learn")) if definition.kind == "activation" else None
+    inliner = Inliner(definition.kind, definitions, NAMES[definition.kind] | unknown, learn=learn)
+    inliner._calls.append(definition.name)
+    for node in (definition.body, *(default for _, default in definition.parameters if default)):
+        inliner(node)

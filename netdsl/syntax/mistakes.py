@@ -1,0 +1,85 @@
+"""Syntax errors in the user's terms: the cause where it can be told, and the statement's proper form."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from netdsl.errors import Span, SpecError, suggest
+
+# An example of each statement, by its opening word.
+FORMS = {
+    "network": "network xor = 2-1-1x",
+    "input": "input x[2]",
+    "hidden": "hidden h[8]: tanh, bias=0",
+    "output": "output y[3]: softmax",
+    "visible": "visible m[5, 5]: sign",
+    "settle": "settle a, b: steps=50",
+    "let": "let width = 8",
+    "activation": "activation swish(x, slope=1) = x * sigmoid(slope * x)",
+    "rule": "rule fading(rate=1) = rate * post * pre - 0.1 * w",
+    "loss": "loss quartic = (target - post)^4",
+    "data": 'data "table.csv": target=species',
+    "column": "column species: classes=[a, b]",
+    "train": "train adam: epochs=100, rate=0.01",
+    "set": "set h: frozen",
+    "expect": "expect 1 0 -> 1: within=0.1",
+}
+_LINK = "x -> h: delay=1, frozen"
+_INSTEAD = {"**": "^", "=>": "->", "→": "->", "↔": "<->", "−": "-", "–": "-", "—": "-", "×": "*", "//": "#"}
+_INSTEAD |= dict.fromkeys("“”„‘’", '"')
+
+
+def explain(
+    found: Any, before: list[Any], opened: list[Any], tokens: list[Any], span: Callable[[Any], Span]
+) -> SpecError:
+    """`before` is the statement up to the token `found`, `opened` its open brackets, and `tokens` the whole text."""
+    ended = found.type in ("$END", "_NL")
+    if opened and (ended or (found.line > before[-1].line and before[-1] not in ("(", "[", ","))):
+        closer = ")" if opened[-1] == "(" else "]"
+        remedy = f"close it with `{closer}`, or end line {before[-1].line} with a comma if the list goes on"
+        return SpecError(f"this `{opened[-1]}` is never closed", span(opened[-1]), remedy)
+    braces = _open_braces(tokens)
+    if found.type == "$END" and braces:
+        return SpecError("this `{` is never closed", span(braces[-1]), "add `}` on a line of its own")
+    if ended and not before:
+        return SpecError("a value is missing", span(found), "write a number, a name, a list or a formula")
+
+    first = before[0] if before else found
+    form = f"write it like `{FORMS[first] if first in FORMS and first.type != 'NAME' else _LINK}`"
+    in_data = bool(braces) and any(token.type == "DATA" and token.line == braces[-1].line for token in tokens)
+    pair = before[-1] + found if before and before[-1].end_pos == found.start_pos else ""
+    if typed := next((text for text in (found, pair) if text in _INSTEAD), None):
+        return SpecError(f"`{typed}` is not part of the language", span(found), f"write `{_INSTEAD[typed]}` instead")
+    if found in ('"', "'"):
+        return SpecError("this quote is never closed", span(found), f"add a `{found}` before the end of the line")
+    if in_data:
+        form = "write a row like `1 0 -> 1`, with labels after the arrow, or a column like `t = sin(p)`"
+    elif len(before) == 1 and first.type == "NAME" and (ended or found[:1].isalpha() or found[:1] in '":{'):
+        return SpecError(f"`{first[:40]}` does not start a statement", span(first), suggest(first, FORMS))
+    elif not before:
+        form = "a statement starts with a word such as `network`, `input`, `data` or `train`, or is a link: `x -> y`"
+        if found == "{":
+            form = "put `{` at the end of the line above"
+        elif found[:1].isdigit():
+            form = "rows belong inside `data { }`, and sizes after a name: `network xor = 2-1-1x`"
+    elif found[:1].isdigit() and not found.replace(".", "", 1).isdigit():
+        form = "a name cannot start with a digit, and a number cannot hold letters; put other text in quotes"
+    elif ":" in before and not opened and found[:1].isalpha():
+        form = "put a comma between options, and text with spaces in quotes"
+    elif first.type == "NETWORK" and "=" not in before:
+        form += ", or open a block with `network xor {`"
+    if ended:
+        return SpecError(f"the statement stops short after `{before[-1][:40]}`", span(before[-1]), form)
+    shown = f"`{found[:40]}`" if found.isprintable() else f"the character U+{ord(found[0]):04X}"
+    return SpecError(f"{shown} cannot come " + (f"after `{before[-1][:40]}`" if before else "here"), span(found), form)
+
+
+def _open_braces(tokens: list[Any]) -> list[Any]:
+    braces = []
+    for token in tokens:
+        if token.type == "LBRACE":
+            braces.append(token)
+        elif token.type == "RBRACE":
+            del braces[-1:]
+    return braces

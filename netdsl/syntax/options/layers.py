@@ -1,0 +1,65 @@
+"""The options of `network`, layer, `settle` and `expect` statements."""
+
+from netdsl.syntax.options.kinds import (
+    COLUMNS,
+    COUNT,
+    FLAG,
+    FORMULA,
+    INDEX,
+    NAME,
+    NONE,
+    NOT_NEGATIVE,
+    NUMBER,
+    NUMBERS,
+    POSITIVE,
+    SEED,
+    Option,
+    calls,
+    choice,
+    list_of,
+    schedule,
+    table,
+)
+
+INIT = (
+    calls("uniform(low, high)", test=lambda call: 0 <= call.args[1] - call.args[0] < 1e300)
+    | calls("normal(mean, deviation)", "orthogonal(gain)", "spectral(radius)", test=lambda call: call.args[-1] >= 0)
+    | choice("glorot", "he", "orthogonal")
+    | NUMBER
+)
+
+NETWORK = table(
+    Option("init", INIT, None, "how weights start, on links that do not say; the default suits each activation"),
+    Option("seed", SEED, 0, "the seed of every random choice"),
+    Option("precision", choice("float32", "float64"), "float32", "the type of number that the network computes in"),
+)
+
+SHORTHAND = NETWORK | table(
+    Option("hidden", FORMULA, "sigmoid", "the activation of the hidden layers"),
+    Option("output", FORMULA, None, "the activation of the output layer"),
+    Option("skips", choice("all", "none"), None, "`all` links every layer to every later one"),
+)
+
+LAYER = table(
+    Option("activation", FORMULA, "sigmoid", "usually written bare, as `tanh`; or any formula of `net`"),
+    Option("bias", NUMBERS | NONE, 0, "the starting bias: one number, one for each unit, or `none` for no bias"),
+    Option("learned", list_of(NUMBERS | NONE), None, "today's values for each `learn` in the layer's formula"),
+    Option("frozen", FLAG, False, "the bias and the `learn` values never change"),
+    Option("rule", FORMULA, None, "the bias and the `learn` values learn by this local rule, with `pre` as 1"),
+    Option("rate", NOT_NEGATIVE, 1, "a factor on the learning rate of the bias and the `learn` values"),
+    Option("tie", NAME, None, "use that layer's bias and `learn` values"),
+    Option("start", NUMBERS, 0, "the value before the first time step"),
+    Option("columns", COLUMNS, None, "the table columns that this layer takes; globs are allowed"),
+    Option("loss", FORMULA, None, "this output's own loss, such as `0.1 * mse`; losses add up"),
+    Option("off", FLAG | list_of(INDEX, "a list of unit numbers"), False, "these units give 0: a lesion"),
+)
+
+SETTLE = table(
+    Option("update", choice("async", "layers", "sync"), "async", "a unit, a layer or everything at a time"),
+    Option("order", choice("index", "random"), "index", "the order of the units, for `update=async`"),
+    Option("steps", COUNT, 100, "the most sweeps over the units"),
+    Option("temperature", schedule(POSITIVE), 1, "the temperature of `stochastic` units; a schedule anneals"),
+    Option("clamp", FLAG, False, "given inputs stay fixed, and only unknown ones move"),
+)
+
+EXPECT = table(Option("within", NOT_NEGATIVE, 1e-6, "the largest absolute difference that counts as equal"))

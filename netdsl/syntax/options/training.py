@@ -1,0 +1,90 @@
+"""The training methods, and the options that they share."""
+
+from netdsl.syntax.options.kinds import (
+    COUNT,
+    FLAG,
+    FRACTION,
+    INDEX,
+    LOSS,
+    NAME,
+    NOT_NEGATIVE,
+    POSITIVE,
+    Option,
+    calls,
+    choice,
+    list_of,
+    number,
+    schedule,
+    several,
+    table,
+)
+
+METHODS = {
+    "sgd": "gradient descent, with optional momentum",
+    "adaptive": "full-batch gradient descent that learns its rate",
+    "adam": "steps scaled by running moments of the gradient",
+    "rprop": "a step size for each weight, moved by the gradient's sign",
+    "quickprop": "a jump to the bottom of each weight's parabola",
+    "lbfgs": "limited-memory quasi-Newton steps",
+    "levenberg_marquardt": "damped Gauss-Newton steps, for small networks and squared error",
+    "least_squares": "the exact solution for a linear output layer",
+    "alopex": "fixed steps, by the correlation of each weight's last change with the loss's",
+    "evolve": "a population of mutated copies, of which the best survive",
+    "reinforce": "random changes, scaled by the error and kept when they help",
+    "exhaustive": "every combination on a grid, for a few weights",
+    "rules": "each link's own local rule, an example at a time",
+    "kmeans": "centres and widths of `distance` links, from the inputs alone",
+    "boltzmann": "the difference between clamped and free correlations",
+    "cascade": "Cascade-Correlation: add frozen hidden units one at a time",
+    "rce": "add and shrink cells until each example is covered by its own class",
+    "art": "adaptive resonance: add a category when none matches well enough",
+    "grow": "add hidden units until the tolerance is met",
+    "prune": "remove the links or units that matter least, and retrain",
+}
+GROWING = ("cascade", "rce", "art", "grow", "prune")
+
+_NOISE = calls(
+    "normal(s)", "flip(p)", "shift(n)", "rotate(degrees)", "zoom(f)",
+    test=lambda call: 0 <= call.args[0] <= (1 if call.name == "flip" else 1e30),
+)  # fmt: skip
+
+TRAINING = table(
+    Option("epochs", INDEX, None, "the most passes over the examples"),
+    Option("batch", COUNT | choice("all"), None, "examples to a step: 1 is online, and `all` is the full batch"),
+    Option("rate", schedule(NOT_NEGATIVE), None, "the learning rate"),
+    Option("momentum", schedule(FRACTION), 0, "the share of the last step that is added to this one"),
+    Option("loss", LOSS, None, "what to minimise: `cross_entropy` for softmax outputs, and otherwise `sse`"),
+    Option(
+        "tolerance",
+        POSITIVE | list_of(POSITIVE, "a list of them, met in turn"),
+        None,
+        "stop once every output of every training example is this near its target",
+    ),
+    Option("shuffle", FLAG, True, "take the examples in a new order each epoch"),
+    Option("patience", COUNT, None, "stop after so many epochs with no new best, and restore the best weights"),
+    Option("restarts", COUNT, 1, "the most runs from fresh weights"),
+    Option("noise", several(_NOISE), None, "changes made to the inputs, drawn afresh each epoch"),
+    Option("weight_decay", NOT_NEGATIVE, 0, "adds this times each weight to its gradient; biases are left alone"),
+    Option("only", several(NAME), None, "train only these layers' incoming weights, biases and learned values"),
+    Option("feedback", choice("target", "output"), "output", "`target` feeds delayed outputs their targets"),
+    Option("flat_spot", NOT_NEGATIVE, 0, "added to the slope of sigmoid and tanh, so that saturated units learn"),
+    Option(
+        "backoff",
+        number("a number above 0, up to 1", lambda value: 0 < value <= 1),
+        1,
+        "a factor on the rate at each restart",
+    ),
+    Option("truncate", COUNT, None, "backpropagate through at most so many time steps"),
+    Option(
+        "class_weights",
+        list_of(NOT_NEGATIVE, "a list with a weight for each class") | choice("balanced"),
+        None,
+        "each class's share in the loss",
+    ),
+    Option("radius", schedule(NOT_NEGATIVE), 0, "how far `near` reaches from the winner", ("rules",)),
+    Option("lattice", choice("block", "square", "hex"), "block", "how distance on a map is measured", ("rules",)),
+    Option("neighbourhood", choice("hard", "gaussian"), "hard", "how `near` falls with distance", ("rules",)),
+    Option("grow", NAME, None, "the layer that gains or loses units", GROWING),
+    Option("limit", COUNT, None, "the most units that the layer may have", GROWING),
+    Option("vigilance", FRACTION, None, "how much of an input a category must match", ("art",)),
+)

@@ -1,0 +1,222 @@
+"""Seeded random networks that use every part of the language, for property tests."""
+
+import random
+
+import numpy as np
+
+import netdsl
+
+FEATURES = frozenset(
+    "skips delays taps ties windows pools masks pairs selections one_to_one distance formulas inner settle "  # noqa: SIM905
+    "learn softmax frozen lesions weights".split()
+)
+SMOOTH = ("tanh", "sigmoid", "linear", "softplus", "softsign", "sine", "gaussian")
+KINKED = ("relu", "leaky_relu", "satlin", "satlins")
+FORMULAS = (
+    "{a} * {b}",
+    "tanh({a}) - 0.5 * {b}",
+    "{a} / (1 + {b}^2)",
+    "{a} - mean({b})",
+    "sin({a}) + sum({b} * {b}) / 9",
+)
+
+
+def random_network(seed, features=FEATURES, without=(), smooth=True, widest=7):
+    """A valid, sized, differentiable network.
+
+    `features` and `without` choose among FEATURES. With `smooth=False` it may also use activations and pools
+    that have kinks, which finite differences can trip over.
+    """
+    unknown = {*features, *without} - FEATURES
+    assert not unknown, unknown
+    return _Builder(seed, set(features) - set(without), smooth, widest).build()
+
+
+class _Builder:
+    def __init__(self, seed, features, smooth, widest):
+        self.random, self.numbers = random.Random(seed), np.random.default_rng(seed)
+        self.features, self.smooth, self.widest = features, smooth, widest
+        self.net = netdsl.Network(f"random{seed}", seed=seed)
+        self.linkable = []  # layers that may take more links
+
+    def build(self):
+        for number in range(self.random.choice((1, 1, 2))):
+            shapes = [(self.width(),), (self.random.randint(4, 7), 2), (4, 5), (5, 4, 2)]
+            self.net.input(f"x{number}", self.random.choice(shapes[: 4 if self.features & {"windows", "pools"} else 2]))
+        blocks = {"windows": self.window, "pools": self.pool, "formulas": self.formula, "ties": self.tie}
+        blocks |= {"distance": self.distance, "inner": self.inner, "settle": self.settle, "one_to_one": self.one_to_one}
+        chosen = [self.dense, self.dense, *(block for feature, block in blocks.items() if feature in self.features)]
+        for _ in range(self.random.randint(1, 4)):
+            self.random.choice(chosen)(self.last())
+        source, earlier = self.last(), list(self.net.layers)
+        for number in range(self.random.choice((1, 1, 2))):
+            softmax = self.maybe("softmax", 0.2)
+            self.net.output(f"y{number}", self.width() + softmax, "softmax" if softmax else self.activation())
+            self.join(source, f"y{number}")
+            self.linkable.append(f"y{number}")
+        for name in earlier:  # nothing is left dangling
+            if not any(link.source.layer == name for link in self.net.links) and name != source:
+                self.join(name, "y0")
+        for _ in range(2):
+            if self.maybe("delays", 0.35):
+                self.join(self.random.choice(list(self.net.layers)), self.random.choice(self.linkable), back=True)
+        self.net.check()
+        return self.with_weights() if self.maybe("weights", 0.3) else self.net
+
+    def with_weights(self):
+        wiring = self.net.wire()
+        values = {tensor.key: netdsl.graph.initial_values(tensor, 1) for tensor in wiring.tensors}
+        values |= {t.bias.key: self.numbers.normal(0, 0.3, t.bias.shape) for t in wiring.layers.values() if t.bias}
+        return self.net.with_values(values)
+
+    def maybe(self, feature, chance):
+        return self.random.random() < chance and feature in self.features
+
+    def width(self):
+        return self.random.randint(1, self.widest)
+
+    def last(self):
+        return list(self.net.layers)[-1]
+
+    def shape(self, name):
+        return self.net.shapes[name]
+
+    def size(self, name):
+        return int(np.prod(self.shape(name)))
+
+    def activation(self):
+        if self.maybe("learn", 0.1):
+            return "tanh(learn(0.8) * net)"
+        return self.random.choice(SMOOTH if self.smooth else SMOOTH + KINKED)
+
+    def hidden(self, shape, activation=None, **options):
+        name = f"h{len(self.net.layers)}"
+        if self.maybe("delays", 0.15):
+            options["start"] = 0.25
+        self.net.hidden(name, shape, activation=activation or self.activation(), **options)
+        return name
+
+    def selection(self, name):
+        """The text of a link's end, and how many units it has."""
+        if not self.maybe("selections", 0.25):
+            return name, self.size(name)
+        picks = [self.random.choice(("0", "-1", "::2", "::-1", f"{size // 2}:", ":")) for size in self.shape(name)]
+        text = f"[{', '.join(picks)}]"
+        kept = [
+            1 if ":" not in p else len(range(n)[slice(*(int(b) if b else None for b in p.split(":")))])
+            for p, n in zip(picks, self.shape(name), strict=True)
+        ]
+        return name + text, int(np.prod(kept))
+
+    def delay(self, back=False):
+        if self.maybe("taps", 0.15) and "delays" in self.features:
+            return self.random.choice(([1, 2], [3, 1]) if back else ([0, 1, 2], [0, 3]))
+        return self.random.choice((1, 1, 2)) if back or self.maybe("delays", 0.1) else 0
+
+    def join(self, source, target, back=False):
+        (a, sources), (b, targets) = self.selection(source), self.selection(target)
+        options = {
+            "delay": self.delay(back),
+            "frozen": self.maybe("frozen", 0.08),
+            "name": f"link{len(self.net.links)}",
+        }
+        taps = (len(options["delay"]),) if isinstance(options["delay"], list) else ()
+        if self.maybe("masks", 0.12):
+            options["mask"] = self.numbers.random((*taps, targets, sources)) < 0.7
+        elif self.maybe("masks", 0.1):
+            options["random"] = 0.6
+        elif self.maybe("pairs", 0.15):
+            flat = self.numbers.permutation(sources * targets)[: sources + targets]
+            options["pairs"] = (flat % sources, flat // sources)
+        self.net.link(a, b, **options)
+
+    # ---- Blocks: each adds a layer or two after `source`.
+
+    def dense(self, source):
+        earlier = list(self.net.layers)
+        name = self.hidden(self.width(), **{"bias": None} if self.random.random() < 0.1 else {})
+        self.join(source, name)
+        if self.maybe("skips", 0.5):
+            self.join(self.random.choice(earlier), name)
+        if self.maybe("lesions", 0.1):
+            self.net.set(f"{name}[0]", "off")
+        self.linkable.append(name)
+        return name
+
+    def field(self, source):
+        shape = self.shape(source)
+        return [self.random.randint(1, min(3, size)) for size in shape[: self.random.randint(1, min(2, len(shape)))]]
+
+    def window(self, source):
+        size = self.field(source)
+        extras = [
+            "",
+            ", stride=2",
+            ", pad=same",
+            ", pad=1",
+            ", pad=same, stride=2",
+            ", pad=same, dilation=2",
+            ", shared=false",
+        ]
+        name = self.hidden((*["_"] * len(size), *self.random.choice(([], [1], [2], [3]))))
+        self.net.link(source, name, f"window({str(size)[1:-1]}{self.random.choice(extras)})", delay=self.delay())
+        self.linkable.append(name)
+
+    def pool(self, source):
+        everything = self.random.random() < 0.3
+        extras = ["", ", gain=true", *[", stride=1"] * (not everything), *[", by=max"] * (not self.smooth)]
+        name = self.hidden(["_"] * (1 if everything else len(self.shape(source))))
+        size = "all" if everything else str(self.field(source))[1:-1]
+        self.net.link(source, name, f"pool({size}{self.random.choice(extras)})")
+
+    def one_to_one(self, source):
+        name = self.hidden(["_"] * len(self.shape(source)))
+        self.net.link(source, name, "one_to_one", delay=self.delay())
+        self.linkable.append(name)
+
+    def distance(self, source):
+        name = self.hidden(self.width(), "radial(width=learn(3))" if "learn" in self.features else "radial(width=3)")
+        self.net.link(source, name, "distance")
+
+    def formula(self, source):
+        gate = self.hidden(self.shape(source), "sigmoid")
+        self.join(source, gate)
+        name = f"h{len(self.net.layers)}"
+        text = self.random.choice(FORMULAS).format(a=source, b=gate)
+        text += f" + {gate} * {name}@1" * self.maybe("delays", 0.4) + f" + learn(0.5) * {gate}" * self.maybe(
+            "learn", 0.3
+        )
+        self.net.hidden(name, self.shape(source), formula=text)
+        self.linkable.append(gate)
+
+    def tie(self, source):
+        code = self.hidden(self.width())
+        self.net.link(source, code, name=f"to_{code}")
+        if self.random.random() < 0.5:
+            self.net.link(code, self.hidden(self.shape(source)), "transposed", tie=f"to_{code}")
+            return
+        twin = self.hidden(self.shape(code), self.net.layers[code].options["activation"], tie=code)
+        self.net.link(source, twin, tie=f"to_{code}", delay=int(self.maybe("delays", 0.5)))
+
+    def inner(self, source):
+        size = self.width() + 2
+        name = self.hidden(size)
+        self.join(source, name)
+        order = self.numbers.permutation(size)
+        below = np.tri(size, k=-1, dtype=bool)[order][:, order]
+        form = self.random.choice(["chain", *sorted(self.features & {"masks", "pairs"})])
+        if form == "chain":
+            self.net.link(f"{name}[0]", f"{name}[1:]").link(f"{name}[1]", f"{name}[-1]")
+        elif form == "masks":
+            self.net.link(name, name, mask=below)
+        else:
+            self.net.link(name, name, pairs=np.nonzero(below)[::-1])
+
+    def settle(self, source):
+        first = self.hidden(self.width() + 1, "tanh")
+        self.join(source, first)
+        layers = [first, self.hidden(self.width(), "sigmoid")][: self.random.randint(1, 2)]
+        if len(layers) == 1:
+            self.net.link(first, self.last())
+        self.net.link(first, layers[-1], symmetric=True, init="uniform(-0.3, 0.3)")
+        self.net.settle(layers, update=self.random.choice(("async", "layers", "sync")), steps=self.random.randint(1, 4))
