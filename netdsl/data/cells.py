@@ -71,12 +71,17 @@ class Cells:
 
     @property
     def is_text(self) -> bool:
-        """Whether most of the filled cells are words. In any other column a word is a mistake."""
+        """Whether it is mainly words. In any other column a word is a mistake, even one as common as `N/A` can be."""
         if self.codes is None:
             return False
-        counts = np.bincount(self.codes[self.codes >= 0], minlength=len(self.words))
-        words = sum(n for n, word in zip(counts.tolist(), self.words, strict=True) if not is_dressed_number(word))
-        return bool(2 * words > np.count_nonzero(~self.is_missing))
+        counts = np.bincount(self.codes[self.codes >= 0], minlength=len(self.words)).tolist()
+        words = [n for n, word in zip(counts, self.words, strict=True) if n and not is_dressed_number(word)]
+        return bool(2 * sum(words) > np.count_nonzero(~self.is_missing) and self.distinct_numbers <= 2 * len(words) + 2)
+
+    @property
+    def distinct_numbers(self) -> int:
+        ordered = np.sort(self.numbers[~np.isnan(self.numbers)])
+        return int(np.count_nonzero(ordered[1:] != ordered[:-1])) + bool(len(ordered))
 
     @property
     def is_whole(self) -> bool:

@@ -8,6 +8,7 @@ from netdsl.data.table import Split, counted, quoted
 
 _SCALINGS = {
     "standard": "Numbers are scaled to mean 0 and deviation 1 on the training rows.",
+    "shared": "Numbers are scaled to mean 0 and deviation 1 on the training rows, the inputs of a layer all alike.",
     "range": "Numbers are scaled to 0..1 on the training rows.",
     "none": "Numbers are not scaled.",
 }

@@ -50,7 +50,7 @@ def _may_be_classes(cells: Cells, port: Port, columns: int) -> bool:
     if port.units > columns:
         return True
     most = 2 if port.units else MOST_WHOLE_CLASSES
-    return port.activation != "linear" and len(np.unique(cells.numbers[~cells.is_missing])) <= most
+    return port.activation != "linear" and cells.distinct_numbers <= most
 
 
 @dataclass
@@ -63,6 +63,7 @@ class Fitter:
     span: Span | None = None
     choices: list[str] = field(default_factory=list)
     activations: dict[str, str] = field(default_factory=dict)  # what suits each output layer
+    _gappy: list[str] = field(default_factory=list)
 
     def inputs(self) -> list[Coding]:
         ports = {port.name: port for port in self.outline.inputs}
@@ -73,7 +74,21 @@ class Fitter:
             names = self.roles.others if self.roles.chosen else self._useful(self.roles.others)
             rest = list(ports.values())
             codings += self._placed([self._input(name, rest[0]) for name in names], rest, "inputs")
-        return codings
+        if self._gappy:
+            self.choices.append(f"Missing cells of {quoted(self._gappy)} take the training mean.")
+        return self._sharing_scales(codings) if self.options["scale"] == "shared" else codings
+
+    def _sharing_scales(self, codings: list[Coding]) -> list[Coding]:
+        """One centre and scale for all of a layer's numbers, so that a picture looks the same wherever it lies."""
+        moments: dict[str, list[tuple[float, float]]] = {}
+        for coding in codings:
+            if coding.coding == "number":
+                moments.setdefault(coding.layer, []).append((coding.centre, self._known(coding.name).var()))
+        shared: dict[str, dict[str, Any]] = {}
+        for layer, pairs in moments.items():
+            means, variances = np.transpose(pairs)
+            shared[layer] = {"centre": float(means.mean()), "scale": math.sqrt(variances.mean() + means.var()) or 1.0}
+        return [replace(c, **shared[c.layer]) if c.coding == "number" else c for c in codings]
 
     def _useful(self, names: list[str]) -> list[str]:
         reasons = {name: self._reason_to_drop(name) for name in names}
@@ -101,7 +116,7 @@ class Fitter:
             return _COUNTER
         if self.roles.sequence and np.ptp(cells.numbers - self._steps) == 0:
             return _COUNTER
-        if _ID.search(name) and cells.is_whole and len(np.unique(cells.numbers)) == filled:
+        if _ID.search(name) and cells.is_whole and cells.distinct_numbers == filled:
             return "it identifies the rows"
         return None
 
@@ -117,8 +132,7 @@ class Fitter:
             return replace(coding, coding="one_hot", categories=tuple(labels))
         values = self._known(name)
         if len(values) < len(self.rows) and not self.outline.settles:
-            count = counted(len(self.rows) - len(values), "training row")
-            self.choices.append(f"`{name}` is missing in {count}; a missing value takes the training mean.")
+            self._gappy.append(name)
         coding = self._bits(coding, values) if name in self.roles.binary else self._scaled(coding, values)
         return replace(coding, fill=None) if self.outline.settles else coding
 
@@ -212,7 +226,7 @@ class Fitter:
         mean = least if least == most else float(values.mean())
         coding = replace(coding, fill=mean, levels=(0.0, 1.0))
         match self.options["scale"]:
-            case "standard":
+            case "standard" | "shared":
                 return replace(coding, centre=mean, scale=(float(values.std()) if least < most else 0.0) or 1.0)
             case "range":
                 return replace(coding, centre=least, scale=most - least or 1.0)
@@ -244,11 +258,10 @@ class Fitter:
 
     def warn_of_copies(self, inputs: list[Coding], targets: list[Coding]) -> None:
         """An input that is the target under other labels gives a perfect score and a useless model."""
-        for target in (c for c in targets if c.is_classes and not c.ahead and len(self.rows) >= 10 * len(c.categories)):
-            wanted = self.table.columns[target.name][self.rows].places(target.categories)
-            for source in inputs:
-                cells = self.table.columns[source.name][self.rows[:1000]]
-                labels, places = cells.factors()
-                pairs = np.unique(places * (len(target.categories) + 1) + wanted[:1000])
-                if source.name != target.name and 1 < len(labels) == len(pairs) == len(np.unique(wanted[:1000])):
-                    warn(f"`{source.name}` gives the target `{target.name}` away; consider `ignore=`")
+        rows = self.rows[:: len(self.rows) // 1000 + 1]
+        for target in (c for c in targets if c.is_classes and not c.ahead and len(rows) >= 10 * len(c.categories)):
+            classes, wanted = self.table.columns[target.name][rows].factors()
+            for name in (coding.name for coding in inputs if coding.name != target.name):
+                labels, places = self.table.columns[name][rows].factors()
+                if 1 < len(labels) == len(classes) == len({*zip(places.tolist(), wanted.tolist(), strict=True)}):
+                    warn(f"`{name}` gives the target `{target.name}` away; consider `ignore=`")

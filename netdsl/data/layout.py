@@ -6,6 +6,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from netdsl.data.cells import Cells, is_dressed_number, parse
@@ -107,12 +108,12 @@ def _separator(file: str, lines: list[str]) -> str:
         widths = Counter(len(cells) for _, cells in records(file, lines, marks[0], whole=False))
         if len(widths) <= 1:
             return marks[0]  # nothing to choose between, and the detector takes longer to import than to train on iris
-    from clevercsv import Detector
+    import clevercsv
 
-    dialect = Detector().detect(sample, delimiters=[*marks, " "])
-    if dialect is None:
-        raise DataError(f"cannot tell what separates the cells of `{file}`", help="state the `separator=`")
-    return dialect.delimiter or _ONE_COLUMN
+    with suppress(clevercsv.Error):
+        if dialect := clevercsv.Detector().detect(sample.replace("\0", ""), delimiters=[*marks, " "]):
+            return dialect.delimiter or _ONE_COLUMN
+    raise DataError(f"cannot tell what separates the cells of `{file}`", help="state the `separator=`")
 
 
 def _filled(cells: list[str]) -> int:

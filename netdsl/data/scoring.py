@@ -92,8 +92,12 @@ def _class_scores(
 ) -> Scores:
     def places(units: NDArray[Any]) -> NDArray[Any]:
         """A class that training never met has no unit at its level, and comes after the rest."""
-        at_level = np.isclose(units[..., None], coding.levels[coding.coding != "flag" :]).any(axis=(1, 2))
-        return np.where(at_level, coding.places(units), len(coding.categories))
+        found, (low, high) = coding.places(units), coding.levels
+        if coding.coding == "flag":
+            seen = abs(units[:, 0] - (low + high) / 2) > (high - low) / 4
+        else:
+            seen = units[np.arange(len(units)), found] > (low + high) / 2
+        return np.where(seen, found, len(coding.categories))
 
     known = ~np.isnan(targets[:, 0])
     actual = places(targets[known])

@@ -7,7 +7,6 @@ import os
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, nullcontext
-from pathlib import Path
 from pkgutil import resolve_name
 from re import match
 from typing import Any
@@ -60,9 +59,9 @@ def _opened(source: Any, name: str) -> Iterator[Any]:
     import zlib
 
     try:
-        with nullcontext(sys.stdin.buffer) if source == "-" else Path(source).open("rb") as file:
+        with nullcontext(sys.stdin.buffer) if source == "-" else open(source, "rb") as file:
             stream: Any = file if hasattr(file, "peek") else io.BufferedReader(io.BytesIO(file.read()))
-            yield gzip.open(stream) if stream.peek(2).startswith(b"\x1f\x8b") else stream
+            yield gzip.GzipFile(fileobj=stream) if stream.peek(2).startswith(b"\x1f\x8b") else stream
     except (OSError, EOFError, ValueError, zlib.error) as fault:
         reason = str(getattr(fault, "strerror", None) or fault).lower()
         remedy = "check the path, which in a spec is relative to the spec, and that the file is whole"

@@ -72,7 +72,7 @@ class Table:
             first = int(cells.is_word.argmax())
             word = str(cells.label(first))
             remedy = (
-                "write plain numbers, with no thousands mark or unit; `decimal=comma` or `decimal=point` sets the mark"
+                "write plain numbers, with no thousands mark or unit; or state `decimal=comma`, or `categorical=`"
                 if is_dressed_number(word)
                 else "correct the cell, or leave it empty if it is missing; `categorical=` or `ignore=` may also suit"
             )
@@ -96,7 +96,7 @@ def is_numbered(names: Sequence[str]) -> bool:
 
 
 def loosely(text: str) -> str:
-    return re.sub(r"[\s_]+", "", text).casefold()
+    return "".join(text.split()).replace("_", "").casefold()
 
 
 def listed(value: Any) -> list[Any]:

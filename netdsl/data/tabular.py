@@ -39,7 +39,9 @@ class Tabular:
         self.network, self.step, self.seed, self.span = network, step, seed, step.span
         self.outline = Outline.of(network)
         self.kept = Encoding.of(network) if network.columns else None
-        self.options = {name: "none" if value is None else value for name, value in step.options.items()}
+        self.options: dict[str, Any] = {
+            name: "none" if value is None else value for name, value in step.options.items()
+        }
         self.files: list[Path] = []
         self.choices: list[str] = []
         self.random = np.random.default_rng([seed % 2**64, _COMPUTE])
@@ -57,10 +59,8 @@ class Tabular:
     def _read(self, source: Any, encoding: Encoding | None) -> Table:
         """With its computed columns, though none yet replaces a column that the encoding will compute from."""
         if source is None:
-            table, count = (
-                Table("the computed rows", {}, defaults={"split": "none", "scale": "none"}),
-                self.options["rows"],
-            )
+            table = Table("the computed rows", {}, defaults={"split": "none", "scale": "none"})
+            count = self.options["rows"]
             allocate(count, len(self.step.computed) + 4, float)
         else:
             wanted = [item for key in ("target", "inputs", "ignore") for item in listed(self.options.get(key))]
@@ -82,9 +82,10 @@ class Tabular:
         return {"scale": "none" if as_it_stands else "range" if bounded else "standard"}
 
     def _kept_roles(self, encoding: Encoding) -> Roles:
-        """A fitted encoding stays, since the weights were learnt for it."""
-        supervised = encoding.states("target") or not self.outline.self_taught
-        names = [coding.name for coding in encoding.targets] if supervised else []
+        """A fitted encoding stays. Its roles must give the same split again, or test rows would be trained on."""
+        supervised = encoding.states("target") or not (encoding.states("input") or self.outline.self_taught)
+        mirrored = set() if encoding.ahead else {coding.name for coding in encoding.columns if coding.role == "input"}
+        names = [coding.name for coding in encoding.targets if coding.name not in mirrored] if supervised else []
         asked = self.table.select(listed(self.options.get("target")), self.span)
         group = self.table.select(listed(self.options.get("group")), self.span)
         raw, self.table = self.table, encoding.read(self.table, supervised)
@@ -94,16 +95,18 @@ class Tabular:
         ):
             remedy = "train from the spec instead, or delete the `column` lines"
             raise DataError(f"this model has learnt {quoted(names)}, not {quoted(asked)}", self.span, remedy)
-        self.options |= {"ahead": encoding.ahead}
+        self.options |= {"ahead": encoding.ahead, "task": None if names else "reconstruction" if supervised else "none"}
         self.choices.append("Kept the model's own columns, encoding and scaling.")
         return Roles({"": names} if names else {}, {}, [], True, [], [], group, encoding.sequence)
 
     def _check(self) -> None:
         task = self.options.get("task")
-        if task in ("reconstruction", "none") and self.roles.targets and not self.kept:
+        if task in ("reconstruction", "none") and self.roles.targets:
             raise DataError(f"`task={task}` takes no target", self.span, "leave out one or the other")
         untaught = any(getattr(step, "method", None) in ("kmeans", "art") for step in self.network.steps)
         if not (self.supervised or task == "none" or self.outline.self_taught or untaught and task is None):
+            raise no_target(self.table, self.span)
+        if self.options.get("ahead") and not self.supervised:
             raise no_target(self.table, self.span)
         if self.options.get("warmup") and not (self.outline.memory or self.options.get("ahead")):
             raise DataError("`warmup` needs a network with delays", self.span, "leave it out")
@@ -164,7 +167,7 @@ class Tabular:
 
     def _class_targets(self, rows: NDArray[Any]) -> list[str]:
         if self.kept:
-            return [coding.name for coding in self.kept.columns if coding.role == "target" and coding.is_classes]
+            return [c.name for c in self.kept.targets if c.is_classes and c.name in self.roles.every_target]
         return class_targets(self.table, rows, self.outline, self.roles, self.options.get("task"))
 
     # Fitting and encoding

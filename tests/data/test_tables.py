@@ -32,6 +32,19 @@ def test_encoding_agrees_with_scikit_learn_fitted_on_the_training_rows(prepare, 
     assert output(prepared) == (3, "softmax")
 
 
+def test_a_shared_scale_is_that_of_all_the_layers_numbers(prepare, penguins):
+    frame = penguins.dropna()
+    train = prepare(MLP + 'target=species, inputs="bill*", scale=shared, split=none', frame, dtype="float64").train
+    values = frame[MEASURES[:2]].to_numpy()
+    assert_allclose(train.inputs, (values - values.mean()) / values.std())
+
+
+def test_numbers_are_not_taken_for_categories_when_most_cells_say_n_a(prepare, penguins):
+    penguins["body_mass_g"] = [mass if row % 4 == 0 else "N/A" for row, mass in enumerate(penguins["body_mass_g"])]
+    with pytest.raises(netdsl.DataError, match="`N/A` is not a number"):
+        prepare(MLP + "target=species", penguins)
+
+
 def test_missing_inputs_take_the_training_mean_or_a_category(prepare, penguins):
     prepared = prepare(MLP + "target=species, inputs=[body_mass_g, sex], scale=none, split=none")
     assert prepared.encoding.inputs[1].categories == ("female", "male", "?")
@@ -232,6 +245,18 @@ def test_the_encoding_survives_as_text_and_is_never_fitted_again(prepare, pengui
     assert second.encoding.columns == first.encoding.columns and second.train.inputs[:, 6].mean() > 3
     with pytest.raises(netdsl.DataError, match="has learnt `species`"):
         data.prepare(network, netdsl.parse(MLP + "target=sex").steps[0], penguins)
+
+
+@pytest.mark.parametrize(
+    "options", ["target=[sex, species]", "target=body_mass_g, group=island", "task=reconstruction", "task=none"]
+)
+@pytest.mark.filterwarnings("ignore::netdsl.Warning")
+def test_further_training_meets_the_same_split(prepare, options):
+    outputs = 3 if "none" in options else "_"
+    first = prepare(f'network n = _-{outputs}\ndata "penguins.csv": split=[0.5, 0.5], {options}', seed=3)
+    second = data.prepare(first.network, first.network.steps[0], seed=3)
+    assert_array_equal(second.split.test, first.split.test)
+    assert_array_equal(second.train.targets, first.train.targets)
 
 
 def test_prediction_matches_columns_by_name_or_position(prepare, penguins, tmp_path):

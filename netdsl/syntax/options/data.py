@@ -43,7 +43,7 @@ DATA = table(
         "whether the targets are classes, quantities, the inputs themselves, or absent",
     ),
     Option("levels", _LEVELS, None, "the low and high values of the targets, such as [0.1, 0.9]"),
-    Option("scale", choice("standard", "range", "none"), "standard", "how numeric columns are scaled"),
+    Option("scale", choice("standard", "range", "shared", "none"), "standard", "how numeric columns are scaled"),
     Option(
         "split",
         list_of(NOT_NEGATIVE, "a list of shares") | choice("ordered", "none"),
