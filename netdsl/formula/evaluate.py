@@ -48,6 +48,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "eq": lambda a, b: np.equal(a, b).astype(np.float32),
     "ne": lambda a, b: np.not_equal(a, b).astype(np.float32),
     "where": np.where,
+    "quotient": np.floor_divide,
     "mix": _mix,
     "uniform": lambda h: (np.asarray(h).astype(np.uint32) >> np.uint32(8)).astype(np.float32) / 2**24,
     "below": lambda h, n: (np.asarray(h).astype(np.uint32).astype(np.int64) * n >> 32).astype(np.int32),

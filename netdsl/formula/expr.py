@@ -67,7 +67,8 @@ class Expr:
         return Expr, (self.op, self.args, self.value)  # the hash of a string differs between processes
 
     def __repr__(self) -> str:
-        return str(self.value) if self.value is not None else f"{self.op}({', '.join(map(repr, self.args))})"
+        head = self.op if self.value is None else str(self.value)
+        return f"{head}({', '.join(map(repr, self.args))})" if self.args or self.value is None else head
 
     def walk(self) -> Iterator[Expr]:
         """Each distinct node once, parents first."""
@@ -210,7 +211,10 @@ def rewrite(expr: Expr, change: Callable[[Expr], Value | None]) -> Expr:
             changed = change(node)
             if changed is None:
                 args = tuple(map(visit, node.args))
-                changed = node if all(map(operator.is_, args, node.args)) else call(node.op, *args)
+                if all(map(operator.is_, args, node.args)):
+                    changed = node
+                else:
+                    changed = call(node.op, *args) if node.value is None else Expr(node.op, args, node.value)
             done[node] = lift(changed)
         return done[node]
 

@@ -31,6 +31,11 @@ class Tensor:
     rate: float = 1.0  # a factor on the learning rate
 
     @property
+    def stores(self) -> bool:
+        """Its rule is `store`, for which the units are held at the pattern."""
+        return str(self.rule) == "store"
+
+    @property
     def count(self) -> int:
         """How many independent values it holds."""
         if self.mask is None:

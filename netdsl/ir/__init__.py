@@ -1,0 +1,52 @@
+"""The array program that the planner writes and the back ends run."""
+
+from netdsl.ir.analysis import affine, assignments, axes_of, covers, is_injective, loads, written
+from netdsl.ir.nodes import (
+    Assign,
+    Axis,
+    Block,
+    Buffer,
+    Callback,
+    Loop,
+    Statement,
+    add,
+    axis,
+    copy,
+    extent,
+    fill,
+    loop,
+    put,
+    raise_to,
+    when,
+)
+from netdsl.ir.program import Program
+from netdsl.ir.tables import lookup, table
+
+__all__ = [
+    "Assign",
+    "Axis",
+    "Block",
+    "Buffer",
+    "Callback",
+    "Loop",
+    "Program",
+    "Statement",
+    "add",
+    "affine",
+    "assignments",
+    "axes_of",
+    "axis",
+    "copy",
+    "covers",
+    "extent",
+    "fill",
+    "is_injective",
+    "loads",
+    "lookup",
+    "loop",
+    "put",
+    "raise_to",
+    "table",
+    "when",
+    "written",
+]

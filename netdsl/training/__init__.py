@@ -1,0 +1,6 @@
+"""Training: every method is a function from a `Task` to a `History`."""
+
+from netdsl.training.history import History
+from netdsl.training.methods import train
+
+__all__ = ["History", "train"]

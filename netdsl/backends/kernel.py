@@ -1,0 +1,49 @@
+"""What every back end gives: a program that can be run, with its buffers open to NumPy."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from netdsl.ir import Buffer, Program
+
+
+class Kernel(ABC):
+    """One thread at a time may use a kernel."""
+
+    def __init__(self, program: Program, dtype: np.dtype[Any]) -> None:
+        self.program, self.dtype = program, dtype
+        self.arrays: dict[Buffer, NDArray[Any]] = {}
+
+    def dtype_of(self, buffer: Buffer) -> np.dtype[Any]:
+        return np.dtype(np.int32) if buffer.integer else self.dtype
+
+    def __getitem__(self, buffer: Buffer) -> NDArray[Any]:
+        """A live view of a buffer. One that the program never touches keeps whatever it is given."""
+        if buffer not in self.arrays:
+            self.arrays[buffer] = np.full(buffer.shape, buffer.initial, self.dtype_of(buffer))
+        return self.arrays[buffer]
+
+    def __setitem__(self, buffer: Buffer, values: Any) -> None:
+        """Fill an internal buffer, or bind an external one, to the array itself when that has the right form."""
+        if buffer.external:
+            array = np.require(values, self.dtype_of(buffer), ["C", "A"])
+            if array.shape[1:] != buffer.shape[1:]:
+                raise ValueError(f"{buffer.name} takes rows of {buffer.shape[1:]}, not {array.shape[1:]}")
+            self.bind(buffer, array)
+        else:
+            self[buffer][...] = values
+
+    def bind(self, buffer: Buffer, array: NDArray[Any]) -> None:
+        self.arrays[buffer] = array
+
+    @abstractmethod
+    def run(self) -> None: ...
+
+    def runner(self) -> Callable[[], None]:
+        """`run`, with the least overhead that this program allows."""
+        return self.run

@@ -1,0 +1,85 @@
+"""Compiled code joined to a block of memory."""
+
+from __future__ import annotations
+
+import ctypes
+import threading
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from netdsl.backends.kernel import Kernel
+from netdsl.backends.native import target
+from netdsl.backends.native.compiler import compiled
+from netdsl.backends.native.memory import CALLBACK, GENERATION, HEADER, LINE, PARTS, TASK
+from netdsl.ir import Buffer, Program
+
+
+class NativeKernel(Kernel):
+    def __init__(self, program: Program, dtype: np.dtype[Any]) -> None:
+        super().__init__(program, dtype)
+        self.code = compiled(program, dtype.itemsize, target.host())
+        block = np.zeros(self.code.size + LINE, np.uint8)
+        self.memory = block[-block.ctypes.data % LINE :][: self.code.size]
+        self._words = self.memory.view(np.int64)
+        self._address = ctypes.c_void_p(self.memory.ctypes.data)
+        self._places = dict(zip(program.buffers, self.code.places, strict=True))
+        self._unbound = {buffer for buffer in program.buffers if buffer.external}
+        self._failure: BaseException | None = None
+        for buffer, place in self._places.items():
+            if not buffer.external:
+                kind = self.dtype_of(buffer)
+                strides = [stride * kind.itemsize for stride in place.strides]
+                self.arrays[buffer] = np.ndarray(buffer.shape, kind, self.memory, place.offset, strides)
+                if not isinstance(buffer.initial, int) or buffer.initial:
+                    self.arrays[buffer][...] = buffer.initial
+
+    def bind(self, buffer: Buffer, array: NDArray[Any]) -> None:
+        super().bind(buffer, array)
+        if buffer in self._places:
+            self._words[self._places[buffer].offset // 8] = array.ctypes.data
+            self._unbound.discard(buffer)
+
+    def run(self) -> None:
+        if self._unbound:
+            raise ValueError(f"nothing is bound to {self._unbound}")
+        if self.program.callbacks:
+            callback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int)(self._call_back)
+            self._words[CALLBACK // 8] = ctypes.cast(callback, ctypes.c_void_p).value
+        if self.code.serve:
+            self._run_with_helpers()
+        else:
+            self.code.run(self._address)
+        if self._failure:
+            failure, self._failure = self._failure, None
+            raise failure
+
+    def runner(self) -> Callable[[], None]:
+        plain = not (self._unbound or self.program.callbacks or self.code.serve)
+        return partial(self.code.run, self._address) if plain else self.run
+
+    def _run_with_helpers(self) -> None:
+        """Helpers live for one run, so none is ever left spinning or lost in a fork."""
+        count = target.thread_count()
+        self.memory[TASK:HEADER] = 0
+        self._words[PARTS // 8] = count
+        helpers = [threading.Thread(target=self.code.serve, args=(self._address, n)) for n in range(1, count)]
+        try:
+            for helper in helpers:
+                helper.start()
+            self.code.run(self._address)
+        finally:
+            self._words[GENERATION // 8] = -1
+            for helper in helpers:
+                if helper.ident:
+                    helper.join()
+
+    def _call_back(self, number: int) -> int:
+        try:
+            self.program.callbacks[number].function(self)
+        except BaseException as failure:  # it cannot pass through machine code, so `run` raises it again
+            self._failure = failure
+        return self._failure is not None

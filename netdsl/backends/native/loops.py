@@ -1,0 +1,194 @@
+"""The code of one nest: loops over tiles, and within a tile each statement on values held in registers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Container
+from dataclasses import replace
+
+from netdsl.backends.native.nests import Nest
+from netdsl.backends.native.tiling import SECOND_CACHE, Tiling
+from netdsl.backends.native.values import Coordinate, Point, Values
+from netdsl.backends.native.vectors import operands, operations
+from netdsl.backends.native.writer import Val, number
+from netdsl.formula import Expr
+from netdsl.ir import Assign, Buffer, axes_of, extent
+
+Share = tuple[Expr, Val, Val]  # a thread's part of an axis: the axis, which part, and of how many
+CHAINS = 8  # independent sums that keep two multiply-add units busy
+
+
+class NestWriter:
+    def __init__(self, code: Values, nest: Nest, tiling: Tiling, stored: Container[Buffer]) -> None:
+        self.code, self.nest, self.tiling, self.stored = code, nest, tiling, stored
+        self.lane = tiling.lanes.axis
+        self.width = code.orientation.width(extent(self.lane)) if self.lane else 1
+
+    def write(self, at: dict[Expr, Coordinate], share: Share | None = None) -> None:
+        def enter(depth: int, at: dict[Expr, Coordinate], counts: dict[Expr, int]) -> list[Val]:
+            if depth == len(self.tiling.order):
+                with self.code.scope():
+                    self._tile(at, counts)
+                return []
+            index = self.tiling.order[depth]
+            return self._chunks(
+                index,
+                self.step(index),
+                at,
+                [],
+                lambda inner, count, _: enter(depth + 1, inner, counts | {index: count}),
+                share if share and share[0] == index else None,
+            )
+
+        with self.code.scope():
+            enter(0, at, {})
+
+    def step(self, index: Expr) -> int:
+        if index == self.lane:
+            return self.tiling.vectors * self.width
+        return self.tiling.rows if index == self.tiling.row_axis else 1
+
+    def _chunks(
+        self,
+        index: Expr,
+        size: int,
+        at: dict[Expr, Coordinate],
+        carried: list[Val],
+        body: Callable[[dict[Expr, Coordinate], int, list[Val]], list[Val]],
+        share: Share | None = None,
+    ) -> list[Val]:
+        """Cover an axis with whole chunks in a loop, and then a shorter one."""
+        code = self.code
+        whole, rest = divmod(extent(index), size)
+
+        def turn(counter: Val, values: list[Val]) -> list[Val]:
+            with code.scope():
+                return body(at | {index: (counter, 0)}, size, values)
+
+        start, stop = number(0, "i64"), number(whole * size, "i64")
+        if index.value.limit:
+            stop = code.converted(code.value(index.value.limit, Point(at)), "i64")
+        if share:
+            _, part, parts = share
+            after = code.binary("add", part, number(1, "i64"))
+            chunks = number(whole + bool(rest), "i64")
+            ends = [code.binary("udiv", code.binary("mul", n, chunks), parts) for n in (part, after)]
+            start, end = (code.binary("mul", n, number(size, "i64")) for n in ends)
+            stop = code.select(code.binary("icmp slt", end, stop, "i1"), end, stop)
+        if whole > 1 or share or index.value.limit:
+            carried = code.loop(start, lambda: stop, size, carried, turn)
+        elif whole:
+            carried = body(at | {index: (None, 0)}, size, carried)
+        if rest and share:
+            with code.when(code.binary("icmp eq", after, parts, "i1")), code.scope():
+                body(at | {index: (None, whole * size)}, rest, carried)
+        elif rest:
+            carried = body(at | {index: (None, whole * size)}, rest, carried)
+        return carried
+
+    def _tile(self, at: dict[Expr, Coordinate], counts: dict[Expr, int]) -> None:
+        code, lane, row_axis = self.code, self.lane, self.tiling.row_axis
+        points = [Point(at)]
+        if lane:
+            first = Point(at, lane, self.width)
+            starts = range(0, counts[lane], self.width)
+            points = [replace(first.moved(lane, s), valid=min(self.width, counts[lane] - s)) for s in starts]
+        if row_axis:
+            points = [point.moved(row_axis, row) for row in range(counts[row_axis]) for point in points]
+        self._prefetch(points)
+        held: dict[Expr, list[Val]] = {}
+        for statement in self.nest.statements:
+            with code.scope():
+                for out, values in held.items():
+                    code.known.update({point.key(out): value for point, value in zip(points, values, strict=True)})
+                if self.tiling.transposing and not self.nest.summed(statement):
+                    self._transpose(statement, points)
+                held[statement.out] = self._results(statement, points)
+        for out, values in held.items():
+            if out.value in self.stored:
+                for point, value in zip(points, values, strict=True):
+                    code.store(out, point, code.splat(value, point.width))
+
+    def _prefetch(self, points: list[Point]) -> None:
+        """Ask now for the large arrays that follow a long sum, so that they arrive while it runs."""
+        statements, code = self.nest.statements, self.code
+        if self.lane and any(math.prod(map(extent, self.nest.summed(s))) >= 32 for s in statements):
+            for out in dict.fromkeys(s.out for s in statements if s.buffer in self.stored):
+                if code.places[out.value].span > SECOND_CACHE and code.orientation.is_contiguous(out, self.lane):
+                    for point in points:
+                        code.call(
+                            "llvm.prefetch.p0", [code.address(out, point), *(number(n, "i32") for n in (0, 2, 1))]
+                        )
+
+    def _transpose(self, statement: Assign, points: list[Point]) -> None:
+        code, row_axis = self.code, self.tiling.row_axis
+        for load in operands(statement.value):
+            crosswise = row_axis and self.lane in axes_of(load) and code.orientation.is_contiguous(load, row_axis)
+            if crosswise and points[0].key(load) not in code.known:
+                starts = [points[0].scalar(min(lane, points[0].valid - 1)) for lane in range(self.width)]
+                rows = [code.value(load, Point(start.at, row_axis, self.width, len(points))) for start in starts]
+                code.known.update(zip((point.key(load) for point in points), code.transposed(rows), strict=False))
+
+    def _results(self, statement: Assign, points: list[Point]) -> list[Val]:
+        code, summed = self.code, self.nest.summed(statement)
+        if statement.op == "set":
+            return [self._term(statement, point) for point in points]
+        before = [code.splat(code.value(statement.out, point), point.width) for point in points]
+        along = self.tiling.lanes.along.get(statement)
+        if along is None:
+            return self._sums(statement, summed, points, before)
+
+        def combine(a: Val, b: Val) -> Val:
+            return code.operation(statement.op, a, b)
+
+        results, width = [], code.orientation.width(extent(along))
+        for point, value in zip(points, before, strict=True):
+            scalars = [Point(point.scalar(lane).at, along, width, width) for lane in range(point.valid)]
+            order = sorted(summed, key=lambda index: index == along)
+            sums = self._sums(statement, order, scalars, [self._nothing(statement, width)] * len(scalars))
+            results.append(combine(value, code.folded(sums, combine, point.width)))
+        return results
+
+    def _term(self, statement: Assign, point: Point) -> Val:
+        return self.code.converted(self.code.value(statement.value, point), self.code.element(statement.buffer))
+
+    def _nothing(self, statement: Assign, width: int) -> Val:
+        lowest = -(2**31) if statement.buffer.integer else -math.inf
+        return number(0 if statement.op == "add" else lowest, self.code.element(statement.buffer), width)
+
+    def _sums(self, statement: Assign, summed: list[Expr], points: list[Point], starts: list[Val]) -> list[Val]:
+        """Each start, combined with the statement's value over the summed axes at that point."""
+        code, op, size = self.code, statement.op, len(points)
+        if not summed:
+            return [code.operation(op, v, self._term(statement, p)) for v, p in zip(starts, points, strict=True)]
+        summed = summed if points[0].lane in summed else sorted(summed, key=extent)
+        last = summed[-1]
+        stride = points[0].width if last == points[0].lane else 1
+        turns, chains, unrolled = -(-extent(last) // stride), 1, 1
+        if self.tiling.hot and not last.value.limit:
+            chains = max(1, min(CHAINS // size, math.isqrt(turns)))
+            small = turns * size * (operations(statement.value) + 1) <= 48
+            unrolled = turns if small else chains * (2 if size * chains <= 12 else 1)
+
+        def accumulate(at: dict[Expr, Coordinate], count: int, sums: list[Val]) -> list[Val]:
+            sums = list(sums)
+            for turn, offset in enumerate(range(0, count, stride)):
+                for slot, point in enumerate(points, turn % chains * size):
+                    here = replace(point, at=point.at | {index: at[index] for index in summed}).moved(last, offset)
+                    if last == here.lane:
+                        here = replace(here, valid=min(stride, count - offset))
+                    total = code.operation(op, sums[slot], self._term(statement, here))
+                    partial = last == here.lane and here.valid < stride
+                    sums[slot] = code.select(code.mask(here), total, sums[slot]) if partial else total
+            return sums
+
+        def enter(depth: int, at: dict[Expr, Coordinate], sums: list[Val]) -> list[Val]:
+            if summed[depth] == last:
+                return self._chunks(last, unrolled * stride, at, sums, accumulate)
+            return self._chunks(summed[depth], 1, at, sums, lambda inner, _, values: enter(depth + 1, inner, values))
+
+        sums = enter(0, points[0].at, starts + [self._nothing(statement, points[0].width)] * (size * (chains - 1)))
+        while len(sums) > size:
+            pairs = zip(sums[:size], sums[size : 2 * size], strict=True)
+            sums = sums[2 * size :] + [code.operation(op, a, b) for a, b in pairs]
+        return sums

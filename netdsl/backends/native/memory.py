@@ -1,0 +1,47 @@
+"""Where everything lies in a kernel's one block of memory."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from netdsl.backends.native.target import MOST_THREADS
+from netdsl.backends.native.vectors import Orientation
+from netdsl.ir import Buffer
+
+LINE = 64
+# The block starts with what threads share, a cache line for each thing that one of them writes.
+CALLBACK, PARTS, TASK, GENERATION, COUNTERS = 0, 8, LINE, LINE + 8, LINE + 16
+FINISHED = 8 * LINE
+CLAIMS = FINISHED + LINE
+HEADER = CLAIMS + MOST_THREADS * LINE
+
+
+class Place(NamedTuple):
+    offset: int  # in bytes: of the elements, or of the pointer to an external buffer's
+    strides: tuple[int, ...]  # in elements
+    span: int  # in bytes, with padding
+
+
+def laid_out(buffers: Iterable[Buffer], orientation: Orientation, real_bytes: int) -> tuple[dict[Buffer, Place], int]:
+    """Each buffer's place, and the size of the block.
+
+    The contiguous dimension is padded to whole vectors. Pad lanes hold garbage, which nothing sums or hands back.
+    A gap follows each buffer, so that a vector may be read from its last element.
+    """
+    places, end = {}, HEADER
+    for buffer in buffers:
+        item, sizes = 4 if buffer.integer else real_bytes, list(buffer.shape)
+        inner = orientation.inner(buffer)
+        if sizes and not buffer.external:
+            width = orientation.width(sizes[inner])
+            sizes[inner] = -(-sizes[inner] // width) * width
+            if sizes[inner] * item % 512 == 0 and buffer.size * item > 16384:
+                sizes[inner] += LINE // item  # rows a power of two apart would share a few cache sets
+        order = sorted(range(len(sizes)), key=lambda dimension: dimension == inner and not buffer.external)
+        strides = tuple(math.prod(sizes[d] for d in order[order.index(k) + 1 :]) for k in range(len(sizes)))
+        span = 8 if buffer.external else math.prod(sizes) * item
+        places[buffer] = Place(end, strides, span)
+        end += -(-span // LINE) * LINE + LINE
+    return places, end

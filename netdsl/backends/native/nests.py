@@ -1,0 +1,111 @@
+"""Fusion: statements that visit the same elements share one set of loops and pass values in registers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from netdsl.formula import Expr
+from netdsl.ir import Assign, Block, Buffer, Callback, Loop, affine, axes_of, axis, extent, is_injective, loads
+
+
+@dataclass(eq=False)
+class Nest:
+    """Loops over `axes`, whose body runs each statement in turn, with its own sums inside."""
+
+    axes: tuple[Expr, ...]
+    statements: list[Assign]
+    bound: tuple[Expr, ...]  # the axes of the loops around it
+    independent: bool  # no two turns write the same element
+
+    def summed(self, statement: Assign) -> list[Expr]:
+        return [index for index in statement.axes if index not in self.axes and index not in self.bound]
+
+    @property
+    def trips(self) -> int:
+        return math.prod(map(extent, self.bound))
+
+    def accesses(self) -> list[Expr]:
+        return list(dict.fromkeys(load for s in self.statements for load in (*loads(s.out), *loads(s.value))))
+
+    def fetched(self) -> Iterator[Buffer]:
+        """The buffers that it reads from memory, rather than from a statement before."""
+        held: set[Expr] = set()
+        for s in self.statements:
+            read = (*loads(s.value), *loads(s.out)[s.op == "set" :], *_steering(s))
+            yield from (load.value for load in read if load not in held)
+            held.add(s.out)
+
+
+@dataclass(eq=False)
+class Repeat:
+    axis: Expr
+    reverse: bool
+    body: list[Nest | Repeat | Callback] = field(default_factory=list)
+
+
+Schedule = list[Nest | Repeat | Callback]
+
+
+def fused(block: Block, bound: tuple[Expr, ...] = ()) -> Schedule:
+    schedule: Schedule = []
+    for statement in block:
+        if isinstance(statement, Loop):
+            schedule.append(Repeat(statement.axis, statement.reverse, fused(statement.body, (*bound, statement.axis))))
+        elif isinstance(statement, Callback):
+            schedule.append(statement)
+        else:
+            axes = tuple(index for index in axes_of(statement.out) if index not in bound)
+            nest = Nest(axes, [statement], bound, is_injective(statement.out, axes))
+            if not (schedule and isinstance(schedule[-1], Nest) and _join(schedule[-1], nest)):
+                schedule.append(nest)
+    return schedule
+
+
+def nests(schedule: Schedule) -> Iterator[Nest]:
+    for item in schedule:
+        if isinstance(item, Nest):
+            yield item
+        elif isinstance(item, Repeat):
+            yield from nests(item.body)
+
+
+def _join(nest: Nest, other: Nest) -> bool:
+    """Move the other's statement into the nest, if that is safe and they have something in common."""
+    shapes = [[(index.value.extent, index.value.limit) for index in n.axes] for n in (nest, other)]
+    if shapes[0] != shapes[1] or not (nest.independent and other.independent):
+        return False
+    (statement,) = other.statements
+    if other.axes != nest.axes:
+        renamed = {index: axis(index.value.extent, index.value.limit) for index in other.summed(statement)}
+        statement = statement.rewritten((renamed | dict(zip(other.axes, nest.axes, strict=True))).get)
+    together = [*nest.statements, statement]
+    outs = {s.out for s in together}
+    accesses = [*nest.accesses(), *loads(statement.out), *loads(statement.value)]
+    if any(a.value is out.value and a != out and not _apart(a, out, nest.bound) for out in outs for a in accesses):
+        return False
+    if {load.value for s in together for load in _steering(s)} & {out.value for out in outs}:
+        return False
+    touched = {statement.buffer, *(load.value for load in loads(statement.value))}
+    family = statement.buffer.family
+    if not any(s.buffer in touched or (family and s.buffer.family == family) for s in nest.statements):
+        return False
+    nest.statements.append(statement)
+    return True
+
+
+def _steering(statement: Assign) -> list[Expr]:
+    """The loads that decide which elements a statement visits."""
+    indices = [index for load in (statement.out, *loads(statement.value)) for index in load.args]
+    limits = [index.value.limit for index in statement.axes if index.value.limit]
+    return [load for expr in (*indices, *limits) for load in loads(expr)]
+
+
+def _apart(a: Expr, b: Expr, bound: tuple[Expr, ...]) -> bool:
+    """Whether two loads of one buffer never meet within one turn of the loops around them."""
+    for first, second in zip(a.args, b.args, strict=True):
+        (terms, offset), (other_terms, other_offset) = affine(first), affine(second)
+        if terms == other_terms and offset != other_offset and all(index in bound for index in axes_of(first)):
+            return True
+    return False

@@ -1,0 +1,93 @@
+"""How much of a nest is held in registers at once, and the order of its loops."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from netdsl.backends.native.nests import Nest
+from netdsl.backends.native.vectors import Lanes, Orientation, operands, operations
+from netdsl.formula import Expr
+from netdsl.ir import axes_of, extent
+
+FIRST_CACHE, SECOND_CACHE = 32 << 10, 256 << 10  # bytes that each level can be trusted to keep
+LARGE = 30_000  # the cost from which a nest is worth the most code, and a share for each thread
+
+
+@dataclass
+class Tiling:
+    """A tile is `vectors` vectors of the lane axis by `rows` values of the row axis."""
+
+    lanes: Lanes
+    order: list[Expr]  # outermost first
+    vectors: int = 1
+    row_axis: Expr | None = None
+    rows: int = 1
+    transposing: bool = False  # an operand is contiguous along the rows, so it is read in square blocks
+    hot: bool = True  # worth unrolling
+
+
+def tiled(nest: Nest, orientation: Orientation, registers: int, real_bytes: int, total_cost: float) -> Tiling:
+    lanes = orientation.best(nest)
+    lane = lanes.axis
+    order = sorted(nest.axes, key=lambda index: index == lane)
+    candidates = [index for index in order if index != lane and not index.value.limit and separates(nest, index)]
+    read = [(s, load) for s in nest.statements if s not in lanes.along for load in operands(s.value)]
+    if lane:
+        for statement, load in read:
+            if lane in axes_of(load) and not orientation.is_contiguous(load, lane):
+                rows = [i for i in candidates if orientation.is_contiguous(load, i) and not nest.summed(statement)]
+                if rows:
+                    return Tiling(lanes, order, 1, rows[0], orientation.width(extent(lane)), transposing=True)
+                return Tiling(lanes, order)
+    if lanes.cost * nest.trips < total_cost / 500:
+        return Tiling(lanes, order, hot=False)
+    if lanes.along:
+        return Tiling(lanes, order)
+    count, work = orientation.vectors(lane), sum(operations(s.value) + 1 for s in nest.statements)
+    sums = [(s, math.prod(map(extent, nest.summed(s)))) for s in nest.statements if nest.summed(s)]
+    if not sums:
+        return Tiling(lanes, order, count if count * work <= 64 else 1)
+
+    def footprint(load: Expr) -> int:
+        return real_bytes * math.prod(extent(index) for index in axes_of(load) if index not in nest.bound)
+
+    def cycles(row_axis: Expr | None, rows: int, vectors: int) -> float:
+        total = 4.0 + rows * vectors * work / 2
+        for statement, terms in sums:
+            reads = sum(
+                (vectors * (2 if footprint(load) > FIRST_CACHE else 1) if lane in axes_of(load) else 1)
+                * (rows if row_axis in axes_of(load) else 1)
+                for load in operands(statement.value)
+            )
+            arithmetic = rows * vectors * (operations(statement.value) + 1)
+            total += terms * (max(arithmetic, reads) / 2 + reads / 10)
+        return total
+
+    # Large tiles mean much code, which is slow to compile.
+    most = registers * 3 // 4 if lanes.cost > LARGE else 12 if work < 12 else 8
+    priced = []
+    for row_axis in (None, *candidates):
+        height = extent(row_axis) if row_axis else 1
+        for vectors in range(1, min(count, 8) + 1):
+            for rows in range(1, min(height, most // vectors, 12) + 1):
+                shapes = [(m * n, r, v) for m, r in _pieces(height, rows) for n, v in _pieces(count, vectors)]
+                cost = sum(n * cycles(row_axis, r, v) for n, r, v in shapes) / height
+                size = sum(r * v for _, r, v in shapes)
+                priced.append((cost * (1 + size / (2000 if lanes.cost > LARGE else 150)), vectors, rows, row_axis))
+    _, vectors, rows, row_axis = min(priced, key=lambda option: option[0])
+    order.sort(key=lambda index: (index == lane, index == row_axis))
+    shared = [load for s, _ in sums for load in operands(s.value) if lane in axes_of(load)]
+    if lane and any(footprint(load) > SECOND_CACHE and row_axis not in axes_of(load) for load in shared):
+        order.insert(0, order.pop())  # finish with one panel of that operand before fetching the next
+    return Tiling(lanes, order, vectors, row_axis, rows)
+
+
+def _pieces(total: int, size: int) -> list[tuple[int, int]]:
+    """How many chunks there are of each size."""
+    return [(total // size, size), *([(1, total % size)] if total % size else [])]
+
+
+def separates(nest: Nest, index: Expr) -> bool:
+    """Whether different values of an axis are sure to write different elements."""
+    return nest.independent or index in nest.statements[0].out.args

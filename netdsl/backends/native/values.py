@@ -1,0 +1,150 @@
+"""A formula's value at one point of a nest: arithmetic, addresses, and loads and stores of whole vectors."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from netdsl.backends.native.arithmetic import Arithmetic
+from netdsl.backends.native.memory import Place
+from netdsl.backends.native.vectors import Orientation
+from netdsl.backends.native.writer import Val, constants, number, suffix, vector_type
+from netdsl.formula import Expr
+from netdsl.ir import Buffer, affine, axes_of, extent
+
+Coordinate = tuple[Val | None, int]  # a loop's counter, if any, plus a constant
+MEMORY = Val("%memory", "ptr")
+_affine = lru_cache(4096)(affine)
+
+
+@dataclass(frozen=True)
+class Point:
+    """A value for each axis. The `lane` axis takes `valid` consecutive ones, in a vector of `width`."""
+
+    at: dict[Expr, Coordinate]
+    lane: Expr | None = None
+    width: int = 1
+    valid: int = 1
+
+    def moved(self, index: Expr, by: int) -> Point:
+        counter, offset = self.at[index]
+        return replace(self, at=self.at | {index: (counter, offset + by)})
+
+    def scalar(self, lane: int) -> Point:
+        return Point(self.moved(self.lane, lane).at) if self.lane else self
+
+    def key(self, expr: Expr) -> Hashable:
+        """The same for two points where the formula has the same value."""
+        axes = axes_of(expr)
+        return expr, *(self.at[i] for i in axes), *((self.lane, self.width, self.valid) if self.lane in axes else ())
+
+
+class Values(Arithmetic):
+    def __init__(
+        self, module: dict[str, str], real: str, orientation: Orientation, places: dict[Buffer, Place]
+    ) -> None:
+        super().__init__(module, real)
+        self.orientation, self.places = orientation, places
+        self.known: dict[Hashable, Val] = {}  # what the code so far has computed and may use again
+        self.tags = {buffer: f", !tbaa !{2 * n + 2}" for n, buffer in enumerate(places)}
+        self.starts: dict[Buffer, Val] = {}
+        for buffer, place in places.items():
+            start = self.offset(MEMORY, "i8", place.offset)
+            self.starts[buffer] = self.let(f"load ptr, {start}", "ptr") if buffer.external else start
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        """Forget, at the end, the values computed within."""
+        outer, self.known = self.known, dict(self.known)
+        yield
+        self.known = outer
+
+    def element(self, buffer: Buffer) -> str:
+        return "i32" if buffer.integer else self.real
+
+    def value(self, expr: Expr, point: Point) -> Val:
+        if expr.op == "const":
+            return number(expr.value, "i32" if isinstance(expr.value, int) else self.real)
+        key = point.key(expr)
+        if key not in self.known:
+            self.known[key] = self._computed(expr, point)
+        return self.known[key]
+
+    def _computed(self, expr: Expr, point: Point) -> Val:
+        if expr.op == "load":
+            return self._loaded(expr, point)
+        if expr.op == "axis":
+            counter, offset = point.at[expr]
+            first = self.converted(counter, "i32") if counter else number(0, "i32")
+            if expr == point.lane:
+                return self.binary("add", first, constants(range(offset, offset + point.width), "i32"))
+            return self.binary("add", first, number(offset, "i32"))
+        if expr.op == "pow" and expr.args[1].op == "const" and expr.args[1].value in range(-16, 17):
+            return self.power(self.value(expr.args[0], point), int(expr.args[1].value))
+        return self.operation(expr.op, *(self.value(arg, point) for arg in expr.args))
+
+    def _loaded(self, load: Expr, point: Point) -> Val:
+        buffer = load.value
+        element, tag = self.element(buffer), self.tags[buffer]
+        if point.lane not in axes_of(load):
+            return self.let(f"load {'volatile ' * buffer.volatile}{element}, {self.address(load, point)}{tag}", element)
+        assert point.lane
+        if self.orientation.is_contiguous(load, point.lane):
+            pointer = self.address(load, point)
+            if point.valid == point.width or not buffer.external:
+                kind = vector_type(element, point.width)
+                return self.let(f"load {kind}, {pointer}, align 4{tag}", element, point.width)
+            function = f"llvm.masked.load.{suffix(element, point.width)}.p0"
+        else:
+            pointer = self._addresses(load, point)
+            function = f"llvm.masked.gather.{suffix(element, point.width)}.v{point.width}p0"
+        args = [pointer, self.mask(point), number(0, element, point.width)]
+        return self.call(function, args, element, point.width, tag)
+
+    def store(self, out: Expr, point: Point, value: Val) -> None:
+        buffer = out.value
+        tag, kind = self.tags[buffer], suffix(value.element, value.width)
+        if point.lane and not self.orientation.is_contiguous(out, point.lane):
+            args = [value, self._addresses(out, point), self.mask(point)]
+            self.call(f"llvm.masked.scatter.{kind}.v{point.width}p0", args, tag=tag)
+        elif point.valid == point.width or (point.lane and self._is_padded(out, point.lane)):
+            self.do(f"store {value}, {self.address(out, point)}, align 4{tag}")
+        else:
+            self.call(f"llvm.masked.store.{kind}.p0", [value, self.address(out, point), self.mask(point)], tag=tag)
+
+    def _is_padded(self, out: Expr, lane: Expr) -> bool:
+        inner = self.orientation.inner(out.value)
+        return not out.value.external and out.args[inner] == lane and out.value.shape[inner] == extent(lane)
+
+    def mask(self, point: Point) -> Val:
+        return constants([int(lane < point.valid) for lane in range(point.width)], "i1")
+
+    def address(self, load: Expr, point: Point) -> Val:
+        """Of the first lane. Neighbouring points share all of it but a constant."""
+        buffer, constant = load.value, 0
+        terms: dict[Val, int] = {}
+        for index, stride in zip(load.args, self.places[buffer].strides, strict=True):
+            factors, offset = _affine(index)
+            constant += offset * stride
+            for term, factor in factors.items():
+                variable, offset = point.at[term] if term.op == "axis" else (self.value(term, point), 0)
+                constant += offset * factor * stride
+                if variable:
+                    terms[variable] = terms.get(variable, 0) + factor * stride
+        pointer, element = self.starts[buffer], self.element(buffer)
+        for variable, factor in terms.items():
+            key = (pointer, variable, factor)
+            if key not in self.known:
+                step = self.binary("mul nsw", self.converted(variable, "i64"), number(factor, "i64"))
+                self.known[key] = self.offset(pointer, element, step)
+            pointer = self.known[key]
+        return self.offset(pointer, element, constant)
+
+    def _addresses(self, load: Expr, point: Point) -> Val:
+        total = number(0, "i64", point.width)
+        for index, stride in zip(load.args, self.places[load.value].strides, strict=True):
+            position = self.converted(self.value(index, point), "i64")
+            total = self.binary("add", total, self.binary("mul", position, number(stride, "i64")))
+        return self.offset(self.starts[load.value], self.element(load.value), total)

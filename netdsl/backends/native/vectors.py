@@ -1,0 +1,156 @@
+"""What goes in the vector lanes: for each family of buffers a dimension, and for each nest an axis."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from netdsl.backends.native.nests import Nest
+from netdsl.formula import Expr
+from netdsl.ir import Assign, Buffer, affine, axes_of, extent, loads
+
+# Rough costs, in issue slots for one vector.
+OPERATIONS = {"exp": 12, "sigmoid": 18, "tanh": 20, "log": 25, "div": 6, "sqrt": 9, "sin": 200, "cos": 200, "mix": 9}
+TRANSPOSE = 6
+
+
+@dataclass
+class Lanes:
+    """How a nest uses vectors: across `axis`, or for some statements along an axis that they sum over."""
+
+    cost: float
+    axis: Expr | None
+    along: dict[Assign, Expr] = field(default_factory=dict)
+    packs: list[Expr] = field(default_factory=list)  # loads that are worth a transposed copy first
+
+
+class Orientation:
+    """Which dimension of each buffer is contiguous, counted from the last."""
+
+    def __init__(self, lanes: int) -> None:
+        self.lanes = lanes
+        self.choices: dict[Hashable, int] = {}
+
+    def inner(self, buffer: Buffer) -> int:
+        rank = len(buffer.shape)
+        chosen = rank + self.choices.get(buffer.family or buffer, -1)
+        if not buffer.external and chosen >= 0 and buffer.shape[chosen] > 1:
+            return chosen
+        return max((d for d, size in enumerate(buffer.shape) if size > 1), default=0)
+
+    def is_contiguous(self, load: Expr, index: Expr) -> bool:
+        return _unit_steps(load).get(index) == self.inner(load.value)
+
+    def width(self, count: int) -> int:
+        return min(self.lanes, 1 << (count - 1).bit_length())
+
+    def vectors(self, index: Expr | None) -> int:
+        return -(-extent(index) // self.lanes) if index else 1
+
+    def settle(self, nests: list[Nest]) -> None:
+        """Choose by coordinate descent, once from units in the lanes and once from rows in the lanes."""
+        users: dict[Hashable, list[Nest]] = {}
+        options: dict[Hashable, set[int]] = {}
+        families: dict[Nest, list[Hashable]] = {nest: [] for nest in nests}
+        for nest in nests:
+            for buffer in dict.fromkeys(load.value for load in nest.accesses()):
+                wide = {d - len(buffer.shape) for d, size in enumerate(buffer.shape) if size > 1}
+                if len(wide) > 1 and not buffer.external:
+                    family = buffer.family or buffer
+                    options.setdefault(family, set()).update(wide)
+                    if family not in families[nest]:
+                        families[nest].append(family)
+                        users.setdefault(family, []).append(nest)
+        known: dict[tuple[Nest, tuple[int, ...]], float] = {}
+
+        def cost(some: list[Nest]) -> float:
+            keys = [(nest, tuple(self.choices[family] for family in families[nest])) for nest in some]
+            for key in keys:
+                if key not in known:
+                    known[key] = self.best(key[0]).cost * key[0].trips
+            return sum(known[key] for key in keys)
+
+        def descend(start: int) -> tuple[float, dict[Hashable, int]]:
+            self.choices = dict.fromkeys(options, start)
+            for family in [*sorted(options, key=lambda family: isinstance(family, str))] * 2:
+                costs = {}
+                for self.choices[family] in (self.choices[family], *sorted(options[family])):
+                    costs[self.choices[family]] = cost(users[family])
+                self.choices[family] = min(costs, key=costs.__getitem__)
+            return cost(nests), self.choices
+
+        self.choices = min(descend(-1), descend(-2), key=lambda outcome: outcome[0])[1]
+
+    def best(self, nest: Nest) -> Lanes:
+        out = nest.statements[0].out
+        usable = [i for i in nest.axes if not i.value.limit and (nest.independent or i in _unit_steps(out))]
+        return min((self._priced(nest, index) for index in (*usable, None)), key=lambda lanes: lanes.cost)
+
+    def _priced(self, nest: Nest, lane: Expr | None) -> Lanes:
+        points = math.prod(map(extent, nest.axes))
+        vectors = points // (extent(lane) if lane else 1) * self.vectors(lane)
+        width = self.width(extent(lane)) if lane else 1
+        lanes, outs = Lanes(0, lane), {s.out for s in nest.statements}
+        written = {out.value for out in outs}
+        if lane:
+            lanes.cost += sum(vectors * width * 3 for out in outs if not self.is_contiguous(out, lane))
+        for statement in nest.statements:
+            summed, work = nest.summed(statement), operations(statement.value) + 1
+            terms = math.prod(map(extent, summed))
+            read = [load for load in operands(statement.value) if load not in outs]
+            cost, packs = float(vectors * terms * work), []
+            for load in read:
+                if lane and lane in axes_of(load) and not self.is_contiguous(load, lane):
+                    own = [index for index in axes_of(load) if index not in nest.bound]
+                    size = math.prod(map(extent, own)) // extent(lane) * self.vectors(lane)
+                    each = TRANSPOSE if any(self.is_contiguous(load, index) for index in own) else width * 2
+                    if (summed or size * 4 <= vectors) and load.value not in written:
+                        cost += size * (each + 2)
+                        packs.append(load)
+                    else:
+                        cost += vectors * terms * (width * 2 if summed else each)
+            for index in summed:
+                if not index.value.limit and all(index not in axes_of(a) or self.is_contiguous(a, index) for a in read):
+                    # Each result needs its own sum across lanes, which is cheaper when several share the shuffles.
+                    gather = 3 + 3 * math.log2(self.width(extent(index))) * vectors / points
+                    other = points * (terms // extent(index) * self.vectors(index) * work * 1.1 + gather)
+                    if other < cost:
+                        cost, packs, lanes.along[statement] = other, [], index
+            lanes.cost += cost
+            lanes.packs += packs
+        return lanes
+
+
+@lru_cache(4096)
+def operations(expr: Expr) -> int:
+    """The arithmetic in a value, apart from its indices. A product folds into the sum that follows it."""
+    return sum(OPERATIONS.get(node.op, node.op != "mul") for node in _outside_loads(expr) if node.op != "load")
+
+
+@lru_cache(4096)
+def operands(expr: Expr) -> list[Expr]:
+    return [node for node in _outside_loads(expr) if node.op == "load"]
+
+
+def _outside_loads(expr: Expr) -> list[Expr]:
+    found, pending = {}, [expr]
+    while pending:
+        if (node := pending.pop()) not in found and (node.args or node.op == "load"):
+            found[node] = None
+            pending += () if node.op == "load" else node.args
+    return list(found)
+
+
+@lru_cache(4096)
+def _unit_steps(load: Expr) -> dict[Expr, int]:
+    """The axes that move a load along just one dimension, an element at a time, with that dimension."""
+    opaque = {index for inner in loads(load)[1:] for index in axes_of(inner)}
+    steps = {}
+    for dimension, position in enumerate(load.args):
+        others = {index for d, other in enumerate(load.args) if d != dimension for index in axes_of(other)}
+        for term, factor in affine(position)[0].items():
+            if term.op == "axis" and factor == 1 and term not in others and term not in opaque:
+                steps[term] = dimension
+    return steps

@@ -1,0 +1,74 @@
+"""Questions about statements and their indices."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Iterator
+from functools import lru_cache
+
+from netdsl.formula import Expr
+from netdsl.ir.nodes import Assign, Block, Buffer, Loop, extent
+
+
+def assignments(block: Block) -> Iterator[Assign]:
+    for statement in block:
+        if isinstance(statement, Assign):
+            yield statement
+        elif isinstance(statement, Loop):
+            yield from assignments(statement.body)
+
+
+def written(block: Block) -> dict[Buffer, None]:
+    """An ordered set, so that programs come out the same each time."""
+    return dict.fromkeys(statement.buffer for statement in assignments(block))
+
+
+@lru_cache(4096)
+def loads(expr: Expr) -> tuple[Expr, ...]:
+    return tuple(node for node in expr.walk() if node.op == "load")
+
+
+@lru_cache(4096)
+def axes_of(expr: Expr) -> tuple[Expr, ...]:
+    return tuple(node for node in expr.walk() if node.op == "axis")
+
+
+def affine(index: Expr) -> tuple[dict[Expr, int], int]:
+    """An index as a constant plus multiples of terms. A term is an axis, or something opaque such as a load."""
+    terms: dict[Expr, int] = {}
+
+    def collect(node: Expr, factor: int) -> int:
+        match node.op, node.args:
+            case "const", _:
+                return factor * int(node.value)
+            case "add" | "sub", (a, b):
+                return collect(a, factor) + collect(b, factor if node.op == "add" else -factor)
+            case "neg", (a,):
+                return collect(a, -factor)
+            case "mul", (a, b) if "const" in (a.op, b.op):
+                return collect(b, factor * int(a.value)) if a.op == "const" else collect(a, factor * int(b.value))
+        terms[node] = terms.get(node, 0) + factor
+        return 0
+
+    offset = collect(index, 1)
+    return {term: factor for term, factor in terms.items() if factor}, offset
+
+
+def is_injective(out: Expr, free: Collection[Expr]) -> bool:
+    """Whether different values of the free axes in `out` are sure to name different elements."""
+    for index in out.args:
+        span = 0
+        for term, stride in sorted(affine(index)[0].items(), key=lambda item: abs(item[1])):
+            if term in free:
+                if abs(stride) <= span:
+                    return False
+                span += abs(stride) * (extent(term) - 1)
+            elif any(inner in free for inner in axes_of(term)):
+                return False
+    return True
+
+
+def covers(out: Expr) -> bool:
+    """Whether `out` names each element of its buffer exactly once."""
+    axes = axes_of(out)
+    return is_injective(out, axes) and math.prod(map(extent, axes)) == out.value.size

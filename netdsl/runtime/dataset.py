@@ -1,0 +1,53 @@
+"""Examples checked against a network, so that no index in machine code can run past them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from netdsl.backends import Kernel
+from netdsl.errors import DataError
+from netdsl.graph.wiring import Wiring
+from netdsl.plan import Source, Traits
+
+if TYPE_CHECKING:
+    from netdsl.data import Examples
+
+MOST_ROWS = 2**31 - 2**20
+
+
+class Dataset:
+    def __init__(self, wiring: Wiring, examples: Examples, targets: bool = True) -> None:
+        self.examples, self.rows = examples, len(examples.inputs)
+        self.targets = examples.targets if targets else None
+        if self.rows > MOST_ROWS:
+            raise DataError(f"{self.rows:,} rows are past the limit of {MOST_ROWS:,}", help="pass them in parts")
+        for kind, array, layers in ("input", examples.inputs, wiring.inputs), ("target", self.targets, wiring.outputs):
+            wanted = self.rows, sum(layer.size for layer in layers)
+            if array is not None and array.shape != wanted:
+                raise DataError(f"the {kind}s have shape {array.shape}", help=f"this network needs {wanted}")
+        lengths = examples.lengths
+        if lengths is None and wiring.memory:
+            lengths = np.ones(self.rows, np.int32)
+        self.firsts = np.zeros(1, int) if lengths is None else np.cumsum([0, *lengths.tolist()])
+        if lengths is not None and (self.firsts[-1] != self.rows or (lengths < 1).any()):
+            raise DataError("the sequences' lengths do not fit their rows", help="give each sequence at least one step")
+        self.count = self.rows if lengths is None else len(lengths)
+        self.shares, gaps = examples.weights, False
+        if self.shares is not None and self.shares.shape != (self.rows,):
+            raise DataError(f"there are {self.shares.size:,} weights for {self.rows:,} rows", help="give one for each")
+        if self.targets is not None and (gaps := bool(np.isnan(self.targets).any())):
+            self.shares = ~np.isnan(self.targets).all(axis=1) * (1.0 if self.shares is None else self.shares)
+        self.scored = self.rows if self.shares is None else int(np.count_nonzero(self.shares))
+        longest, shortest = (0, 0) if lengths is None or not self.rows else (int(lengths.max()), int(lengths.min()))
+        self.traits = Traits(self.targets is not None, gaps, self.shares is not None, longest, longest != shortest)
+        self.source = Source(wiring, self.traits)
+
+    def bind(self, kernel: Kernel, source: Source | None = None) -> None:
+        source = source or self.source
+        kernel[source.count], kernel[source.scored] = self.count, max(1, self.scored)
+        kernel[source.inputs], kernel[source.firsts] = self.examples.inputs, self.firsts
+        for buffer, array in (source.targets, self.targets), (source.shares, self.shares):
+            if array is not None:
+                kernel[buffer] = array

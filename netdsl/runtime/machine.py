@@ -1,0 +1,213 @@
+"""A network, today's values of its weights, and the engine that runs it."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from netdsl import backends
+from netdsl.backends import ENGINES, Kernel
+from netdsl.errors import DataError, Error, suggest, warn
+from netdsl.formula import Expr
+from netdsl.graph import Network, initial_values
+from netdsl.graph.wiring import Tensor
+from netdsl.ir import Block, Buffer, Program, put
+from netdsl.plan import Forward, Weights
+from netdsl.runtime.dataset import Dataset
+from netdsl.runtime.interrupts import OPERATIONS_PER_SECOND, halt_flag, run_interruptibly
+from netdsl.runtime.limits import require_memory, require_room
+from netdsl.runtime.passes import Learning, Measure
+from netdsl.runtime.prediction import Feedback, Predictor, Stream
+from netdsl.runtime.vector import Vector
+
+if TYPE_CHECKING:
+    from netdsl.data import Examples
+
+PRECISIONS = ("float32", "float64")
+
+
+class Machine:
+    def __init__(
+        self,
+        network: Network,
+        seed: int = 0,
+        precision: str = "float32",
+        engine: str = "native",
+        values: Mapping[str, NDArray[Any]] | None = None,  # by tensor key, in place of the initial ones
+    ) -> None:
+        for word, given, known in ("engine", engine, ENGINES), ("precision", precision, PRECISIONS):
+            if given not in known:
+                raise Error(f"there is no {word} `{given}`", help=suggest(str(given), known))
+        self.seed, self.dtype = seed, np.dtype(precision)
+        self.engine = engine if engine == "numpy" or _can_compile() else "numpy"
+        self._version, self._draws = 0, itertools.count()
+        self.rewire(network, values)
+
+    def rewire(self, network: Network, values: Mapping[str, NDArray[Any]] | None = None) -> None:
+        """Become another network, whose weights are those that it states or else fresh ones."""
+        wiring = network.wire(self.seed)
+        require_room(wiring, self.dtype.itemsize)
+        self.structure, self.wiring, self.vector = network.copy(), wiring, Vector(wiring.tensors, self.dtype)
+        self.memory: dict[str, NDArray[Any]] = {}
+        formulas = [layer.formula for layer in wiring.layers.values() if layer.formula]
+        self.is_random = any(node.op == "random" for formula in formulas for node in formula.walk())
+        self._pools: dict[Hashable, list[Any]] = {}
+        self._rows: list[Stream] = []
+        self._lent: bytes | None = None
+        self._version += 1
+        for tensor in wiring.tensors:
+            self.write(
+                tensor, values[tensor.key] if values and tensor.key in values else initial_values(tensor, self.seed)
+            )
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        values = {tensor.key: self.read(tensor) for tensor in self.wiring.tensors}
+        return self.structure, self.seed, self.dtype.name, self.engine, values, self.memory
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        Machine.__init__(self, *state[:-1])
+        self.memory = state[-1]
+
+    @property
+    def network(self) -> Network:
+        return self.structure.with_values({tensor.key: self.read(tensor) for tensor in self.wiring.tensors}, self.seed)
+
+    @property
+    def parameters(self) -> NDArray[Any]:
+        if self._lent is None:
+            self._lent = self.vector.values.tobytes()
+        return self.vector.values[: self.vector.trainable]
+
+    @property
+    def version(self) -> int:
+        """Changes when a value does. Once a live view has been lent, only comparing can tell."""
+        if self._lent is not None and (now := self.vector.values.tobytes()) != self._lent:
+            self._version += 1
+            self._lent = now
+        return self._version
+
+    def read(self, tensor: Tensor) -> NDArray[Any]:
+        return self.vector.view(tensor).copy()
+
+    def write(self, tensor: Tensor, array: Any) -> None:
+        self.vector.write(tensor, array)
+        self._version += 1
+
+    def predict(
+        self, examples: Examples, layers: Sequence[str] | None = None, feedback: Sequence[Feedback] = ()
+    ) -> NDArray[Any]:
+        names = tuple(layers or (layer.name for layer in self.wiring.outputs))
+        for name in names:
+            if name not in self.wiring.layers:
+                raise Error(f"no layer is named `{name}`", help=suggest(str(name), self.wiring.layers))
+        data = Dataset(self.wiring, examples, targets=False)
+        key = names, 1 if data.count < 8 else 64, bool(data.traits.longest), tuple(feedback)
+        pool = self._pools.setdefault(key, [])
+        try:
+            predictor: Predictor = pool.pop()
+        except IndexError:
+            predictor = Predictor(self, *key)
+        try:
+            return predictor(data)
+        finally:
+            pool.append(predictor)
+
+    def predict_row(self, inputs: Any) -> NDArray[Any]:
+        pool = self._rows
+        try:
+            stream = pool.pop()
+        except IndexError:
+            stream = Stream(self)
+        try:
+            stream.reset()
+            return stream.step(inputs)
+        finally:
+            pool.append(stream)
+
+    def stream(self) -> Stream:
+        return Stream(self)
+
+    def loss(self, examples: Examples, loss: Expr | None = None) -> float:
+        data, weights, result, halt = self._scored(examples), Weights(self.wiring), Buffer("loss"), halt_flag()
+        block = Measure(self, weights, data, self.draw()).mean_loss(result[()], loss, halt[()])
+        return float(self._run(block, weights, data, halt)[result])
+
+    def gradient(self, examples: Examples, loss: Expr | None = None) -> tuple[float, NDArray[Any]]:
+        data, weights, result, halt = self._scored(examples), Weights(self.wiring), Buffer("loss"), halt_flag()
+        means = {tensor: buffer.like("gradient") for tensor, buffer in weights.items() if not tensor.frozen}
+        learning = Learning(self, weights, data, means, options={"loss": loss}, draw=self.draw())
+
+        def keep(tensor: Tensor) -> Block:
+            at = means[tensor].axes()
+            return [put(means[tensor][at], learning.mean(tensor, at))]
+
+        kernel = self._run(learning.epoch(keep, result[()], stop=halt[()]), weights, data, halt)
+        gradient = Vector(means, self.dtype)
+        for tensor, buffer in means.items():
+            gradient.write(tensor, kernel[buffer].reshape(tensor.shape))
+        return float(kernel[result]), gradient.values
+
+    # For those who write programs.
+
+    def forward(self, weights: Weights, rows: int = 1, steps: int = 1, **options: Any) -> Forward:
+        precision = 1e-6 if self.dtype.itemsize == 4 else 1e-10
+        return Forward(self.wiring, weights, rows, steps, precision=precision, seed=self.seed, **options)
+
+    def load(self, block: Block) -> Kernel:
+        program = Program(block)
+        size = sum(buffer.size for buffer in program.buffers) * self.dtype.itemsize
+        remedy = "use smaller layers, delays or batches, fewer settling `steps=`, or `truncate=` for long sequences"
+        require_memory(size, "the network's weights and unrolled state", remedy)
+        return backends.load(program, self.dtype, self.engine)
+
+    def pack(self, kernel: Kernel, weights: Weights) -> None:
+        for tensor, buffer in weights.items():
+            kernel[buffer] = self.vector.view(tensor).reshape(buffer.shape)
+
+    def unpack(self, kernel: Kernel, weights: Weights, tensors: Iterable[Tensor]) -> None:
+        for tensor in tensors:
+            self.write(tensor, kernel[weights[tensor]].reshape(tensor.shape))
+
+    def draw(self) -> int:
+        """A fresh key for stochastic units: each call samples anew, in an order that the seed fixes."""
+        return hash((self.seed, next(self._draws))) & 0x7FFFFFFF if self.is_random else 0
+
+    def seconds_for(self, rows: int) -> float:
+        """A high guess at the time of a forward pass."""
+        work = sum(
+            link.target.size * min(link.source.size, link.tensor.count if link.tensor else 9)
+            for link in self.wiring.links
+        )
+        return (
+            rows * (100 + work) * max((group.steps for group in self.wiring.settles), default=1) / OPERATIONS_PER_SECOND
+        )
+
+    def _scored(self, examples: Examples) -> Dataset:
+        data = Dataset(self.wiring, examples)
+        if not data.traits.targets or not data.scored:
+            raise DataError("there are no targets to measure a loss against", help="give at least one example a target")
+        return data
+
+    def _run(self, block: Block, weights: Weights, data: Dataset, halt: Buffer) -> Kernel:
+        kernel = self.load(block)
+        self.pack(kernel, weights)
+        data.bind(kernel)
+        run_interruptibly(kernel, halt, self.seconds_for(data.rows))
+        return kernel
+
+
+@cache
+def _can_compile() -> bool:
+    try:
+        import llvmlite.binding as llvm
+
+        llvm.check_jit_execution()
+    except (ImportError, OSError) as fault:
+        warn(f"machine code cannot be made here ({fault}), so the much slower `numpy` engine is used")
+        return False
+    return True

@@ -1,0 +1,166 @@
+"""Passes over a set of examples: to measure a network, and to learn from them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection, Mapping
+from typing import TYPE_CHECKING, Any
+
+from netdsl.formula import Expr, Value, call, const, equal, where
+from netdsl.graph.wiring import Tensor, Wiring
+from netdsl.ir import Block, Buffer, add, assignments, axis, fill, loads, loop, put, raise_to
+from netdsl.plan import Backward, Feed, Loss, Weights, require_differentiable
+from netdsl.plan.feeding import Noise
+from netdsl.plan.rules import Rules
+from netdsl.runtime.dataset import Dataset
+
+if TYPE_CHECKING:
+    from netdsl.runtime.machine import Machine
+
+RUN = 64  # time steps taken at once, where no gradient ties them together
+
+
+def tile_rows(wiring: Wiring, count: int, steps: int = 1) -> int:
+    """How many of `count` examples to run at once: enough to reuse each weight, and few enough to stay in cache."""
+    units = sum(layer.size for layer in wiring.layers.values()) * max(1, steps)
+    most = max(1, min(256, (4 << 20) // units)) if steps <= 1 else max(1, min(32, (4 << 20) // units))
+    tiles = -(-count // most)
+    return max(1, count) if tiles <= 1 else min(most, -(-count // (tiles * 16)) * 16)
+
+
+class Measure:
+    """A pass that changes no weight."""
+
+    def __init__(self, machine: Machine, weights: Weights, data: Dataset, draw: Value = 0) -> None:
+        traits = data.traits
+        steps = max(1, min(traits.longest, RUN))
+        rows = tile_rows(machine.wiring, 1 << (min(data.count, 64) - 1).bit_length(), steps)
+        self.data, self.forward = data, machine.forward(weights, rows, steps, uneven=traits.uneven)
+        self.feed = Feed(self.forward, data.source, draw)
+
+    def over_all(self, body: Block, stop: Value = 0, typical: int = 256) -> Block:
+        return self.feed.tiles(0, self.data.source.count[()], self.forward.body + body, stop=stop, typical=typical)
+
+    def mean_loss(self, result: Expr, chosen: Expr | None, stop: Value = 0) -> Block:
+        loss = Loss(self.forward, chosen, self.feed.share, self.data.traits.gaps)
+        mean = put(result, result / self.data.source.scored[()])
+        return [*loss.clear, *self.over_all(loss.body, stop), put(result, 0.0), *loss.collect(result), mean]
+
+    def worst_error(self, result: Expr, enough: Value = math.inf) -> Block:
+        """The largest distance of an output from its target. It stops early on finding one above `enough`."""
+        body: Block = []
+        for layer in self.forward.wiring.outputs:
+            unit = axis(layer.size)
+            post, target = self.forward.read(layer.name, unit), self.forward.targets[layer.name].load(unit)
+            error = where(equal(post, post), abs(post - target), math.inf)
+            body.append(raise_to(result, where(self.feed.share * equal(target, target), error, 0.0)))
+        return [put(result, 0.0), *self.over_all(body, result > enough, typical=1)]
+
+
+class Learning:
+    """A pass in batches. It finds the gradient of `by_gradient`, and what their own rules ask of `by_rule`."""
+
+    def __init__(
+        self,
+        machine: Machine,
+        weights: Weights,
+        data: Dataset,
+        by_gradient: Collection[Tensor],
+        by_rule: Collection[Tensor] = (),
+        *,
+        batch: int | None = None,  # None is one batch, with one step at its end
+        options: Mapping[str, Any] | None = None,  # of a `train` statement
+        names: Mapping[str, Expr] | None = None,  # the values that rules may read
+        draw: Value = 0,
+        noise: Noise | None = None,
+    ) -> None:
+        options, traits = options or {}, data.traits
+        require_differentiable(machine.wiring, by_gradient)
+        self.weights, self.data, self.tensors = weights, data, [*by_gradient, *by_rule]
+        self.batch = min(batch or data.count, data.count)
+        longest = max(1, traits.longest)
+        steps = min(longest, options.get("truncate") or (longest if by_gradient else 1))
+        rows = tile_rows(machine.wiring, self.batch, steps)
+        # When one tile is a whole step, each gradient can be used as it is made, without going through memory.
+        self.is_one_tile = rows >= self.batch and (batch is not None or steps == longest)
+        self.forward = forward = machine.forward(
+            weights,
+            rows,
+            steps,
+            uneven=traits.uneven,
+            taped=bool(by_gradient),
+            hold=not by_gradient,
+            forcing=options.get("feedback") == "target",
+        )
+        self.feed = Feed(forward, data.source, draw, data.count % self.batch == self.batch % rows == 0, noise)
+        share = self.feed.share
+        self.loss = Loss(forward, options.get("loss"), share, traits.gaps) if traits.targets else None
+        self.body = forward.body + (self.loss.body if self.loss else [])
+        seeds = dict.fromkeys(self.loss.totals if self.loss else (), 1.0)
+        wanted = [weights[tensor] for tensor in by_gradient]
+        self.backward = Backward(self.body, seeds, wanted, float(options.get("flat_spot", 0)))
+        self.rules = Rules(forward, by_rule, share, traits.targets, names or {}, options)
+        self.body = self.body + self.backward.body + self.rules.body
+        self.counted = Buffer("counted")[()]
+        self.scale = 1.0 / call("max", 1.0, self.counted)
+        if self.is_one_tile and share.op == "const":
+            self.scale = const(1 / (rows * steps))
+        else:
+            self.body.append(add(self.counted, call("ne", share, 0.0), forward.frame.axes))
+
+    def mean(self, tensor: Tensor, at: tuple[Expr, ...]) -> Expr:
+        """An element of the batch's mean gradient, or of its rule's mean change."""
+        total = self._total(tensor)
+        value = total[at]
+        if tensor.symmetric:
+            mirrored = total[(*at[:-2], at[-1], at[-2])]
+            by_rule = tensor in self.rules.changes
+            value = (value + mirrored) * 0.5 if by_rule else where(equal(at[-1], at[-2]), value, value + mirrored)
+        return self.weights.masked(self.weights[tensor][at], value * self.scale)
+
+    def epoch(
+        self,
+        step: Callable[[Tensor], Block],
+        result: Expr,
+        before: Block | None = None,
+        order: Buffer | None = None,
+        stop: Value = 0,
+    ) -> Block:
+        """For each batch: `before`, and then each tensor's `step`. `result` gets the mean of the losses on the way."""
+        count, single = self.data.source.count[()], self.batch == self.data.count
+        batches = where(stop, 0, call("quotient", count + (self.batch - 1), self.batch))
+        number = const(0) if single else axis(max(1, 1024 // self.batch), batches)
+        start, steps = number * self.batch, list(before or [])
+        if self.is_one_tile:
+            # A sum that reads other weights must run before any of them moves.
+            early = [tensor for tensor in self.tensors if self._reads_other_weights(tensor)]
+            steps += [statement for tensor in early for statement in self._sums(tensor)]
+            steps += [
+                s for tensor in self.tensors for s in ([] if tensor in early else self._sums(tensor)) + step(tensor)
+            ]
+            body = self.feed.tile(start, count, [put(self.counted, 0.0), *self.body, *steps], order)
+        else:
+            sums = [statement for tensor in self.tensors for statement in self._sums(tensor, clear=False)]
+            end = count if single else call("min", count, start + self.batch)
+            body = [
+                put(self.counted, 0.0),
+                *(fill(self._total(tensor), 0.0) for tensor in self.tensors),
+                *self.feed.tiles(start, end, self.body + sums, order, stop, 4096 if single else self.batch),
+                *steps,
+                *(statement for tensor in self.tensors for statement in step(tensor)),
+            ]
+        block = [*(self.loss.clear if self.loss else []), *loop(number, body), put(result, 0.0)]
+        mean = put(result, result / self.data.source.scored[()])
+        return [*block, *self.loss.collect(result), mean] if self.loss else block
+
+    def _total(self, tensor: Tensor) -> Buffer:
+        return self.rules.changes.get(tensor) or self.backward.gradient(self.weights[tensor])
+
+    def _sums(self, tensor: Tensor, clear: bool = True) -> Block:
+        if tensor in self.rules.changes:
+            return self.rules.sums(tensor, clear)
+        return self.backward.sums(self.weights[tensor], clear)
+
+    def _reads_other_weights(self, tensor: Tensor) -> bool:
+        others = set(self.weights.values()) - {self.weights[tensor]}
+        return any(load.value in others for s in assignments(self._sums(tensor, False)) for load in loads(s.value))

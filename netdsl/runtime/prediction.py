@@ -1,0 +1,163 @@
+"""Running a network forwards: on many examples, on one, and a step at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from netdsl.errors import DataError, warn
+from netdsl.formula import Expr, call, equal, lift, where
+from netdsl.ir import Block, Buffer, add, axis, put, when
+from netdsl.plan import Feed, Forward, Source, Traits, Weights
+from netdsl.runtime.dataset import Dataset
+from netdsl.runtime.interrupts import halt_flag, run_interruptibly
+from netdsl.runtime.passes import RUN, tile_rows
+
+if TYPE_CHECKING:
+    from netdsl.runtime.machine import Machine
+
+Feedback = tuple[int, int, int, float, float]  # input[t] = scale * output[t - lag] + offset: those five, units first
+
+
+class _Runner:
+    """A kernel that keeps its copy of the weights up to date."""
+
+    def __init__(self, machine: Machine, weights: Weights, block: Block) -> None:
+        self.machine, self.weights, self.version = machine, weights, -1
+        self.is_random = machine.is_random
+        self.kernel = machine.load(block)
+
+    def refresh(self) -> None:
+        self.version = self.machine.version
+        self.machine.pack(self.kernel, self.weights)
+
+
+class Predictor(_Runner):
+    def __init__(
+        self, machine: Machine, layers: Sequence[str], rows: int, sequences: bool, feedback: Sequence[Feedback]
+    ) -> None:
+        wiring, weights = machine.wiring, Weights(machine.wiring)
+        steps = RUN if sequences and not feedback else 1
+        history = {layer.name: max((lag for _, _, lag, _, _ in feedback), default=0) for layer in wiring.outputs}
+        forward = machine.forward(weights, tile_rows(wiring, rows, steps), steps, uneven=True, history=history)
+        self.rows, self.source = forward.rows, Source(wiring, Traits(longest=16 * RUN * sequences, uneven=True))
+        self.width = sum(wiring.layers[name].size for name in layers)
+        self.outputs = Buffer("outputs", (0, self.width), external=True)
+        self.draw, self.spare = Buffer("draw", integer=True), Buffer("spare_row", integer=True)
+        self.halt, self.restless = halt_flag(), Buffer("restless")
+        feed = Feed(forward, self.source, self.draw[()])
+        row = where(feed.present, feed.row, self.spare[()]) if sequences else feed.place
+        body = [*_fed_back(forward, feedback), *forward.body, *_joined(forward, layers, self.outputs, row)]
+        body += [add(self.restless[()], feed.present * each.restless) for each in forward.settlings]
+        super().__init__(machine, weights, feed.tiles(0, self.source.count[()], body, stop=self.halt[()]))
+
+    def __call__(self, data: Dataset) -> NDArray[Any]:
+        machine, kernel = self.machine, self.kernel
+        if self.version != machine.version:
+            self.refresh()
+        outputs = np.empty((data.rows + self.rows, self.width), machine.dtype)  # a last tile writes past the end
+        data.bind(kernel, self.source)
+        kernel[self.outputs], kernel[self.spare], kernel[self.restless] = outputs, data.rows, 0
+        kernel[self.draw] = machine.draw()
+        run_interruptibly(kernel, self.halt, machine.seconds_for(data.rows))
+        for buffer in self.outputs, self.source.inputs:  # a kernel in the pool must not keep them alive
+            kernel[buffer] = np.empty(buffer.shape)
+        _report_restless(int(kernel[self.restless]), data.rows)
+        return outputs[: data.rows]
+
+
+class Stream(_Runner):
+    """A network run one step at a time. It keeps its state from each `step` to the next, until `reset`."""
+
+    def __init__(self, machine: Machine) -> None:
+        wiring, weights = machine.wiring, Weights(machine.wiring)
+        forward = machine.forward(weights)
+        inputs = Buffer("inputs", (sum(layer.size for layer in wiring.inputs),))
+        outputs = Buffer("outputs", (1, sum(layer.size for layer in wiring.outputs)))
+        # Whether to start from rest, the random draw, and then what went wrong: missing inputs, and no fixed point.
+        control = Buffer("control", (4,), integer=True, initial=[1, 0, 0, 0])
+        missing = Buffer("missing", scratch=True)[()]
+        block = [*when(control[0], forward.rest), put(forward.key, call("mix", call("mix", control[1], 0), 0))]
+        block.append(put(missing, 0.0))
+        offset = 0
+        for layer in wiring.inputs:
+            unit = axis(layer.size)
+            value = inputs[unit + offset]
+            block.append(put(forward.inputs[layer.name].load(unit), value))
+            block.append(add(missing, _unusable(value, layer.role)))
+            offset += layer.size
+        block.append(put(control[2], missing))
+        names = [layer.name for layer in wiring.outputs]
+        step = [*forward.body, *_joined(forward, names, outputs, 0), *forward.advance, put(control[0], 0)]
+        step.append(put(control[3], sum(each.restless for each in forward.settlings)))
+        super().__init__(machine, weights, block + when(equal(missing, 0.0), step))
+        self._inputs, self._outputs = self.kernel[inputs], self.kernel[outputs][0]
+        self._control, self._run = self.kernel[control].data, self.kernel.runner()
+
+    def reset(self) -> None:
+        self._control[0] = 1
+
+    def step(self, inputs: Any) -> NDArray[Any]:
+        """The outputs for one vector of inputs."""
+        if self.version != self.machine.version:
+            self.refresh()
+        try:
+            if getattr(inputs, "shape", None) != self._inputs.shape:
+                inputs = np.asarray(inputs, float).reshape(self._inputs.shape)
+            self._inputs[...] = inputs
+        except (TypeError, ValueError):
+            raise DataError(
+                f"this network takes {self._inputs.size} numbers at a time", help=f"it was given {inputs!r:.80}"
+            ) from None
+        control = self._control
+        if self.is_random:
+            control[1] = self.machine.draw()
+        self._run()
+        if control[2]:
+            raise DataError("an input is NaN or infinite", help="give a number for each input, such as its mean")
+        if control[3]:
+            _report_restless(1, 1)
+        return self._outputs.copy()
+
+
+def _unusable(value: Expr, role: str) -> Expr:
+    """A visible unit's NaN is an unknown that settling fills in."""
+    infinite = equal(abs(value), float("inf"))
+    return infinite if role == "visible" else infinite + call("ne", value, value)
+
+
+def _joined(forward: Forward, layers: Sequence[str], outputs: Buffer, row: Expr | int) -> Block:
+    block: Block = []
+    offset = 0
+    for name in layers:
+        size = forward.wiring.layers[name].size
+        unit = axis(size)
+        block.append(put(outputs[row, unit + offset], forward.read(name, unit)))
+        offset += size
+    return block
+
+
+def _fed_back(forward: Forward, feedback: Sequence[Feedback]) -> Block:
+    """Missing inputs take the network's own earlier outputs."""
+    wiring, block = forward.wiring, []
+    inputs, outputs = (
+        ([(layer.name, u) for layer in side for u in range(layer.size)] for side in (wiring.inputs, wiring.outputs))
+        if feedback
+        else ([], [])
+    )
+    for into, out_of, lag, scale, offset in feedback:
+        (name, unit), (source, source_unit) = inputs[into], outputs[out_of]
+        given = forward.inputs[name].load(lift(unit))
+        block.append(
+            put(given, where(equal(given, given), given, forward.read(source, lift(source_unit), lag) * scale + offset))
+        )
+    return list(block)
+
+
+def _report_restless(count: int, rows: int) -> None:
+    if count:
+        which = f" for {min(count, rows):,} of {rows:,} rows" if rows > 1 else ""
+        warn(f"settling found no fixed point{which}, so the last state is given; raise `steps=`, or try `update=async`")

@@ -1,0 +1,137 @@
+"""What a method builds one epoch from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from functools import cached_property
+from typing import Any
+
+from netdsl.formula import Expr, call, const, substitute
+from netdsl.graph.wiring import Tensor
+from netdsl.ir import Block, Buffer, axis, loop, put
+from netdsl.plan import Weights
+from netdsl.runtime import Dataset
+from netdsl.runtime.interrupts import halt_flag
+from netdsl.runtime.passes import Learning, Measure
+from netdsl.training.task import Task
+
+Step = Callable[[Tensor, tuple[Expr, ...], Expr], Block]  # from a tensor, an element's index and its mean gradient
+
+
+class Job:
+    """A method gives the statements of one epoch, which leave the epoch's loss in `loss`.
+
+    Its settings are `number`s, so that one compiled program serves them all; what it remembers is `state`.
+    """
+
+    def __init__(self, task: Task) -> None:
+        self.task, self.machine, self.options = task, task.machine, task.options
+        self.weights, self.tensors = Weights(task.machine.wiring), task.tensors
+        self.states: dict[str, Buffer] = {}
+        self.datasets: list[Dataset] = []
+        self.preamble: Block = []  # runs before each epoch
+        self.loss, self.progress = Buffer("loss")[()], Buffer("progress")[()]
+        self.finished = Buffer("finished", integer=True)[()]  # a method sets it when more epochs cannot help
+        self.halt, self.backoff = halt_flag(), Buffer("backoff", initial=1.0)
+        self.seed = Buffer("seed", integer=True)
+        self.epoch = self.state("epoch", integer=True)[()]  # counted over all fits, so that random draws go on
+        self.draw = call("mix", call("mix", self.seed[()], 0), self.epoch)  # the key of this epoch's random numbers
+        self.order = Buffer("order", (0,), integer=True, external=True)
+        self._numbers: dict[str, Expr] = {}
+
+    @cached_property
+    def data(self) -> Dataset:
+        if self.task.examples is None or not len(self.task.examples):
+            raise self.task.fault(f"`{self.task.method}` needs examples", "add a `data` statement, or pass data")
+        self.datasets.append(Dataset(self.machine.wiring, self.task.examples))
+        return self.datasets[-1]
+
+    @cached_property
+    def validation(self) -> Dataset | None:
+        examples = self.task.validation
+        if examples is None or not len(examples) or examples.targets is None:
+            return None
+        self.datasets.append(Dataset(self.machine.wiring, examples))
+        return self.datasets[-1] if self.datasets[-1].scored else None
+
+    @property
+    def scored(self) -> Dataset:
+        """The examples, which must have targets."""
+        if not self.data.traits.targets or not self.data.scored:
+            raise self.task.fault(
+                f"`{self.task.method}` needs targets, and the data has none",
+                "name them with `target=`, or write rows as `1 0 -> 1`",
+            )
+        return self.data
+
+    def number(self, name: str, default: float = 0.0) -> Expr:
+        """An option's value in this epoch. Zero is a constant, so that what it multiplies is never computed."""
+        if name not in self._numbers:
+            value = self.options.get(name, default)
+            if isinstance(value, Expr):
+                value = substitute(value, {"progress": self.progress})
+            elif value:
+                value = Buffer(name, initial=float(value))[()]
+            self._numbers[name] = Buffer(f"{name}.now")[()] if isinstance(value, Expr) else const(0.0)
+            if isinstance(value, Expr):
+                self.preamble.append(put(self._numbers[name], value * (self.backoff[()] if name == "rate" else 1.0)))
+        return self._numbers[name]
+
+    def state(self, name: str, like: Tensor | tuple[int, ...] = (), initial: Any = 0, integer: bool = False) -> Buffer:
+        """A buffer that lasts from one fit to the next, and through model files. A restart sets it back."""
+        key = f"{self.task.method}/{name}" + (f"/{like.key}" if isinstance(like, Tensor) else "")
+        if key not in self.states:
+            if isinstance(like, Tensor):
+                self.states[key] = self.weights[like].like(key, initial=initial)
+            else:
+                self.states[key] = Buffer(key, like, integer, initial)
+        return self.states[key]
+
+    def measure(self, data: Dataset) -> Measure:
+        return Measure(self.machine, self.weights, data, self.draw)
+
+    def descend(self, step: Step | None, before: Block | None = None, full: bool = False) -> Block:
+        """An epoch of steps down the gradient, in which weights with a rule follow that instead.
+
+        `before` runs once for each batch. `full` is for methods that take one step an epoch.
+        """
+        by_rule = [tensor for tensor in self.tensors if tensor.rule is not None]
+        by_gradient = [tensor for tensor in self.tensors if tensor.rule is None and step]
+        self.tensors = by_gradient + by_rule
+        learning = self.learning(by_gradient, by_rule, full)
+
+        def move(tensor: Tensor) -> Block:
+            buffer = self.weights[tensor]
+            at = buffer.axes()
+            weight, mean = buffer[at], learning.mean(tensor, at)
+            if tensor.rule is not None or step is None:
+                return [put(weight, weight + mean * tensor.rate)]
+            decay = self.number("weight_decay") if tensor in self.weights.of_links else 0.0
+            return step(tensor, at, mean + decay * weight)
+
+        shuffled = self.options.get("shuffle", True) and learning.batch < self.data.count
+        epoch = learning.epoch(move, self.loss, before, self.order if shuffled else None, self.halt[()])
+        return (self.shuffle() if shuffled else []) + epoch
+
+    def learning(
+        self, by_gradient: Collection[Tensor], by_rule: Collection[Tensor] = (), full: bool = False
+    ) -> Learning:
+        data = self.scored if by_gradient else self.data
+        batch = self.options.get("batch", "all")
+        return Learning(
+            self.machine,
+            self.weights,
+            data,
+            by_gradient,
+            by_rule,
+            batch=None if full else data.count if batch == "all" else batch,
+            options=self.options,
+            names={"progress": self.progress, "radius": self.number("radius")},
+            draw=self.draw,
+        )
+
+    def shuffle(self) -> Block:
+        """Fill `order` by the inside-out form of the Fisher-Yates shuffle, which needs no earlier order."""
+        place, other = axis(1024, self.data.source.count[()]), Buffer("other", integer=True, scratch=True)[()]
+        pick = put(other, call("below", call("mix", call("mix", self.draw, 1), place), place + 1))
+        return loop(place, [pick, put(self.order[place], self.order[other]), put(self.order[other], place)])

@@ -1,0 +1,42 @@
+"""One `train` statement, with everything that it acts on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from netdsl.data import Examples
+from netdsl.errors import Span, TrainingError, suggest
+from netdsl.graph.wiring import Tensor
+from netdsl.plan.losses import tensors_of
+from netdsl.runtime import Machine
+from netdsl.training.history import History
+
+
+@dataclass(frozen=True)
+class Task:
+    machine: Machine
+    method: str
+    options: dict[str, Any]
+    examples: Examples | None = None
+    validation: Examples | None = None
+    watch: Callable[[History, int], None] | None = None  # told of the run so far, and of its most epochs
+    checkpoint: Callable[[], None] | None = None  # called now and then, when the machine could go on exactly
+    span: Span | None = None
+
+    def with_defaults(self, **defaults: Any) -> Task:
+        return replace(self, options=defaults | self.options)
+
+    def fault(self, message: str, remedy: str) -> TrainingError:
+        return TrainingError(message, self.span, remedy)
+
+    @property
+    def tensors(self) -> list[Tensor]:
+        """Those that may move."""
+        wiring, only = self.machine.wiring, self.options.get("only")
+        for name in only or ():
+            if name not in wiring.layers:
+                raise self.fault(f"`only` names `{name}`, which is not a layer", suggest(name, wiring.layers))
+        chosen = {tensor for name in only or wiring.layers for tensor in tensors_of(wiring, wiring.layers[name])}
+        return [tensor for tensor in wiring.tensors if tensor in chosen and not tensor.frozen and tensor.count]
