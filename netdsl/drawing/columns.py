@@ -1,0 +1,29 @@
+"""Which column each layer stands in, so that as many links as possible run forwards."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from typing import TypeVar
+
+import networkx as nx
+
+Node = TypeVar("Node", bound=Hashable)
+
+
+def columns(nodes: Sequence[Node], arrows: Iterable[tuple[Node, Node, bool]]) -> dict[Node, int]:
+    """Each node's column, from the arrows (source, target, delayed) between them.
+
+    An arrow that would close a cycle is left to run backwards: the delayed ones first, then those against the
+    declared order. A layer fed only from the past stands just before what it feeds, as a context layer does.
+    """
+    order = {node: index for index, node in enumerate(nodes)}
+    graph = nx.DiGraph()
+    graph.add_nodes_from(nodes)
+    for source, target, _ in sorted(dict.fromkeys(arrows), key=lambda a: (a[2], order[a[0]] > order[a[1]])):
+        if not nx.has_path(graph, target, source):
+            graph.add_edge(source, target)
+    column = {node: index for index, level in enumerate(nx.topological_generations(graph)) for node in level}
+    for node in nodes:
+        if not graph.pred[node] and graph.succ[node]:
+            column[node] = min(column[target] for target in graph.succ[node]) - 1
+    return column

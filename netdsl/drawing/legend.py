@@ -1,0 +1,41 @@
+"""Explains the kinds of line that a diagram uses, and no others."""
+
+from __future__ import annotations
+
+from netdsl.drawing.canvas import Canvas, Pen, text_size
+from netdsl.drawing.paths import straight
+
+OFF = "off"  # the entry that shows a crossed unit, and no line
+
+
+class Legend:
+    def __init__(self) -> None:
+        self.entries: dict[str, tuple[Pen, ...]] = {}
+
+    def add(self, meaning: str, *samples: Pen) -> None:
+        self.entries[meaning] = samples
+
+    def draw(self, canvas: Canvas) -> None:
+        """Centred rows under everything else."""
+        theme, flow = canvas.theme, canvas.frame.flow
+        low, high = canvas.bounds()
+        widths = {entry: 40 + text_size(entry, 10).real for entry in self.entries}
+        rows: list[list[str]] = []
+        for entry in self.entries:
+            if not rows or sum(widths[each] for each in [*rows[-1], entry]) > max(260, high.real - low.real):
+                rows.append([])
+            rows[-1].append(entry)
+        for index, row in enumerate(rows):
+            width = sum(widths[entry] for entry in row) - 12
+            at = complex((low.real + high.real - width) / 2, high.imag + 22 + 17 * index)
+            for entry in row:
+                samples = self.entries[entry]
+                for place, sample in enumerate(samples):
+                    start = at + 4j * (place - (len(samples) - 1) / 2)
+                    canvas.line(straight(flow(start), flow(start + 22)), sample)
+                if entry == OFF:
+                    canvas.shape(
+                        flow(at + 16), 12 + 12j, "circle", theme.paper, Pen(theme.link), "", "×", 10, theme.ink
+                    )
+                canvas.aligned(flow(at + 27), entry, 10, theme.muted, 1)
+                at += widths[entry]

@@ -1,0 +1,144 @@
+"""A finished diagram, and its rendering by the Graphviz that ships inside pygraphviz."""
+
+from __future__ import annotations
+
+import html
+import os
+import re
+import sys
+import tempfile
+import threading
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from netdsl.errors import Error
+from netdsl.files import PathLike, write_atomically
+
+FORMATS = ("svg", "png", "pdf", "dot")
+FONT = "Helvetica,Arial,Liberation Sans,DejaVu Sans"
+DPI = 200
+MOST_PIXELS = 8000  # along one side: Cairo refuses bitmaps not many times larger
+
+_graphviz = threading.Lock()  # it keeps global state
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A diagram. It shows itself in a notebook."""
+
+    dot: str = field(repr=False)
+    title: str
+    view: str  # units or layers
+
+    def render(self, format: str = "svg", dpi: int = DPI) -> bytes:
+        if format not in FORMATS:
+            raise Error(f"cannot draw in the format `{format}`", help=f"choose from {', '.join(FORMATS)}")
+        if format == "dot":
+            return self.dot.encode()
+        if format == "svg":
+            return self.svg().encode()
+        if format == "pdf":
+            return _run(self.dot, format)
+        if dpi < 10:
+            raise Error(f"a resolution of {dpi} dots an inch is too low to show anything", help=f"try {DPI}")
+        inches = MOST_PIXELS / dpi
+        return _run(self.dot, format, dpi=dpi, size=f"{inches},{inches}")
+
+    def svg(self) -> str:
+        """An `<svg>` element with no ids, so that several can share a page. Tooltips are its `<title>`s."""
+        text = _run(self.dot, "svg").decode()
+        text = text[text.index("<svg") :]
+        text = re.sub(r"<!--.*?-->\n|<title>.*?</title>\n", "", text, flags=re.DOTALL)
+        text = re.sub(r'<g id="a_[^"]*"><a xlink:title="([^"]*)">\n(.*?)</a>\n</g>\n', _titled, text, flags=re.DOTALL)
+        text = re.sub(r'<g id="[^"]*"', "<g", text)
+        text = re.sub(r'<g class="(?:node|edge)">\n(.*?)</g>\n', r"\1", text, flags=re.DOTALL)
+        for usual, shorter in (f'font-family="{FONT}" ', ""), (f'font-family="{FONT} Bold"', 'font-weight="bold"'):
+            text = text.replace(usual, shorter)
+        label = html.escape(printable(self.title))
+        return text.replace("<svg", f'<svg role="img" aria-label="{label}" font-family="{FONT},sans-serif"', 1)
+
+    def save(self, path: PathLike, dpi: int = DPI) -> None:
+        write_atomically(path, self.render(format_of(path), dpi))
+
+    def _repr_svg_(self) -> str:
+        return self.svg()
+
+
+def format_of(path: PathLike, known: Collection[str] = FORMATS) -> str:
+    """The format that a file's extension asks for."""
+    format = Path(path).suffix.lower().removeprefix(".")
+    if format not in known:
+        raise Error(
+            f"cannot tell a picture format from the name `{path}`",
+            help="end it in one of " + ", ".join(f".{name}" for name in known),
+        )
+    return format
+
+
+def printable(text: str) -> str:
+    """Control characters are illegal in XML, and a line break in a name would break the layout."""
+    return "".join(c if c.isprintable() else " " if c.isspace() else "\ufffd" for c in text)
+
+
+def plain(*lines: str) -> str:
+    """Text for a plain label, with nothing in it taken as markup, an entity or an escape."""
+    from graphviz import nohtml
+
+    return str(nohtml("\\n".join(_inert(line).replace("\\", "\\\\") for line in lines)))
+
+
+def tooltip(text: str) -> str:
+    """Graphviz expands a tooltip's entities and escapes twice."""
+    return "&#10;".join(_inert(_inert(line).replace("\\", "&#92;")) for line in text.split("\n"))
+
+
+def _inert(text: str) -> str:
+    return html.escape(printable(text), quote=False)
+
+
+def _titled(match: re.Match[str]) -> str:
+    return f"<title>{match[1]}</title>\n{match[2]}"
+
+
+def _run(dot: str, format: str, **attributes: Any) -> bytes:
+    import pygraphviz
+
+    with _graphviz:
+        _load_fonts()
+        graph = pygraphviz.AGraph(string=dot)
+        graph.graph_attr.update(attributes)
+        graph.has_layout = True  # with no `prog`, a graph's own `layout` decides, and size brings no warning
+        return bytes(graph.draw(format=format))
+
+
+@cache
+def _load_fonts() -> None:
+    """Give the bundled Fontconfig a configuration of our own, which it reads once.
+
+    Matplotlib's fonts serve a machine that has none. Fontconfig's complaints about newer systems' files are dropped.
+    """
+    import pygraphviz
+
+    matplotlib = find_spec("matplotlib")
+    if sys.platform != "linux" or "FONTCONFIG_FILE" in os.environ or not matplotlib or not matplotlib.origin:
+        return
+    spare = Path(matplotlib.origin).parent / "mpl-data" / "fonts" / "ttf"
+    folders = "".join(f"<dir>{html.escape(str(folder))}</dir>" for folder in ("/usr/share/fonts", spare))
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".conf") as file, open(os.devnull, "w") as nowhere:
+        file.write(
+            '<fontconfig><include ignore_missing="yes">/etc/fonts/fonts.conf</include>'
+            f'{folders}<cachedir prefix="xdg">fontconfig</cachedir></fontconfig>'
+        )
+        file.flush()
+        os.environ["FONTCONFIG_FILE"], errors = file.name, os.dup(2)
+        try:
+            os.dup2(nowhere.fileno(), 2)
+            pygraphviz.AGraph(string="graph { a }").draw(format="png", prog="dot")
+        finally:
+            os.dup2(errors, 2)
+            os.close(errors)
+            del os.environ["FONTCONFIG_FILE"]

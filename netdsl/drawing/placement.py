@@ -1,0 +1,102 @@
+"""Where each block of a unit diagram stands."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from itertools import groupby
+from statistics import fmean
+from typing import Literal
+
+from netdsl.drawing.blocks import RADIUS, Block, Unit
+from netdsl.drawing.canvas import Frame, lines_size
+from netdsl.drawing.scene import Scene
+
+CAPTION_GAP = 7.0
+
+
+def caption_size(block: Block, frame: Frame) -> complex:
+    return frame.turned(lines_size(block.caption))
+
+
+class Placement:
+    """Columns side by side, each centred."""
+
+    def __init__(self, scene: Scene, least_gap: float, margin: float) -> None:
+        """`margin` is the room that a unit needs on each side for its bias."""
+        self.scene, self.frame, self.margin = scene, scene.frame, margin
+        self.columns = [list(group) for _, group in groupby(scene.blocks, lambda block: block.column)]
+        for index, column in enumerate(self.columns):
+            for block in column:
+                block.column = index
+        self.captions = {block: self._caption_place(block) for block in scene.blocks if block.caption}
+        for column in self.columns:
+            self._stack(column)
+        self._untangle()
+        spans = {(wire.source.block.column, wire.target.block.column) for wire in scene.wires}
+        self._swerving = {gap for first, last in spans if last > first + 1 for gap in (first + 1, last)}
+        along = 0.0
+        for index, column in enumerate(self.columns):
+            along += self._gap(index, least_gap) if index else 0
+            for block in column:
+                block.centre += along
+
+    def _caption_place(self, block: Block) -> Literal["heading", "outside", "above"]:
+        """A heading is over the whole column. Where blocks share one, captions keep out of the wires' way if they can."""
+        column = self.columns[block.column]
+        if block is column[0] and not any(other.caption for other in column[1:]):
+            return "heading"
+        named = any(other.layer.name in self.scene.subject.unit_names for other in column)
+        return "outside" if block.column in (0, len(self.columns) - 1) and not named else "above"
+
+    def caption_box(self, block: Block) -> tuple[complex, complex]:
+        """The centre and size of a caption that stands above its block."""
+        size = caption_size(block, self.frame)
+        return complex(block.centre.real, block.low.imag - CAPTION_GAP - size.imag / 2), size
+
+    def extent(self, index: int) -> tuple[complex, complex]:
+        """The lowest and highest corners of a column, with the captions that stand in it."""
+        column = self.columns[index]
+        half, first = max(block.size.real for block in column) / 2, column[0]
+        along, low = first.centre.real, first.low.imag - max(self.margin, self._headroom(first))
+        return complex(along - half, low), complex(along + half, column[-1].high.imag + self.margin)
+
+    def _headroom(self, block: Block) -> float:
+        return caption_size(block, self.frame).imag + CAPTION_GAP if self.captions.get(block) == "above" else 0
+
+    def _stack(self, column: list[Block]) -> None:
+        across, spare = 0.0, self.scene.pitch - 2 * RADIUS
+        for index, block in enumerate(column):
+            outside = self.captions.get(block) == "outside"
+            room = max(block.size.imag, caption_size(block, self.frame).imag * outside)
+            across += spare + max(12, self._headroom(block) + 4) if index else 0
+            block.centre = 1j * (across + room / 2)
+            across += room
+        for block in column:
+            block.centre -= 1j * across / 2
+
+    def _untangle(self) -> None:
+        """The units of an irregular graph have no order to keep, so each moves towards those that it is joined to."""
+        loose = [block for block in self.scene.blocks if block.part and not block.gaps]
+        neighbours: dict[Unit, list[Unit]] = defaultdict(list)
+        for wire in self.scene.wires if loose else ():
+            neighbours[wire.source].append(wire.target)
+            neighbours[wire.target].append(wire.source)
+        for block in loose + loose[::-1] + loose:
+            units = list(block.units.values())
+            slots = sorted((unit.offset for unit in units), key=lambda offset: offset.imag)
+            units.sort(key=lambda unit: fmean(other.at.imag for other in neighbours[unit] or [unit]))
+            for unit, slot in zip(units, slots, strict=True):
+                unit.offset = slot
+
+    def _gap(self, index: int, least: float) -> float:
+        """From the last column's middle to this one's: enough for slanting wires to miss the units beside their ends."""
+        both = self.columns[index - 1 : index + 1]
+        halves = sum(max(block.size.real for block in column) / 2 for column in both)
+        reach = sum(column[-1].high.imag - RADIUS for column in both)
+        inside = [[block for block in column if self.captions.get(block) != "outside"] for column in both]
+        captions = sum(
+            max((caption_size(block, self.frame).real for block in column), default=0) / 2 for column in inside
+        )
+        if any(block.plates for column in both for block in column):
+            return max(halves + 96, captions + 16)
+        return max(halves + max(least, (0.8 if index in self._swerving else 0.6) * reach), captions + 16)

@@ -1,0 +1,182 @@
+"""Plots that are pictures of a matrix or a plane, from plain arrays."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import Normalize
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+
+from netdsl.drawing.plots.curves import MOST_VECTORS, scatter
+from netdsl.drawing.plots.figure import MARKERS, Array, Plot, bare, shown
+
+SQUARE = np.array([(-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5)])
+HEXAGON = np.array([(math.sin(turn), math.cos(turn)) for turn in np.arange(6) * math.pi / 3]) / math.sqrt(3)
+
+
+@dataclass(frozen=True)
+class Matrix:
+    title: str
+    values: Array  # [to, from]; NaN where there is no link
+    rows: Sequence[str]
+    columns: Sequence[str]
+    bias: Array | None = None
+
+
+def hinton(plot: Plot, matrices: Sequence[Matrix]) -> None:
+    """A square for each weight, of an area in proportion to it. All matrices share one scale."""
+    theme = plot.theme
+    tables = [m.values if m.bias is None else np.column_stack([m.values, m.bias]) for m in matrices]
+    largest = max(np.nanmax(abs(table), initial=0) for table in tables) or 1.0
+    across = min(len(tables), 3 if len(tables) != 4 else 2)
+    down = math.ceil(len(tables) / across)
+    widths = [max(table.shape[1] for table in tables[start::across]) + 0.5 for start in range(across)]
+    heights = [max(len(table) for table in tables[row * across : (row + 1) * across]) for row in range(down)]
+    cell = min(0.3, 8 / sum(widths), 8 / sum(heights))
+    plot.set_size_inches(cell * sum(widths) + 1.1 * across, cell * sum(heights) + 1.5 * down + 0.4)
+    grid = plot.add_gridspec(down, across, width_ratios=widths, height_ratios=heights)
+    for index, (matrix, table) in enumerate(zip(matrices, tables, strict=True)):
+        axes = plot.add_subplot(grid[divmod(index, across)], anchor="N")
+        along = np.arange(table.shape[1]) + 0.4 * (np.arange(table.shape[1]) >= len(matrix.columns))
+        rows, columns = np.nonzero(np.nan_to_num(table))
+        weights = table[rows, columns]
+        squares = (
+            np.column_stack([along[columns], rows])[:, None]
+            + 0.9 * np.sqrt(abs(weights) / largest)[:, None, None] * SQUARE
+        )
+        fills = np.where(weights > 0, theme.positive, theme.negative)
+        axes.add_collection(
+            PolyCollection(list(squares), facecolors=fills, linewidths=0, rasterized=len(rows) > MOST_VECTORS)
+        )
+        bare(axes)
+        axes.set(xlim=(-0.6, along[-1] + 0.6), ylim=(len(table) - 0.4, -0.6), aspect="equal")
+        axes.set(title=shown([matrix.title])[0], facecolor=theme.wash(theme.link, 0.09))
+        step = math.ceil(0.17 / cell)
+        labels = shown(matrix.columns[::step]) + ["bias"] * (matrix.bias is not None)
+        places = [*along[: len(matrix.columns) : step], *along[len(matrix.columns) :]]
+        if step > 1 and matrix.bias is not None and places[-1] - places[-2] < step:
+            del places[-2], labels[-2]
+        axes.set_xticks(places, labels, rotation=90 * (0.075 * max(map(len, labels)) > cell * step), size=8.5)
+        axes.set_yticks(range(0, len(table), step), shown(matrix.rows[::step]), size=8.5)
+        axes.tick_params(length=0)
+    keys = [Patch(color=theme.positive), Patch(color=theme.negative), Patch(visible=False)]
+    labels = ["positive", "negative", f"largest |w| = {largest:.3g}"]
+    plot.legend(keys, labels, loc="outside lower center", ncols=3, handlelength=0.8, columnspacing=1.0)
+
+
+def fields(plot: Plot, images: Array, names: Sequence[str], signed: bool = True) -> None:
+    """Images [unit, row, column] on one scale."""
+    count, rows, columns = images.shape
+    across = min(count, max(4, min(8, math.ceil(math.sqrt(count * rows / columns * 1.5)))))
+    shape = min(3.0, max(0.25, rows / columns))
+    panels = plot.panels(count, 1.0, shape * 0.9 + 0.28, across)
+    plot.set_figwidth(plot.get_figwidth() + 0.7)
+    largest = float(np.nanmax(abs(images))) or 1.0
+    scale = Normalize(-largest, largest) if signed else Normalize(np.nanmin(images), np.nanmax(images))
+    for axes, image, name in zip(panels, images, shown(names), strict=True):
+        drawn = axes.imshow(image, cmap=plot.signed if signed else plot.amounts, norm=scale, interpolation="none")
+        axes.set_title(name, size=8.5, pad=3)
+        bare(axes, plot.theme.link)
+    plot.colorbar(drawn, ax=panels, label="weight", fraction=0.05, aspect=14).outline.set_visible(False)
+
+
+def regions(
+    plot: Plot,
+    x: Array,
+    y: Array,
+    scores: Array,
+    points: Array,
+    truth: Array,
+    axis_names: Sequence[str],
+    classes: Sequence[str],
+) -> None:
+    """Where each class wins, from scores [y, x, class], under the examples' points and true classes."""
+    (axes,) = plot.panels(1, 4.8, 4.4)
+    theme, entries = plot.theme, []
+    for index, name in enumerate(classes):
+        lead = scores[..., index] - np.delete(scores, index, axis=-1).max(-1)
+        colour = theme.nth(index)
+        if lead.max() > 0:
+            shade = theme.wash(colour, 0.2) if theme.coloured else theme.wash(theme.ink, (0.22, 0.0, 0.1)[index % 3])
+            axes.contourf(x, y, lead, levels=[0, np.inf], colors=[shade])
+        if lead.max() > 0 > lead.min():
+            axes.contour(x, y, lead, levels=[0], colors=[theme.muted], linewidths=0.7)
+        scatter(plot, axes, *points[truth == index].T, index, None if theme.coloured else theme.ink)
+        entries.append((Line2D([], [], color=colour, marker=MARKERS[index % len(MARKERS)], linestyle=""), name))
+    across, up = shown(axis_names)
+    axes.set(xlabel=across, ylabel=up, xlim=(x[0], x[-1]), ylim=(y[0], y[-1]))
+    plot.key(entries)
+
+
+def confusion(plot: Plot, counts: Array, classes: Sequence[str], title: str) -> None:
+    """Counts [actual, predicted], shaded by their share of each actual class so that rare classes show."""
+    size = len(classes)
+    side = min(9.0, max(2.0, 0.42 * size))
+    names = shown(classes)
+    margin = 0.7 + 0.07 * max(map(len, names))
+    (axes,) = plot.panels(1, side + margin, side + margin)
+    shares = counts / np.maximum(1, counts.sum(1, keepdims=True))
+    axes.imshow(shares, cmap=plot.amounts, vmin=0, vmax=1, interpolation="none")
+    for row, column in np.argwhere(counts) if size <= 40 else ():
+        ink = plot.theme.paper if shares[row, column] > 0.6 else plot.theme.ink
+        axes.text(
+            column, row, f"{counts[row, column]:,}", ha="center", va="center", color=ink, size=min(10, 28 * side / size)
+        )
+    bare(axes)
+    step = math.ceil(size / 60)
+    slanted = (
+        {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if 0.07 * max(map(len, names)) > side / size else {}
+    )
+    axes.set_xticks(range(0, size, step), names[::step], **slanted)
+    axes.set_yticks(range(0, size, step), names[::step])
+    axes.tick_params(length=0, labelcolor=plot.theme.ink)
+    axes.set(xlabel="predicted", ylabel="actual", title=title)
+
+
+def lattices(
+    plot: Plot, places: Array, values: Array, names: Sequence[str], hexagonal: bool, marks: Sequence[str] = ()
+) -> None:
+    """A panel for each row of values [panel, unit], with a cell at each unit's place (x, y) and maybe a mark on it."""
+    width, height = np.ptp(places, axis=0) + 1
+    inches = (4.0 if len(names) == 1 else 1.9) / max(width, height)
+    panels = plot.panels(len(names), max(1.2, inches * width) + 0.9, max(0.8, inches * height) + 0.4, across=4)
+    cells = list(places[:, None] + (HEXAGON if hexagonal else SQUARE))
+    for axes, row, name in zip(panels, values, shown(names), strict=True):
+        drawn = PolyCollection(
+            cells, array=row, cmap=plot.amounts, edgecolors=plot.theme.paper, linewidths=min(1.0, 3 * inches)
+        )
+        drawn.set_rasterized(values.size > MOST_VECTORS)
+        axes.add_collection(drawn)
+        low, high = places.min(0) - 0.6, places.max(0) + 0.6
+        axes.set(xlim=(low[0], high[0]), ylim=(high[1], low[1]), aspect="equal", title=name)
+        bare(axes)
+        plot.colorbar(drawn, ax=axes, shrink=0.8, aspect=16, ticks=MaxNLocator(4)).outline.set_visible(False)
+        for place, value, mark in zip(places, row, shown(marks), strict=False):
+            ink = plot.theme.paper if value > row.min() + 0.6 * np.ptp(row) else plot.theme.ink
+            points = min(10, 110 * inches / max(map(len, shown(marks))))
+            axes.text(*place, mark, ha="center", va="center", color=ink, size=points)
+
+
+def settling(plot: Plot, states: Array, energy: Array | None, steps: Array, unit: str) -> None:
+    """A strip of states [step, row, column] over the energy at each step."""
+    picked = np.unique(np.linspace(0, len(states) - 1, min(len(states), 7)).round().astype(int))
+    plot.set_size_inches(max(4.4, 0.95 * len(picked)), 1.3 if energy is None else 3.7)
+    grid = plot.add_gridspec(1 + (energy is not None), len(picked), height_ratios=[1, 2][: 1 + (energy is not None)])
+    for column, step in enumerate(picked):
+        axes: Axes = plot.add_subplot(grid[0, column])
+        axes.imshow(states[step], cmap=plot.amounts, vmin=states.min(), vmax=states.max(), interpolation="none")
+        axes.set_title(f"{unit} {steps[step]}" if step else "start", size=8.5, pad=3)
+        bare(axes, plot.theme.link)
+    if energy is not None:
+        axes = plot.add_subplot(grid[1, :])
+        axes.plot(steps, energy, color=plot.theme.nth(0), marker="o", markersize=4, markevery=list(picked))
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.set(xlabel=unit, ylabel="energy")
+        axes.grid(axis="y")

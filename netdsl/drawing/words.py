@@ -1,0 +1,92 @@
+"""The words and numbers that both views write beside layers and links."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+from netdsl.graph.declarations import LayerSpec, LinkSpec
+from netdsl.graph.wiring import Layer, Link, Pool, Window
+from netdsl.syntax.tree import Node
+from netdsl.syntax.writer import write_value
+
+LINE = 26  # characters
+
+
+def kind(layer: Layer) -> str:
+    """Which of a theme's kinds it is."""
+    return "formula" if layer.role == "hidden" and layer.activation is None else layer.role
+
+
+def number(value: float, digits: int = 3) -> str:
+    return (
+        f"{value + 0.0:.{max(digits, 4 * (100 <= abs(value) < 1e4))}g}".replace("e-0", "e-")
+        .replace("e+0", "e")
+        .replace("-", "−")
+    )
+
+
+def counted(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'s' * (amount != 1)}"
+
+
+def delay_words(delays: Sequence[int]) -> str:
+    ordered = sorted(delays)
+    if len(ordered) > 2 and ordered[-1] - ordered[0] == len(ordered) - 1:
+        return f"delay {ordered[0]}–{ordered[-1]}"
+    return "delay " + ", ".join(map(str, ordered if len(ordered) <= 6 else [*ordered[:3], "…", ordered[-1]]))
+
+
+def layer_words(spec: LayerSpec, layer: Layer) -> list[str]:
+    """What the layer computes, in short lines."""
+    if spec.formula:
+        text = "= " + _typeset(spec.formula)
+    else:
+        text = write_value(spec.options["activation"]) if "activation" in spec.options else layer.activation or ""
+    return textwrap.wrap(text, LINE, max_lines=4, placeholder=" …") + ["off"] * (layer.off is True)
+
+
+def pattern_words(spec: LinkSpec, link: Link) -> list[str]:
+    """Which units the link joins: nothing, if it joins all."""
+    pattern, tensor = link.pattern, link.tensor
+    if isinstance(pattern, Pool):
+        spans = spec.pattern.args == ("all",)
+        words = [f"{pattern.by} pool" + ("" if spans else f" {_by(pattern.size)}"), *["over all"] * spans]
+        return words + [f"stride {_by(pattern.stride)}"] * (pattern.stride != pattern.size and not spans)
+    if isinstance(pattern, Window):
+        steps = {"stride": pattern.stride, "dilation": pattern.dilation}
+        words = [f"{name} {_by(sizes, True)}" for name, sizes in steps.items() if max(sizes) > 1]
+        padded = bool(spec.pattern.kwargs.get("pad"))
+        return [f"window {_by(pattern.size)}", *words, *["padded"] * padded, *["not shared"] * (not pattern.shared)]
+    if spec.pattern.name == "random":
+        return [f"random {100 * spec.pattern.args[0]:.3g}%"]
+    if tensor and ("mask" in spec.options or spec.pattern.name == "pairs"):
+        return [counted(tensor.count, "link")]
+    return ["one to one"] * (spec.pattern.name == "one_to_one")
+
+
+def learning_words(spec: LinkSpec) -> list[str]:
+    """Its name, whose weights it uses, and its rule."""
+    options = spec.options
+    words = [options["name"]] if "name" in options else []
+    if "tie" in options:
+        words.append(f"{options['tie']}, transposed" if options.get("transposed") else f"tied to {options['tie']}")
+    if "rule" in options:
+        rule: Any = options["rule"]
+        named = getattr(rule, "kind", "") in ("name", "call")
+        words.append(
+            f"{rule.value} rule" if named else textwrap.shorten(f"Δw = {_typeset(rule)}", 36, placeholder=" …")
+        )
+    return words
+
+
+def _typeset(formula: Node) -> str:
+    parts = re.split(r'("(?:\\.|[^"\\])*")', write_value(formula))  # names in quotes stay as they are
+    parts[::2] = [part.replace(" * ", " · ").replace(" - ", " − ") for part in parts[::2]]
+    return "".join(parts)
+
+
+def _by(sizes: Sequence[int], merged: bool = False) -> str:
+    return " × ".join(map(str, sizes[:1] if merged and len(set(sizes)) == 1 else sizes))
