@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import os
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from netdsl import files
 from netdsl.cli import UsageError, terminal
 from netdsl.errors import Error
 
@@ -88,9 +91,27 @@ def check_output(args: Namespace, path: PathLike | None) -> None:
     if os.path.isdir(target) or not os.path.isdir(target.parent):
         reason = "it is a folder" if os.path.isdir(target) else "its folder does not exist"
         raise Error(f"cannot write `{path}`: {reason}", help="name a file in a folder that exists")
+    if not os.path.exists(path) and not os.access(target.parent, os.W_OK):
+        raise Error(f"cannot write `{path}`: its folder is read-only", help="name a file in another folder")
     sources = [*args.read, getattr(args, "data", None)]
     if os.path.isfile(target) and any(_same_file(target, source) for source in sources if source is not None):
         raise Error(f"cannot write `{path}`: this command reads that file", help="choose another name for the output")
+
+
+def write_files(args: Namespace, contents: Mapping[Path, bytes | str]) -> None:
+    for path in contents:
+        check_output(args, path)
+    for path, content in contents.items():
+        files.write_atomically(path, content)
+
+
+@contextmanager
+def wrong_call() -> Iterator[None]:
+    """An error raised within is in the command's own words, and not in a file."""
+    try:
+        yield
+    except Error as fault:
+        raise UsageError(fault.message, help=fault.help) from None
 
 
 def _same_file(path: Path, source: PathLike) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 from netdsl.errors import Error
 from netdsl.formats.stored import Stored
 from netdsl.graph import parse
+from netdsl.graph.steps import Data
 
 VERSION = 1
 Arrays = dict[str, NDArray[Any]]
@@ -58,7 +60,7 @@ def read(content: bytes, name: str) -> Stored:
         for label, array in safetensors.numpy.load(content).items():
             group, _, key = label.partition("/")
             groups[group][key] = array
-        network = parse(metadata["spec"], file=name, arrays=groups["spec"])
+        network = parse(metadata["spec"], file=name, folder=None, arrays=groups["spec"])
         record = json.loads(
             metadata["record"],
             object_hook=lambda each: groups["record"][each["$tensor"]] if "$tensor" in each else each,
@@ -68,7 +70,8 @@ def read(content: bytes, name: str) -> Stored:
         )
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, safetensors.SafetensorError):
         raise damaged(name, "it is cut short, or its layout is broken") from None
-    shapes = {tensor.key: tensor.shape for tensor in network.wire(stored.seed).tensors}
+    network.steps = [replace(s, folder=Path(name).parent) if isinstance(s, Data) else s for s in network.steps]
+    shapes = {} if network.unsized else {tensor.key: tensor.shape for tensor in network.wire(stored.seed).tensors}
     if shapes != {key: array.shape for key, array in stored.values.items()}:
         raise damaged(name, "its weights do not fit its network")
     return stored

@@ -1,0 +1,126 @@
+"""`netdsl check`: every mistake in a network, or else a summary. Nothing is allocated or compiled."""
+
+from __future__ import annotations
+
+import math
+import os
+from argparse import ArgumentParser, Namespace
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+
+from netdsl import data, expectations
+from netdsl.cli import FAULT, UsageError, common, terminal
+from netdsl.errors import Error, warn
+from netdsl.graph.declarations import link_keys, write_shape
+from netdsl.graph.steps import Cell, Data, Expect, Row
+from netdsl.syntax.writer import write_name, write_node, write_value
+
+if TYPE_CHECKING:
+    from netdsl.formats import Stored
+    from netdsl.graph import Network
+
+
+def configure(parser: ArgumentParser) -> None:
+    common.add_net(parser, nargs="+")
+
+
+def run(args: Namespace) -> int:
+    results = []
+    for net in args.net:
+        try:
+            result = _summary(_checked(common.open_stored(args, net)))
+        except UsageError:
+            raise
+        except Error as fault:
+            terminal.report(fault)
+            result = {"errors": terminal.as_records(fault)}
+        results.append({"file": net} | result)
+        if not args.json and not result["errors"]:
+            terminal.show("\n" * (len(results) > 1) + _laid_out(net, result))
+    if args.json:
+        terminal.show_json(results[0] if len(results) == 1 else {"files": results})
+    return FAULT if any(result["errors"] for result in results) else 0
+
+
+def _checked(stored: Stored) -> Network:
+    """The network as its data leaves it. A saved model's data has had its say already."""
+    network = stored.network
+    expectations.validate(network.steps)
+    for step in network.steps if not stored.values else ():
+        if isinstance(step, Data) and step.path and not os.path.isfile(step.folder / step.path):
+            warn(f"`{step.folder / step.path}` is not a file here, so the data was not checked")
+        elif isinstance(step, Data) and (step.path or step.computed or not _plainly_fit(step.rows, network)):
+            network = data.prepare(network, step, seed=network.seed).network
+        elif isinstance(step, Expect) and step.row and not network.unsized and not _plainly_fit([step.row], network):
+            data.from_rows([step.row], data.Encoding.of(network), targets=False)
+    return network
+
+
+def _plainly_fit(rows: Sequence[Row], network: Network) -> bool:
+    """Rows with a 0 to 1 for every unit need no closer look, which spares most small specs the import of NumPy."""
+    shapes = network.shapes
+
+    def fit(cells: tuple[Cell, ...], role: str) -> bool:
+        layers = [name for name, layer in network.layers.items() if layer.role in (role, "visible")]
+        units = sum(math.prod(size or math.inf for size in shapes[name]) for name in layers)
+        return len(cells) == units and all(not isinstance(cell, str) and 0 <= cell <= 1 for cell in cells)
+
+    sides = (("input", row.inputs) for row in rows), (("output", row.targets) for row in rows)
+    return all(fit(cells, role) for role, steps in chain(*sides) for cells in steps)
+
+
+def _summary(network: Network) -> dict[str, Any]:
+    """Counts are None while a size is open."""
+    wiring = None if network.unsized else network.wire()
+    trainable = {tensor.key: 0 if tensor.frozen else tensor.count for tensor in wiring.tensors} if wiring else {}
+
+    def count(*keys: str) -> int | None:
+        return sum(trainable.get(key, 0) for key in keys) if wiring else None
+
+    own = defaultdict(list)  # a layer's keys are `h.bias`, `h.learn0` and so on
+    for key in trainable:
+        own[key.rpartition(".")[0]].append(key)
+    layers, shapes, unsettled = [], network.shapes, network.unsettled
+    for name, layer in network.layers.items():
+        stated = layer.options.get("activation")
+        activation = write_node(stated) if stated else wiring.layers[name].activation if wiring else None
+        layers.append(
+            {
+                "name": name,
+                "role": layer.role,
+                "shape": shapes[name],
+                "activation": None if name in unsettled else activation,
+                "formula": layer.formula and write_node(layer.formula),
+                "parameters": count(*own[write_name(name)]),
+            }
+        )
+    links = [
+        {
+            "link": str(link),
+            "source": link.source.layer,
+            "target": link.target.layer,
+            "pattern": link.pattern.name if link.pattern.name == "pairs" else write_value(link.pattern),
+            "delay": link.options.get("delay", 0),
+            "parameters": count(key),
+        }
+        for link, key in zip(network.links, link_keys(network.links), strict=True)
+    ]
+    return {"name": network.name, "parameters": count(*trainable), "layers": layers, "links": links, "errors": []}
+
+
+def _laid_out(net: str, summary: dict[str, Any]) -> str:
+    total = summary["parameters"]
+    size = "sizes to come from data" if total is None else terminal.count(total, "parameter")
+    rows: list[list[Any]] = [["", "", "", "parameters"]]
+    for layer in summary["layers"]:
+        does = f"= {layer['formula']}" if layer["formula"] else layer["activation"]
+        unsettled = "chosen by training" if layer["role"] == "output" else ""
+        rows.append(
+            [layer["role"], layer["name"] + write_shape(layer["shape"]), does or unsettled, layer["parameters"]]
+        )
+    for link in summary["links"]:
+        delay = f", delay={write_value(link['delay'])}" if link["delay"] else ""
+        rows.append(["link", link["link"], link["pattern"] + delay, link["parameters"]])
+    return f"{net}: `{summary['name']}` is sound, with {size}\n{terminal.table(rows)}"

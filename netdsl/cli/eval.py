@@ -1,0 +1,29 @@
+"""`netdsl eval`: a model's scores on a table."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+
+from netdsl.cli import common, flags, terminal
+from netdsl.cli.scores import confusion_table, score_table
+
+
+def configure(parser: ArgumentParser) -> None:
+    common.add_net(parser)
+    parser.add_argument("data", metavar="DATA", help="a table of inputs and targets, or - for standard input")
+    common.add_engine(parser)
+    flags.add_options(parser, "data", flags.READING)
+
+
+def run(args: Namespace) -> None:
+    model = common.open_model(args, trained=True)
+    scores = model.evaluate(flags.open_table(args, model))
+    if args.json:
+        terminal.show_json(scores)
+        return
+    targets = scores.get("targets", {})
+    terminal.show(score_table({"all": scores} | {f"`{name}`": each for name, each in targets.items()}))
+    for name, each in (targets or {"": scores}).items():
+        if "confusion" in each:
+            terminal.show(f"\n`{name}`" if name else "")
+            terminal.show(confusion_table(each["confusion"]))

@@ -1,0 +1,39 @@
+"""`netdsl predict`: a model's answers for a table."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+
+from netdsl import data, files
+from netdsl.cli import UsageError, common, flags, terminal
+
+
+def configure(parser: ArgumentParser) -> None:
+    common.add_net(parser)
+    parser.add_argument("data", metavar="DATA", help="a table of inputs, or - for standard input")
+    common.add_output(parser, "write the CSV here, and not to standard output")
+    instead = parser.add_mutually_exclusive_group()
+    instead.add_argument("--layer", metavar="NAME", help="give this layer's values in place of the predictions")
+    instead.add_argument("--forecast", type=int, metavar="N", help="give the N steps after the table's end")
+    common.add_engine(parser)
+    flags.add_options(parser, "data", flags.READING)
+
+
+def run(args: Namespace) -> None:
+    if args.forecast is not None and args.forecast < 1:
+        raise UsageError(f"cannot forecast {args.forecast} steps", help="give `--forecast` 1 or more")
+    model = common.open_model(args, trained=True)
+    common.check_output(args, args.output)
+    table = flags.open_table(args, model)
+    columns = model.forecast(table, args.forecast) if args.forecast else model.answers(table, args.layer)
+    if model.encoding.ahead and not (args.forecast or args.layer):
+        terminal.note(f"note: each row holds the prediction for {terminal.count(model.encoding.ahead, 'step')} later")
+    result = {"rows": len(next(iter(columns.values())))}
+    if args.output is not None:
+        files.write_atomically(args.output, data.to_csv(columns))
+    if args.json:
+        terminal.show_json(result | ({"columns": columns} if args.output is None else {"file": args.output}))
+    elif args.output is None:
+        terminal.emit(data.to_csv(columns))
+    else:
+        terminal.note(f"wrote {terminal.count(result['rows'], 'row')} to {args.output}")

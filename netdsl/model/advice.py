@@ -1,0 +1,85 @@
+"""What a trained model's owner should know about it, as sentences that say what to try."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from netdsl.data.examples import Examples
+
+if TYPE_CHECKING:
+    from netdsl.model.model import Model
+
+SAMPLE = 1000  # rows
+STUCK_SHARE = 0.95  # of the rows, for a unit to count as saturated
+# Where an activation has lost 96% of its slope or more.
+FLAT: dict[str | None, Callable[[NDArray[Any]], NDArray[Any]]] = {
+    "sigmoid": lambda value: abs(value - 0.5) > 0.49,
+    "tanh": lambda value: abs(value) > 0.98,
+    "softsign": lambda value: abs(value) > 0.8,
+    "satlin": lambda value: abs(value - 0.5) >= 0.5,
+    "satlins": lambda value: abs(value) >= 1,
+    "relu": lambda value: value <= 0,
+}
+
+
+def advise(model: Model) -> list[str]:
+    examples = model.parts.get("train")
+    if examples is None or examples.targets is None:
+        return []
+    return [*_too_few_rows(model, examples.targets), *_against_baseline(model), *_saturation(model, examples)]
+
+
+def _too_few_rows(model: Model, targets: NDArray[Any]) -> Iterator[str]:
+    """Rows written in a spec are usually every case that there is, so this is for tables."""
+    rows, weights = int(np.count_nonzero(~np.isnan(targets).all(axis=1))), model.size
+    if model.encoding.states("input") and rows < weights:
+        yield (
+            f"{rows:,} training rows are too few for {weights:,} weights, so the network can learn them by heart. "
+            "Get more rows, or use fewer units, `weight_decay` or `noise`; five to ten rows a weight is ample."
+        )
+
+
+def _against_baseline(model: Model) -> Iterator[str]:
+    """Judged on the validation part where there is one, since advice taken from the test part would spoil it."""
+    part = "validation" if "validation" in model.scores else "train"
+    scores = model.scores.get(part, {})
+    baseline = scores.get("baseline", {})
+    gains = [
+        sign * (scores[name] - baseline[name]) for name, sign in {"accuracy": 1, "rmse": -1}.items() if name in baseline
+    ]
+    if gains and max(gains) <= 0 and baseline.get("accuracy") != 1 and baseline.get("rmse") != 0:
+        yield (
+            f"On the {part} part the model does no better than the {baseline['name']}. "
+            "Train for longer or with more units, and check that the inputs bear on the target."
+        )
+
+
+def _saturation(model: Model, examples: Examples) -> Iterator[str]:
+    layers = [
+        layer
+        for layer in model.machine.wiring.layers.values()
+        if layer.role == "hidden" and layer.activation in FLAT and layer.off is False
+    ]
+    if not layers or model.histories[-1].met:  # units that have learnt a logical function are meant to saturate
+        return
+    sample = _sample(examples, min(SAMPLE, max(10**7 // sum(layer.size for layer in layers), 20)))
+    values = model.machine.predict(sample, [layer.name for layer in layers])
+    for layer, units in zip(layers, np.split(values, np.cumsum([layer.size for layer in layers])[:-1], 1), strict=True):
+        stuck = int((FLAT[layer.activation](units).mean(axis=0) >= STUCK_SHARE).sum())
+        if stuck >= layer.size / 4:
+            yield (
+                f"{stuck:,} of the {layer.size:,} `{layer.activation}` units in `{layer.name}` are saturated on nearly "
+                "every row, where they hardly learn. Scale the inputs, lower the `rate`, or add `weight_decay`."
+            )
+
+
+def _sample(examples: Examples, rows: int) -> Examples:
+    """Rows from all through the data, or the first steps of its sequences."""
+    if examples.lengths is None:
+        return Examples(np.ascontiguousarray(examples.inputs[:: max(len(examples.inputs) // rows, 1)]))
+    lengths = np.diff(np.minimum(examples.lengths.cumsum(), rows), prepend=0).astype(np.int32)
+    return Examples(examples.inputs[:rows], None, lengths[lengths > 0])

@@ -1,0 +1,92 @@
+"""The statements that a run carries out: the spec's own, with the caller's data and options laid over them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from netdsl.errors import SpecError, suggest
+from netdsl.graph.steps import Data, Step, Train
+from netdsl.syntax.options import OPTIONS
+
+if TYPE_CHECKING:
+    from netdsl.graph import Network
+
+
+def sort_options(network: Network, method: str | None, options: Mapping[str, Any]) -> tuple[dict[str, Any], Train]:
+    """A caller's options, checked: those for `data`, and those for `train`."""
+    for name in options:
+        if name not in OPTIONS["data"] and name not in OPTIONS["train"]:
+            raise SpecError(f"there is no option `{name}`", help=suggest(name, [*OPTIONS["train"], *OPTIONS["data"]]))
+    for_data = {name: value for name, value in options.items() if name not in OPTIONS["train"]}
+    for_training = {name: value for name, value in options.items() if name in OPTIONS["train"]}
+    return network.data_options(**for_data), network.training(method, **for_training)
+
+
+def with_data(steps: list[Step], source: Any, options: Mapping[str, Any]) -> list[Step]:
+    """`source` is None for the statements' own. A data frame leaves a statement with no path."""
+    if not any(isinstance(step, Data) for step in steps) and (options or source is not None):
+        steps = [Data(), *steps]
+    return [_data(step, source, options) if isinstance(step, Data) else step for step in steps]
+
+
+def _data(step: Data, source: Any, options: Mapping[str, Any]) -> Data:
+    if source is not None or "test" in options:
+        step = rebased(step, Path())  # as the caller's paths are
+    step = replace(step, options=step.options | dict(options))
+    if source is None:
+        return step
+    path = os.fspath(source) if isinstance(source, str | os.PathLike) and source != "-" else None
+    kept = {name: value for name, value in step.options.items() if name != "rows" or name in options}
+    return replace(step, path=path, rows=(), options=kept)
+
+
+def rebased(step: Data, folder: Path) -> Data:
+    """The same statement, with its paths relative to another folder."""
+
+    def moved(path: str) -> str:
+        # Links are followed first, since `..` from inside a linked folder does not lead back out of the link.
+        whole, start = Path(os.path.realpath(step.folder / path)), Path(os.path.realpath(folder))
+        return (
+            path
+            if path == "-"
+            else Path(os.path.relpath(whole, start) if whole.drive == start.drive else whole).as_posix()
+        )
+
+    options = step.options | ({"test": moved(step.options["test"])} if step.options.get("test") else {})
+    return replace(step, path=step.path and moved(step.path), options=options, folder=folder)
+
+
+def with_training(steps: list[Step], asked: Train) -> list[Step]:
+    """With no `train` statement, `asked` follows the first data. A method that it names is the only one to run."""
+    stated = [step for step in steps if isinstance(step, Train)]
+    if not stated:
+        after = next((index + 1 for index, step in enumerate(steps) if isinstance(step, Data)), 0)
+        return [*steps[:after], asked, *steps[after:]]
+    chosen = [step for step in stated if asked.method in (None, step.method)]
+    if chosen:
+        changed = {id(step): replace(step, options=step.options | _taken(step, asked, chosen)) for step in chosen}
+    else:
+        # One statement's options describe the whole task, and so outlive its method; a rate means too little to.
+        kept = {name: value for name, value in stated[0].options.items() if name != "rate" and _fits(name, asked)}
+        changed = {id(stated[0]): replace(asked, options=(kept if len(stated) == 1 else {}) | asked.options)}
+    return [changed.get(id(step), step) for step in steps if not isinstance(step, Train) or id(step) in changed]
+
+
+def _fits(option: str, step: Train) -> bool:
+    methods = OPTIONS["train"][option].methods
+    return not methods or step.method is None or step.method in methods
+
+
+def _taken(step: Train, asked: Train, running: list[Train]) -> dict[str, Any]:
+    """The caller's options that apply to one statement. Each must apply to some."""
+    for name in asked.options:
+        if not any(_fits(name, each) for each in running):
+            methods = " or ".join(f"`{method}`" for method in OPTIONS["train"][name].methods)
+            raise SpecError(
+                f"`{name}` does not apply to `{step.method}`", help=f"leave it out, or train with {methods}"
+            )
+    return {name: value for name, value in asked.options.items() if _fits(name, step)}

@@ -1,0 +1,161 @@
+"""Carrying out `data`, `train`, `set` and `expect` statements on a model, in the order written."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from netdsl import data, expectations, training
+from netdsl.errors import DataError, Error, SpecError
+from netdsl.expectations import PARTS, Verdict
+from netdsl.graph import initial_values
+from netdsl.graph.steps import Data, Expect, Set, Step, Train
+from netdsl.model import agenda, record, tables
+
+if TYPE_CHECKING:
+    from netdsl.data import Examples
+    from netdsl.model.checkpoint import Checkpoint
+    from netdsl.model.model import Model
+
+Watch = Callable[[training.History, int], None]  # the history so far, and the most epochs that there may be
+
+
+class Run:
+    """One pass through a model's statements. `X` and `Y` are as `Model.fit` takes them."""
+
+    def __init__(
+        self,
+        model: Model,
+        X: Any = None,
+        Y: Any = None,
+        method: str | None = None,
+        options: Mapping[str, Any] | None = None,
+        validation: Any = None,
+        testing: bool = False,
+    ) -> None:
+        self.model, self.parts = model, dict[str, "Examples | None"]()
+        self.histories: list[training.History] = []  # of this run alone
+        self.verdicts: list[Verdict] = []
+        self._scores: dict[str, dict[str, Any]] = {}
+
+        options = dict(options or {})
+        self._python_loss = options.pop("loss") if callable(options.get("loss")) else None
+        self._source, self._arrays = None, None
+        if X is None and (Y is not None or validation is not None):
+            raise DataError("there are targets or validation data, but no `X`", help="give the inputs first")
+        if data.is_table(X):
+            self._source = X
+            if Y is not None:
+                self._source, options["target"] = tables.joined(
+                    X, Y, [c.name for c in model.structure.columns if c.options.get("role") == "target"]
+                )
+            if validation is not None:
+                raise DataError("`validation=` is for arrays", help="a table's validation part comes from its `split=`")
+        for_data, asked = agenda.sort_options(model.structure, method, options)
+        if X is None or self._source is not None:
+            self._stated = steps = agenda.with_data(model.structure.steps, self._source, for_data)
+        elif for_data:
+            raise DataError(
+                f"`{min(for_data)}` is for tables: arrays are used as given", help="give a data frame or a file"
+            )
+        else:
+            self._arrays, steps = (X, Y, validation), [s for s in model.structure.steps if not isinstance(s, Data)]
+        kinds = set(map(type, steps))
+        # A spec that gives all of its weights, and does not ask for training, is tested as it stands.
+        if not testing or Train in kinds or (Data in kinds and model.needs_training):
+            steps = agenda.with_training(steps, asked)
+        self.steps: list[Step] = [step for step in steps if testing or not isinstance(step, Expect)]
+        expectations.validate(self.steps)
+
+    def carry_out(self, watch: Watch | None = None, checkpoint: Checkpoint | None = None) -> None:
+        if self._arrays:
+            self._take_arrays(*self._arrays)
+        for index, step in enumerate(self.steps):
+            try:
+                match step:
+                    case Data():
+                        self._take_data(step)
+                    case Expect():
+                        self.verdicts.append(expectations.judge(step, self))
+                    case Set() if not (checkpoint and checkpoint.is_past(index)):
+                        self._set(step)
+                    case Train() if checkpoint is None:
+                        self._train(step, watch, None)
+                    case Train() if checkpoint:
+                        checkpoint.note(self.parts.get("train"), self.parts.get("validation"))
+                        if not checkpoint.is_past(index):
+                            self._train(step, watch, partial(checkpoint.write, index))
+            except Error as fault:
+                fault.span = fault.span or (step.span if isinstance(step, Train | Set) else None)
+                raise
+            if not isinstance(step, Expect):
+                self._scores.clear()
+        if checkpoint:
+            checkpoint.confirm()
+
+    def score(self, part: str) -> dict[str, Any]:
+        """Empty when there is no such part, or it has no targets."""
+        if part not in self._scores:
+            examples = self.parts.get(part)
+            self._scores[part] = {} if examples is None else self.model.score(examples)
+        return self._scores[part]
+
+    def record_scores(self) -> None:
+        self.model.scores = {part: scores for part in PARTS if (scores := self.score(part))}
+
+    def _take_arrays(self, X: Any, Y: Any, validation: Any) -> None:
+        model = self.model
+        model.rebuild(data.size_for_arrays(model.structure, X, Y))
+        if validation is not None and not (isinstance(validation, tuple | list) and len(validation) == 2):
+            raise DataError("`validation` must be a pair of arrays", help="write `validation=(X, Y)`")
+        self.parts = {"train": model.examples(X, Y)[0], "validation": validation and model.examples(*validation)[0]}
+        model.parts = self.parts
+
+    def _take_data(self, step: Data) -> None:
+        model = self.model
+        prepared = data.prepare(model.structure, step, self._source, model.seed, model.precision)
+        network = prepared.network.copy()
+        network.steps = self._stated  # so that a later run, or a plot, finds the same rows and the same split
+        model.rebuild(network)
+        self.parts = model.parts = {part: getattr(prepared, part) for part in PARTS}
+        model.choices = prepared.choices
+
+    def _set(self, step: Set) -> None:
+        """The weights go on as values, and not as given ones, so that a restart still draws afresh."""
+        model = self.model
+        if not model.is_built:
+            return model.rebuild(model.network.apply(step))
+        tensors = model.network.apply(step).wire(model.seed).tensors
+        values = {tensor.key: initial_values(tensor, model.seed) for tensor in tensors}
+        return model.rebuild(model.structure.copy().apply(step), values)
+
+    def _train(self, step: Train, watch: Watch | None, checkpoint: Callable[[], None] | None) -> None:
+        model, examples = self.model, self.parts.get("train")
+        if self._python_loss:
+            step = replace(step, options=step.options | {"loss": partial(self._python_loss, model)})
+        elif examples is None:
+            remedy = "give a table or arrays, or put a `data` statement before any `train`"
+            raise SpecError("there is no data to train on", help=remedy)
+        latest: list[training.History] = []
+
+        def keep(history: training.History, epochs: int) -> None:
+            latest[:] = [history]
+            if watch:
+                watch(history, epochs)
+
+        model.scores = {}
+        try:
+            latest[:] = [training.train(model.machine, step, examples, self.parts.get("validation"), keep, checkpoint)]
+        except KeyboardInterrupt:
+            self._finish(latest)
+            raise
+        self._finish(latest)
+
+    def _finish(self, histories: list[training.History]) -> None:
+        for history in histories:
+            if callable(history.options.get("loss")):
+                history.options = history.options | {"loss": record.PYTHON_LOSS}
+        self.histories += histories
+        self.model.histories += histories

@@ -1,0 +1,67 @@
+"""Arrays are in the user's units, so a model that was fitted on a table scales them as it scaled the table."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from netdsl import data
+
+if TYPE_CHECKING:
+    from netdsl.data.examples import Examples, Restore
+    from netdsl.runtime import Machine
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """A unit holds (value - centre) / scale."""
+
+    input_centres: NDArray[Any]
+    input_scales: NDArray[Any]
+    output_centres: NDArray[Any]
+    output_scales: NDArray[Any]
+
+    @classmethod
+    def of(cls, machine: Machine) -> Scaling | None:
+        """None when units hold the user's numbers as they are."""
+        if not machine.structure.columns:
+            return None
+        encoding = data.Encoding.of(machine.structure)
+        sides = encoding.scaling("input"), encoding.scaling("target")
+        return (
+            cls(*sides[0], *sides[1])
+            if any(centres.any() or (scales != 1).any() for centres, scales in sides)
+            else None
+        )
+
+    def examples(self, X: Any, Y: Any, machine: Machine) -> tuple[Examples, Restore]:
+        wiring = machine.wiring
+        if self.output_centres.any() or (self.output_scales != 1).any():  # unscaled targets may take any value
+            unbounded = {layer.name: replace(layer, activation="linear") for layer in wiring.outputs}
+            wiring = replace(wiring, layers=wiring.layers | unbounded)
+        raw, restore = data.from_arrays(X, Y, wiring, "float64")
+        inputs = ((raw.inputs - self.input_centres) / self.input_scales).astype(machine.dtype)
+        targets = raw.targets
+        if targets is not None:
+            targets = ((targets - self.output_centres) / self.output_scales).astype(machine.dtype)
+        return replace(raw, inputs=inputs, targets=targets), restore
+
+    def values(self, outputs: NDArray[Any]) -> NDArray[Any]:
+        return np.asarray(outputs * self.output_scales + self.output_centres)
+
+
+class ScaledStream:
+    """A machine's stream, in the user's units."""
+
+    def __init__(self, machine: Machine, scaling: Scaling) -> None:
+        self._machine, self._scaling, self._stream = machine, scaling, machine.stream()
+
+    def step(self, x: ArrayLike) -> NDArray[Any]:
+        examples, _ = self._scaling.examples(x, None, self._machine)
+        return self._scaling.values(self._stream.step(examples.inputs.ravel()))
+
+    def reset(self) -> None:
+        self._stream.reset()

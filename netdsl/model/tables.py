@@ -1,0 +1,74 @@
+"""A model's answers for a table."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from netdsl import data
+from netdsl.errors import DataError, warn
+
+if TYPE_CHECKING:
+    from netdsl.runtime import Machine
+
+Columns = dict[str, NDArray[Any]]
+
+
+def answers(machine: Machine, encoding: data.Encoding, table: Any, layer: str | None) -> Columns:
+    examples, restore = encoding.encode(table, machine.dtype)
+    values = restore(machine.predict(examples, None if layer is None else [layer], encoding.feedback))
+    return encoding.decode(values) if layer is None else data.unit_columns(layer, values)
+
+
+def forecast(machine: Machine, encoding: data.Encoding, source: Any, steps: int) -> Columns:
+    from netdsl.data.cells import show
+    from netdsl.data.series import group_numbers
+
+    if not isinstance(steps, Integral) or steps < 1:
+        raise DataError(f"cannot forecast {steps} steps", help="give a whole number, 1 or more")
+    if not (ahead := encoding.ahead):
+        raise DataError("this model cannot forecast", help="train it with `ahead=1` and the target as an input")
+    table = encoding.read(source, targets=False)
+    added = max(steps - ahead, 0)  # the table's last rows already look `ahead` steps past its end
+    examples, _ = encoding.encode(table, machine.dtype, forecast=added)
+    assert examples.lengths is not None
+    if examples.lengths.min() - added < ahead:
+        raise DataError(f"a forecast needs at least {ahead} rows of each sequence", help="give more of its past")
+    predicted = {coding.name for coding in encoding.targets}
+    if added and (unknown := [f"`{coding.name}`" for coding in encoding.inputs if coding.name not in predicted]):
+        warn(f"the future of {', '.join(unknown)} is taken as missing; add rows to the table that give it, and predict")
+    rows = (examples.lengths.cumsum() - added - ahead)[:, None] + np.arange(steps)
+    columns = encoding.decode(machine.predict(examples, None, encoding.feedback)[rows.ravel()])
+    columns["steps ahead"] = np.tile(np.arange(1, steps + 1), len(rows))
+    firsts = np.unique(group_numbers(table, encoding.sequence), return_index=True)[1]
+    for name in encoding.sequence:
+        columns[name] = np.array([show(table.columns[name].label(row)) for row in firsts], object).repeat(steps)
+    return columns
+
+
+class _Frame(dict[str, Any]):
+    """Named arrays, as the table reader takes a data frame."""
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self)
+
+
+def joined(X: Any, Y: Any, known: list[str]) -> tuple[data.Table, list[str]]:
+    """A table of inputs and its targets as one table, and the targets' names: the `known` ones, if `Y` has none."""
+    if not data.is_table(Y):
+        values = Y if getattr(Y, "ndim", 0) == 1 else np.atleast_1d(Y)  # a series keeps its missing values
+        name = str(getattr(Y, "name", None) or "target")
+        columns = {name: values} if values.ndim == 1 else data.unit_columns(name, values.reshape(len(values), -1))
+        Y = _Frame(zip(known, columns.values(), strict=True) if len(known) == len(columns) else columns)
+    inputs, targets = data.read_table(X), data.read_table(Y)
+    if len(inputs) != len(targets):
+        raise DataError(f"`X` has {len(inputs):,} rows and `Y` has {len(targets):,}", help="give a target for each row")
+    if shared := inputs.columns.keys() & targets.columns.keys():
+        remedy = f"drop it from `X`, or leave out `Y` and pass `target={min(shared)!r}`"
+        raise DataError(f"`X` and `Y` both have a column `{min(shared)}`", help=remedy)
+    return replace(inputs, columns=inputs.columns | targets.columns), list(targets.names)
