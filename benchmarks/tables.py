@@ -18,9 +18,8 @@ import time
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
-from sklearn import datasets
-from sklearn.model_selection import train_test_split
+
+# pandas and scikit-learn are imported only for `scores`, since a child's peak memory starts from its parent's.
 
 # file: target, task, columns to drop, how pandas reads it
 REAL = {
@@ -70,6 +69,9 @@ print(time.perf_counter() - start, peak / (2**20 if sys.platform == "darwin" els
 
 def tables():
     """Each as a name, a task and a data frame with a column `target`."""
+    import pandas as pd
+    from sklearn import datasets
+
     if folder := os.environ.get("NETDSL_TEST_DATA"):
         for name, (target, task, dropped, reading) in REAL.items():
             frame = pd.read_csv(Path(folder, "csv", f"{name}.csv"), **reading).drop(columns=dropped)
@@ -100,6 +102,8 @@ def timed(arguments, folder):
 
 def one_seed(frame, task, seed, options, folder):
     """A score and the seconds taken: for netdsl, and for each of the peer's two settings."""
+    from sklearn.model_selection import train_test_split
+
     classes = frame["target"] if task == "classification" else None
     train, test = train_test_split(frame, test_size=0.15, random_state=seed, stratify=classes)
     train.to_csv(folder / "train.csv", index=False)
@@ -129,7 +133,6 @@ def compare_scores(options, folder):
 
 
 def compare_loading(options, folder):
-    # Written by another process, since a child's peak memory starts from its parent's.
     make = f"""
 values = numpy.random.default_rng(0).normal(size=({options.rows}, 20))
 values[:, -1] += values[:, 0] * values[:, 1]
