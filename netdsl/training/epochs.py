@@ -45,7 +45,7 @@ class Epochs:
             data.bind(kernel)
         rows = job.datasets[0].rows if job.datasets else 1
         kernel[job.order] = np.zeros(rows, np.int32)
-        kernel[self.stopping.curves] = np.empty((MOST_AT_ONCE, 2))
+        kernel[self.stopping.curves] = np.zeros((MOST_AT_ONCE, 2), kernel.dtype)
         self.seconds_each = 3 * self.machine.seconds_for(rows)
         self.learned = {f"weights/{tensor.key}": job.weights[tensor] for tensor in job.tensors}
         self.buffers = self.learned | job.states | self.stopping.states
@@ -109,9 +109,7 @@ class Epochs:
             ):
                 self._restore(finite)
                 break
-            reached = (
-                (kernel[stopping.worst] <= self.tolerances[len(book["met"]) :].astype(kernel.dtype)).cumprod().sum()
-            )
+            reached = (kernel[stopping.worst] <= self.tolerances[len(book["met"]) :].astype(kernel.dtype)).cumprod().sum()
             book["met"] = np.append(book["met"], [len(book["curves"])] * reached).astype(int)
             count = int(max(1, min(MOST_AT_ONCE, 32 * count, LOOK_EVERY / self.seconds_each)))
             self._look()
