@@ -1,0 +1,88 @@
+"""`model.fit` beside FANN, JAX and PyTorch, in nanoseconds for each training example.
+
+    python -m benchmarks.training                 # the standard workloads
+    python -m benchmarks.training --random SEED   # random shapes, topologies, optimisers and batches
+
+Every side starts from the same weights and visits the same float32 rows in the same order. "Loss gap" is the largest
+relative difference between netdsl's loss and a peer's after the same short run. A peer that is not installed is left out.
+"""
+
+import argparse
+import importlib
+import math
+import os
+import random
+import statistics
+import tempfile
+
+# These make OpenBLAS choose slower kernels, and must go before NumPy loads.
+for variable in "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE":
+    os.environ.pop(variable, None)
+
+import numpy as np  # noqa: E402
+
+from benchmarks.timing import heading, row, seconds  # noqa: E402
+from benchmarks.workloads import STANDARD, WIDE, WIDEST, XOR, drawn, with_netdsl  # noqa: E402
+
+PEERS = {"FANN": "fann", "JAX": "with_jax", "PyTorch": "with_torch"}
+CHECKED_EPOCHS = 3
+
+
+def peers(workload):
+    for name, module in PEERS.items():
+        try:
+            if train := importlib.import_module(f"benchmarks.peers.{module}").runner(workload):
+                yield name, train
+        except ImportError:
+            continue
+
+
+def pace(train, workload, budget):
+    """Nanoseconds for each example, over as many epochs as fill the budget."""
+    epochs = CHECKED_EPOCHS
+    while (taken := seconds(lambda n=epochs: train(n), 1)) < budget / 4:
+        epochs *= 4
+    epochs = math.ceil(epochs * budget / taken)
+    return seconds(lambda: train(epochs)) / (epochs * workload.rows) * 1e9
+
+
+def compare(workload, budget):
+    """Print a row. Returns netdsl's time and its ratio to the best peer's."""
+    train = with_netdsl(workload)
+    compiling = seconds(lambda: train(1), 1) - seconds(lambda: train(1), 1)
+    loss, ours = workload.loss(train(CHECKED_EPOCHS)()), pace(train, workload, budget)
+    gaps, theirs = {}, {}
+    for name, peer in peers(workload):
+        gaps[name], theirs[name] = abs(workload.loss(peer(CHECKED_EPOCHS)()) / loss - 1), pace(peer, workload, budget)
+    ratio = min(theirs.values()) / ours
+    others = [f"{theirs[name]:,.0f}" if name in theirs else "" for name in PEERS]
+    row(workload, f"{ours:,.0f}", *others, f"**{ratio:.1f}×**", f"{max(gaps.values()):.0e}", f"{compiling:.2f}")
+    return ours, ratio
+
+
+def sgemm_peak():
+    a, b = np.ones((2, 2048, 2048), np.float32)
+    return 2 * 2048**3 / seconds(lambda: a @ b, 8) / 1e9
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--random", type=int, metavar="SEED")
+    parser.add_argument("--count", type=int, default=16, help="how many random workloads")
+    parser.add_argument("--quick", action="store_true")
+    arguments = parser.parse_args()
+    rng, budget = random.Random(arguments.random), 0.05 if arguments.quick else 0.6
+    workloads = STANDARD if arguments.random is None else [drawn(rng) for _ in range(arguments.count)]
+    heading("workload", "netdsl", *PEERS, "against the best", "loss gap", "compile, s")
+    with tempfile.TemporaryDirectory() as os.environ["NETDSL_CACHE"]:
+        results = [(workload, *compare(workload, budget)) for workload in workloads]
+    ratios = [ratio for workload, _, ratio in results if workload not in (XOR, WIDE, WIDEST)]
+    print(f"\nGeometric mean, without the rows at a physical limit: {statistics.geometric_mean(ratios):.1f}×")
+    if arguments.random is None:
+        peak = sgemm_peak()
+        for workload, ours, _ in (result for result in results if result[0] in (WIDE, WIDEST)):
+            print(f"{workload}: {workload.flops / ours / peak:.0%} of the `sgemm` peak of {peak:.0f} GFLOP/s")
+
+
+if __name__ == "__main__":
+    main()
