@@ -61,7 +61,7 @@ def each(given: Any) -> list[Any]:
 
 def shape(scope: Scope, given: Any, span: Span | None) -> OpenShape:
     sizes: list[int | None] = []
-    for item in each(plain(given).tolist() if is_array(given) and getattr(given, "ndim", 0) else given):
+    for item in each(_listed(given)):
         size = scope.value(as_node(item)) if isinstance(item, Node | str) else plain(item)
         if size not in ("_", None) and not _SIZE.accepts(size):
             remedy = f"declare it first, with `let {size} = 8`" if isinstance(size, str) else "write it like `h[8]`"

@@ -9,10 +9,11 @@ from typing import Any
 
 from netdsl.errors import Error, Span, SpecError
 from netdsl.formula import ACROSS, REDUCTIONS
+from netdsl.graph.shapes import connections
 from netdsl.graph.wiring import Full, Link, Read, Wiring
 from netdsl.syntax.writer import write_name
 
-MAX_JUDGED = 5_000_000  # units and connections; a larger cycle of layers is taken to be a cycle of units
+MAX_JUDGED = 20_000_000  # units and connections; a larger cycle of layers is taken to be a cycle of units
 Edge = tuple[str, str, Link | Read, Span | None]
 
 
@@ -58,6 +59,8 @@ def _judge(wiring: Wiring, knot: list[Edge], group: dict[str, str]) -> SpecError
         return None  # a layer is wrong or unsized, and is reported for that
     if sum(_work(wiring, edge) for edge in knot) > MAX_JUDGED or all(map(_dense, knot)):
         layers = _cycle((group.get(source, source), group.get(target, target)) for source, target, _, _ in knot)
+        first = layers.index(min(layers, key=list(wiring.layers).index))
+        layers = layers[first:-1] + layers[: first + 1]
         path = [write_name(word) for word in layers]
     else:
         layers, path = _unit_cycle(wiring, knot, group)
@@ -67,8 +70,9 @@ def _judge(wiring: Wiring, knot: list[Edge], group: dict[str, str]) -> SpecError
     closing = [edge for edge in knot if (group.get(edge[0], edge[0]), group.get(edge[1], edge[1])) in steps][-1]
     source, target = map(write_name, closing[:2])
     delayed = f"`{source}@1`" if isinstance(closing[2], Read) else f"`{source} -> {target}: delay=1`"
-    members = [word for word in wiring.layers if group.get(word, word) in set(layers[:1000])]
-    remedy = f"delay one of its links, as in {delayed}, or let it run until it is stable: `settle {_short(map(write_name, members), ', ')}`"
+    on_it = set(layers)
+    members = _short((write_name(word) for word in wiring.layers if group.get(word, word) in on_it), ", ")
+    remedy = f"delay one of its links, as in {delayed}, or let it run until it is stable: `settle {members}`"
     return SpecError(f"this cycle has no delay: {_short(path, ' -> ')}", closing[3], remedy)
 
 
@@ -78,23 +82,16 @@ def _short(words: Iterable[str], between: str) -> str:
 
 
 def _dense(edge: Edge) -> bool:
+    """Every unit of one layer to every unit of another."""
     link = edge[2]
-    if not isinstance(link, Link) or not isinstance(link.pattern, Full):
-        return False
-    whole = all(units.size == math.prod(units.layer_shape) for units in (link.source, link.target))
-    return whole and (link.tensor is None or link.tensor.count == math.prod(link.tensor.shape))
+    sides = (link.source, link.target) if isinstance(link, Link) and _is_block(link) else ()
+    return bool(sides) and all(units.size == math.prod(units.layer_shape) for units in sides)
 
 
 def _work(wiring: Wiring, edge: Edge) -> int:
-    from netdsl.graph.units import connections
-
-    link = edge[2]
-    listed = isinstance(link, Link) and not _is_block(link)
-    return (
-        wiring.layers[edge[0]].size
-        + wiring.layers[edge[1]].size
-        + (connections(link) if isinstance(link, Link) and listed else 0)
-    )
+    source, target, link, _ = edge
+    listed = connections(link) if isinstance(link, Link) and not _is_block(link) else 0
+    return wiring.layers[source].size + wiring.layers[target].size + listed
 
 
 def _is_block(link: Link) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import product
@@ -10,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 from netdsl.errors import Error, SpecError, suggest
 from netdsl.graph import arguments
-from netdsl.graph.declarations import End, LayerSpec, LinkSpec, link_keys, write_shape
+from netdsl.graph.declarations import End, LayerSpec, link_keys, write_shape
 from netdsl.graph.resolve import Resolver
-from netdsl.graph.shapes import filled, no_such_layer, select
+from netdsl.graph.shapes import MAX_PICKED, filled, no_such_layer, select
 from netdsl.graph.steps import Set
 from netdsl.syntax.options import OPTIONS
-from netdsl.syntax.parser import raise_all, read_value
+from netdsl.syntax.parser import read_value
 from netdsl.syntax.scope import Options, as_node
 from netdsl.syntax.tree import Node
 from netdsl.syntax.values import as_array, plain, same, shape_of
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from netdsl.graph.network import Network
 
 Subject = tuple[End, End | None]
-MAX_PICKED = 10**7  # units in one layer, for edits that list them
 
 
 def subjects(network: Network, given: Any) -> list[Subject]:
@@ -129,9 +129,9 @@ def _for_units(network: Network, layer: LayerSpec, step: Set) -> Options:
     return changed
 
 
-def check(network: Network) -> None:
-    """Resolve the network as it stands, and as it will stand after each `set`."""
-    faults: list[Error] = Resolver(network, network.seed).mistakes()
+def mistakes(network: Network) -> list[Error]:
+    """In the network as it stands, and as it will stand after each `set`."""
+    faults = Resolver(network, network.seed).mistakes()
     later = network.copy()
     for step in network.steps:
         if isinstance(step, Set) and not faults:
@@ -139,7 +139,7 @@ def check(network: Network) -> None:
                 faults += Resolver(later.apply(step), network.seed).mistakes()
             except SpecError as fault:
                 faults.append(fault)
-    raise_all(faults)
+    return faults
 
 
 def fill(network: Network, units: Mapping[str, int], activations: Mapping[str, str]) -> None:
@@ -166,14 +166,11 @@ def give(network: Network, values: Mapping[str, Any], seed: int) -> None:
             if link.pattern.name == "random" and key in masks:  # the weights belong to this one choice of pairs
                 given["mask"] = plain(masks[key])
             network.links[index] = replace(link, options=link.options.changed(given))
+    learns = [key for key in values if re.search(r"\.learn[0-9]{1,4}$", key)]
     for word, layer in network.layers.items():
         given = {"bias": values.pop(layer.key("bias"))} if layer.key("bias") in values else {}
         learned = dict(enumerate(layer.options.get("learned", ())))
-        for key in (
-            [key for key in values if key.startswith(layer.key("learn"))]
-            if layer.formula or "activation" in layer.options
-            else ()
-        ):
+        for key in [key for key in learns if key.startswith(layer.key("learn"))]:
             learned[int(key.removeprefix(layer.key("learn")))] = values.pop(key)
         if learned:
             given["learned"] = [learned.get(number) for number in range(max(learned) + 1)]
@@ -184,13 +181,15 @@ def give(network: Network, values: Mapping[str, Any], seed: int) -> None:
 
 def remove(network: Network, subject: Any) -> None:
     for source, target in subjects(network, subject):
-        gone: list[LinkSpec] = [network.links[index] for index in _links(network, source, target)]
+        gone = set(_links(network, source, target))
+        if not gone and source.picks:
+            picked, shape = _picked(network, source)
+            if kept := sorted(set(range(math.prod(shape))) - set(picked.tolist())):
+                network.resize(source.layer, kept)
+                continue
         if not gone:
-            del network.layers[source.layer]
-            gone = [link for link in network.links if source.layer in (link.source.layer, link.target.layer)]
-            groups = [
-                replace(group, layers=tuple(end for end in group.layers if end != source)) for group in network.settles
-            ]
-            network.settles = [group for group in network.settles and groups if group.layers]
-        doomed = set(map(id, gone))
-        network.links = [link for link in network.links if id(link) not in doomed]
+            word = network.layers.pop(source.layer).name
+            gone = {index for index, link in enumerate(network.links) if word in (link.source.layer, link.target.layer)}
+            groups = [(group, tuple(end for end in group.layers if end.layer != word)) for group in network.settles]
+            network.settles = [replace(group, layers=layers) for group, layers in groups if layers]
+        network.links = [link for index, link in enumerate(network.links) if index not in gone]

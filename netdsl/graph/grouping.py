@@ -148,7 +148,7 @@ def _numbers(values: list[Any], what: str) -> Any:
 def _edges(graph: nx.Graph, order: list[Hashable], inputs: int, delay: Any) -> tuple[Any, Any, Any, Any]:
     """Each edge's source and target, as positions in `order`; its weight, or NaN; and its delay."""
     place = {node: index for index, node in enumerate(order)}
-    sources, targets, stated = [], [], []
+    sources, targets, stated = list[int](), list[int](), list[Any]()
     for node, neighbours in graph.adjacency():  # for an undirected graph, this gives both directions
         if graph.is_multigraph():
             targets += [place[other] for other, parallel in neighbours.items() for _ in parallel]
@@ -157,11 +157,7 @@ def _edges(graph: nx.Graph, order: list[Hashable], inputs: int, delay: Any) -> t
             targets += map(place.__getitem__, neighbours)
             stated += neighbours.values()
         sources += [place[node]] * (len(targets) - len(sources))
-    if any(
-        "distance" in edge or edge.get("pool") == "max"
-        for edge in stated
-        if edge.get("distance") is True or "pool" in edge
-    ):
+    if any(edge.get("distance") is True or edge.get("pool") == "max" for edge in stated):
         raise SpecError("the graph has `distance` or maximum-pool edges", help="write those links in a spec")
     a, b = np.array(sources, dtype=np.int64), np.array(targets, dtype=np.int64)
     weights, steps = (_numbers([edge.get(what) for edge in stated], what) for what in ("weight", "delay"))

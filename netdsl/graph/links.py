@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from netdsl.errors import SpecError, suggest
 from netdsl.graph.declarations import LinkSpec, link_keys, write_shape
-from netdsl.graph.shapes import Open, geometry
+from netdsl.graph.shapes import Open, connections, geometry
 from netdsl.graph.tensors import Thinned, distribution, fitted, load
 from netdsl.graph.wiring import Full, Link, OneToOne, Pairs, Pool, Shape, Tensor, Units, Window
 from netdsl.syntax.values import same
@@ -97,7 +97,7 @@ class Linker:
         transposed = options.get("transposed", False)
         if transposed and call.name == "pairs":
             call, transposed = replace(call, args=call.args[::-1]), False
-        pattern, shape, connections = geometry(spec, call, source, target)
+        pattern, shape = geometry(spec, call, source, target)
         if spec.symmetric and source == target and not isinstance(pattern, Full):
             raise spec.fault("pattern", f"`{call.name}` cannot join `{spec.source}` to itself both ways", "use `mask=`")
         tapped = isinstance(delay := options.get("delay", 0), list)
@@ -109,9 +109,9 @@ class Linker:
             options.get("distance", False), spec.symmetric, lender is not spec, options.get("name"), spec.span,
         )  # fmt: skip
         if not self._recurrent(spec, link):
-            connections *= len(delays) * (call.args[0] if call.name == "random" else 1)
-            self.fan_in[target.layer] += connections / math.prod(target.layer_shape)
-            self.fan_out[source.layer] += connections / math.prod(source.layer_shape)
+            count = connections(link) * (call.args[0] if call.name == "random" else 1)
+            self.fan_in[target.layer] += count / math.prod(target.layer_shape)
+            self.fan_out[source.layer] += count / math.prod(source.layer_shape)
         return link, (len(delays),) * tapped + shape
 
     def _check(self, spec: LinkSpec, pattern: str) -> None:

@@ -20,6 +20,7 @@ from netdsl.graph.wiring import Role, Wiring
 from netdsl.graph.writing import write_spec
 from netdsl.syntax.formulas import FUNCTIONS, NAMES, Definition
 from netdsl.syntax.options import METHODS, OPTIONS
+from netdsl.syntax.parser import raise_all
 from netdsl.syntax.scope import Options, Scope, as_node
 from netdsl.syntax.tree import Node
 from netdsl.syntax.values import same
@@ -113,12 +114,9 @@ class Network:
             if earlier := self.layers.get(end.layer):
                 place = f", on line {earlier.span.line}" if earlier.span else ""
                 raise SpecError(f"there is already a layer named `{end.layer}`{place}", end.span, "rename one of them")
-            if node and (
-                clash := self.scope.lets.keys()
-                & {*self.layers, end.layer}
-                & {n.value for n in node.walk() if n.kind == "name"}
-            ):
-                raise SpecError(f"`{min(clash)}` is both a layer and a `let` value", node.span, "rename one of them")
+            for part in node.walk() if node else ():
+                if part.kind == "name" and part.value in self.scope.lets and part.value in (*self.layers, end.layer):
+                    raise SpecError(f"`{part.value}` is both a layer and a `let`", part.span, "rename one of them")
             sizes = arguments.shape(self.scope, shape, end.span)
             self.layers[end.layer] = LayerSpec(
                 options, end.span, end.layer, role, sizes, node and self.scope.bind(node)
@@ -126,7 +124,7 @@ class Network:
         return self
 
     def link(self, source: Any, target: Any, *options: Any, symmetric: bool = False, **named: Any) -> Self:
-        """`source -> target`, or `<->` if `symmetric`. Each end is a layer, a selection such as `"h[2:5]"`, or a list."""
+        """`source -> target`, or `<->` if `symmetric`. An end is a layer, a selection like `"h[2:5]"`, or a list."""
         given = arguments.stated(arguments.link_options(self.scope, options, named, self._faults))
         sources, targets = (arguments.ends(self.scope, end, self.layers) for end in (source, target))
         if len(self.links) + len(sources) * len(targets) > MAX_LINKS:
@@ -149,9 +147,12 @@ class Network:
 
     def let(self, name: Name, value: Any) -> Self:
         """A value for later calls to use by name."""
-        self.scope.lets[self._fresh(name, self.scope.lets, [*CONSTANTS, "pi", "_", "net", *NAMES["rule"]])] = (
-            self.scope.bind(as_node(value))
-        )
+        word = self._fresh(name, self.scope.lets, [*CONSTANTS, "pi", "_", *NAMES["rule"]])
+        node = self.scope.bind(as_node(value))
+        if all(part.kind in ("literal", "operation") for part in node.walk()):  # arithmetic is done once, here
+            result = self.scope.value(node)
+            node = node if isinstance(result, list) else Node("literal", result, (), node.span)
+        self.scope.lets[word] = node
         return self
 
     def activation(self, head: Name, formula: Any, **defaults: Any) -> Self:
@@ -211,7 +212,7 @@ class Network:
     def training(self, method: Name | None = None, *options: Any, **named: Any) -> Train:
         """A checked `train` step, which is not added to the network."""
         chosen = None if method is None else arguments.label(method)
-        word = chosen and chosen.layer
+        word = chosen.layer if chosen else None
         if chosen and isinstance(method, Node) and word in self.scope.lets:
             word = str(self.scope.value(method))
         if chosen and word is not None and word not in METHODS:
@@ -258,6 +259,14 @@ class Network:
     def remove(self, subject: Any) -> Self:
         """Remove a layer and its links, some of a layer's units, a named link, or the links `"a -> b"`."""
         edits.remove(self, subject)
+        return self
+
+    def resize(self, layer: str, units: int | Sequence[int], seed: int | None = None) -> Self:
+        """Give a layer so many units, or keep only the listed ones. Given weights stay, and new ones are drawn."""
+        from netdsl.graph.resizing import resize
+
+        kept, size = (None, units) if isinstance(units, int) else (units, len(units))
+        resize(self, layer, kept, size, self.seed if seed is None else seed)
         return self
 
     def copy(self) -> Self:
@@ -317,7 +326,7 @@ class Network:
 
     def check(self) -> None:
         """Raise every mistake that can be found without data."""
-        edits.check(self)
+        raise_all(edits.mistakes(self))
 
     def wire(self, seed: int | None = None) -> Wiring:
         """The network with every size, default and name resolved. The seed chooses `random` patterns."""

@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
 from netdsl.errors import Error, Span, SpecError, suggest
+from netdsl.graph.arguments import row
 from netdsl.graph.declarations import LayerSpec
+from netdsl.graph.edits import mistakes
 from netdsl.graph.network import Network
 from netdsl.graph.wiring import Role
-from netdsl.syntax.parser import Reader, raise_all
+from netdsl.syntax.parser import MAX_FAULTS, Reader, raise_all
 from netdsl.syntax.scope import Options, as_node, describe
 from netdsl.syntax.tree import Node, Statement
 
 ROLES = ("input", "hidden", "output", "visible")
 DEFINITIONS = ("let", "activation", "rule", "loss")
 _STEPS = ("data", "column", "train", "set", "expect")
+_DECLARES_NOTHING = re.compile(r"\s*(data|train|expect)\b|(?!.*(name|window|pool|one_to_one))\s*\w+\s*(->|=>)")
 
 
 def parse(
@@ -37,56 +42,58 @@ def parse(
     """
     if not isinstance(text, str):
         raise SpecError(f"`parse` takes a spec's text, not {describe(text)}", help="to read a file, use `netdsl.load`")
-    reader = Reader(text, file)
-    statements = reader.statements()
-    raise_all(reader.faults)
-    network, faults = build(statements, Span(file, 1), set or {}, None if folder is None else Path(folder), arrays)
+    _, network, faults = study(text, file, set or {}, None if folder is None else Path(folder), arrays or {})
     raise_all(faults)
     return network
 
 
-def build(
-    statements: list[Statement],
-    start: Span,
-    overrides: Mapping[str, Any],
-    folder: Path | None,
-    arrays: Mapping[str, Any] | None = None,
-) -> tuple[Network, list[Error]]:
-    """As much of the network as is sound, and the mistakes in the rest."""
-    network, faults = Network(), list[Error]()
-    network.folder, network.span, network._faults, network.scope.arrays = folder, start, faults, arrays or {}
-    flat = list(flattened(statements))
-    lets = [statement.subject[0].value for statement in flat if statement.keyword == "let"]
-    for word in overrides:
-        if word not in lets:
-            remedy = suggest(word, lets) if lets else f"declare it in the spec, as in `let {word} = 8`"
+def study(
+    text: str, file: str, overrides: Mapping[str, Any], folder: Path | None, arrays: Mapping[str, Any]
+) -> tuple[list[Statement], Network, list[Error]]:
+    """The statements that are well formed, as much of the network as is sound, and the mistakes in the rest."""
+    reader, network, faults = Reader(text, file), Network(), list[Error]()
+    statements = list(flattened(reader.statements()))
+    network.folder, network.span, network._faults, network.scope.arrays = folder, Span(file, 1), faults, arrays
+    heads = [statement for statement in statements if statement.keyword in ("network", "shorthand")]
+    if heads[1:]:
+        faults.append(SpecError("a spec holds one network", heads[1].span, "move this one to a file of its own"))
+    elif _run_all(network, _overridden(statements, overrides, faults), faults):
+        flawed = {fault.span.line for fault in faults if fault.span}  # what follows from those is not news
+        faults += [fault for fault in mistakes(network) if not fault.span or fault.span.line not in flawed]
+    network._at, network._faults, network.scope.arrays = None, None, {}
+    # Without a statement that others may depend on, their mistakes would be false alarms.
+    broken = (fault.span.text for fault in reader.faults if fault.span)
+    trusted = statements and all(_DECLARES_NOTHING.match(line) for line in broken)
+    return statements, network, reader.faults + (faults if trusted or not reader.faults else [])
+
+
+def _overridden(statements: list[Statement], overrides: Mapping[str, Any], faults: list[Error]) -> list[Statement]:
+    lets = {each.subject[0].value: index for index, each in enumerate(statements) if each.keyword == "let"}
+    statements = list(statements)
+    for word, value in overrides.items():
+        if word in lets:
+            statements[lets[word]] = _override(statements[lets[word]], value)
+        else:
+            remedy = suggest(str(word), lets) if lets else f"declare it in the spec, as in `let {word} = 8`"
             faults.append(SpecError(f"there is no `let` named `{word}` to set", help=remedy))
-    heads = [statement for statement in flat if statement.keyword in ("network", "shorthand")]
-    for extra in heads[1:]:
-        return network, [SpecError("a spec holds one network", extra.span, "move this one to a file of its own")]
-    # Order matters only within each of these: definitions, the network, and the steps.
-    for statement in sorted(
-        flat, key=lambda s: (s.keyword != "let", s.keyword not in DEFINITIONS, s.keyword in _STEPS)
-    ):
-        if statement.keyword == "let" and (word := statement.subject[0].value) in overrides:
-            statement = replace(statement, value=_override(overrides[word], statement))
+    return statements
+
+
+def _run_all(network: Network, statements: list[Statement], faults: list[Error]) -> bool:
+    """False if a mistake leaves too little to go on with."""
+    # Order matters only among the definitions, within the network, and among the steps.
+    stages = {"let": 0} | dict.fromkeys(DEFINITIONS[1:], 1) | dict.fromkeys(_STEPS, 3)
+    for statement in sorted(statements, key=lambda each: stages.get(each.keyword, 2)):
         network._at = statement.span
         try:
             _run(network, statement)
         except SpecError as fault:
-            fault.span = fault.span or statement.span
+            for each in (fault, *fault.others):
+                each.span = each.span if each.span and each.span.file == statement.span.file else statement.span
             faults.append(fault)
-            if statement.keyword == "shorthand":
-                return network, faults
-    network._at, network._faults, network.scope.arrays = None, None, {}
-    try:
-        network.check()
-    except SpecError as fault:
-        flawed = {mistake.span.line for mistake in faults if mistake.span}  # what follows from those is not news
-        found = [fault, *fault.others]
-        fault.others = []
-        faults += [each for each in found if not each.span or each.span.line not in flawed]
-    return network, faults
+            if statement.keyword in ("shorthand", *DEFINITIONS) or len(faults) >= MAX_FAULTS:
+                return False
+    return True
 
 
 def flattened(statements: list[Statement] | tuple[Statement, ...]) -> Iterator[Statement]:
@@ -96,16 +103,17 @@ def flattened(statements: list[Statement] | tuple[Statement, ...]) -> Iterator[S
             yield from flattened(statement.body or ())
 
 
-def _override(value: Any, statement: Statement) -> Node:
-    """A value from a flag or from Python. Text that is not a value, such as a path, stays text."""
-    was_text = statement.value is not None and statement.value.kind == "text"
-    try:
+def _override(let: Statement, value: Any) -> Statement:
+    """With a value from a flag or from Python. Text that spells no value, such as a path, stays text."""
+    assert let.value
+    if isinstance(value, str):
+        node = Node("text", value)
+        with suppress(SpecError):
+            spelt = as_node(value)
+            node = spelt if let.value.kind != "text" or spelt.kind == "text" else node
+    else:
         node = as_node(value)
-    except SpecError:
-        if not isinstance(value, str):
-            raise
-        was_text, node = True, Node("blank")
-    return Node("text", value) if was_text and isinstance(value, str) and node.kind != "text" else node
+    return replace(let, value=replace(node, span=let.value.span))
 
 
 def _run(network: Network, statement: Statement) -> None:
@@ -141,8 +149,6 @@ def _run(network: Network, statement: Statement) -> None:
 
 
 def _data(network: Network, statement: Statement) -> None:
-    from netdsl.graph.arguments import row
-
     rows, computed = [], dict[str, Node]()
     for line in statement.body or ():
         try:

@@ -12,7 +12,7 @@ from netdsl.errors import SpecError, suggest
 from netdsl.formula import REDUCTIONS, Expr, leaf, name
 from netdsl.graph import arguments
 from netdsl.graph.declarations import End, LayerSpec, LinkSpec, OpenShape, write_shape
-from netdsl.graph.wiring import Full, OneToOne, Pairs, Pattern, Pool, Read, Shape, Units, Window
+from netdsl.graph.wiring import Full, Link, OneToOne, Pairs, Pattern, Pool, Read, Shape, Units, Window
 from netdsl.syntax import Call, Written
 from netdsl.syntax.formulas import Inliner
 from netdsl.syntax.options import OPTIONS
@@ -21,6 +21,8 @@ from netdsl.syntax.values import as_array
 
 if TYPE_CHECKING:
     from netdsl.graph.network import Network
+
+MAX_PICKED = 10**7  # units in one layer, for `off` and other options that list them
 
 
 class Open(Exception):
@@ -108,34 +110,47 @@ def field(link: LinkSpec, pattern: Call, source: Shape) -> Window | Pool:
     return Window(size, stride, dilation, before, positions, pattern.kwargs.get("shared", True))
 
 
-def geometry(link: LinkSpec, call: Call, source: Units, target: Units) -> tuple[Pattern, Shape, int]:
-    """The pattern, the shape of its weights at one delay, and how many connections it makes."""
+def geometry(link: LinkSpec, call: Call, source: Units, target: Units) -> tuple[Pattern, Shape]:
+    """The pattern, and the shape of its weights at one delay."""
     if call.name == "one_to_one":
         if source.size != target.size:
             message = f"`one_to_one` joins equal numbers of units, and `{link}` has {source.size:,} and {target.size:,}"
             raise link.fault("pattern", message, f"change a size, or write `{target.layer}[_]`")
-        return OneToOne(), (target.size,), target.size
+        return OneToOne(), (target.size,)
     if call.name == "pairs":
         sides = [as_array(side) for side in call.args]
         for side, units, end in zip(sides, (source, target), (link.source, link.target), strict=True):
             if len(wrong := side[(side < 0) | (side >= units.size) | (side != side.round())]):
                 remedy = f"its units count from 0 to {units.size - 1:,}"
                 raise link.fault("pattern", f"`{end}` has no unit {wrong[0]:g}", remedy)
-        return Pairs(*(side.astype("int64") for side in sides)), sides[0].shape, len(sides[0])
+        return Pairs(*(side.astype("int64") for side in sides)), sides[0].shape
     if call.name not in ("window", "pool"):
-        return Full(), (target.size, source.size), target.size * source.size
+        return Full(), (target.size, source.size)
     pattern = field(link, call, source.shape)
-    axes, places, taps = len(pattern.size), math.prod(pattern.positions), math.prod(pattern.size)
+    axes, places = len(pattern.size), math.prod(pattern.positions)
     channels = math.prod(source.shape[axes:])
     pooling = isinstance(pattern, Pool)
     if (places > 1 and target.shape[:axes] != pattern.positions) or (pooling and target.size != places * channels):
         needed = (*pattern.positions * (places > 1), *(source.shape[axes:] if pooling else target.shape[axes:])) or (1,)
-        message = f"this {call.name} gives the shape {write_shape(needed)}, and `{link.target}` is {write_shape(target.shape)}"
+        message = f"this {call.name} gives {write_shape(needed)}, and `{link.target}` is {write_shape(target.shape)}"
         raise link.fault("pattern", message, "change that shape, or write `_` for a size that should follow")
     if isinstance(pattern, Pool):
-        return pattern, (channels,), target.size * taps
-    shape = (*pattern.positions * (not pattern.shared), target.size // places, *pattern.size, channels)
-    return pattern, shape, target.size * taps * channels
+        return pattern, (channels,)
+    return pattern, (*pattern.positions * (not pattern.shared), target.size // places, *pattern.size, channels)
+
+
+def connections(link: Link) -> int:
+    """How many pairs of units the link joins, before its mask and its padding."""
+    match link.pattern:
+        case Pairs(sources=sources):
+            each = len(sources)
+        case Window(size=size):
+            each = link.target.size * math.prod(size) * math.prod(link.source.shape[len(size) :])
+        case Pool(size=size):
+            each = link.target.size * math.prod(size)
+        case pattern:
+            each = link.target.size * (link.source.size if isinstance(pattern, Full) else 1)
+    return each * len(link.delays)
 
 
 # ---- Formulas
@@ -168,9 +183,7 @@ def broadcast(layer: LayerSpec, a: Shape, b: Shape) -> Shape:
     pairs = list(zip_longest(reversed(a), reversed(b), fillvalue=1))
     if any(m != n and 1 not in (m, n) for m, n in pairs):
         message = f"the formula of `{layer.name}` mixes the shapes {write_shape(a)} and {write_shape(b)}"
-        raise SpecError(
-            message, layer.formula and layer.formula.span, "sizes must be equal or 1, from the last axis back"
-        )
+        raise SpecError(message, layer.span, "sizes must be equal or 1, from the last axis back")
     return tuple(max(pair) for pair in reversed(pairs))
 
 

@@ -44,7 +44,7 @@ def load(owner: Declaration, option: str, folder: Path) -> NDArray[Any]:
 
     path = owner.options[option]
     try:
-        array = np.lib.format.open_memmap(folder / path, mode="r")  # type: ignore[no-untyped-call]
+        array = np.lib.format.open_memmap(folder / path, mode="r")
     except (OSError, ValueError, OverflowError, SyntaxError, TokenError) as fault:
         reason = fault.strerror.lower() if isinstance(fault, OSError) and fault.strerror else "it is not a whole array"
         raise owner.fault(
@@ -83,8 +83,8 @@ class Thinned(Tensor):
         if self.__dict__["mask"] is None:
             del self.__dict__["mask"]
 
-    @cached_property
-    def mask(self) -> NDArray[Any] | None:  # type: ignore[override]
+    @cached_property  # type: ignore[misc]
+    def mask(self) -> NDArray[Any] | None:
         return self.make_mask() if self.make_mask else None
 
     @property

@@ -20,20 +20,6 @@ def unit_name(layer: Layer, unit: int) -> str:
     return f"{layer.name}[{', '.join(map(str, index))}]"
 
 
-def connections(link: Link) -> int:
-    """The most pairs that `unit_pairs` can give, found without listing them."""
-    match link.pattern:
-        case Pairs(sources=sources):
-            each = len(sources)
-        case Window(size=size):
-            each = link.target.size * math.prod(size) * math.prod(link.source.shape[len(size) :])
-        case Pool(size=size):
-            each = link.target.size * math.prod(size)
-        case pattern:
-            each = link.target.size * (link.source.size if isinstance(pattern, Full) else 1)
-    return each * len(link.delays)
-
-
 def unit_pairs(link: Link, sources: Any = None, targets: Any = None) -> tuple[Numbers, Numbers, Numbers, Numbers]:
     """Each connection's source unit, target unit, delay, and flat position in the tensor (-1 without one).
 

@@ -14,7 +14,8 @@ from netdsl.formula import ACROSS, REDUCTIONS
 from netdsl.graph.declarations import Declaration
 from netdsl.graph.initial import initial_values
 from netdsl.graph.resolve import Resolver
-from netdsl.graph.units import connections, read_pairs, unit_pairs
+from netdsl.graph.shapes import connections
+from netdsl.graph.units import read_pairs, unit_pairs
 from netdsl.graph.wiring import Layer, Pool, Wiring
 from netdsl.syntax import Call
 from netdsl.syntax.tree import Node
@@ -27,7 +28,7 @@ MAX_EDGES = 5_000_000
 
 
 def layer_graph(network: Network) -> nx.MultiDiGraph:
-    """Formulas and patterns are text, as in a spec. What a formula layer reads is an edge whose pattern is `formula`."""
+    """Formulas and patterns are text, as in a spec. A formula layer's reads are edges whose pattern is `formula`."""
     resolver = Resolver(network, network.seed)
     graph = nx.MultiDiGraph(name=network.name)
     for word, layer in network.layers.items():
@@ -42,7 +43,7 @@ def layer_graph(network: Network) -> nx.MultiDiGraph:
         graph.add_edges_from(
             [(link.source.layer, link.target.layer, {"pattern": "full", "delay": 0} | ends | _attributes(link))]
         )
-    for resolved in resolver.layers.values():
+    for resolved in resolver.partial.layers.values():
         for read in resolver.partial.reads(resolved):
             graph.add_edge(read.units.layer, resolved.name, pattern="formula", delay=read.delay)
     return graph

@@ -45,7 +45,8 @@ class Builder:
         if tree.data == "link":
             ends = self._nodes(head.children)
             return Statement("link", ends[1].span or self.span(head.children[1]), ends, options)
-        value, body, subject = None, None, parts[:1]
+        body: tuple[Any, ...] | None = None
+        value, subject = None, parts[:1]
         match tree.data:
             case "network":
                 body = tuple(self.statements(parts[-1], faults))

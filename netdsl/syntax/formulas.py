@@ -7,9 +7,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, reduce
 from pathlib import Path
-from typing import Any
 
-from netdsl.errors import Span, SpecError, suggest
+from netdsl.errors import Error, Span, SpecError, suggest
 from netdsl.formula import ACROSS, Expr, call, const, name
 from netdsl.syntax.parser import read
 from netdsl.syntax.tree import MAX_DEPTH, MAX_NODES, Node
@@ -170,7 +169,9 @@ class Inliner:
             case "call", word:
                 if not (definition := self._definition(word)) or definition.kind not in ("activation", self.kind):
                     known = [*self.known(self.kind), *FUNCTIONS, *self.known("activation")]
-                    raise SpecError(f"{self.kind} has no function named `{word}`", node.span, suggest(word, known))
+                    raise SpecError(
+                        f"`{word}` is not a function that this {self.kind} can use", node.span, suggest(word, known)
+                    )
                 return self._inline(definition, node, local, depth)
             case "name", word if self.kind in ("rule", "loss") and word in self.known(self.kind):
                 return self._inline(self._definition(word) or built_in(word), node, local, depth)
@@ -249,11 +250,21 @@ class Inliner:
             self._calls.pop()
 
 
-def check_definition(definition: Definition, definitions: Mapping[str, Definition]) -> None:
-    """Find the mistakes in a declaration even if nothing uses it."""
-    unknown: Any = {word: name(f"${word}") for word, _ in definition.parameters}
-    learn = (lambda node: name("$learn")) if definition.kind == "activation" else None
-    inliner = Inliner(definition.kind, definitions, NAMES[definition.kind] | unknown, learn=learn)
-    inliner._calls.append(definition.name)
-    for node in (definition.body, *(default for _, default in definition.parameters if default)):
-        inliner(node)
+def definition_faults(definitions: Mapping[str, Definition]) -> list[Error]:
+    """The mistakes in declarations, even unused ones. Past a budget, the rest are checked only where they are used."""
+    faults: list[Error] = []
+    budget = 5 * MAX_NODES
+    for definition in definitions.values():
+        unknown = {word: name(f"${word}") for word, _ in definition.parameters}
+        learn = (lambda node: name("$learn")) if definition.kind == "activation" else None
+        inliner = Inliner(
+            definition.kind, definitions, NAMES[definition.kind] | unknown, None, learn, [definition.name]
+        )
+        try:
+            for node in (definition.body, *(default for _, default in definition.parameters if default)):
+                inliner(node)
+        except SpecError as fault:
+            faults.append(fault)
+        if (budget := budget - inliner._work) < 0:
+            break
+    return faults

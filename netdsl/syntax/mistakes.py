@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -45,34 +46,53 @@ def explain(
     if ended and not before:
         return SpecError("a value is missing", span(found), "write a number, a name, a list or a formula")
 
-    first = before[0] if before else found
-    form = f"write it like `{FORMS[first] if first in FORMS and first.type != 'NAME' else _LINK}`"
-    in_data = bool(braces) and any(token.type == "DATA" and token.line == braces[-1].line for token in tokens)
     pair = before[-1] + found if before and before[-1].end_pos == found.start_pos else ""
     if typed := next((text for text in (found, pair) if text in _INSTEAD), None):
         return SpecError(f"`{typed}` is not part of the language", span(found), f"write `{_INSTEAD[typed]}` instead")
     if found in ('"', "'"):
         return SpecError("this quote is never closed", span(found), f"add a `{found}` before the end of the line")
-    if in_data:
-        form = "write a row like `1 0 -> 1`, with labels after the arrow, or a column like `t = sin(p)`"
-    elif len(before) == 1 and first.type == "NAME" and (ended or found[:1].isalpha() or found[:1] in '":{'):
-        return SpecError(f"`{first[:40]}` does not start a statement", span(first), suggest(first, FORMS))
-    elif not before:
-        form = "a statement starts with a word such as `network`, `input`, `data` or `train`, or is a link: `x -> y`"
-        if found == "{":
-            form = "put `{` at the end of the line above"
-        elif found[:1].isdigit():
-            form = "rows belong inside `data { }`, and sizes after a name: `network xor = 2-1-1x`"
-    elif found[:1].isdigit() and not found.replace(".", "", 1).isdigit():
-        form = "a name cannot start with a digit, and a number cannot hold letters; put other text in quotes"
-    elif ":" in before and not opened and found[:1].isalpha():
-        form = "put a comma between options, and text with spaces in quotes"
-    elif first.type == "NETWORK" and "=" not in before:
-        form += ", or open a block with `network xor {`"
+    if braces and any(token.type == "DATA" and token.line == braces[-1].line for token in tokens):
+        remedy = "write a row like `1 0 -> 1`, with labels after the arrow, or a column like `t = sin(p)`"
+    elif [token.type for token in before] == ["NAME"] and (ended or found[:1].isalpha() or found[:1] in '":{='):
+        remedy = f"write `let {before[0]} = …`" if found == "=" else suggest(before[0], FORMS)
+        return SpecError(f"`{before[0][:40]}` does not start a statement", span(before[0]), remedy)
+    else:
+        remedy = _remedy(found, before, opened)
     if ended:
-        return SpecError(f"the statement stops short after `{before[-1][:40]}`", span(before[-1]), form)
+        return SpecError(f"the statement stops short after `{before[-1][:40]}`", span(before[-1]), remedy)
     shown = f"`{found[:40]}`" if found.isprintable() else f"the character U+{ord(found[0]):04X}"
-    return SpecError(f"{shown} cannot come " + (f"after `{before[-1][:40]}`" if before else "here"), span(found), form)
+    place = f"after `{before[-1][:40]}`" if before else "here"
+    return SpecError(f"{shown} cannot come {place}", span(found), remedy)
+
+
+def _remedy(found: Any, before: list[Any], opened: list[Any]) -> str:
+    """The first hint that fits, and otherwise the statement's proper form."""
+    if not before:
+        if found[:1].isdigit():
+            return "rows belong inside `data { }`, and sizes after a name: `network xor = 2-1-1x`"
+        return "a statement starts with a word such as `network`, `input`, `data` or `train`, or is a link: `x -> y`"
+    keyword, last, word = before[0].type, before[-1], found[:1].isalpha()
+    value = word or re.fullmatch(r"[0-9.]+", found)
+    hints = {
+        "a name cannot start with a digit, nor a number hold letters; put other text in quotes": re.match(
+            r"[0-9.]+[^\W\d]", found
+        )
+        and keyword != "DATA",
+        'put a file\'s name in quotes: `data "table.csv"`': keyword == "DATA"
+        and len(before) == 2
+        and last.type == "NAME",
+        "put a name that holds spaces or signs in quotes": len(before) == 2 and last.type == "NAME" and found == "-",
+        "put a comma between the items": opened and value,
+        "put a comma between options, and text with spaces in quotes": ":" in before and word and not opened,
+        "write `name=value`, with one colon before all the options": ":" in before and found == ":" and not opened,
+        "put a colon before the options": word and last.type in ("NAME", "STRING", "RSQB", "SIZE"),
+        "compare with `==`": keyword == "EXPECT" and found == "=",
+        "write each statement on a line of its own": found == ";",
+        "links run from left to right: `a -> b`": found == "<",
+        "end this line with `{`, or give sizes: `network xor = 2-1-1x`": keyword == "NETWORK" and "=" not in before,
+    }
+    example = FORMS.get(before[0], _LINK) if keyword != "NAME" else _LINK
+    return next((hint for hint, fits in hints.items() if fits), f"write it like `{example}`")
 
 
 def _open_braces(tokens: list[Any]) -> list[Any]:

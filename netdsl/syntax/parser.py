@@ -146,7 +146,7 @@ class Reader:
             return token
         # In a state that does not expect it, the lexer may take a word for something else; so look afresh.
         start = fault.pos_in_stream if isinstance(fault, UnexpectedCharacters) else fault.token.start_pos
-        word = re.compile(r"""[\w.]+|"[^"\n]*"|<?->|\*\*|=>|//|.""", re.DOTALL).match(self.text, start)
+        word = re.compile(r"""[\w.]+|"[^"\n]*"|<?->|\*\*|=>|//|.""", re.DOTALL).match(self.text, start or 0)
         return Token("WORD", word[0] if word else "", start, fault.line, fault.column)
 
     def _skip_statement(self, found: Any, place: Any) -> bool:
@@ -155,6 +155,7 @@ class Reader:
         end = re.compile(r"(?:.*,[^\S\n]*(?:#.*)?\n)*.*").match(self.text, found.start_pos)
         stop = end.end() if end else len(self.text)
         skipped = re.sub(r'"[^"\n]*"|#.*', "", self.text[first.start_pos : stop])
+        skipped += "{" * self.text[stop : stop + 200].lstrip().startswith("{")  # a block that opens a line too late
         if any(skipped.count(opener) != skipped.count(closer) for opener, closer in ("()", "[]", "{}")):
             return False
         place.feed(self.text[place.char_pos : stop])

@@ -29,6 +29,10 @@ def read_row(text: str, span: Span | None = None) -> tuple[Steps, Steps]:
         )
         return SpecError(message, place, remedy)
 
+    if "," in text and (cell := _decimal_comma(text)):
+        raise fault(
+            f"`{cell[0]}` may be one number or two", "write decimals with a point; put a space after a comma", cell
+        )
     for cell in CELL.finditer(text):
         word, sides = cell[0], steps[-1]
         quoted = len(word) > 1 and word[0] == word[-1] and word[0] in "\"'"
@@ -54,6 +58,12 @@ def read_row(text: str, span: Span | None = None) -> tuple[Steps, Steps]:
     if not all(side for sides in steps for side in sides):
         raise fault("this row has a step with no inputs, or an arrow with no targets", "write it like `1 0 -> 1`")
     return tuple(tuple(sides[0]) for sides in steps), tuple(tuple(sides[1]) if sides[1:] else () for sides in steps)
+
+
+def _decimal_comma(text: str) -> re.Match[str] | None:
+    """Such as `0,5`, in a row where spaces and not commas are what separate the cells."""
+    bare = re.sub(r""""[^"]*"|'[^']*'""", lambda quoted: "_" * len(quoted[0]), text)
+    return re.search(r"[0-9]+,[0-9]+", bare) if re.search(r"[0-9]\s+[-+]?[0-9]", bare) else None
 
 
 def write_row(inputs: Steps, targets: Steps) -> str:

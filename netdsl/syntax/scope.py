@@ -108,7 +108,7 @@ class Scope:
     def formula(self, kind: str, node: Node) -> Expr:
         """A rule, a loss or a schedule."""
         expr = Inliner(kind, self.definitions, NAMES[kind])(node)
-        if kind == "loss" and not expr.names() & {"post", "cross_entropy"}:
+        if kind == "loss" and not expr.names() & {"post", "cross_entropy"} and not expr.is_const(0):
             raise SpecError(
                 "this loss does not depend on the output", node.span, "write a formula of `post` and `target`"
             )
@@ -130,7 +130,9 @@ class Scope:
         found, mistakes = Options(), []
         for item in (*given, *named.items()):
             try:
-                word, value, span = (*item, None) if isinstance(item, tuple) else self._split(as_node(item), table)
+                word, value, span = (
+                    (str(item[0]), item[1], None) if isinstance(item, tuple) else self._split(as_node(item), table)
+                )
                 if word not in table:
                     raise SpecError(f"{subject} has no option `{word}`", span, suggest(word, table))
                 if word in found:
@@ -155,6 +157,9 @@ class Scope:
                 raise SpecError(f"`{node.value}` needs a value", node.span, remedy)
             return node.value, True, node.span
         node = self.bind(node)
+        if node.kind == "literal":
+            remedy = "write decimals with a point, lists in brackets, and options as `name=value`"
+            raise SpecError(f"{describe(node.value)} belongs to no option", node.span, remedy)
         word = node.value if node.kind in ("name", "call") else write_node(node)[:40]
         known = [option.name for option in table.values() if option.kind.accepts is FLAG.accepts]
         if "activation" in table:
@@ -194,8 +199,10 @@ class Scope:
                 return kind.tidy(listed)
             if isinstance(given, Node) and kind.accepts(value := self.value(given)):
                 return kind.tidy(value)
-        remedy = suggest(value, kind.words) if isinstance(value, str) and kind.words else f"give {kind.wanted}"
-        raise SpecError(f"`{option.name}` must be {kind.wanted}, not {describe(value)}", span, remedy)
+        word = value.name if isinstance(value, Call) else value
+        guess = suggest(word, kind.words) if isinstance(word, str) and word not in kind.words else ""
+        remedy = guess if guess.startswith("did") else f"give {kind.wanted}"
+        raise SpecError(f"`{option.name}` cannot be {describe(value)}", span, remedy)
 
     def _listed(self, value: Any, parse: bool) -> Any:
         """A Python caller's array as a list, or a list of strings as the values that they spell."""

@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
+from typing import Any
 
 import lark
 from lark.grammar import Rule
@@ -56,7 +57,7 @@ def _checksum(content: bytes) -> bytes:
     return zlib.crc32(content).to_bytes(4)
 
 
-def _bare(data: object) -> object:
+def _bare(data: Any) -> Any:
     """The tables with Lark's subclass of `str` made plain."""
     if isinstance(data, dict):
         return {_bare(key): _bare(value) for key, value in data.items()}

@@ -42,7 +42,7 @@ class Node:
 @dataclass(frozen=True)
 class Statement:
     keyword: str  # the opening word, or else `link` or `shorthand`
-    span: Span
+    span: Span = field(compare=False)
     subject: tuple[Node, ...] = ()  # the names that it is about; for a link, its ends with the arrows between them
     options: tuple[Node, ...] = ()
     value: Node | None = None  # what follows `=`

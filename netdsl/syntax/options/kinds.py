@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from netdsl.syntax.values import Call, is_number, packed, shape_of
@@ -15,7 +15,7 @@ Form = Literal["value", "text", "formula", "schedule", "loss"]
 
 @dataclass(frozen=True)
 class Kind:
-    wanted: str  # completes "`rate` must be …"
+    wanted: str  # completes "give …"
     accepts: Callable[[Any], bool]
     form: Form = "value"
     words: tuple[str, ...] = ()  # for suggestions and completion
@@ -77,6 +77,10 @@ def list_of(kind: Kind, wanted: str | None = None) -> Kind:
     )
 
 
+def one_or_list(kind: Kind) -> Kind:
+    return replace(kind | list_of(kind), wanted=f"{kind.wanted}, or a list of them")
+
+
 def several(kind: Kind) -> Kind:
     """A list, where one item may be written without brackets. It is stored as a list."""
     many = list_of(kind)
@@ -124,8 +128,7 @@ NUMBERS = Kind("a number or a rectangular list of numbers", lambda value: shape_
 TEXT = Kind("text", lambda value: isinstance(value, str), "text")
 NAME = Kind("a name", TEXT.accepts, "text")
 PATH = Kind("a file's name in quotes", TEXT.accepts, "text")
-COLUMN = Kind("a column's name or number", (NAME | INDEX).accepts, "text", tidy=(NAME | INDEX).tidy)
+COLUMN = replace(NAME | INDEX, wanted="a column's name or number")
 COLUMNS = several(COLUMN)
 FORMULA = Kind("a formula", lambda value: True, "formula")
 LOSS = Kind("a loss, such as `mse` or `0.1 * cross_entropy`", lambda value: True, "loss")
-ANY = Kind("a value", lambda value: True, "text")

@@ -1,5 +1,7 @@
 """The options of `network`, layer, `settle` and `expect` statements."""
 
+from dataclasses import replace
+
 from netdsl.syntax.options.kinds import (
     COLUMNS,
     COUNT,
@@ -21,11 +23,16 @@ from netdsl.syntax.options.kinds import (
     table,
 )
 
-INIT = (
+_DISTRIBUTION = (
     calls("uniform(low, high)", test=lambda call: 0 <= call.args[1] - call.args[0] < 1e300)
     | calls("normal(mean, deviation)", "orthogonal(gain)", "spectral(radius)", test=lambda call: call.args[-1] >= 0)
     | choice("glorot", "he", "orthogonal")
     | NUMBER
+)
+INIT = replace(
+    _DISTRIBUTION,
+    wanted="`uniform(low, high)`, `normal(mean, deviation)`, `glorot`, `he`, `orthogonal`, `orthogonal(gain)`, "
+    "`spectral(radius)` or a number",
 )
 
 NETWORK = table(

@@ -13,7 +13,7 @@ from netdsl.syntax.options.kinds import (
     Kind,
     Option,
     choice,
-    several,
+    one_or_list,
     table,
     whole,
 )
@@ -30,11 +30,11 @@ PATTERNS = {
     "pool": ("pool(2, 2)", "the mean or maximum of a field, for each channel; `pool(all)` spans every position"),
 }
 
-_STEPS = COUNT | several(COUNT)
+_STEPS = one_or_list(COUNT)
 PATTERN_OPTIONS = {
     "window": table(
         Option("stride", _STEPS, 1, "the step between positions: one number, or one for each axis"),
-        Option("pad", INDEX | several(INDEX) | choice("same"), 0, "zeros on each side; `same` keeps ⌈n/stride⌉"),
+        Option("pad", one_or_list(INDEX) | choice("same"), 0, "zeros on each side; `same` keeps ⌈n/stride⌉"),
         Option("dilation", _STEPS, 1, "the step between the field's units"),
         Option("shared", FLAG, True, "`false` gives each position its own weights"),
     ),
@@ -58,7 +58,7 @@ LINK = table(
     Option("pattern", _PATTERN, "full", "which pairs of units connect; usually written bare, as `window(3)`"),
     Option("mask", _ARRAY | NONE, None, "1 where there is a weight and 0 where there is none, shaped as `weights`"),
     Option("distance", FLAG, False, "add the squared distance between source and weights, not their dot product"),
-    Option("delay", _DELAY | several(_DELAY), 0, "read the source so many steps ago; a list is a tapped delay line"),
+    Option("delay", one_or_list(_DELAY), 0, "read the source so many steps ago; a list is a tapped delay line"),
     Option("weights", _ARRAY, None, "one number for all, or `[to][from]` as in y = W x"),
     Option("init", INIT, None, "how the weights start; the default suits the activation"),
     Option("frozen", FLAG, False, "the weights never change"),

@@ -1,0 +1,181 @@
+"""Resolving layers: their formulas, biases and `learn` values."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from netdsl.errors import SpecError, suggest
+from netdsl.formula import Expr, Value, leaf, lift, name
+from netdsl.graph.declarations import LayerSpec, LinkSpec, write_shape
+from netdsl.graph.shapes import MAX_PICKED, Open, broadcast, closed, formula_shape, layer_formula
+from netdsl.graph.tensors import fitted
+from netdsl.graph.wiring import Layer, Link, Pool, Shape, Tensor, Window
+from netdsl.syntax.formulas import Inliner
+from netdsl.syntax.tree import Node
+from netdsl.syntax.values import shape_of
+
+if TYPE_CHECKING:
+    from netdsl.graph.resolve import Resolver
+
+_LEARNING = ("learned", "frozen", "rule", "rate")
+
+
+def only_pooled(links: list[LinkSpec]) -> bool:
+    return bool(links) and all(link.weightless for link in links)
+
+
+class Layering:
+    def __init__(self, resolver: Resolver, links: list[Link], temperatures: Mapping[str, Value]) -> None:
+        self.resolver, self.network, self.temperatures = resolver, resolver.network, temperatures
+        self.done: dict[str, Layer] = {}
+        self.learned: dict[str, list[Tensor]] = defaultdict(list)
+        self.into: dict[str, list[Link]] = defaultdict(list)
+        for link in links:
+            self.into[link.target.layer].append(link)
+
+    def layers(self) -> dict[str, Layer]:
+        for spec in sorted(self.network.layers.values(), key=lambda spec: "tie" in spec.options):
+            with self.resolver.gathering():
+                self.done[spec.name] = self._layer(spec)
+        return {word: self.done[word] for word in self.network.layers if word in self.done}
+
+    def _layer(self, spec: LayerSpec) -> Layer:
+        options = spec.options
+        _check_options(spec)
+        loss = self.network.scope.formula("loss", options["loss"]) if "loss" in options else None
+        learning = self.resolver.learning(spec, spec.role)
+        formula = None if spec.role == "input" else self._formula(spec, learning)
+        made = formula_shape(spec, formula) if formula else ()
+        shape = closed(self.resolver.shapes[spec.name])
+        if broadcast(spec, made, shape) != shape:
+            message = f"this formula gives the shape {write_shape(made)}, and `{spec.name}` is {write_shape(shape)}"
+            raise SpecError(message, spec.span, f"write `{spec.name}{write_shape(made)}` or `{spec.name}[_]`")
+        bias, activation = None, None
+        if formula and not spec.formula:
+            node = self.resolver.activation(spec.name)
+            activation = str(formula) if Node("name", "net") in node.walk() else node.value
+            bias = self._bias(spec, shape, learning)
+        if len(options.get("learned", ())) > len(self.learned[spec.name]):
+            raise spec.fault(
+                "learned", f"`learned` has more items than `{spec.name}` has `learn`s", "give one for each"
+            )
+        for option in (*_LEARNING, "tie"):
+            if option in options and not bias and not self.learned[spec.name]:
+                message = f"`{option}` applies to a bias or a `learn` value, and `{spec.name}` has neither"
+                raise spec.fault(option, message, "put it on the layer's links")
+        start, off = _per_unit(spec, "start", options.get("start", 0), shape), _off(spec, shape)
+        columns = tuple(options["columns"]) if "columns" in options else None
+        return Layer(spec.name, spec.role, shape, activation, formula, bias, start, off, loss, columns, spec.span)
+
+    def _lender(self, spec: LayerSpec) -> Layer | None:
+        """The layer that owns this one's bias and `learn` values, if it is another."""
+        if (word := spec.options.get("tie")) is None:
+            return None
+        if word not in self.network.layers:
+            raise spec.fault("tie", f"no layer is named `{word}`", suggest(word, self.network.layers))
+        if "tie" in self.network.layers[word].options:
+            raise spec.fault("tie", f"`{word}` is itself tied", "tie to the layer that owns the values")
+        if word not in self.done:
+            raise Open
+        return self.done[word]
+
+    def _formula(self, spec: LayerSpec, learning: dict[str, Any]) -> Expr:
+        names = {"temperature": lift(self.temperatures.get(spec.name, 1.0))}
+        learn = partial(self._learn, spec, learning)
+        if spec.formula:
+            return layer_formula(self.network, spec, self.resolver.units, names, learn)
+        inliner = Inliner("activation", self.network.scope.definitions, names, learn=learn)
+        return inliner.activation(self.resolver.activation(spec.name))
+
+    def _learn(self, spec: LayerSpec, learning: dict[str, Any], node: Node) -> Expr:
+        """The next `learn(v)` of the layer's formula. A bare list is the same thing, frozen."""
+        tensors, shape = self.learned[spec.name], self.resolver.shapes[spec.name]
+        number, trainable = len(tensors), node.kind == "call"
+        if shape_of(start := self.network.scope.value(node.args[0] if trainable else node)) is None:
+            raise SpecError("this is not a rectangular list of numbers", node.span, "give one for each unit")
+        if None in shape:
+            return name("_")
+        if lender := self._lender(spec):
+            lent = self.learned[lender.name]
+            if number >= len(lent) or lent[number].shape != shape:
+                raise spec.fault("tie", f"`{lender.name}` has no such `learn` value", "give both one shape and formula")
+            tensors.append(lent[number])
+            return leaf(lent[number])
+        trained = dict(enumerate(spec.options.get("learned", ()))).get(number)
+        option, given = ("learn", start) if trained is None else ("learned", trained)
+        values = _per_unit(replace(spec, span=node.span or spec.span), option, given, closed(shape))
+        begins: dict[str, Any] = {"init": ("constant", values)} if isinstance(values, float) else {"given": values}
+        fields = begins | (learning if trainable else {"frozen": True})
+        tensors.append(Tensor(spec.key(f"learn{number}"), closed(shape), **fields))
+        return leaf(tensors[-1])
+
+    def _bias(self, spec: LayerSpec, shape: Shape, learning: dict[str, Any]) -> Tensor | None:
+        links, stated = self.resolver.incoming[spec.name], spec.options.get("bias")
+        distant = any(link.options.get("distance") for link in links)
+        if distant and stated is not None:
+            raise spec.fault("bias", f"`{spec.name}` takes a `distance` link, and so has no bias", "leave it out")
+        if stated is None and ("bias" in spec.options or distant or only_pooled(links)):
+            return None
+        if lender := self._lender(spec):
+            if lender.bias and lender.bias.shape not in (shape[-len(lender.bias.shape) :], (1,)):
+                message = f"the bias of `{lender.name}` does not fit `{spec.name}{write_shape(shape)}`"
+                raise spec.fault("tie", message, "give both layers one shape")
+            return lender.bias
+        if stated is None:
+            return Tensor(spec.key("bias"), self._channels(spec, shape), **learning)
+        own = shape if math.prod(shape_of(stated) or ()) == math.prod(shape) > 1 else self._channels(spec, shape)
+        given = fitted(spec, "bias", stated, own, "one for each unit or channel", (math.prod(own),))
+        return Tensor(spec.key("bias"), own, given=given, **learning)
+
+    def _channels(self, spec: LayerSpec, shape: Shape) -> Shape:
+        """The shape of a bias: a layer that shares its weights over positions shares its bias too."""
+        placed = self.into[spec.name]
+        stated = sum(link.pattern.name in ("window", "pool") for link in self.resolver.incoming[spec.name])
+        fields = [(link, link.pattern) for link in placed if isinstance(link.pattern, Window | Pool)]
+        if len(fields) < stated:
+            raise Open
+        shared = [
+            shape[len(field.size) :] or (1,)
+            for link, field in fields
+            if getattr(field, "shared", True) and link.target.shape == shape and math.prod(field.positions) > 1
+        ]
+        return min([shape, *shared], key=math.prod)
+
+
+def _check_options(spec: LayerSpec) -> None:
+    if spec.formula and spec.role in ("input", "visible"):
+        raise SpecError(f"`{spec.name}` takes its values from the data", spec.span, "give formulas to hidden layers")
+    for barred, reason, applies in (
+        (("activation", "bias", *_LEARNING, "tie", "loss"), "an input layer", spec.role == "input"),
+        (("columns", "loss"), "a hidden layer", spec.role == "hidden"),
+        (("activation", "bias"), "a formula layer", spec.formula is not None),
+        (("bias", *_LEARNING), "a layer that is tied to another", "tie" in spec.options),
+    ):
+        for option in barred if applies else ():
+            if option in spec.options:
+                raise spec.fault(option, f"`{option}` does not apply to `{spec.name}`, {reason}", "leave it out")
+
+
+def _per_unit(spec: LayerSpec, option: str, value: Any, shape: Shape) -> Any:
+    if isinstance(value, int | float):
+        return float(value)
+    return fitted(spec, option, value, shape, "one for each unit", (math.prod(shape),))
+
+
+def _off(spec: LayerSpec, shape: Shape) -> Any:
+    if isinstance(off := spec.options.get("off", False), bool):
+        return off
+    import numpy as np
+
+    if max(off, default=0) >= (size := math.prod(shape)):
+        raise spec.fault("off", f"`{spec.name}` has no unit {max(off)}", f"its units count from 0 to {size - 1:,}")
+    if size > MAX_PICKED:
+        raise spec.fault("off", f"`{spec.name}` has {size:,} units", f"units can be picked from at most {MAX_PICKED:,}")
+    flags = np.zeros(size, dtype=bool)
+    flags[off] = True
+    return flags.reshape(shape)

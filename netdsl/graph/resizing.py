@@ -1,0 +1,112 @@
+"""Adding and removing a layer's units, for growth and pruning. What the other units have learned is kept."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from netdsl.errors import SpecError
+from netdsl.graph.declarations import End, LayerSpec, LinkSpec, link_keys
+from netdsl.graph.initial import initial_values
+from netdsl.graph.shapes import no_such_layer
+from netdsl.graph.wiring import Tensor
+from netdsl.syntax import Call
+from netdsl.syntax.scope import Options
+from netdsl.syntax.values import as_array, plain
+
+if TYPE_CHECKING:
+    from netdsl.graph.network import Network
+
+
+def resize(network: Network, word: str, kept: Sequence[int] | None, size: int, seed: int) -> None:
+    """The layer becomes the `kept` units (or as many as fit), in that order, and then new ones up to `size`."""
+    if word not in network.layers:
+        raise no_such_layer(network, End(word))
+    layer, before = network.layers[word], network.wire(seed)
+    old = before.layers[word]
+    units = np.arange(min(size, old.size)) if kept is None else np.asarray(kept, dtype=np.int64)
+    touching = {i: link for i, link in enumerate(network.links) if word in (link.source.layer, link.target.layer)}
+    for link in touching.values():
+        if (
+            link.pattern.name not in ("full", "random", "pairs")
+            or End(word) not in _own_ends(link, word)
+            or len(_own_ends(link, word)) > 1
+        ):
+            raise SpecError(f"`{word}` cannot be resized, because of `{link}`", link.span, "link the layer as a whole")
+    if len(old.shape) > 1 or size < 1:
+        raise SpecError(f"`{word}` cannot be resized to {size} units", layer.span, "resize a layer with one axis")
+
+    # First the new shape with fresh values, so that new units start as they would in a new network.
+    fresh, keys = network.copy(), link_keys(network.links)
+    tensors = {tensor.key: tensor for tensor in before.tensors}
+    fresh.layers[word] = _layer(layer, old.size, units, size)
+    surviving = {}
+    for index, link in touching.items():
+        options = link.options.changed(without=("weights", "mask"))
+        if link.pattern.name == "pairs":
+            options["pattern"], surviving[index] = _pairs(link, word, old.size, units)
+        fresh.links[index] = replace(link, options=options)
+    emptied = {index for index, pairs in surviving.items() if not len(pairs)}
+    order = [index for index in range(len(keys)) if index not in emptied]
+    fresh.links = [fresh.links[index] for index in order]
+    drawn = {tensor.key: tensor for tensor in fresh.wire(seed).tensors}
+
+    for place, (index, key) in enumerate(zip(order, link_keys(fresh.links), strict=True)):
+        if index in touching and key in drawn:
+            carried = _carried(
+                touching[index], word, tensors[keys[index]], drawn[key], surviving.get(index, units), seed
+            )
+            fresh.links[place] = replace(fresh.links[place], options=fresh.links[place].options.changed(carried))
+    for key, tensor in drawn.items():
+        if key.startswith(layer.key("learn")) and tensors[key].given is not None:
+            values = initial_values(tensor, seed)
+            values[: len(units)] = initial_values(tensors[key], seed)[units]
+            fresh = fresh.with_values({key: values}, seed)
+    network.layers, network.links = fresh.layers, fresh.links
+
+
+def _own_ends(link: LinkSpec, word: str) -> set[End]:
+    return {end for end in (link.source, link.target) if end.layer == word}
+
+
+def _layer(layer: LayerSpec, before: int, units: Any, size: int) -> LayerSpec:
+    changes = Options()
+    for option in ("bias", "start"):
+        if np.ndim(value := layer.options.get(option, 0)):
+            changes[option] = plain(np.pad(as_array(value).reshape(before)[units], (0, size - len(units))))
+    if isinstance(off := layer.options.get("off"), list):
+        changes["off"] = np.flatnonzero(np.isin(units, off)).tolist()
+    return replace(layer, shape=(size,), options=layer.options.changed(changes, without=["learned"]))
+
+
+def _pairs(link: LinkSpec, word: str, before: int, units: Any) -> tuple[Call, Any]:
+    """The pattern with its units renumbered, and which of its pairs are left."""
+    renumbered = np.full(before, -1)
+    renumbered[units] = np.arange(len(units))
+    sides = [as_array(side).astype(np.int64) for side in link.pattern.args]
+    sides = [
+        renumbered[side] if end.layer == word else side
+        for side, end in zip(sides, (link.source, link.target), strict=True)
+    ]
+    left = np.flatnonzero(np.minimum(*sides) >= 0)
+    return Call("pairs", tuple(plain(side[left]) for side in sides)), left
+
+
+def _carried(link: LinkSpec, word: str, old: Tensor, new: Tensor, kept: Any, seed: int) -> dict[str, Any]:
+    """The weights and the mask that the link was given, at its new size."""
+    sides = [link.target.layer == word, link.source.layer == word] if link.pattern.name != "pairs" else [True]
+    resized = [False] * (len(old.shape) - len(sides)) + sides
+    picks = [kept if changed else np.arange(size) for changed, size in zip(resized, old.shape, strict=True)]
+    corner, carried = tuple(slice(len(pick)) for pick in picks), {}
+    if old.given is not None:
+        carried["weights"] = initial_values(new, seed) if np.ndim(old.given) else np.full(new.shape, old.given)
+        carried["weights"][corner] = initial_values(old, seed)[np.ix_(*picks)]
+    if old.mask is not None and ("mask" in link.options or link.pattern.name == "random"):
+        carried["mask"] = np.ones(new.shape, dtype=bool) if new.mask is None else new.mask.copy()
+        carried["mask"][corner] = old.mask[np.ix_(*picks)]
+    if new.symmetric and "weights" in carried:
+        np.fill_diagonal(carried["weights"], 0)
+    return {option: plain(array) for option, array in carried.items()}
