@@ -47,8 +47,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         terminal.note("interrupted")
         return INTERRUPTED
-    except OSError as fault:  # users' files raise `Error`, so this is standard output: closed, or on a full disk
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit would fail again
+    except OSError as fault:  # mostly standard output: closed, or on a full disk
+        try:
+            sys.stdout.flush()
+        except OSError:  # it would fail once more at exit, with a traceback
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if isinstance(fault, BrokenPipeError):
             return PIPE_CLOSED
         terminal.report(Error(f"cannot finish: {fault}"))

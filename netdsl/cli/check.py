@@ -38,7 +38,7 @@ def run(args: Namespace) -> int:
             result = {"errors": terminal.as_records(fault)}
         results.append({"file": net} | result)
         if not args.json and not result["errors"]:
-            terminal.show("\n" * (len(results) > 1) + _laid_out(net, result))
+            terminal.show("\n" * any(not each["errors"] for each in results[:-1]) + _laid_out(net, result))
     if args.json:
         terminal.show_json(results[0] if len(results) == 1 else {"files": results})
     return FAULT if any(result["errors"] for result in results) else 0
@@ -121,6 +121,12 @@ def _laid_out(net: str, summary: dict[str, Any]) -> str:
             [layer["role"], layer["name"] + write_shape(layer["shape"]), does or unsettled, layer["parameters"]]
         )
     for link in summary["links"]:
-        delay = f", delay={write_value(link['delay'])}" if link["delay"] else ""
+        delay = f", delay={_delays(link['delay'])}" if link["delay"] else ""
         rows.append(["link", link["link"], link["pattern"] + delay, link["parameters"]])
     return f"{net}: `{summary['name']}` is sound, with {size}\n{terminal.table(rows)}"
+
+
+def _delays(delay: int | list[int]) -> str:
+    if isinstance(delay, list) and len(delay) > 2 and delay == list(range(delay[0], delay[0] + len(delay))):
+        return f"{delay[0]}..{delay[-1]}"
+    return write_value(delay)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from netdsl import files
 from netdsl.cli import UsageError, terminal
 from netdsl.errors import Error
+from netdsl.syntax.options.kinds import SEED
 
 if TYPE_CHECKING:
     from netdsl.files import PathLike
@@ -35,9 +36,15 @@ def add_json(parser: ArgumentParser) -> None:
 
 
 def add_engine(parser: ArgumentParser) -> None:
-    parser.add_argument("--seed", type=int, metavar="N", help="fixes the first weights, the split and the order")
+    parser.add_argument("--seed", type=_seed, metavar="N", help="fixes the first weights, the split and the order")
     parser.add_argument("--engine", choices=["native", "numpy"], default="native", help="native unless told")
     parser.add_argument("--precision", choices=["float32", "float64"], help="the network's own unless told")
+
+
+def _seed(word: str) -> int:
+    if not (word.isdecimal() and SEED.accepts(int(word))):
+        raise ArgumentTypeError(f"must be {SEED.wanted}")
+    return int(word)
 
 
 def add_output(parser: ArgumentParser, help: str, required: bool = False) -> None:

@@ -66,8 +66,8 @@ def _name_or_number(word: str) -> str | int:
 
 def _help(option: Option) -> str:
     default = "" if option.default is None else f" ({str(option.default).lower()})"
-    words = "" if option.kind is FLAG or not option.kind.words else f"; {option.kind.wanted}"
-    return f"{option.help}{default}{words}".replace("%", "%%")
+    unsaid = option.kind is not FLAG and any(f"`{word}`" not in option.help for word in option.kind.words)
+    return f"{option.help}{default}{f'; {option.kind.wanted}' * unsaid}".replace("%", "%%")
 
 
 def open_table(args: Namespace, model: Model) -> Table:

@@ -12,14 +12,17 @@ from typing import TYPE_CHECKING, Any
 from netdsl.cli import INTERRUPTED, UsageError, common, flags, terminal
 from netdsl.cli.progress import Progress
 from netdsl.cli.scores import score_table
+from netdsl.errors import Error, warn
 from netdsl.syntax.options import METHODS
 
 if TYPE_CHECKING:
     from netdsl.model import Model
+    from netdsl.model.run import Run
     from netdsl.training import History
 
 
 def configure(parser: ArgumentParser) -> None:
+    parser.usage = "netdsl train NET [DATA] [-o FILE] [options]"
     common.add_net(parser)
     parser.add_argument(
         "data", metavar="DATA", nargs="?", help="a table in place of the spec's data; - is standard input"
@@ -36,7 +39,6 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     from netdsl.model import agenda
-    from netdsl.model.advice import advise
     from netdsl.model.checkpoint import Checkpoint
     from netdsl.model.run import Run
 
@@ -49,15 +51,19 @@ def run(args: Namespace) -> int:
     if args.output and args.checkpoint and os.path.realpath(args.output) == os.path.realpath(args.checkpoint):
         raise UsageError("the checkpoint and the model are one file", help="give the checkpoint a name of its own")
 
+    if "test" in model.scores and (args.seed is not None or options.keys() & {"split", "ordered", "group"}):
+        warn("another seed or split may put rows that this model has learnt from into its test part")
+
     job = Run(model, args.data, None, args.method, options)
     checkpoint = None if args.checkpoint is None else Checkpoint(args.checkpoint, model, job.steps)
+    if checkpoint and checkpoint.path.exists():
+        terminal.note(f"note: the run goes on from {args.checkpoint}")
     start = time.perf_counter()
     try:
         with Progress() as progress:
             job.carry_out(progress.update, checkpoint)
         seconds = time.perf_counter() - start
-        job.record_scores()
-        advice = advise(model)
+        advice = _assess(job)
     except KeyboardInterrupt:
         _rescue(args, model, job.histories)
         return INTERRUPTED
@@ -76,6 +82,17 @@ def run(args: Namespace) -> int:
     return 0
 
 
+def _assess(job: Run) -> list[str]:
+    from netdsl.model.advice import advise
+
+    try:
+        job.record_scores()
+        return advise(job.model)
+    except Error as fault:  # no reason to lose what was learnt
+        warn(f"the model could not be scored: {fault}")
+        return []
+
+
 def _save(args: Namespace, model: Model) -> None:
     from netdsl import formats
 
@@ -89,7 +106,7 @@ def _rescue(args: Namespace, model: Model, histories: list[History]) -> None:
     """Half-trained weights get a name of their own, so that they neither replace a model nor pass for one."""
     epochs = sum(history.epochs for history in histories)
     terminal.note(f"interrupted after {terminal.count(epochs, 'epoch')}")
-    if args.output is not None and epochs:
+    if args.output is not None and histories:
         stem = Path(args.output).with_suffix("")
         names = (f"{stem}.interrupted{f'-{number}' * (number > 1)}.safetensors" for number in count(1))
         model.save(path := next(name for name in names if not os.path.lexists(name)))
@@ -114,10 +131,10 @@ def _describe(history: History) -> str:
 
 
 def _as_json(model: Model, histories: list[History]) -> dict[str, Any]:
-    from netdsl.model.record import written_options
+    from netdsl.model.record import plain_options
 
     fields = "method", "epochs", "stopped", "met", "restarts", "seconds", "notes"
-    runs = [{name: getattr(run, name) for name in fields} | {"options": written_options(run)} for run in histories]
+    runs = [{name: getattr(run, name) for name in fields} | {"options": plain_options(run)} for run in histories]
     return {
         **runs[-1],
         "epochs": sum(history.epochs for history in histories),

@@ -23,7 +23,7 @@ __all__ = ["READERS", "WRITERS", "Stored", "export", "read", "render", "writer"]
 # The first match wins, and a file that matches none is a spec.
 READERS = {
     rb'.{4}\0{4}|.{8}\{"__metadata__"': "model_file:read",
-    rb"\x80[\x02-\x05]|ccopy_reg\r?\n|\(i\w+[\w.]*\r?\n|PK\x03\x04": "model_file:refuse_pickle",
+    rb"\x80[\x02-\x05]|(c|\(i)[\w.]+\r?\n\w+\r?\n|PK\x03\x04": "model_file:refuse_pickle",
 }
 # Extension -> `function(machine, path: Path) -> {path: bytes or text}`, since one export may be several files.
 WRITERS = {

@@ -42,8 +42,6 @@ def render(stored: Stored) -> bytes:
         "version": str(VERSION),
         "checksum": _BLANK,
         "spec": stored.network.to_spec(arrays=groups["spec"]),
-        "seed": str(stored.seed),
-        "precision": str(stored.precision),
         "record": json.dumps(stored.record, default=set_aside),
     }
     tensors = {
@@ -65,13 +63,11 @@ def read(content: bytes, name: str) -> Stored:
             metadata["record"],
             object_hook=lambda each: groups["record"][each["$tensor"]] if "$tensor" in each else each,
         )
-        stored = Stored(
-            network, groups["values"], groups["memory"], int(metadata["seed"]), metadata["precision"], dict(record)
-        )
+        stored = Stored(network, groups["values"], groups["memory"], dict(record))
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, safetensors.SafetensorError):
         raise damaged(name, "it is cut short, or its layout is broken") from None
     network.steps = [replace(s, folder=Path(name).parent) if isinstance(s, Data) else s for s in network.steps]
-    shapes = {} if network.unsized else {tensor.key: tensor.shape for tensor in network.wire(stored.seed).tensors}
+    shapes = {} if network.unsized else {tensor.key: tensor.shape for tensor in network.wire().tensors}
     if shapes != {key: array.shape for key, array in stored.values.items()}:
         raise damaged(name, "its weights do not fit its network")
     return stored

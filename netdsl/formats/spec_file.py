@@ -10,6 +10,8 @@ if TYPE_CHECKING:
 
 
 def render(machine: Machine, path: Path) -> dict[Path, bytes | str]:
-    network = machine.network.copy()
+    # Through text, a float32 keeps only the digits that tell it from its neighbours.
+    values = {tensor.key: machine.read(tensor).astype(str).astype(float) for tensor in machine.wiring.tensors}
+    network = machine.structure.with_values(values, machine.seed)
     network.steps = []  # they have had their effect, and would have it twice if the spec were run
     return {path: network.to_spec()}

@@ -21,13 +21,11 @@ class Stored:
     network: Network
     values: dict[str, NDArray[Any]] = field(default_factory=dict)  # by `Tensor.key`
     memory: dict[str, NDArray[Any]] = field(default_factory=dict)  # what training needs to go on exactly
-    seed: int | None = None
-    precision: str | None = None
     record: dict[str, Any] = field(default_factory=dict)  # how training went: plain values and arrays, nested
     path: Path | None = None
 
     def weighted(self) -> Network:
-        return self.network.with_values(self.values, self.seed) if self.values else self.network
+        return self.network.with_values(self.values) if self.values else self.network
 
     @property
     def files(self) -> list[Path]:

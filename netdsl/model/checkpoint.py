@@ -28,7 +28,7 @@ class Checkpoint:
         start.network.steps = [step for step in steps if not isinstance(step, Data)]
         self._digest = hashlib.sha256()
         arrays: dict[str, Any] = {}
-        self._digest.update(f"{start.network.to_spec(arrays)} {start.seed} {start.precision}".encode())
+        self._digest.update(start.network.to_spec(arrays).encode())
         self._absorb(*arrays.values(), *start.values.values())
         self._saved = formats.read(self.path) if self.path.exists() else None
         if self._saved and not isinstance(self._saved.record.get("checkpoint"), dict):

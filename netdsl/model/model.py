@@ -61,21 +61,23 @@ class Model:
             raise SpecError(f"`Model` takes a Network, not a {type(network).__name__}", help=remedy)
         given = {"seed": seed, "precision": getattr(precision, "__name__", precision and str(precision))}
         given = {name: value for name, value in given.items() if value is not None}
-        checked = Network(**given) if given else network  # held to the rules of a spec's own options
-        self.seed = (checked if "seed" in given else network).seed
-        self.precision = (checked if "precision" in given else network).precision
+        network = network.copy()
+        if given:  # they become the network's own, so that its spec, and a `Model` made of it again, keep them
+            network.options = network.options.changed(Network(**given).options)
+        self.seed, self.precision = network.seed, network.precision
         self.engine = engine
         self.histories: list[History] = []  # one for each `train` that has run
         self.choices: list[str] = []  # what was chosen for the user about the data, as sentences
         self.scores: dict[str, dict[str, Any]] = {}  # for `train`, `validation` and `test`, after fitting a table
         self.parts: dict[str, Examples | None] = {}  # the last data; never saved or pickled
         self._machine: Machine | None = None
+        self._encoding: data.Encoding | None = None
         self._scaling: Scaling | None = None
         self._row_shape: tuple[int] | None = None  # of an input that can go straight to the machine
         self._restored = False
         if network.unsized:
             network.check()
-        self.rebuild(network.copy(), _values)
+        self.rebuild(network, _values)
 
     # ---- Using it
 
@@ -245,7 +247,8 @@ class Model:
 
     @property
     def encoding(self) -> data.Encoding:
-        return data.Encoding.of(self.machine.structure)
+        self._encoding = self._encoding or data.Encoding.of(self.machine.structure)
+        return self._encoding
 
     @property
     def needs_training(self) -> bool:
@@ -296,6 +299,11 @@ class Model:
             return
         else:  # the compiled code, and what training remembers, still hold
             self.structure.columns, self.structure.steps = network.columns, network.steps
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Work out again what depends on the machine's network, which training may have changed."""
+        self._encoding = None
         if self._machine:
             self._scaling, wiring = Scaling.of(self._machine), self._machine.wiring
             plain = not self._scaling and not wiring.memory
@@ -305,8 +313,7 @@ class Model:
     def restore(
         cls, stored: formats.Stored, seed: int | None = None, precision: str | None = None, engine: str = "native"
     ) -> Model:
-        seed = stored.seed if seed is None else seed
-        model = cls(stored.network, seed, precision or stored.precision, engine, _values=stored.values)
+        model = cls(stored.network, seed, precision, engine, _values=stored.values)
         model.recall(stored)
         return model
 
@@ -332,4 +339,4 @@ class Model:
         return self.structure.training(loss=stated).options.get("loss")
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"parts": {}}
+        return self.__dict__ | {"parts": {}, "_encoding": None}

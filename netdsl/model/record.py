@@ -27,9 +27,9 @@ def store(model: Model, folder: Path) -> Stored:
     network = _self_contained(model.machine) if model.is_built else model.structure.copy()
     steps = [step for step in network.steps if _is_kept(step, bool(model.histories))]
     network.steps = [rebased(step, folder) if isinstance(step, Data) else step for step in steps]
-    histories = [vars(history) | {"options": _plain_options(history)} for history in model.histories]
+    histories = [vars(history) | {"options": plain_options(history)} for history in model.histories]
     record = {"histories": histories, "choices": model.choices, "scores": model.scores}
-    stored = Stored(network, seed=model.seed, precision=model.precision, record=record)
+    stored = Stored(network, record=record)
     if model.is_built:
         stored.values, stored.memory = model.values(), model.machine.memory
     return stored
@@ -44,10 +44,10 @@ def recall(model: Model, record: dict[str, Any]) -> None:
 
 def written_options(history: History) -> dict[str, str]:
     """As a spec would state them."""
-    return {name: it if isinstance(it, str) else write_value(it) for name, it in _plain_options(history).items()}
+    return {name: it if isinstance(it, str) else write_value(it) for name, it in plain_options(history).items()}
 
 
-def _plain_options(history: History) -> dict[str, Any]:
+def plain_options(history: History) -> dict[str, Any]:
     """Formulas and calls become the text that means the same to `fit`."""
 
     def spelt(value: Any) -> Any:

@@ -149,7 +149,7 @@ class Run:
         try:
             latest[:] = [training.train(model.machine, step, examples, self.parts.get("validation"), keep, checkpoint)]
         except KeyboardInterrupt:
-            self._finish(latest)
+            self._finish([replace(history, stopped="It was interrupted.") for history in latest])
             raise
         self._finish(latest)
 
@@ -157,5 +157,6 @@ class Run:
         for history in histories:
             if callable(history.options.get("loss")):
                 history.options = history.options | {"loss": record.PYTHON_LOSS}
+        self.model.refresh()
         self.histories += histories
         self.model.histories += histories

@@ -139,7 +139,6 @@ def test_nilssons_first_step(build):
 
 def test_nilssons_network_sticks_in_a_local_minimum():
     model = netdsl.Model(netdsl.parse(NILSSON), precision="float64")
-    model.fit(NILSSON_X[:1], NILSSON_Y[:1], rate=1, epochs=1, **ONLINE)
     model.fit(NILSSON_X, NILSSON_Y, rate=1, epochs=5000, **ONLINE)
     assert_digits(model.predict(NILSSON_X), [0.551427, 0.988047, 0.021046, 0.550520])
 
