@@ -4,18 +4,13 @@ from __future__ import annotations
 
 import os
 import time
-from argparse import ArgumentParser, BooleanOptionalAction, Namespace
-from dataclasses import fields
-from typing import TYPE_CHECKING, Any
+from argparse import ArgumentParser, Namespace
 
 from netdsl import drawing
-from netdsl.cli import UsageError, common, terminal
-from netdsl.drawing.options import Options
+from netdsl.cli import common, terminal
+from netdsl.drawing.options import add_flags, given_flags
 from netdsl.drawing.picture import DPI, FORMATS, format_of
 from netdsl.errors import Error
-
-if TYPE_CHECKING:
-    from collections.abc import Collection
 
 WATCH_INTERVAL = 0.15  # seconds
 
@@ -23,46 +18,22 @@ WATCH_INTERVAL = 0.15  # seconds
 def configure(parser: ArgumentParser) -> None:
     common.add_net(parser)
     common.add_output(parser, f"its extension names the format: {', '.join(FORMATS)}; without it, SVG goes to a pipe")
-    add_views(parser)
-    for option in fields(Options):
-        flag, about = f"--{option.name.replace('_', '-')}", option.metadata
-        if option.name == "weights":
-            choices = (*about["choices"], "color")
-            parser.add_argument(flag, nargs="?", const="colour", choices=choices, help=about["help"])
-        elif about["choices"]:
-            parser.add_argument(flag, choices=about["choices"], help=about["help"])
-        elif option.type == "int":
-            parser.add_argument(flag, type=int, metavar="N", help=f"{about['help']} ({option.default:,})")
-        else:
-            parser.add_argument(flag, action=BooleanOptionalAction, help=about["help"])
-    parser.add_argument("--input", metavar="ROW", help='show the activations for this input, such as "1 0"')
+    add_flags(parser)
     parser.add_argument("--seed", type=int, metavar="N", help="fixes random wiring and first weights")
     parser.add_argument("--watch", action="store_true", help="draw again each time the spec is saved, until Ctrl-C")
     add_dpi(parser)
 
 
-def add_views(parser: ArgumentParser) -> None:
-    views = parser.add_mutually_exclusive_group()
-    views.add_argument("--units", dest="view", action="store_const", const="units", help="draw single units")
-    views.add_argument("--layers", dest="view", action="store_const", const="layers", help="draw a box for each layer")
-
-
 def add_dpi(parser: ArgumentParser) -> None:
-    parser.add_argument("--dpi", type=int, default=DPI, metavar="N", help=f"the resolution of a PNG ({DPI})")
-
-
-def check_format(args: Namespace, known: Collection[str]) -> None:
-    try:
-        format_of(args.output, known)
-    except Error as fault:
-        raise UsageError(fault.message, help=fault.help) from None
+    parser.add_argument("--dpi", type=int, metavar="N", help=f"the resolution of a PNG ({DPI}, or less for a big one)")
 
 
 def run(args: Namespace) -> None:
     if args.output is None and (args.watch or args.json or os.isatty(1)):
         args.output = default_output(args, ".svg")
     if args.output is not None:
-        check_format(args, FORMATS)
+        with common.wrong_call():
+            format_of(args.output)
     if args.watch:
         _watch(args)
     else:
@@ -77,8 +48,7 @@ def default_output(args: Namespace, ending: str) -> str:
 def _draw(args: Namespace) -> None:
     network = common.open_network(args)
     common.check_output(args, args.output)
-    options: dict[str, Any] = {option.name: getattr(args, option.name) for option in fields(Options)}
-    picture = drawing.draw(network, args.output, input=args.input, seed=args.seed, dpi=args.dpi, **options)
+    picture = drawing.draw(network, args.output, input=args.input, seed=args.seed, dpi=args.dpi, **given_flags(args))
     if args.output is None:
         terminal.emit(picture.svg())
     elif args.json:

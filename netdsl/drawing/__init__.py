@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from netdsl.drawing.options import Options
-from netdsl.drawing.picture import DPI, Picture, format_of
+from netdsl.drawing.picture import Picture, format_of
 from netdsl.files import PathLike
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ def draw(
     *,
     input: Any = None,
     seed: int | None = None,
-    dpi: int = DPI,
+    dpi: int | None = None,
     **options: Any,
 ) -> Picture:
     """A diagram, also saved if there is a path, whose extension names the format.

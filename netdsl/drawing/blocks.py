@@ -110,14 +110,17 @@ def ring(block: Block, slots: Sequence[int | None], frame: Frame, pitch: float =
     )
 
 
-def lattice(block: Block, shown: int, frame: Frame, hexagonal: bool, pitch: float = PITCH) -> None:
+def lattice(block: Block, shown: int, frame: Frame, kind: str, pitch: float = PITCH) -> None:
     """Rows down the page and columns across it. Further axes make more sheets."""
     shape = (*block.layer.shape[:2], math.prod(block.layer.shape[2:]))
     axes = [shortened(range(length), most) for length, most in zip(shape, (shown, shown, 2), strict=True)]
+    from netdsl.plan.rules import lattice_points
+
+    points = lattice_points((len(axes[0]), len(axes[1])), kind)
     sheet = 1j * pitch * (len(axes[0 if frame.level else 1]) + 0.4)
     places, gaps = [], []
     for (depth, plane), (down, row), (right, col) in product(*map(enumerate, (axes[2], axes[0], axes[1]))):
-        step = complex(right + down % 2 / 2, down * math.sqrt(0.75)) if hexagonal else complex(right, down)
+        step = complex(*points[::-1, down * len(axes[1]) + right])
         place = frame.flow(pitch * step) + depth * sheet
         if row is None or col is None or plane is None:
             gaps.append((place, frame.flow(complex(col is None, row is None)) if plane is not None else 1j))

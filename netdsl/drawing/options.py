@@ -1,7 +1,8 @@
-"""What can be asked of a diagram. The command's flags are made from this table."""
+"""What can be asked of a diagram. The flags of the command and of the cell magic are made from this table."""
 
 from __future__ import annotations
 
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -24,7 +25,7 @@ class Options:
     )
     biases: bool | None = _option(None, "write each unit's bias; by default, when weights are written")
     max_units: int = _option(12, "shorten wider layers with an ellipsis")
-    max_links: int = _option(2000, "refuse a unit view with more links than this")
+    max_links: int = _option(2000, "refuse a diagram with more links than this")
     legend: bool = _option(True, "explain the kinds of line, where any need it")
     tooltips: bool = _option(False, "in an SVG, show a unit's or link's values to whoever points at it")
 
@@ -42,3 +43,29 @@ class Options:
             if name.startswith("max_") and (not hasattr(value, "__index__") or value < 3):
                 raise Error(f"`{name}` cannot be `{value}`", help="give a whole number, 3 or more")
         return cls(**given)
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    add_views(parser)
+    for option in fields(Options):
+        flag, about = f"--{option.name.replace('_', '-')}", option.metadata
+        if option.name == "weights":
+            choices = (*about["choices"], "color")
+            parser.add_argument(flag, nargs="?", const="colour", choices=choices, help=about["help"])
+        elif about["choices"]:
+            parser.add_argument(flag, choices=about["choices"], help=about["help"])
+        elif option.type == "int":
+            parser.add_argument(flag, type=int, metavar="N", help=f"{about['help']} ({option.default:,})")
+        else:
+            parser.add_argument(flag, action=BooleanOptionalAction, help=about["help"])
+    parser.add_argument("--input", metavar="ROW", help='show the activations for this input, such as "1 0"')
+
+
+def add_views(parser: ArgumentParser) -> None:
+    views = parser.add_mutually_exclusive_group()
+    views.add_argument("--units", dest="view", action="store_const", const="units", help="draw single units")
+    views.add_argument("--layers", dest="view", action="store_const", const="layers", help="draw a box for each layer")
+
+
+def given_flags(args: Namespace) -> dict[str, Any]:
+    return {option.name: getattr(args, option.name) for option in fields(Options)}

@@ -21,7 +21,8 @@ from netdsl.files import PathLike, write_atomically
 FORMATS = ("svg", "png", "pdf", "dot")
 FONT = "Helvetica,Arial,Liberation Sans,DejaVu Sans"
 DPI = 200
-MOST_PIXELS = 8000  # along one side: Cairo refuses bitmaps not many times larger
+USUAL_PIXELS = 2000  # along one side, unless a resolution is asked for: enough for a slide, and quick
+MOST_PIXELS = 12_000  # Cairo refuses bitmaps not many times larger
 
 _graphviz = threading.Lock()  # it keeps global state
 
@@ -34,7 +35,7 @@ class Picture:
     title: str
     view: str  # units or layers
 
-    def render(self, format: str = "svg", dpi: int = DPI) -> bytes:
+    def render(self, format: str = "svg", dpi: int | None = None) -> bytes:
         if format not in FORMATS:
             raise Error(f"cannot draw in the format `{format}`", help=f"choose from {', '.join(FORMATS)}")
         if format == "dot":
@@ -43,10 +44,8 @@ class Picture:
             return self.svg().encode()
         if format == "pdf":
             return _run(self.dot, format)
-        if dpi < 10:
-            raise Error(f"a resolution of {dpi} dots an inch is too low to show anything", help=f"try {DPI}")
-        inches = MOST_PIXELS / dpi
-        return _run(self.dot, format, dpi=dpi, size=f"{inches},{inches}")
+        inches = (USUAL_PIXELS if dpi is None else MOST_PIXELS) / resolution(dpi)
+        return _run(self.dot, format, dpi=resolution(dpi), size=f"{inches},{inches}")
 
     def svg(self) -> str:
         """An `<svg>` element with no ids, so that several can share a page. Tooltips are its `<title>`s."""
@@ -61,7 +60,7 @@ class Picture:
         label = html.escape(printable(self.title))
         return text.replace("<svg", f'<svg role="img" aria-label="{label}" font-family="{FONT},sans-serif"', 1)
 
-    def save(self, path: PathLike, dpi: int = DPI) -> None:
+    def save(self, path: PathLike, dpi: int | None = None) -> None:
         write_atomically(path, self.render(format_of(path), dpi))
 
     def _repr_svg_(self) -> str:
@@ -73,10 +72,16 @@ def format_of(path: PathLike, known: Collection[str] = FORMATS) -> str:
     format = Path(path).suffix.lower().removeprefix(".")
     if format not in known:
         raise Error(
-            f"cannot tell a picture format from the name `{path}`",
+            f"cannot tell a format from the name `{path}`",
             help="end it in one of " + ", ".join(f".{name}" for name in known),
         )
     return format
+
+
+def resolution(dpi: int | None) -> int:
+    if dpi is not None and not 10 <= dpi <= 2400:
+        raise Error(f"cannot draw at {dpi} dots an inch", help=f"choose from 10 to 2400, such as {DPI}")
+    return dpi or DPI
 
 
 def printable(text: str) -> str:

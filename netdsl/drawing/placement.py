@@ -41,7 +41,7 @@ class Placement:
                 block.centre += along
 
     def _caption_place(self, block: Block) -> Literal["heading", "outside", "above"]:
-        """A heading is over the whole column. Where blocks share one, captions keep out of the wires' way if they can."""
+        """A heading is over a whole column. Where blocks share one, captions keep clear of the wires if they can."""
         column = self.columns[block.column]
         if block is column[0] and not any(other.caption for other in column[1:]):
             return "heading"
@@ -89,7 +89,7 @@ class Placement:
                 unit.offset = slot
 
     def _gap(self, index: int, least: float) -> float:
-        """From the last column's middle to this one's: enough for slanting wires to miss the units beside their ends."""
+        """From the last column's middle to this one's: enough for slanting wires to miss their ends' neighbours."""
         both = self.columns[index - 1 : index + 1]
         halves = sum(max(block.size.real for block in column) / 2 for column in both)
         reach = sum(column[-1].high.imag - RADIUS for column in both)

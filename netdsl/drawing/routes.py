@@ -125,7 +125,9 @@ class Routes:
         def length(wires: list[Wire]) -> int:
             return max(abs(wire.target.block.column - wire.source.block.column) for wire in wires)
 
-        for (source, forwards, _), shared in sorted(lanes.items(), key=lambda l: (length(l[1]), abs(l[0][0].at.imag))):
+        for (source, forwards, _), shared in sorted(
+            lanes.items(), key=lambda lane: (length(lane[1]), abs(lane[0][0].at.imag))
+        ):
             step, first = 1 if forwards else -1, source.block.column
             leaning = source.at.imag if abs(source.at.imag) > 1 else sum(wire.target.at.imag for wire in shared)
             side = 1 if leaning > 1 else -1

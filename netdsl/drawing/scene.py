@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import networkx as nx
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,7 +18,7 @@ from netdsl.drawing.canvas import Frame, text_size
 from netdsl.drawing.columns import columns
 from netdsl.drawing.options import Options
 from netdsl.drawing.paths import Path
-from netdsl.drawing.subject import Flow, Subject
+from netdsl.drawing.subject import Flow, Subject, is_map, lattice_of
 from netdsl.errors import Error
 from netdsl.graph.wiring import Full, Layer, OneToOne, Pool, Window
 
@@ -27,8 +26,8 @@ from netdsl.graph.wiring import Full, Layer, OneToOne, Pool, Window
 class TooManyLinks(Error):
     def __init__(self, count: int, limit: int) -> None:
         super().__init__(
-            f"the unit view would draw {count:,} links or more, and its limit is {limit:,}",
-            help="draw by layers (--layers), show fewer units of each layer (--max-units), or raise --max-links",
+            f"the diagram would have {count:,} links or more, and its limit is {limit:,}",
+            help="show fewer units (--max-units) or only layers (--layers), or raise the limit (--max-links)",
         )
 
 
@@ -71,6 +70,11 @@ class Scene:
         """Where layers loop but their units do not, as in an irregular graph: each layer's units, level by level."""
         settling = {name for settle in self.subject.wiring.settles for name in settle.layers}
         instant = [flow for flow in self.subject.flows if 0 in flow.delays and flow.target.layer not in settling]
+        order = list(self.layers).index
+        if all(order(flow.source.layer) < order(flow.target.layer) for flow in instant):
+            return {}
+        import networkx as nx
+
         graph = nx.DiGraph((flow.source.layer, flow.target.layer) for flow in instant)
         looping = {name for part in nx.strongly_connected_components(graph) if len(part) > 1 for name in part}
         looping |= set(nx.nodes_with_selfloops(graph))
@@ -119,15 +123,15 @@ class Scene:
             elif len(members) == 1 and layer.size > 2 and self.subject.flows and not self.subject.wiring.memory:
                 shown = layer.size if layer.size <= max(36, self.max_units) else 23
                 blocks.ring(block, shortened(numbers, shown), self.frame, self.pitch)
-            elif self.subject.is_map(layer) and len(layer.shape) > 1 and not block.part:
+            elif is_map(self.subject.wiring, layer) and len(layer.shape) > 1 and not block.part:
                 side = max(4, self.max_units * 2 // 3)
                 shown = side if max(layer.shape) <= side else side - 2
-                blocks.lattice(block, shown, self.frame, self.subject.hexagonal, self.pitch + 2)
+                blocks.lattice(block, shown, self.frame, lattice_of(self.subject.network), self.pitch + 2)
             else:
                 whole = len(numbers) <= (self.max_units if block.part else most)
                 shown = len(numbers) if whole else max(3, min(most - 1, max(8, most * 2 // 3)))
                 blocks.column(block, shortened(numbers, shown, self._singled_out(layer)), self._pitch(layer))
-                if self.subject.is_map(layer):
+                if is_map(self.subject.wiring, layer):
                     blocks.thread(block, self._pitch(layer))
 
     def _is_plate(self, block: Block) -> bool:

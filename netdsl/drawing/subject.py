@@ -17,8 +17,8 @@ from netdsl import data
 from netdsl.errors import Error, warn
 from netdsl.graph import initial_values, read_pairs, unit_pairs
 from netdsl.graph.declarations import LinkSpec
+from netdsl.graph.shapes import connections
 from netdsl.graph.steps import Data, Train
-from netdsl.graph.units import connections
 from netdsl.graph.wiring import Layer, Link, Read, Tensor, Units, Wiring
 
 if TYPE_CHECKING:
@@ -119,15 +119,6 @@ class Subject:
 
     # ---- Kinds
 
-    def is_map(self, layer: Layer) -> bool:
-        rules = (flow.tensor.rule for flow in self.flows if flow.tensor and flow.target.layer == layer.name)
-        neighbourly = any(rule and "near" in rule.names() for rule in rules)
-        return neighbourly or (layer.activation in ("nearest", "winner") and len(layer.shape) > 1)
-
-    @property
-    def hexagonal(self) -> bool:
-        return any(isinstance(step, Train) and step.options.get("lattice") == "hex" for step in self.network.steps)
-
     def is_pruned(self, flow: Flow) -> bool:
         """A mask over given weights marks links that were cut; over drawn ones, links that never were."""
         masked = bool(flow.spec and "mask" in flow.spec.options and flow.tensor and flow.tensor.given is not None)
@@ -162,6 +153,18 @@ class Subject:
 
     def activation(self, layer: Layer, unit: int) -> float | None:
         return float(self.activations[layer.name][unit]) if layer.name in self.activations else None
+
+
+def is_map(wiring: Wiring, layer: Layer) -> bool:
+    """Whether its units have neighbours: they compete on a grid, or learn by how near the winner they are."""
+    rules = (link.tensor.rule for link in wiring.links if link.tensor and link.target.layer == layer.name)
+    competing = layer.activation in ("nearest", "winner") and len(layer.shape) > 1
+    return competing or any(rule and "near" in rule.names() for rule in rules)
+
+
+def lattice_of(network: Network) -> str:
+    stated = [step.options.get("lattice") for step in network.steps if isinstance(step, Train)]
+    return str(next(filter(None, reversed(stated)), "block"))
 
 
 def unit_names(network: Network) -> dict[str, list[str]]:

@@ -34,6 +34,8 @@ def diagram(network: Network, options: Options, row: Any, seed: int | None) -> P
         return UnitView(subject, options).picture()
     if options.view == "auto" and (view := _plain_unit_view(subject, options)):
         return view.picture()
+    if len(subject.flows) > options.max_links:
+        raise TooManyLinks(len(subject.flows), options.max_links)
     return layer_view(subject, options)
 
 

@@ -15,7 +15,7 @@ MOST_VECTORS = 1500  # points; more are drawn as a bitmap, which keeps an SVG or
 
 
 def learning(plot: Plot, runs: Sequence[tuple[str, Array, Array]]) -> None:
-    """Each run is a method's name, its training losses and its validation losses. Each has a panel and its own scale."""
+    """A panel for each run, which is a method's name, its training losses and its validation losses."""
     entries: dict[str, Artist] = {}
     width = 5.2 if len(runs) == 1 else 3.6
     for axes, (method, *losses) in zip(plot.panels(len(runs), width, 3.2), runs, strict=True):
@@ -82,11 +82,11 @@ def forecast(
     plot.key([(line, label) for label, line in entries.items()])
 
 
-def lesions(plot: Plot, shares: Array, errors: Mapping[str, Array], measure: str) -> None:
-    """For each layer, the error [share, trial] with that share of its units off: the mean, and the middle 80%."""
+def lesions(plot: Plot, errors: Mapping[str, tuple[Array, Array]], measure: str, part: str) -> None:
+    """For each layer, shares of its units and the errors [share, trial] with them off: the mean, and the middle 80%."""
     (axes,) = plot.panels(1, 5.2, 3.2)
     entries = []
-    for index, (name, trials) in enumerate(errors.items()):
+    for index, (name, (shares, trials)) in enumerate(errors.items()):
         colour, marker = plot.theme.nth(index), MARKERS[index % len(MARKERS)]
         axes.fill_between(shares, *np.quantile(trials, [0.1, 0.9], axis=1), color=colour, alpha=0.15, linewidth=0)
         entries.append((axes.plot(shares, trials.mean(1), color=colour, marker=marker, markersize=4)[0], name))
@@ -94,7 +94,7 @@ def lesions(plot: Plot, shares: Array, errors: Mapping[str, Array], measure: str
     if measure == "error rate":
         axes.yaxis.set_major_formatter(PercentFormatter(1))
     whose = f" of {shown(errors)[0]}" if len(errors) == 1 else ""
-    axes.set(xlabel=f"units{whose} removed", ylabel=measure, ylim=(0, None))
+    axes.set(xlabel=f"units{whose} removed", ylabel=f"{measure} ({part})", ylim=(0, None))
     axes.grid(axis="y")
     plot.key(entries)
 

@@ -15,12 +15,12 @@ from matplotlib.colors import Colormap, LinearSegmentedColormap
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from netdsl.drawing.picture import DPI, format_of, printable
+from netdsl.drawing.picture import format_of, printable, resolution
+from netdsl.drawing.plots import FORMATS
 from netdsl.drawing.theme import THEMES, Theme
 from netdsl.files import PathLike, write_atomically
 
 Array = NDArray[Any]
-FORMATS = ("svg", "png", "pdf")
 MARKERS = "os^DvP*X<>"  # so that colour is never the only difference
 DASHES = ("-", "--", "-.", ":")
 
@@ -28,9 +28,9 @@ DASHES = ("-", "--", "-.", ":")
 class Plot(Figure):
     """An ordinary figure, to be changed at will, which also shows itself in a notebook."""
 
-    def __init__(self, theme: Theme = THEMES["light"], **options: Any) -> None:
+    def __init__(self, theme: Theme = THEMES["light"], kind: str = "", **options: Any) -> None:
         super().__init__(**{"layout": "constrained", **options})
-        self.theme = theme
+        self.theme, self.kind = theme, kind
 
     def panels(self, count: int, width: float, height: float, across: int = 3) -> list[Axes]:
         """Size the figure for that many panels, each of so many inches."""
@@ -43,7 +43,7 @@ class Plot(Figure):
         """A legend above the panels, where it can hide no data."""
         if len(entries) > 1:
             handles, labels = zip(*entries, strict=True)
-            fitting = int(self.get_figwidth() // (0.6 + 0.075 * max(map(len, labels))))
+            fitting = int(self.get_figwidth() // (0.6 + 0.07 * sum(map(len, labels)) / len(labels)))
             self.legend(handles, shown(labels), loc="outside upper center", ncols=max(1, min(len(entries), fitting)))
 
     @property
@@ -59,18 +59,18 @@ class Plot(Figure):
             "amounts", [self.theme.wash(self.theme.positive, 0.04), self.theme.positive]
         )
 
-    def render(self, format: str = "svg", dpi: int = DPI) -> bytes:
+    def render(self, format: str = "svg", dpi: int | None = None) -> bytes:
         content = io.BytesIO()
         undated = {"svg": {"Date": None, "Creator": None, "Format": None, "Type": None}, "pdf": {"CreationDate": None}}
         with styled(self.theme):
-            self.savefig(content, format=format, dpi=dpi, bbox_inches="tight", metadata=undated.get(format))
+            self.savefig(content, format=format, dpi=resolution(dpi), bbox_inches="tight", metadata=undated.get(format))
         return content.getvalue()
 
     def svg(self) -> str:
         text = self.render("svg", dpi=150).decode()
         return text[text.index("<svg") :]
 
-    def save(self, path: PathLike, dpi: int = DPI) -> None:
+    def save(self, path: PathLike, dpi: int | None = None) -> None:
         format = format_of(path, FORMATS)
         write_atomically(path, self.svg() if format == "svg" else self.render(format, dpi))
 

@@ -17,6 +17,8 @@ from matplotlib.ticker import MaxNLocator
 from netdsl.drawing.plots.curves import MOST_VECTORS, scatter
 from netdsl.drawing.plots.figure import MARKERS, Array, Plot, bare, shown
 
+LETTER = 0.065  # inches, of a tick's label
+BIAS_GAP = 0.4  # cells
 SQUARE = np.array([(-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5)])
 HEXAGON = np.array([(math.sin(turn), math.cos(turn)) for turn in np.arange(6) * math.pi / 3]) / math.sqrt(3)
 
@@ -29,46 +31,59 @@ class Matrix:
     columns: Sequence[str]
     bias: Array | None = None
 
+    @property
+    def table(self) -> Array:
+        return self.values if self.bias is None else np.column_stack([self.values, self.bias])
+
 
 def hinton(plot: Plot, matrices: Sequence[Matrix]) -> None:
-    """A square for each weight, of an area in proportion to it. All matrices share one scale."""
+    """A square for each weight, of an area in proportion to it. Panels are placed by hand, to share one scale."""
     theme = plot.theme
-    tables = [m.values if m.bias is None else np.column_stack([m.values, m.bias]) for m in matrices]
-    largest = max(np.nanmax(abs(table), initial=0) for table in tables) or 1.0
-    across = min(len(tables), 3 if len(tables) != 4 else 2)
-    down = math.ceil(len(tables) / across)
-    widths = [max(table.shape[1] for table in tables[start::across]) + 0.5 for start in range(across)]
-    heights = [max(len(table) for table in tables[row * across : (row + 1) * across]) for row in range(down)]
-    cell = min(0.3, 8 / sum(widths), 8 / sum(heights))
-    plot.set_size_inches(cell * sum(widths) + 1.1 * across, cell * sum(heights) + 1.5 * down + 0.4)
-    grid = plot.add_gridspec(down, across, width_ratios=widths, height_ratios=heights)
-    for index, (matrix, table) in enumerate(zip(matrices, tables, strict=True)):
-        axes = plot.add_subplot(grid[divmod(index, across)], anchor="N")
-        along = np.arange(table.shape[1]) + 0.4 * (np.arange(table.shape[1]) >= len(matrix.columns))
-        rows, columns = np.nonzero(np.nan_to_num(table))
-        weights = table[rows, columns]
-        squares = (
-            np.column_stack([along[columns], rows])[:, None]
-            + 0.9 * np.sqrt(abs(weights) / largest)[:, None, None] * SQUARE
+    largest = max(np.nanmax(abs(matrix.table), initial=0) for matrix in matrices) or 1.0
+    rows, columns = np.max([matrix.table.shape for matrix in matrices], axis=0)
+    cell = min(0.26, 4.5 / rows, 7.5 / columns)  # inches, as are all lengths here
+    places, left, top, bottom = [], 0.0, 0.7, 0.0
+    for matrix in matrices:
+        height, width = cell * (np.array(matrix.table.shape) + (0.2, 0.2 + BIAS_GAP * (matrix.bias is not None)))
+        beside, under = (0.3 + LETTER * max(map(len, shown(names))) for names in (matrix.rows, matrix.columns))
+        room = max(width, LETTER * 1.2 * len(shown([matrix.title])[0]))
+        if left and left + beside + room > 9:
+            left, top = 0.0, bottom + 0.3
+        places.append((left + beside + (room - width) / 2, top + height, width, height))
+        left, bottom = left + beside + room, max(bottom, top + height + under)
+    right = max(x + width for x, _, width, _ in places)
+    plot.set_layout_engine("none")
+    plot.set_size_inches(right, bottom)
+    for matrix, (x, y, width, height) in zip(matrices, places, strict=True):
+        _squares(
+            plot, plot.add_axes((x / right, 1 - y / bottom, width / right, height / bottom)), matrix, largest, cell
         )
-        fills = np.where(weights > 0, theme.positive, theme.negative)
-        axes.add_collection(
-            PolyCollection(list(squares), facecolors=fills, linewidths=0, rasterized=len(rows) > MOST_VECTORS)
-        )
-        bare(axes)
-        axes.set(xlim=(-0.6, along[-1] + 0.6), ylim=(len(table) - 0.4, -0.6), aspect="equal")
-        axes.set(title=shown([matrix.title])[0], facecolor=theme.wash(theme.link, 0.09))
-        step = math.ceil(0.17 / cell)
-        labels = shown(matrix.columns[::step]) + ["bias"] * (matrix.bias is not None)
-        places = [*along[: len(matrix.columns) : step], *along[len(matrix.columns) :]]
-        if step > 1 and matrix.bias is not None and places[-1] - places[-2] < step:
-            del places[-2], labels[-2]
-        axes.set_xticks(places, labels, rotation=90 * (0.075 * max(map(len, labels)) > cell * step), size=8.5)
-        axes.set_yticks(range(0, len(table), step), shown(matrix.rows[::step]), size=8.5)
-        axes.tick_params(length=0)
     keys = [Patch(color=theme.positive), Patch(color=theme.negative), Patch(visible=False)]
     labels = ["positive", "negative", f"largest |w| = {largest:.3g}"]
-    plot.legend(keys, labels, loc="outside lower center", ncols=3, handlelength=0.8, columnspacing=1.0)
+    plot.legend(keys, labels, loc="upper center", ncols=3, handlelength=0.8, columnspacing=1.0)
+
+
+def _squares(plot: Plot, axes: Axes, matrix: Matrix, largest: float, cell: float) -> None:
+    theme, table, count = plot.theme, matrix.table, len(matrix.columns)
+    along = np.arange(table.shape[1]) + BIAS_GAP * (np.arange(table.shape[1]) >= count)
+    rows, columns = np.nonzero(np.nan_to_num(table))
+    weights = table[rows, columns]
+    sides = 0.9 * np.sqrt(abs(weights) / largest)
+    squares = np.column_stack([along[columns], rows])[:, None] + sides[:, None, None] * SQUARE
+    fills = np.where(weights > 0, theme.positive, theme.negative)
+    axes.add_collection(PolyCollection(squares, facecolors=fills, linewidths=0, rasterized=len(rows) > MOST_VECTORS))
+    bare(axes)
+    axes.set(xlim=(-0.6, along[-1] + 0.6), ylim=(len(table) - 0.4, -0.6))
+    axes.set(title=shown([matrix.title])[0], facecolor=theme.wash(theme.link, 0.09))
+    step = math.ceil(0.17 / cell)
+    ticked = range(0, count - (step - 1) * (matrix.bias is not None), step)
+    labels = shown(matrix.columns[index] for index in ticked)
+    axes.set_xticks(
+        ticked, labels, rotation=90 * (LETTER * (1 + max(map(len, labels), default=0)) > cell * step), size=8.5
+    )
+    axes.set_xticks(along[count:], ["bias"] * (len(along) - count), minor=True, rotation=90, size=8.5)
+    axes.set_yticks(range(0, len(table), step), shown(matrix.rows[::step]), size=8.5)
+    axes.tick_params(which="both", length=0)
 
 
 def fields(plot: Plot, images: Array, names: Sequence[str], signed: bool = True) -> None:
@@ -140,10 +155,8 @@ def confusion(plot: Plot, counts: Array, classes: Sequence[str], title: str) -> 
     axes.set(xlabel="predicted", ylabel="actual", title=title)
 
 
-def lattices(
-    plot: Plot, places: Array, values: Array, names: Sequence[str], hexagonal: bool, marks: Sequence[str] = ()
-) -> None:
-    """A panel for each row of values [panel, unit], with a cell at each unit's place (x, y) and maybe a mark on it."""
+def lattices(plot: Plot, places: Array, values: Array, names: Sequence[str], hexagonal: bool) -> None:
+    """A panel for each row of values [panel, unit], with a cell at each unit's place (x, y)."""
     width, height = np.ptp(places, axis=0) + 1
     inches = (4.0 if len(names) == 1 else 1.9) / max(width, height)
     panels = plot.panels(len(names), max(1.2, inches * width) + 0.9, max(0.8, inches * height) + 0.4, across=4)
@@ -158,10 +171,6 @@ def lattices(
         axes.set(xlim=(low[0], high[0]), ylim=(high[1], low[1]), aspect="equal", title=name)
         bare(axes)
         plot.colorbar(drawn, ax=axes, shrink=0.8, aspect=16, ticks=MaxNLocator(4)).outline.set_visible(False)
-        for place, value, mark in zip(places, row, shown(marks), strict=False):
-            ink = plot.theme.paper if value > row.min() + 0.6 * np.ptp(row) else plot.theme.ink
-            points = min(10, 110 * inches / max(map(len, shown(marks))))
-            axes.text(*place, mark, ha="center", va="center", color=ink, size=points)
 
 
 def settling(plot: Plot, states: Array, energy: Array | None, steps: Array, unit: str) -> None:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from netdsl.data.examples import Examples
-from netdsl.drawing.plots import curves, grids
+from netdsl.drawing.plots import Unsuited, curves, grids
 from netdsl.drawing.plots.figure import Array, Plot
-from netdsl.drawing.plots.study import Study, Unsuited
+from netdsl.drawing.plots.study import Study
 from netdsl.errors import Error, suggest
 
 if TYPE_CHECKING:

@@ -7,11 +7,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from netdsl.drawing.plots import curves, grids
+from netdsl.drawing.plots import Unsuited, curves, grids
 from netdsl.drawing.plots.figure import Array, Plot
-from netdsl.drawing.plots.study import Study, Unsuited
+from netdsl.drawing.plots.study import Study
 from netdsl.errors import Error
-from netdsl.graph import unit_pairs
 from netdsl.graph.wiring import Full, Link, Pool, Tensor, Window
 
 MOST_SQUARES = 100_000
@@ -79,23 +78,6 @@ def _slides(link: Link) -> bool:
     return isinstance(link.pattern, Window | Pool)
 
 
-def _dense(study: Study, link: Link, tensor: Tensor) -> Array:
-    """[to, delay, from], with NaN where there is no link."""
-    ends = link.source.indices().ravel(), link.target.indices().ravel()
-    *pairs, delays, positions = unit_pairs(link, *map(np.sort, ends))
-    sources, targets, taps = (
-        _places(*each) for each in (*zip(pairs, ends, strict=True), (delays, np.array(link.delays)))
-    )
-    dense = np.full((len(ends[1]), len(link.delays), len(ends[0])), np.nan)
-    dense[targets, taps, sources] = study.machine.read(tensor).ravel()[positions]
-    return dense
-
-
-def _places(wanted: Array, among: Array) -> Array:
-    order = among.argsort()
-    return np.asarray(order[np.searchsorted(among, wanted, sorter=order)])
-
-
 def _matrix(study: Study, link: Link, tensor: Tensor, with_bias: bool) -> grids.Matrix:
     source, target = (study.wiring.layers[end.layer] for end in (link.source, link.target))
     title = f"{source.name} {'↔' if link.symmetric else '→'} {target.name}"
@@ -114,9 +96,7 @@ def _matrix(study: Study, link: Link, tensor: Tensor, with_bias: bool) -> grids.
         moments = [f"t−{delay}" if delay else "t" for delay in link.delays]
         columns = [f"{name} ({moment})" if len(columns) > 1 else moment for moment in moments for name in columns]
     bias = None if bias is None else np.broadcast_to(bias, target.shape).ravel()[units]
-    return grids.Matrix(
-        title, _dense(study, link, tensor).reshape(len(units), -1), [names[1][n] for n in units], columns, bias
-    )
+    return grids.Matrix(title, study.dense(link).reshape(len(units), -1), [names[1][n] for n in units], columns, bias)
 
 
 def _images(study: Study, link: Link, tensor: Tensor, shape: Sequence[int] | None) -> Array | None:
@@ -131,4 +111,4 @@ def _images(study: Study, link: Link, tensor: Tensor, shape: Sequence[int] | Non
         shape = link.source.shape if len(link.source.shape) > 1 else (side, side) if is_input and side >= 3 else ()
     if not isinstance(pattern, Full) or len(shape) < 2 or math.prod(shape) != size or len(link.delays) > 1:
         return None
-    return _dense(study, link, tensor).reshape(link.target.size, shape[0], shape[1], -1)
+    return study.dense(link).reshape(link.target.size, shape[0], shape[1], -1)

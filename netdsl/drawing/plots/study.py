@@ -5,43 +5,41 @@ from __future__ import annotations
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from netdsl import data
+from netdsl.drawing.plots import Unsuited
 from netdsl.drawing.plots.figure import Array
 from netdsl.drawing.subject import unit_names
-from netdsl.errors import Error, suggest
-from netdsl.graph.wiring import Layer
+from netdsl.graph import unit_pairs
+from netdsl.graph.wiring import Layer, Link
 
 if TYPE_CHECKING:
     from netdsl.data.examples import Examples
     from netdsl.model import Model
 
 
-class Unsuited(Error):
-    """The model, or its data, is not of the kind that a plot shows."""
-
-
 class Study:
     def __init__(self, model: Model, source: Any = None) -> None:
         self.model, self.source = model, source
-        self.machine, self.encoding = model.machine, data.Encoding.of(model.network)
+        self.machine, self.encoding = model.machine, model.encoding
         self.wiring = self.machine.wiring
         self._outputs: dict[str, Array] = {}
-        self._names = unit_names(model.network)
+        self._names = unit_names(model.structure)
 
     @cached_property
     def parts(self) -> dict[str, Examples]:
         """The examples given, or else the model's own in the parts that it was trained with."""
-        dtype = self.machine.dtype
         if self.source is None:
             return self._own_parts()
         if data.is_table(self.source):
-            return {"data": self.encoding.encode(self.source, dtype, targets=not self.unsupervised)[0]}
-        inputs, targets = self.source if isinstance(self.source, tuple) else (self.source, None)
-        return {"data": data.from_arrays(inputs, targets, self.wiring, dtype)[0]}
+            return {"data": self.encoding.encode(self.source, self.machine.dtype, targets=not self.unsupervised)[0]}
+        arrays = self.source if isinstance(self.source, tuple) else (self.source,)
+        return {"data": self.model.examples(*arrays)[0]}
 
     def _own_parts(self) -> dict[str, Examples]:
         if not self.model.has_data:
-            raise Unsuited("this plot needs examples, and the model has none", help=NAME_DATA)
+            return {}
         prepared = self.model.prepared()
         parts = {"training": prepared.train, "validation": prepared.validation, "test": prepared.test}
         return {name: examples for name, examples in parts.items() if examples is not None and len(examples)}
@@ -56,6 +54,9 @@ class Study:
     def labelled(self) -> dict[str, tuple[Examples, Array]]:
         """The parts that have targets, with them."""
         found = {name: (part, part.targets) for name, part in self.parts.items() if part.targets is not None}
+        if not self.parts:
+            remedy = "name a table after the kind of plot, or from Python pass `data=` a table or the arrays (X, Y)"
+            raise Unsuited("this plot needs examples, and the model has none", help=remedy)
         if not found:
             raise Unsuited("this plot needs targets, and the data has none", help="give data that has the targets too")
         return found
@@ -73,9 +74,19 @@ class Study:
         return self._names.get(layer.name) or [str(unit) for unit in range(layer.size)]
 
     def layer(self, name: str) -> Layer:
-        if name not in self.wiring.layers:
-            raise Error(f"no layer is named `{name}`", help=suggest(name, self.wiring.layers))
-        return self.wiring.layers[name]
+        return self.model.layer(name)
+
+    def dense(self, link: Link) -> Array:
+        """A link's weights as [to, delay, from], with NaN where there is no link."""
+        assert link.tensor
+        ends = link.source.indices().ravel(), link.target.indices().ravel(), np.array(link.delays)
+        *found, positions = unit_pairs(link)
+        sources, targets, taps = (_places(*each) for each in zip(found, ends, strict=True))
+        dense = np.full((link.target.size, len(link.delays), link.source.size), np.nan)
+        dense[targets, taps, sources] = self.machine.read(link.tensor).ravel()[positions]
+        return dense
 
 
-NAME_DATA = "name a table after the kind of plot, or from Python pass `data=` a table or the arrays (X, Y)"
+def _places(wanted: Array, among: Array) -> Array:
+    order = among.argsort()
+    return np.asarray(order[np.searchsorted(among, wanted, sorter=order)])

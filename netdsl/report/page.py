@@ -1,0 +1,193 @@
+"""One self-contained HTML page about a model."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from base64 import b64encode
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from html import escape
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from netdsl import drawing
+from netdsl.drawing import plots
+from netdsl.drawing.plots.study import Study
+from netdsl.drawing.theme import theme_named
+from netdsl.drawing.words import counted
+from netdsl.errors import Error, warn
+from netdsl.graph.steps import Data
+from netdsl.model.advice import advise
+from netdsl.model.record import written_options
+
+if TYPE_CHECKING:
+    from netdsl.model import Model
+
+METRICS = {"examples": "examples", "loss": "loss", "accuracy": "accuracy", "rmse": "RMSE", "mae": "MAE", "r2": "R²"}
+LEAST_SCALE = 0.5  # of a picture, below which its text could not be read
+MOST_SPEC = 20_000  # characters
+MOST_LESION_WORK = 2e7  # parameters times rows: a lesion curve is a hundred runs of the reference engine
+
+
+def page(model: Model, data: Any = None, view: str | None = None, theme: str = "light") -> str:
+    colours, study, name = theme_named(theme), Study(model, data), model.structure.name
+    absence = _absent_data(study)
+    diagram = drawing.draw(model.network, view=view, theme=theme, tooltips=True)
+    hint = "Point at a unit or a link to see its values." if diagram.view == "units" else "Point at a layer or a link."
+    sections = {
+        "Network": f'{_framed(diagram.svg(), 1.25)}<p class="hint">{hint}</p>',
+        "Scores": _scores(study) + _bullets([*advise(model), *absence]),
+        "Plots": "".join(_figures(study, theme)),
+        "Choices made": _bullets([*model.choices, *_training(model)]),
+        "Spec": f"<pre><code>{escape(_spec(model))}</code></pre>",
+    }
+    sections["Plots"] = sections["Plots"] and f'<div class="plots">{sections["Plots"]}</div>'
+    style, script = (Path(__file__).with_name(file).read_text("utf-8") for file in ("page.css", "pointer.js"))
+    digest = b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    policy = f"default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src 'sha256-{digest}'"
+    palette = {"paper": colours.paper, "ink": colours.ink, "muted": colours.muted}
+    palette |= {"rule": colours.wash(colours.link, 0.3), "shade": colours.wash(colours.link, 0.1)}
+    facts = [counted(len(study.wiring.layers), "layer"), counted(model.size, "parameter"), model.precision]
+    body = "\n".join(f"<section><h2>{title}</h2>\n{html}</section>" for title, html in sections.items() if html)
+    return f"""<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="{policy}">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{escape(name)}</title>
+<link rel="icon" href="data:,">
+<style>:root {{ {" ".join(f"--{role}: {colour};" for role, colour in palette.items())} }}
+{style}</style>
+</head>
+<body>
+<header><h1>{escape(name)}</h1><p>{" · ".join(facts)} · seed&nbsp;{model.seed}</p></header>
+<main>
+{body}
+</main>
+<div id="tip" role="tooltip" hidden></div>
+<script>{script}</script>
+</body>
+</html>
+"""
+
+
+def _absent_data(study: Study) -> list[str]:
+    """A saved model often travels without its table, and is worth a report all the same."""
+    try:
+        study.parts  # noqa: B018
+    except Error as fault:
+        if study.source is not None:
+            raise
+        warn(sentence := f"the plots that need the data are left out: {fault.message}")
+        study.parts = {}
+        return [f"{sentence[0].upper()}{sentence[1:]}."]
+    return []
+
+
+def _figures(study: Study, theme: str) -> Iterator[str]:
+    shown: list[str] = []
+    for name, kind in plots.KINDS.items():
+        with suppress(plots.Unsuited):
+            if _is_telling(name, shown, study):
+                svg = plots.made(study, name, theme).svg()
+                shown.append(name)
+                caption = f"<figcaption>{kind.shows[0].upper()}{escape(kind.shows[1:])}</figcaption>"
+                yield f'<figure id="{name}" style="--most: {_width(svg):.0f}pt">{_framed(svg, 1)}{caption}</figure>\n'
+
+
+def _is_telling(kind: str, shown: list[str], study: Study) -> bool:
+    """Whether a plot that may be possible is also worth its place."""
+    inputs = sum(layer.size for layer in study.wiring.inputs)
+    match kind:
+        case "fit":
+            return not {"confusion", "forecast"} & {*shown} or "targets" in study.scores(list(study.labelled())[-1])
+        case "regions":
+            return inputs <= 16
+        case "fields":  # a table's columns may happen to be a square number
+            return not any(coding.role == "input" for coding in study.encoding.columns) or inputs >= 49
+        case "hinton":
+            return study.model.size <= 4000 and "planes" not in shown
+        case "lesions":
+            return study.model.size * len(list(study.labelled().values())[-1][1]) <= MOST_LESION_WORK
+    return True
+
+
+def _scores(study: Study) -> str:
+    """Those that training recorded, unless other data is given or there are none."""
+    scores = dict(study.model.scores) if study.source is None else {}
+    if not scores:
+        with suppress(plots.Unsuited):
+            scores = {name: study.model.score(part) for name, (part, _) in study.labelled().items()}
+    if not scores:
+        return ""
+    part, last = list(scores.items())[-1]
+    tables = [_score_table("part", scores)]
+    if "targets" in last:
+        tables.append(_score_table(f"target ({part})", last["targets"]))
+    if (confusion := last.get("confusion")) and 2 < len(confusion["labels"]) <= 40:
+        columns = confusion["labels"], map(sum, confusion["counts"]), confusion["precision"], confusion["recall"]
+        tables.append(_table([f"class ({part})", "examples", "precision", "recall"], zip(*columns, strict=True)))
+    return "".join(tables)
+
+
+def _score_table(heading: str, scores: Mapping[str, Mapping[str, Any]]) -> str:
+    metrics = [name for name in METRICS if any(name in each for each in scores.values())]
+    bases = [name for name in metrics if any(name in each.get("baseline", {}) for each in scores.values())]
+    rows = ([name, *map(each.get, metrics), *map(each.get("baseline", {}).get, bases)] for name, each in scores.items())
+    return _table([heading, *map(METRICS.__getitem__, metrics), *(f"baseline {METRICS[name]}" for name in bases)], rows)
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    head = "".join(f'<th scope="col">{escape(cell)}</th>' for cell in header)
+    body = "".join(
+        f'<tr><th scope="row">{escape(str(name))}</th>{"".join(f"<td>{_figure(cell)}</td>" for cell in cells)}</tr>'
+        for name, *cells in rows
+    )
+    return f'<div class="wide"><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>\n'
+
+
+def _figure(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:#.4g}"
+    return f"{value:,}" if isinstance(value, int) else "–"
+
+
+def _training(model: Model) -> Iterator[str]:
+    for run in model.histories:
+        options = ", ".join(f"{name}={value}" for name, value in written_options(run).items())
+        length = counted(run.epochs, "epoch")
+        yield f"Trained by `{run.method}{': ' * bool(options)}{options}` for {length}. {run.stopped}"
+        yield from run.notes
+    if model.needs_training:
+        yield "The network is untrained, so its weights are random."
+
+
+def _bullets(sentences: Sequence[str]) -> str:
+    marked = (re.sub("`([^`]*)`", r"<code>\1</code>", escape(sentence)) for sentence in sentences)
+    items = "".join(f"<li>{sentence}</li>" for sentence in marked)
+    return items and f"<ul>{items}</ul>\n"
+
+
+def _spec(model: Model) -> str:
+    """As it was described: with no trained weights, no fitted columns, and only the names of large arrays."""
+    network = model.structure.copy()
+    network.columns = []
+    # A page gets passed around, and the folders on its author's machine are not for its readers.
+    network.steps = [
+        replace(step, path=Path(step.path).name) if isinstance(step, Data) and step.path else step
+        for step in network.steps
+    ]
+    text = network.to_spec({})
+    return text if len(text) <= MOST_SPEC else text[:MOST_SPEC].rpartition("\n")[0] + "\n…"
+
+
+def _framed(svg: str, scale: float) -> str:
+    width = _width(svg)
+    return f'<div class="wide" style="--least: {LEAST_SCALE * width:.0f}pt; --most: {scale * width:.0f}pt">{svg}</div>'
+
+
+def _width(svg: str) -> float:
+    return float(re.findall(r' width="([\d.]+)pt"', svg)[0])
