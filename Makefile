@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
 
-.PHONY: demo test lint clean
+.PHONY: demo test lint pictures clean
 
 demo: $(VENV)/netdsl.stamp
 	$(BIN)/netdsl train specs/penguins.net -o penguins.safetensors
@@ -18,6 +18,9 @@ lint: $(VENV)/tools.stamp
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+pictures: $(VENV)/netdsl.stamp
+	$(BIN)/python docs/pictures/make.py
 
 clean:
 	rm -rf $(VENV) penguins.safetensors penguins.svg

@@ -77,9 +77,11 @@ def open_network(args: Namespace, net: str | None = None) -> Network:
 def open_model(args: Namespace, net: str | None = None, trained: bool = False) -> Model:
     """The model. With `trained`, a spec that has data but no weights is first trained by its own statements."""
     from netdsl.cli.progress import Progress
+    from netdsl.graph.steps import Train
     from netdsl.model import Model
 
-    model = Model.restore(open_stored(args, net), args.seed, args.precision, args.engine)
+    stored = open_stored(args, net)
+    model = Model.restore(stored, args.seed, args.precision, args.engine)
     if trained and model.needs_training:
         if model.has_data:
             terminal.note("note: the spec gives no weights, so it is trained first; `netdsl train -o` keeps a model")
@@ -87,6 +89,8 @@ def open_model(args: Namespace, net: str | None = None, trained: bool = False) -
                 model.fit(watch=progress.update)
         elif model.is_built:
             terminal.note("warning: the network is untrained, so its weights are random")
+    elif trained and not stored.values and any(isinstance(step, Train) for step in model.structure.steps):
+        terminal.note("note: the spec's own weights are used, and its `train` statements are not run")
     return model
 
 

@@ -66,7 +66,7 @@ def table(rows: Iterable[Sequence[Any]]) -> str:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     numeric = [any(isinstance(cell, int | float) for cell in column) for column in zip(*given, strict=True)]
     fits = [str.rjust if right else str.ljust for right in numeric]
-    lines = ("  ".join(fit(*each) for fit, *each in zip(fits, row, widths, strict=True)) for row in cells)
+    lines = ("  ".join(fit(cell, width) for fit, cell, width in zip(fits, row, widths, strict=True)) for row in cells)
     return "\n".join(line.rstrip() for line in lines)
 
 

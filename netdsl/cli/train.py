@@ -118,8 +118,9 @@ def _rescue(args: Namespace, model: Model, histories: list[History]) -> None:
 def _summarise(model: Model, histories: list[History], advice: list[str]) -> None:
     size = f"`{model.structure.name}` has {terminal.count(model.size, 'parameter')}."
     runs = ["\n".join([_describe(history), history.stopped, *history.notes]) for history in histories]
-    paragraphs = ["\n".join([*model.choices, size]), *runs, model.scores and score_table(model.scores), *advice]
-    terminal.show("\n\n".join(filter(None, paragraphs)))
+    scores = [score_table(model.scores)] if model.scores else []
+    paragraphs = ["\n".join([*model.choices, size]), *runs, *scores, *advice]
+    terminal.show("\n\n".join(paragraphs))
 
 
 def _describe(history: History) -> str:

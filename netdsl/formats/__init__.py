@@ -29,6 +29,7 @@ READERS = {
 WRITERS = {
     ".net": "spec_file:render",
 }
+_MODEST_SIZE = 64 << 20  # bytes: a smaller file is read without importing NumPy to ask about memory
 
 
 def read(source: files.PathLike, set: Mapping[str, Any] | None = None) -> Stored:
@@ -36,6 +37,14 @@ def read(source: files.PathLike, set: Mapping[str, Any] | None = None) -> Stored
     name = os.fspath(source)
     if isinstance(source, str) and re.fullmatch(r"(\d+|_)(-(\d+|_))+x?", name) and not os.path.isfile(name):
         return Stored(parse(f"network net = {name}", file="<shorthand>", set=set))
+    if Path(name).suffix.lower() in (".csv", ".tsv"):
+        raise Error(
+            f"`{name}` is named as a table, where a network is needed", help="the network comes before the data"
+        )
+    if os.path.isfile(name) and (size := os.path.getsize(name)) > _MODEST_SIZE:
+        from netdsl.runtime.limits import require_memory
+
+        require_memory(size, f"the file `{name}`", "use a machine with more memory")
     content = files.read_bytes(name)
     for start, reader in READERS.items():
         if re.match(start, content, re.DOTALL):

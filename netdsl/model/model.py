@@ -59,7 +59,10 @@ class Model:
         if not isinstance(network, Network):
             remedy = "read a spec's text with `netdsl.parse`, or a file or a shorthand with `netdsl.load`"
             raise SpecError(f"`Model` takes a Network, not a {type(network).__name__}", help=remedy)
-        given = {"seed": seed, "precision": getattr(precision, "__name__", precision and str(precision))}
+        given: dict[str, Any] = {
+            "seed": seed,
+            "precision": getattr(precision, "__name__", precision and str(precision)),
+        }
         given = {name: value for name, value in given.items() if value is not None}
         network = network.copy()
         if given:  # they become the network's own, so that its spec, and a `Model` made of it again, keep them

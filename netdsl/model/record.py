@@ -44,7 +44,13 @@ def recall(model: Model, record: dict[str, Any]) -> None:
 
 def written_options(history: History) -> dict[str, str]:
     """As a spec would state them."""
-    return {name: it if isinstance(it, str) else write_value(it) for name, it in plain_options(history).items()}
+
+    def written(value: Any) -> str:
+        if isinstance(value, list):
+            return f"[{', '.join(map(written, value))}]"
+        return value if isinstance(value, str) else write_value(value)
+
+    return {name: written(value) for name, value in plain_options(history).items()}
 
 
 def plain_options(history: History) -> dict[str, Any]:

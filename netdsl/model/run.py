@@ -110,8 +110,8 @@ class Run:
         model.rebuild(data.size_for_arrays(model.structure, X, Y))
         if validation is not None and not (isinstance(validation, tuple | list) and len(validation) == 2):
             raise DataError("`validation` must be a pair of arrays", help="write `validation=(X, Y)`")
-        self.parts = {"train": model.examples(X, Y)[0], "validation": validation and model.examples(*validation)[0]}
-        model.parts = self.parts
+        held_out = model.examples(*validation)[0] if validation else None
+        self.parts = model.parts = {"train": model.examples(X, Y)[0], "validation": held_out}
 
     def _take_data(self, step: Data) -> None:
         model = self.model
