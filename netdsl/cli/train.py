@@ -17,7 +17,6 @@ from netdsl.syntax.options import METHODS
 
 if TYPE_CHECKING:
     from netdsl.model import Model
-    from netdsl.model.run import Run
     from netdsl.training import History
 
 
@@ -63,7 +62,7 @@ def run(args: Namespace) -> int:
         with Progress() as progress:
             job.carry_out(progress.update, checkpoint)
         seconds = time.perf_counter() - start
-        advice = _assess(job)
+        advice = _assess(model)
     except KeyboardInterrupt:
         _rescue(args, model, job.histories)
         return INTERRUPTED
@@ -82,12 +81,11 @@ def run(args: Namespace) -> int:
     return 0
 
 
-def _assess(job: Run) -> list[str]:
-    from netdsl.model.advice import advise
+def _assess(model: Model) -> list[str]:
+    from netdsl.model.advice import assess
 
     try:
-        job.record_scores()
-        return advise(job.model)
+        return assess(model)
     except Error as fault:  # no reason to lose what was learnt
         warn(f"the model could not be scored: {fault}")
         return []

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from netdsl.data.examples import Examples
+from netdsl.graph.wiring import Full
+from netdsl.model import record
 
 if TYPE_CHECKING:
     from netdsl.model.model import Model
@@ -26,11 +29,28 @@ FLAT: dict[str | None, Callable[[NDArray[Any]], NDArray[Any]]] = {
 }
 
 
+def assess(model: Model) -> list[str]:
+    """Score a model that has just been trained, and give the advice."""
+    small = (examples := model.parts.get("train")) is not None and _is_small(model, examples)
+    judge = model.restore(record.store(model, Path()), engine="numpy") if small else model
+    judge.parts = model.parts
+    judge.scores = model.scores = judge.score_parts(model.parts)
+    return advise(judge)
+
+
 def advise(model: Model) -> list[str]:
     examples = model.parts.get("train")
     if examples is None or examples.targets is None:
         return []
     return [*_too_few_rows(model, examples.targets), *_against_baseline(model), *_saturation(model, examples)]
+
+
+def _is_small(model: Model, examples: Examples) -> bool:
+    """Whether the reference engine would finish one look at the data before the native one had compiled it."""
+    wiring, rows = model.machine.wiring, len(examples.inputs)
+    in_turn = rows if wiring.memory else 1  # NumPy pays for each step and each link
+    plain = not wiring.settles and all(isinstance(link.pattern, Full) for link in wiring.links)
+    return plain and in_turn * len(wiring.links) <= 1500 and rows <= 5000 and rows * model.size <= 5_000_000
 
 
 def _too_few_rows(model: Model, targets: NDArray[Any]) -> Iterator[str]:
@@ -64,7 +84,8 @@ def _saturation(model: Model, examples: Examples) -> Iterator[str]:
         for layer in model.machine.wiring.layers.values()
         if layer.role == "hidden" and layer.activation in FLAT and layer.off is False
     ]
-    if not layers or model.histories[-1].met:  # units that have learnt a logical function are meant to saturate
+    # Units that have learnt a logical function are meant to saturate.
+    if not layers or not model.histories or model.histories[-1].met:
         return
     sample = _sample(examples, min(SAMPLE, max(10**7 // sum(layer.size for layer in layers), 20)))
     values = model.machine.predict(sample, [layer.name for layer in layers])

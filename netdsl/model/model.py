@@ -151,7 +151,7 @@ class Model:
         keeper = None if checkpoint is None else Checkpoint(checkpoint, self, run.steps)
         run.carry_out(watch, keeper)
         if X is None or data.is_table(X):
-            run.record_scores()
+            self.scores = self.score_parts(self.parts)
         if keeper:
             keeper.discard()
         return self.histories[-1]
@@ -285,6 +285,9 @@ class Model:
         trained_by = self.histories[-1].options.get("loss") if self.histories else None
         loss = self._loss(None if trained_by == record.PYTHON_LOSS else trained_by)
         return {"loss": self.machine.loss(examples, loss)} | scores if scores else {}
+
+    def score_parts(self, parts: Mapping[str, Examples | None]) -> dict[str, dict[str, Any]]:
+        return {name: scores for name, part in parts.items() if part is not None and (scores := self.score(part))}
 
     def values(self) -> dict[str, Array]:
         """A copy of each tensor, by its key."""

@@ -102,9 +102,6 @@ class Run:
             self._scores[part] = {} if examples is None else self.model.score(examples)
         return self._scores[part]
 
-    def record_scores(self) -> None:
-        self.model.scores = {part: scores for part in PARTS if (scores := self.score(part))}
-
     def _take_arrays(self, X: Any, Y: Any, validation: Any) -> None:
         model = self.model
         model.rebuild(data.size_for_arrays(model.structure, X, Y))
