@@ -28,6 +28,11 @@ def decode(content: bytes, name: str) -> str:
     return str(best)
 
 
+def opening(content: bytes) -> bytes:
+    """A text file's first words as ASCII, whatever its encoding: enough to tell its format by."""
+    return content[:4096].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
+
+
 def write_atomically(path: PathLike, content: bytes | str) -> None:
     """Replace the file in one step, so that a crash or a full disk leaves the old one whole."""
     target = Path(os.path.realpath(path))

@@ -11,7 +11,7 @@ import numpy as np
 from netdsl.data.cells import ALL, Cells
 from netdsl.data.coding import Coding
 from netdsl.data.computed import compute
-from netdsl.data.table import Table, counted, is_numbered, quoted
+from netdsl.data.table import Table, counted, is_numbered, pattern_inputs, quoted
 from netdsl.errors import DataError
 
 if TYPE_CHECKING:
@@ -25,8 +25,10 @@ def match_columns(table: Table, encoding: Encoding, targets: bool) -> Table:
     needed = _sources(used)
     found = {name: table.find(name) for name in needed}
     stated = list(dict.fromkeys(c.name for c in encoding.columns if c.formula is None or c.name in c.formula.names()))
-    named = encoding.states("input") and not is_numbered(stated)
-    if not is_numbered(table.names) and (named or all(found.values())):
+    named = encoding.states("input") and not is_numbered(stated) and not pattern_inputs(stated)
+    if pattern_inputs(table.names) and not (named and all(found.values())):
+        columns = _from_patterns(table, encoding, targets)
+    elif not is_numbered(table.names) and (named or all(found.values())):
         _require(table, found)
         columns = {name: table.columns[str(match)] for name, match in found.items()}
     elif encoding.states("input"):
@@ -48,6 +50,21 @@ def _require(table: Table, found: dict[str, str | None]) -> None:
         close = get_close_matches(absent[0], spare, n=1)
         remedy = f"is it `{close[0]}`? Rename it" if close else f"add it; the table has {quoted(table.names)}"
         raise DataError(f"`{table.name}` has no column {quoted(absent)}, which the model needs", help=remedy)
+
+
+def _from_patterns(table: Table, encoding: Encoding, targets: bool) -> dict[str, Cells]:
+    """The file says where its inputs end, so a network that divides the columns otherwise is a mistake."""
+    inputs, cells = pattern_inputs(table.names), list(table.columns.values())
+    sides = [("input", _sources(encoding.inputs), cells[:inputs])]
+    sides += [("target", _sources(encoding.targets), cells[inputs:])] * targets
+    for side, names, given in sides:
+        if side == "target" and len(given) == 1 and not encoding.states("target"):
+            return _unit_by_unit(table, encoding, targets)  # it may hold class indices
+        if len(given) != len(names):
+            message = f"`{table.name}` has {counted(len(given), side)}, but the network takes {len(names):,}"
+            raise DataError(message, help="give the data that was made for this network")
+    # A visible unit has one name as an input and as an output; its input wins.
+    return {name: column for _, names, given in sides[::-1] for name, column in zip(names, given, strict=True)}
 
 
 def _by_position(table: Table, needed: list[str], stated: list[str], targets: set[str]) -> dict[str, Cells]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from netdsl.data.choices import describe_split
@@ -61,8 +62,12 @@ def folds(network: Network, step: Data | None, source: Any, count: int, seed: in
     """Splits for cross-validation, to pass to `prepare`. They share the test part that `prepare` would have made."""
     step = step or Data()
     tabular = Tabular(network, step, _source(step, source), seed)
-    deck, shares = tabular.deck()[0], tabular.shares()
+    stated = None if "split" in step.options else tabular.table.split
+    if stated:  # the file's own test part stays the test part
+        tabular.rows = np.setdiff1d(tabular.rows, stated.test)
+    deck, shares = tabular.deck()[0], (1, 0, 0) if stated else tabular.shares()
     splits = deck.folds(count, shares[2] / sum(shares), forward=tabular.in_time and not deck.grouped)
+    splits = [split._replace(test=stated.test) for split in splits] if stated else splits
     if count < 2 or not all(len(split.train) and len(split.validation) for split in splits):
         raise DataError(
             f"cannot make {counted(count, 'fold')} of these rows", step.span, "use at least 2, and at most one a row"

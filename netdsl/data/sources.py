@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from netdsl import files
 from netdsl.data.cells import Cells
 from netdsl.data.delimited import read_delimited
 from netdsl.data.layout import distinct_names
@@ -21,7 +22,14 @@ from netdsl.errors import DataError
 
 # Formats other than delimited text: a pattern for the file's first bytes, and "module:function" for its reader.
 # A reader takes the file's bytes and its name, and returns a Table, with `defaults` and `split` if the format has them.
-FORMATS: dict[bytes, str] = {}
+# It returns None if the file is delimited text after all.
+FORMATS = {
+    rb"(bool|real)_(in|out)\s*=": "patterns:read_proben1",
+    rb"\d{1,15}[ \t]+\d{1,15}[ \t]+\d{1,15}[ \t]*[\r\n]": "patterns:read_fann",
+    rb"SNNS pattern definition file": "patterns:read_snns",
+    rb"SNNS result file": "patterns:refuse_results",
+    rb"SNNS network definition file|FANN_F(LO|IX)_\d": "patterns:refuse_network",
+}
 _HEAD = 4096
 
 
@@ -45,11 +53,13 @@ def read_table(
         return _from_frame(source)
     name = "standard input" if source == "-" else os.fspath(source)
     with _opened(source, name) as stream:
-        head = stream.peek(_HEAD)[:_HEAD]
-        for pattern, reader in FORMATS.items():
+        head = files.opening(stream.peek(_HEAD))
+        for pattern, reader in FORMATS.items() if separator is None else ():
             if match(pattern, head):
-                table: Table = resolve_name(reader)(stream.read(), name)
-                return table
+                table: Table | None = resolve_name(f"netdsl.data.{reader}")(content := stream.read(), name)
+                if table is not None:
+                    return table
+                stream = io.BufferedReader(io.BytesIO(content))
         return read_delimited(stream, name, header, separator, decimal, known)
 
 

@@ -95,6 +95,17 @@ def is_numbered(names: Sequence[str]) -> bool:
     return list(names) == numbered(len(names))
 
 
+def pattern_names(inputs: int, outputs: int) -> list[str]:
+    """For the columns of a file that has no names, but says which are its inputs and which its targets."""
+    return [f"{side}[{index}]" for side, count in (("x", inputs), ("y", outputs)) for index in range(count)]
+
+
+def pattern_inputs(names: Sequence[str]) -> int:
+    """How many inputs there are, if these are `pattern_names`; otherwise 0."""
+    inputs = sum(name.startswith("x[") for name in names)
+    return inputs if inputs and list(names) == pattern_names(inputs, len(names) - inputs) else 0
+
+
 def loosely(text: str) -> str:
     return "".join(text.split()).replace("_", "").casefold()
 

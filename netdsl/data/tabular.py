@@ -46,7 +46,10 @@ class Tabular:
         self.choices: list[str] = []
         self.random = np.random.default_rng([seed % 2**64, _COMPUTE])
         self.table = self._read(source, self.kept)
-        self.options = self._defaults() | self.table.defaults | self.options
+        implied = dict(self.table.defaults)
+        if self.options.get("task") in ("reconstruction", "none"):
+            implied.pop("target", None)
+        self.options = self._defaults() | implied | self.options
         if self.kept:
             self.roles = self._kept_roles(self.kept)
         else:
