@@ -3,6 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
+export PATH := $(abspath $(BIN)):$(PATH)
 
 .PHONY: demo test lint pictures clean
 
