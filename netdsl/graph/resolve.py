@@ -9,14 +9,15 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from netdsl.errors import Error, SpecError
-from netdsl.formula import Expr, name
+from netdsl.formula import Expr, leaf, name
+from netdsl.graph import arguments
 from netdsl.graph.cycles import cycle_faults
 from netdsl.graph.declarations import Declaration, End, LinkSpec, write_shape
 from netdsl.graph.layers import Layering, only_pooled
 from netdsl.graph.links import Linker
 from netdsl.graph.settling import settle_groups
 from netdsl.graph.shapes import Open, infer_shapes, sizes_target, units_of
-from netdsl.graph.wiring import Units, Wiring
+from netdsl.graph.wiring import Read, Units, Wiring
 from netdsl.syntax.formulas import Inliner, definition_faults
 from netdsl.syntax.parser import raise_all
 from netdsl.syntax.tree import Node
@@ -107,10 +108,16 @@ class Resolver:
         node: Node = self.network.layers[word].options.get("activation", Node("name", default))
         return node
 
+    def _read(self, node: Node) -> Expr | None:
+        """A `rule=` may read layers by name."""
+        if node.kind == "operation" or node.value not in self.network.layers:
+            return None
+        return leaf(Read(self.units(arguments.selection(self.network.scope, node))))
+
     def learning(self, spec: Declaration, role: str) -> dict[str, Any]:
         """How a link's or a layer's tensors learn, as `Tensor` fields."""
         options = spec.options
-        rule = self.network.scope.formula("rule", options["rule"]) if "rule" in options else None
+        rule = self.network.scope.formula("rule", options["rule"], self._read) if "rule" in options else None
         if rule and "target" in rule.names() and role == "hidden":
             raise spec.fault("rule", f"`{rule}` needs a target, and a hidden layer has none", "use it on an output")
         return {"frozen": options.get("frozen", False), "rule": rule, "rate": float(options.get("rate", 1))}

@@ -112,7 +112,7 @@ class Inliner:
     kind: str  # for messages, and to allow definitions of this kind by their bare names
     definitions: Mapping[str, Definition]
     names: Mapping[str, Expr]  # visible inside definitions too
-    read: Callable[[Node], Expr] | None = None  # gives any other name, selection or `@`
+    read: Callable[[Node], Expr | None] | None = None  # gives any other name, selection or `@` that it knows
     learn: Callable[[Node], Expr] | None = None  # gives `learn(v)`, or a list with a constant for each unit
     _calls: list[str] = field(default_factory=list)
     _work: int = 0
@@ -175,8 +175,10 @@ class Inliner:
                 return self._inline(definition, node, local, depth)
             case "name", word if self.kind in ("rule", "loss") and word in self.known(self.kind):
                 return self._inline(self._definition(word) or built_in(word), node, local, depth)
-            case ("name" | "text" | "selection", _) | ("operation", "@") if self.read and not self._calls:
-                return self.read(node)
+            case ("name" | "text" | "selection", _) | ("operation", "@") if (
+                self.read and not self._calls and (known_value := self.read(node))
+            ):
+                return known_value
             case "list" | "literal", _ if self.learn:
                 return self.learn(node)
             case "name", word:

@@ -42,15 +42,17 @@ def read_value(text: str, start: str = "value") -> Node:
     return Builder(reader.span).node(tree)
 
 
+def in_order(faults: list[Error]) -> list[Error]:
+    """Each distinct fault once, by its place in the text."""
+    distinct = {(fault.message, fault.span): fault for each in faults for fault in (each, *each.others)}
+    for fault in distinct.values():
+        fault.others = []
+    return sorted(distinct.values(), key=lambda fault: (fault.span.line, fault.span.column) if fault.span else (0, 0))
+
+
 def raise_all(faults: list[Error]) -> None:
     """Raise the first fault in the text, with the others attached."""
-    distinct = {(fault.message, fault.span): fault for each in faults for fault in (each, *each.others)}
-    ordered = sorted(
-        distinct.values(), key=lambda fault: (fault.span.line, fault.span.column) if fault.span else (0, 0)
-    )
-    for fault in ordered:
-        fault.others = []
-    if ordered:
+    if ordered := in_order(faults):
         ordered[0].others = ordered[1:MAX_FAULTS]
         raise ordered[0] from None
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -105,9 +105,9 @@ class Scope:
             raise SpecError(f"`{write_node(node)[:60]}` is not a constant", node.span, "write a number")
         return int(expr.value) if expr.value.is_integer() and abs(expr.value) < 2**53 else expr.value
 
-    def formula(self, kind: str, node: Node) -> Expr:
+    def formula(self, kind: str, node: Node, read: Callable[[Node], Expr | None] | None = None) -> Expr:
         """A rule, a loss or a schedule."""
-        expr = Inliner(kind, self.definitions, NAMES[kind])(node)
+        expr = Inliner(kind, self.definitions, NAMES[kind], read)(node)
         if kind == "loss" and not expr.names() & {"post", "cross_entropy"} and not expr.is_const(0):
             raise SpecError(
                 "this loss does not depend on the output", node.span, "write a formula of `post` and `target`"

@@ -1,0 +1,71 @@
+"""Bring the manual's reference tables and the TextMate grammar up to date: `python -m netdsl.editor.reference`.
+
+A page asks for a table with `<!-- table: NAME -->`, and the table fills the lines up to `<!-- end -->`.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from netdsl.editor import glossary
+from netdsl.editor.glossary import Word
+from netdsl.editor.highlighting import textmate_grammar
+from netdsl.files import write_atomically
+from netdsl.syntax.formulas import PRIMITIVE_ACTIVATIONS
+from netdsl.syntax.options import OPTIONS, PATTERN_OPTIONS, Option
+from netdsl.syntax.writer import write_value
+
+_SLOT = re.compile(r"^(<!-- table: ([\w ]+) -->\n).*?^(<!-- end -->)", re.MULTILINE | re.DOTALL)
+
+
+def table(name: str) -> str:
+    """`layer options`, `train options`, `window options` and their like, or one of the lists of words."""
+    if name.endswith(" options"):
+        return _options((OPTIONS | PATTERN_OPTIONS)[name.removesuffix(" options")])
+    words: Iterable[Word] = {
+        "statements": glossary.keywords(),
+        "activations": glossary.formulas("activation"),
+        "losses": glossary.formulas("loss"),
+        "rules": glossary.formulas("rule"),
+        "functions": [word for word in glossary.functions() if word.text not in PRIMITIVE_ACTIVATIONS],
+        "names": glossary.readable(),
+        "patterns": glossary.patterns(),
+        "methods": glossary.methods(),
+    }[name]
+    return _markdown(["Written", "Meaning"], [[f"`{word.form}`", word.help] for word in words])
+
+
+def _options(options: Mapping[str, Option]) -> str:
+    rows = [
+        [
+            f"`{option.name}`",
+            option.help + (f" ({', '.join(f'`{each}`' for each in option.methods)})" if option.methods else ""),
+            option.kind.wanted,
+            "" if option.default is None else f"`{write_value(option.default)}`",
+        ]
+        for option in options.values()
+    ]
+    return _markdown(["Option", "Meaning", "Takes", "Default"], rows)
+
+
+def _markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = (" | ".join(cell.replace("|", r"\|") for cell in row) for row in (header, ["---"] * len(header), *rows))
+    return "".join(f"| {line} |\n" for line in lines)
+
+
+def outdated(root: Path) -> dict[Path, str]:
+    """The generated files in a checkout that are not current, with what they should hold."""
+    wanted = {root / "grammars/vscode/netdsl.tmLanguage.json": json.dumps(textmate_grammar(), indent=2) + "\n"}
+    for page in sorted(root.glob("docs/**/*.md")):
+        wanted[page] = _SLOT.sub(lambda slot: f"{slot[1]}\n{table(slot[2])}\n{slot[3]}", page.read_text("utf-8"))
+    return {path: text for path, text in wanted.items() if not path.exists() or path.read_text("utf-8") != text}
+
+
+if __name__ == "__main__":
+    for path, text in outdated(Path(*sys.argv[1:2])).items():
+        write_atomically(path, text)
+        print(f"updated {path}")
