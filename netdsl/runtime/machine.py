@@ -46,19 +46,20 @@ class Machine:
         self.seed, self.dtype = seed, np.dtype(precision)
         self.engine = engine if engine == "numpy" or _can_compile() else "numpy"
         self._version, self._draws = 0, itertools.count()
+        self.vector, self._lent = Vector((), self.dtype), b""
         self.rewire(network, values)
 
     def rewire(self, network: Network, values: Mapping[str, NDArray[Any]] | None = None) -> None:
         """Become another network, whose weights are those that it states or else fresh ones."""
         wiring = network.wire(self.seed)
         require_room(wiring, self.dtype.itemsize)
-        self.structure, self.wiring, self.vector = network.copy(), wiring, Vector(wiring.tensors, self.dtype)
+        self.structure, self.wiring = network.copy(), wiring
+        self.vector = Vector(wiring.tensors, self.dtype, self.vector.values)
         self.memory: dict[str, NDArray[Any]] = {}
         formulas = [layer.formula for layer in wiring.layers.values() if layer.formula]
         self.is_random = any(node.op == "random" for formula in formulas for node in formula.walk())
         self._pools: dict[Hashable, list[Any]] = {}
         self._rows: list[Stream] = []
-        self._lent: bytes | None = None
         self._version += 1
         for tensor in wiring.tensors:
             self.write(
@@ -79,14 +80,14 @@ class Machine:
 
     @property
     def parameters(self) -> NDArray[Any]:
-        if self._lent is None:
+        if not self._lent:
             self._lent = self.vector.values.tobytes()
         return self.vector.values[: self.vector.trainable]
 
     @property
     def version(self) -> int:
         """Changes when a value does. Once a live view has been lent, only comparing can tell."""
-        if self._lent is not None and (now := self.vector.values.tobytes()) != self._lent:
+        if self._lent and (now := self.vector.values.tobytes()) != self._lent:
             self._version += 1
             self._lent = now
         return self._version
@@ -175,7 +176,12 @@ class Machine:
 
     def draw(self) -> int:
         """A fresh key for stochastic units: each call samples anew, in an order that the seed fixes."""
-        return hash((self.seed, next(self._draws))) & 0x7FFFFFFF if self.is_random else 0
+        return (self.first_draw + next(self._draws)) & 0x7FFFFFFF if self.is_random else 0
+
+    @property
+    def first_draw(self) -> int:
+        """Keys count up from here, which exported code can follow. Programs hash them before use."""
+        return hash((self.seed, 0)) & 0x7FFFFFFF
 
     def seconds_for(self, rows: int) -> float:
         """A high guess at the time of a forward pass."""

@@ -80,20 +80,9 @@ class Stream(_Runner):
         # Whether to start from rest, the random draw, and then what went wrong: missing inputs, and no fixed point.
         control = Buffer("control", (4,), integer=True, initial=[1, 0, 0, 0])
         missing = Buffer("missing", scratch=True)[()]
-        block = [*when(control[0], forward.rest), put(forward.key, call("mix", call("mix", control[1], 0), 0))]
-        block.append(put(missing, 0.0))
-        offset = 0
-        for layer in wiring.inputs:
-            unit = axis(layer.size)
-            value = inputs[unit + offset]
-            block.append(put(forward.inputs[layer.name].load(unit), value))
-            block.append(add(missing, _unusable(value, layer.role)))
-            offset += layer.size
-        block.append(put(control[2], missing))
-        names = [layer.name for layer in wiring.outputs]
-        step = [*forward.body, *_joined(forward, names, outputs, 0), *forward.advance, put(control[0], 0)]
-        step.append(put(control[3], sum(each.restless for each in forward.settlings)))
-        super().__init__(machine, weights, block + when(equal(missing, 0.0), step))
+        block = [*when(control[0], forward.rest), put(control[0], 0)]
+        block += one_step(forward, inputs, outputs, control[1], missing, control[3])
+        super().__init__(machine, weights, [*block, put(control[2], missing)])
         self._inputs, self._outputs = self.kernel[inputs], self.kernel[outputs][0]
         self._control, self._run = self.kernel[control].data, self.kernel.runner()
 
@@ -123,10 +112,24 @@ class Stream(_Runner):
         return self._outputs.copy()
 
 
+def one_step(forward: Forward, inputs: Buffer, outputs: Buffer, draw: Expr, missing: Expr, restless: Expr) -> Block:
+    """One vector in and one row out, for a stream and for exported code. Nothing moves if any input is `missing`."""
+    block: Block = [put(forward.key, call("mix", call("mix", draw, 0), 0)), put(missing, 0)]
+    offset = 0
+    for layer in forward.wiring.inputs:
+        unit = axis(layer.size)
+        value = inputs[unit + offset]
+        block += [put(forward.inputs[layer.name].load(unit), value), add(missing, _unusable(value, layer.role))]
+        offset += layer.size
+    names = [layer.name for layer in forward.wiring.outputs]
+    step = [*forward.body, *_joined(forward, names, outputs, 0), *forward.advance]
+    step.append(put(restless, sum(each.restless for each in forward.settlings)))
+    return block + when(equal(missing, 0), step)
+
+
 def _unusable(value: Expr, role: str) -> Expr:
     """A visible unit's NaN is an unknown that settling fills in."""
-    infinite = equal(abs(value), float("inf"))
-    return infinite if role == "visible" else infinite + call("ne", value, value)
+    return equal(abs(value), float("inf")) if role == "visible" else call("ne", value - value, 0.0)
 
 
 def _joined(forward: Forward, layers: Sequence[str], outputs: Buffer, row: Expr | int) -> Block:
