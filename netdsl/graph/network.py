@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from dataclasses import replace
 from importlib import import_module
 from itertools import combinations, pairwise, product
@@ -265,7 +265,7 @@ class Network:
         """Give a layer so many units, or keep only the listed ones. Given weights stay, and new ones are drawn."""
         from netdsl.graph.resizing import resize
 
-        kept, size = (None, units) if isinstance(units, int) else (units, len(units))
+        kept, size = (units, len(units)) if isinstance(units, Sized) else (None, int(units))
         resize(self, layer, kept, size, self.seed if seed is None else seed)
         return self
 

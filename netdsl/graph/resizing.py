@@ -29,6 +29,8 @@ def resize(network: Network, word: str, kept: Sequence[int] | None, size: int, s
     old = before.layers[word]
     units = np.arange(min(size, old.size)) if kept is None else np.asarray(kept, dtype=np.int64)
     touching = {i: link for i, link in enumerate(network.links) if word in (link.source.layer, link.target.layer)}
+    if len(np.unique(units)) < len(units) or not np.isin(units, np.arange(old.size)).all():
+        raise SpecError(f"these are not distinct units of `{word}`", help=f"list numbers from 0 to {old.size - 1}")
     for link in touching.values():
         if (
             link.pattern.name not in ("full", "random", "pairs")
@@ -42,7 +44,7 @@ def resize(network: Network, word: str, kept: Sequence[int] | None, size: int, s
     # First the new shape with fresh values, so that new units start as they would in a new network.
     fresh, keys = network.copy(), link_keys(network.links)
     tensors = {tensor.key: tensor for tensor in before.tensors}
-    fresh.layers[word] = _layer(layer, old.size, units, size)
+    fresh.layers[word] = _layer(layer, old.size, units, size, tensors)
     surviving = {}
     for index, link in touching.items():
         options = link.options.changed(without=("weights", "mask"))
@@ -60,11 +62,6 @@ def resize(network: Network, word: str, kept: Sequence[int] | None, size: int, s
                 touching[index], word, tensors[keys[index]], drawn[key], surviving.get(index, units), seed
             )
             fresh.links[place] = replace(fresh.links[place], options=fresh.links[place].options.changed(carried))
-    for key, tensor in drawn.items():
-        if key.startswith(layer.key("learn")) and tensors[key].given is not None:
-            values = initial_values(tensor, seed)
-            values[: len(units)] = initial_values(tensors[key], seed)[units]
-            fresh = fresh.with_values({key: values}, seed)
     network.layers, network.links = fresh.layers, fresh.links
 
 
@@ -72,14 +69,18 @@ def _own_ends(link: LinkSpec, word: str) -> set[End]:
     return {end for end in (link.source, link.target) if end.layer == word}
 
 
-def _layer(layer: LayerSpec, before: int, units: Any, size: int) -> LayerSpec:
+def _layer(layer: LayerSpec, before: int, units: Any, size: int, tensors: dict[str, Tensor]) -> LayerSpec:
     changes = Options()
     for option in ("bias", "start"):
         if np.ndim(value := layer.options.get(option, 0)):
             changes[option] = plain(np.pad(as_array(value).reshape(before)[units], (0, size - len(units))))
     if isinstance(off := layer.options.get("off"), list):
         changes["off"] = np.flatnonzero(np.isin(units, off)).tolist()
-    return replace(layer, shape=(size,), options=layer.options.changed(changes, without=["learned"]))
+    learned = [tensor.given for key, tensor in tensors.items() if key.startswith(layer.key("learn"))]
+    if any(given is not None for given in learned):  # a new unit starts from the mean of the others
+        padded = (None if old is None else np.pad(old[units], (0, size - len(units)), "mean") for old in learned)
+        changes["learned"] = plain(list(padded))
+    return replace(layer, shape=(size,), options=layer.options.changed(changes))
 
 
 def _pairs(link: LinkSpec, word: str, before: int, units: Any) -> tuple[Call, Any]:

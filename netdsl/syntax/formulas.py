@@ -47,7 +47,7 @@ PRIMITIVE_ACTIVATIONS = ("sigmoid", "tanh", *ACROSS)
 # The names that each kind of formula may read.
 NAMES = {
     "activation": {"temperature": const(1.0)},
-    "rule": {word: name(word) for word in ("w", "pre", "post", "net", "target", "near", "progress")},
+    "rule": {word: name(word) for word in ("w", "pre", "post", "net", "target", "near", "correct", "progress")},
     "loss": {word: name(word) for word in ("post", "target", "cross_entropy")},
     "schedule": {"progress": PROGRESS},
 }
