@@ -24,11 +24,11 @@ from netdsl.errors import DataError
 # A reader takes the file's bytes and its name, and returns a Table, with `defaults` and `split` if the format has them.
 # It returns None if the file is delimited text after all.
 FORMATS = {
-    rb"(bool|real)_(in|out)\s*=": "patterns:read_proben1",
-    rb"\d{1,15}[ \t]+\d{1,15}[ \t]+\d{1,15}[ \t]*[\r\n]": "patterns:read_fann",
-    rb"SNNS pattern definition file": "patterns:read_snns",
-    rb"SNNS result file": "patterns:refuse_results",
-    rb"SNNS network definition file|FANN_F(LO|IX)_\d": "patterns:refuse_network",
+    rb"(bool|real)_(in|out)\s*=": "netdsl.data.patterns:read_proben1",
+    rb"\d{1,15}[ \t]+\d{1,15}[ \t]+\d{1,15}[ \t]*[\r\n]": "netdsl.data.patterns:read_fann",
+    rb"SNNS pattern definition file": "netdsl.data.patterns:read_snns",
+    rb"SNNS result file": "netdsl.data.patterns:refuse_results",
+    rb"SNNS network definition file|FANN_F(LO|IX)_\d": "netdsl.data.patterns:refuse_network",
 }
 _HEAD = 4096
 
@@ -56,7 +56,7 @@ def read_table(
         head = files.opening(stream.peek(_HEAD))
         for pattern, reader in FORMATS.items() if separator is None else ():
             if match(pattern, head):
-                table: Table | None = resolve_name(f"netdsl.data.{reader}")(content := stream.read(), name)
+                table: Table | None = resolve_name(reader)(content := stream.read(), name)
                 if table is not None:
                     return table
                 stream = io.BufferedReader(io.BytesIO(content))
