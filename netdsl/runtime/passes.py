@@ -11,6 +11,7 @@ from netdsl.graph.wiring import Tensor, Wiring
 from netdsl.ir import Block, Buffer, add, assignments, axis, fill, loads, loop, put, raise_to
 from netdsl.plan import Backward, Feed, Loss, Weights, require_differentiable
 from netdsl.plan.feeding import Noise
+from netdsl.plan.maps import Quantisation, maps_of
 from netdsl.plan.rules import Rules
 from netdsl.runtime.dataset import Dataset
 
@@ -31,12 +32,20 @@ def tile_rows(wiring: Wiring, count: int, steps: int = 1) -> int:
 class Measure:
     """A pass that changes no weight."""
 
-    def __init__(self, machine: Machine, weights: Weights, data: Dataset, draw: Value = 0) -> None:
+    def __init__(
+        self,
+        machine: Machine,
+        weights: Weights,
+        data: Dataset,
+        draw: Value = 0,
+        noise: Noise | None = None,
+        forcing: bool = False,
+    ) -> None:
         traits = data.traits
         steps = max(1, min(traits.longest, RUN))
         rows = tile_rows(machine.wiring, 1 << (min(data.count, 64) - 1).bit_length(), steps)
-        self.data, self.forward = data, machine.forward(weights, rows, steps, uneven=traits.uneven)
-        self.feed = Feed(self.forward, data.source, draw)
+        self.data, self.forward = data, machine.forward(weights, rows, steps, uneven=traits.uneven, forcing=forcing)
+        self.feed = Feed(self.forward, data.source, draw, noise=noise)
 
     def over_all(self, body: Block, stop: Value = 0, typical: int = 256) -> Block:
         return self.feed.tiles(0, self.data.source.count[()], self.forward.body + body, stop=stop, typical=typical)
@@ -95,6 +104,8 @@ class Learning:
         self.feed = Feed(forward, data.source, draw, data.count % self.batch == self.batch % rows == 0, noise)
         share = self.feed.share
         self.loss = Loss(forward, options.get("loss"), share, traits.gaps) if traits.targets else None
+        if not self.loss and (maps := maps_of(machine.wiring)):
+            self.loss = Quantisation(forward, maps, share)
         self.body = forward.body + (self.loss.body if self.loss else [])
         seeds = dict.fromkeys(self.loss.totals if self.loss else (), 1.0)
         wanted = [weights[tensor] for tensor in by_gradient]

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.errors import TrainingError
 from netdsl.graph import initial_values
 from netdsl.ir import Block, Buffer
 from netdsl.runtime.interrupts import run_interruptibly
@@ -23,6 +22,7 @@ from netdsl.training.task import Task
 Arrays = dict[str, NDArray[Any]]
 LOOK_EVERY, CHECKPOINT_EVERY = 0.1, 5.0  # seconds
 UNFINISHED = "unfinished/"  # in a machine's memory: what a checkpoint adds
+MET, UNSCORED, DIVERGED = -math.inf, np.finfo(float).max, math.inf  # scores of runs, the lowest being the best
 
 
 def by_epochs(**defaults: Any) -> Callable[[Callable[[Job], Block]], Callable[[Task], History]]:
@@ -31,7 +31,12 @@ def by_epochs(**defaults: Any) -> Callable[[Callable[[Job], Block]], Callable[[T
 
 
 class Epochs:
-    """All that changes during training is in the kernel's buffers or in `book`, so a copy of them can go on exactly."""
+    """Runs, each of calls of the kernel, each of epochs.
+
+    `now` is the whole state of a run between two calls: a copy of the kernel's lasting buffers, with the run's number,
+    its `curves`, and the epochs at which tolerances were `met`. A call that diverges or is interrupted goes back to
+    it, a checkpoint saves it, and `kept` is that of the best run that has ended.
+    """
 
     def __init__(self, task: Task, build: Callable[[Job], Block]) -> None:
         self.task, self.machine, self.options = task, task.machine, task.options
@@ -46,137 +51,170 @@ class Epochs:
         rows = job.datasets[0].rows if job.datasets else 1
         kernel[job.order] = np.zeros(rows, np.int32)
         kernel[self.stopping.curves] = np.zeros((MOST_AT_ONCE, 2), kernel.dtype)
-        self.seconds_each = 3 * self.machine.seconds_for(rows)
+        self.seconds_each = job.passes * self.machine.seconds_for(rows)
         self.learned = {f"weights/{tensor.key}": job.weights[tensor] for tensor in job.tensors}
-        self.buffers = self.learned | job.states | self.stopping.states
-        self.tolerances = np.atleast_1d(self.options.get("tolerance", [])).astype(float)
-        self.book: Arrays = {"run": np.array(0)}
-        self.kept: Arrays = {}  # the best of the runs that have ended
+        self.buffers = self.learned | job.states | job.passing
+        self.tolerances = np.atleast_1d(self.options.get("tolerance", [])).astype(kernel.dtype)
+        self.now: Arrays = {}
+        self.kept: Arrays = {}
         self.checkpointed = time.perf_counter()
 
     def run(self) -> History:
-        memory = self.machine.memory
-        self._begin_run()
-        self._restore(memory)
-        if resumed := _within(memory, UNFINISHED):
-            self._restore(resumed)
-            self.book, self.kept = _within(resumed, "book/"), _within(resumed, "kept/")
+        self._recall()
         try:
-            while not self._finish_run():
-                self.book["run"] = self.book["run"] + 1
-                self._begin_run()
-        except KeyboardInterrupt:
+            self._train()
+            while not self._is_met() and self.runs < self.options.get("restarts", 1):
+                self._restart()
+                self._train()
+        except BaseException:  # Ctrl-C, or a fault in the user's own loss or `watch`
+            self._restore(self.now)
             self._judge(interrupted=True)
             raise
         finally:
-            if self.kept:
-                self._restore(self.kept)
-                self._hand_back()
-        history = self._history(_within(self.kept, "book/"))
-        if not math.isfinite(self.kept["score"]):
-            raise TrainingError(
-                f"training diverged in epoch {history.epochs:,}: the loss or a weight is no longer a finite number",
-                self.task.span,
-                "lower `rate=`, or use an activation that is bounded; the model keeps its last finite weights",
+            self._restore(self.kept)
+            self._hand_back()
+        history = self._history(self.kept)
+        if self.kept["score/run"] == DIVERGED:
+            remedy = "lower `rate=`" if "rate" in self.options else "start from smaller weights"
+            raise self.task.fault(
+                f"training diverged in epoch {history.epochs + 1:,}: the loss or a weight is no longer a finite number",
+                f"{remedy}, or use an activation that is bounded; the model keeps its last finite weights",
             )
+        history.notes += [note(self.kernel) for note in self.job.notes]
         return history
 
-    def _begin_run(self) -> None:
-        number, job = int(self.book["run"]), self.job
-        self.book |= {"curves": np.empty((0, 2)), "met": np.empty(0, int)}
-        if number:
-            for buffer in (job.states | self.stopping.states).values():
-                self.kernel[buffer] = buffer.initial
-            for tensor in job.tensors:
-                buffer = job.weights[tensor]
-                self.kernel[buffer] = initial_values(tensor, self._seed(number)).reshape(buffer.shape)
+    @property
+    def runs(self) -> int:
+        return int(self.now["run"]) + 1
+
+    # ---- Starting a run
+
+    def _recall(self) -> None:
+        """Go on from a checkpoint, or else with what the method remembers of the last fit."""
+        memory, states = self.machine.memory, self.job.states
+        if all(key in memory and memory[key].shape == buffer.shape for key, buffer in states.items()):
+            self._restore(memory)
+        elif (key := self.job.epoch.value.name) in memory:  # other weights are moving now, but random draws go on
+            self._restore({key: memory[key]})
+        self._begin(0)
+        if saved := _within(memory, UNFINISHED + "now/"):
+            self._restore(saved)
+            self.now, self.kept = self.now | saved | self._copy(self.buffers), _within(memory, UNFINISHED + "kept/")
+
+    def _restart(self) -> None:
+        for buffer in (self.job.states | self.job.passing).values():
+            self.kernel[buffer] = buffer.initial
+        for tensor in self.job.tensors:
+            buffer = self.job.weights[tensor]
+            self.kernel[buffer] = initial_values(tensor, self._seed(self.runs)).reshape(buffer.shape)
+        self._begin(self.runs)
+
+    def _begin(self, run: int) -> None:
+        self.now = self._copy(self.buffers) | {"run": np.array(run), "curves": np.empty((0, 2)), "met": np.empty(0)}
 
     def _seed(self, run: int) -> int:
         return int(np.random.SeedSequence([self.machine.seed, run]).generate_state(1)[0] >> 1)
 
-    def _finish_run(self) -> bool:
-        """Train until something says stop. Is this the last run?"""
-        kernel, stopping, book, number = self.kernel, self.stopping, self.book, int(self.book["run"])
-        kernel[self.job.seed], kernel[self.job.backoff] = self._seed(number), self.options.get("backoff", 1) ** number
-        count, diverged = 1, False
-        while len(book["curves"]) < self.options["epochs"] and not (self._is_met() or stopping.has_stalled(kernel)):
-            finite = self._copy(self.learned)
-            kernel[stopping.tolerance] = self.tolerances[len(book["met"])] if self.tolerances.size else 0
-            curves = self._some_epochs(min(count, self.options["epochs"] - len(book["curves"])))
-            book["curves"] = np.concatenate([book["curves"], curves])
-            if diverged := not all(
-                np.isfinite(a).all() for a in (curves[:, 0], *map(kernel.__getitem__, self.learned.values()))
-            ):
-                self._restore(finite)
-                break
-            reached = (kernel[stopping.worst] <= self.tolerances[len(book["met"]) :].astype(kernel.dtype)).cumprod().sum()
-            book["met"] = np.append(book["met"], [len(book["curves"])] * reached).astype(int)
-            count = int(max(1, min(MOST_AT_ONCE, 32 * count, LOOK_EVERY / self.seconds_each)))
-            self._look()
-        self._judge(diverged=diverged)
-        return self._is_met() or number + 1 >= self.options.get("restarts", 1)
+    # ---- One run
 
-    def _some_epochs(self, count: int) -> NDArray[Any]:
+    def _train(self) -> None:
+        kernel, job, run = self.kernel, self.job, self.runs - 1
+        kernel[job.seed], kernel[job.backoff] = self._seed(run), self.options.get("backoff", 1) ** run
+        count, most = 1, MOST_AT_ONCE
+        while left := self.options["epochs"] - len(self.now["curves"]):
+            if self._is_met() or self.stopping.has_stalled(kernel):
+                break
+            curves = self._call(min(count, left))
+            if self._accept(curves):
+                count = int(max(1, min(most, 32 * count, LOOK_EVERY / self.seconds_each)))
+                self._look()
+            else:  # go back, and close in on the last finite epoch by halves
+                self._restore(self.now)
+                if not (count := len(curves) // 2):
+                    return self._judge(diverged=True)
+                most = count
+        return self._judge()
+
+    def _call(self, count: int) -> NDArray[Any]:
         kernel, stopping, started = self.kernel, self.stopping, time.perf_counter()
-        kernel[stopping.asked], before = count, int(kernel[stopping.done])
-        run_interruptibly(kernel, self.job.halt, count * self.seconds_each, self._tell)
-        ran = int(kernel[stopping.done]) - before
+        kernel[stopping.asked] = count
+        kernel[stopping.tolerance] = self.tolerances[len(self.now["met"])] if self.tolerances.size else 0
+        # A Python loss hears Ctrl-C by itself, and may need the caller's thread.
+        seconds = 0 if self.task.has_python_loss else count * self.seconds_each
+        run_interruptibly(kernel, self.job.halt, seconds, self._tell)
+        ran = int(kernel[self.job.done.value]) - len(self.now["curves"])
         self.seconds_each = (time.perf_counter() - started + 1e-9) / max(1, ran)
         return kernel[stopping.curves][:ran]
 
+    def _accept(self, curves: NDArray[Any]) -> bool:
+        """Move `now` past the last call, unless it diverged."""
+        state = self.now | self._copy(self.buffers)
+        if not all(np.isfinite(array).all() for array in (curves[:, 0], *(state[key] for key in self.learned))):
+            return False
+        state["curves"] = np.concatenate([state["curves"], curves])
+        reached = (self.kernel[self.stopping.worst] <= self.tolerances[len(state["met"]) :]).cumprod().sum()
+        self.now = state | {"met": np.append(state["met"], [len(state["curves"])] * reached)}
+        return True
+
     def _is_met(self) -> bool:
-        return 0 < self.tolerances.size == len(self.book["met"])
+        return 0 < self.tolerances.size == len(self.now["met"])
 
     def _judge(self, diverged: bool = False, interrupted: bool = False) -> None:
         """Keep this run if it is the best so far."""
-        kernel, stopping, curves = self.kernel, self.stopping, self.book["curves"]
-        score = curves[-1, int(stopping.monitors)] if len(curves) else np.finfo(float).max
-        if (interrupted or "patience" in self.options) and not self._is_met() and stopping.restore_best(kernel):
-            score = kernel[stopping.least]
-        state = self._copy(self.buffers)
-        if interrupted and not all(np.isfinite(state[key]).all() for key in self.learned):
-            return
-        score = math.inf if diverged or not math.isfinite(score) else -1e300 if self._is_met() else float(score)
-        if diverged:
+        stopping, curves, state = self.stopping, self.now["curves"], dict(self.now)
+        score = curves[-1, int(stopping.monitors)] if len(curves) else UNSCORED
+        if diverged:  # what the method remembers is about to overflow too
+            score = DIVERGED
             state |= {key: np.full(buffer.shape, buffer.initial) for key, buffer in self.job.states.items()}
-        if not self.kept or score < self.kept["score"]:
-            self.kept = state | _under("book/", self.book) | {"score": np.array(score)}
+        elif self._is_met():
+            score = MET
+        elif (interrupted or stopping.early) and stopping.restore_best(self.kernel):
+            score = self.kernel[stopping.least]
+            state |= self._copy(self.learned)
+        elif not math.isfinite(score):
+            score = DIVERGED
+        if not self.kept or float(score) < self.kept["score/run"]:
+            self.kept = state | {"score/run": np.array(score, float)}
+
+    # ---- Telling others
 
     def _look(self) -> None:
         self._tell()
         if self.task.checkpoint and time.perf_counter() - self.checkpointed > CHECKPOINT_EVERY:
             self._hand_back()
-            extra = self._copy(self.stopping.states) | _under("book/", self.book) | _under("kept/", self.kept)
-            self.machine.memory |= _under(UNFINISHED, extra)
+            rest = {key: array for key, array in self.now.items() if key not in self.learned | self.job.states}
+            self.machine.memory |= _under(UNFINISHED + "now/", rest) | _under(UNFINISHED + "kept/", self.kept)
             self.task.checkpoint()
             self.checkpointed = time.perf_counter()
 
     def _tell(self) -> None:
         if self.task.watch:
-            self.task.watch(self._history(self.book), self.options["epochs"])
+            self.task.watch(self._history(self.now), self.options["epochs"])
+
+    def _hand_back(self) -> None:
+        self.machine.unpack(self.kernel, self.job.weights, self.job.tensors)
+        self.machine.memory = self._copy(self.job.states)
+
+    def _history(self, state: Arrays) -> History:
+        curves, met = state["curves"], state["met"].astype(int).tolist()
+        history = History(self.task.method, self.options, len(curves), curves[:, 0], restarts=self.runs)
+        history.validation = curves[:, 1] if self.stopping.validates else history.validation
+        history.met = len(met) == self.tolerances.size if self.tolerances.size else None
+        history.stopped = self.stopping.reason(self.kernel, history)
+        if self.tolerances.size > 1:
+            pairs = zip(self.tolerances, met, strict=False)
+            history.notes += [f"The tolerance {level:g} was met after {epochs:,} epochs." for level, epochs in pairs]
+        if self.runs > 1:
+            history.notes.append(f"Of {self.runs:,} runs, number {int(state['run']) + 1:,} is kept.")
+        return history
 
     def _copy(self, buffers: dict[str, Buffer]) -> Arrays:
         return {key: self.kernel[buffer].copy("K") for key, buffer in buffers.items()}
 
     def _restore(self, arrays: Arrays) -> None:
         for key, buffer in self.buffers.items():
-            if key in arrays and arrays[key].shape == buffer.shape:
+            if key in arrays:
                 self.kernel[buffer] = arrays[key]
-
-    def _hand_back(self) -> None:
-        self.machine.unpack(self.kernel, self.job.weights, self.job.tensors)
-        self.machine.memory = self._copy(self.job.states)
-
-    def _history(self, book: Arrays) -> History:
-        curves, met = book["curves"], book["met"].tolist()
-        history = History(self.task.method, self.options, len(curves), curves[:, 0], restarts=int(self.book["run"]) + 1)
-        history.validation = curves[:, 1] if self.job.validation else history.validation
-        history.met = len(met) == self.tolerances.size if self.tolerances.size else None
-        history.stopped = self.stopping.reason(self.kernel, history)
-        if self.tolerances.size > 1:
-            pairs = zip(self.tolerances, met, strict=False)
-            history.notes += [f"The tolerance {level:g} was met after {epochs:,} epochs." for level, epochs in pairs]
-        return history
 
 
 def _under(prefix: str, arrays: Arrays) -> Arrays:

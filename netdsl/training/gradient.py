@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from netdsl.formula import Expr, call, where
+from functools import partial, reduce
+
+from netdsl.formula import Expr, call, equal, where
 from netdsl.graph.wiring import Tensor
-from netdsl.ir import Block, put
+from netdsl.ir import Block, Buffer, put
 from netdsl.training.epochs import by_epochs
 from netdsl.training.job import Job
 
@@ -43,19 +45,55 @@ def adam(job: Job) -> Block:
     return job.descend(step, [put(mass, mass + (1.0 - decay) * (1.0 - mass)) for mass, decay in masses])
 
 
-@by_epochs(epochs=1000, rate=0.1, batch="all")
+@by_epochs(epochs=1000, batch="all")
 def rprop(job: Job) -> Block:
-    """Riedmiller and Braun (1993), in the form without backtracking that Igel and Hüsken call iRprop⁻."""
-    rate = job.number("rate")
+    """Riedmiller and Braun (1993); without `backtrack`, in the form that Igel and Hüsken call iRprop⁻."""
+    options = job.options
+    if "rate" in options and ("first_step" in options or isinstance(options["rate"], Expr)):
+        remedy = "give one number as `rate=`, or a range as `first_step=`"
+        raise job.task.fault("in `rprop` the rate is only each weight's first step, which then adapts", remedy)
+    increase, decrease, rate = job.number("increase", 1.2), job.number("decrease", 0.5), job.number("rate", 0.1)
+    least, most = (Buffer("limit", initial=float(n))[()] for n in options.get("step_limits", (1e-6, 50)))
+
+    def first_step(tensor: Tensor, at: tuple[Expr, ...]) -> Expr:
+        if "first_step" not in options:
+            return rate
+        low, high = map(float, options["first_step"])
+        key = call("mix", call("mix", job.draw, 3), job.tensors.index(tensor))
+        if tensor.symmetric:  # both halves must draw alike
+            at = (*at[:-2], call("min", *at[-2:]), call("max", *at[-2:]))
+        return (low + (high - low) * call("uniform", reduce(partial(call, "mix"), at, key))) * job.backoff[()]
 
     def step(tensor: Tensor, at: tuple[Expr, ...], gradient: Expr) -> Block:
-        weight, size, last = job.weights[tensor][at], job.state("size", tensor)[at], job.state("sign", tensor)[at]
+        weight, last = job.weights[tensor][at], job.state("sign", tensor)[at]
+        size = job.state("size", tensor, initial=-1.0)[at]  # negative until the first step
         sign = (gradient > 0.0) - (gradient < 0.0)
-        grown = size * where(sign * last > 0.0, 1.2, where(sign * last < 0.0, 0.5, 1.0))
+        turned = sign * last < 0.0
+        grown = size * where(sign * last > 0.0, increase, where(turned, decrease, 1.0))
+        undo = [put(weight, weight + where(turned, size * last * tensor.rate, 0.0))] if options.get("backtrack") else []
         return [
-            put(size, where(size, call("min", 50.0, call("max", 1e-6, grown)), rate)),
-            put(last, where(sign * last < 0.0, 0.0, sign)),
+            *undo,
+            put(size, where(size < 0.0, first_step(tensor, at), call("min", most, call("max", least, grown)))),
+            put(last, where(turned, 0.0, sign)),
             put(weight, weight - size * last * tensor.rate),
         ]
 
-    return job.descend(step, full=job.options["batch"] == "all")
+    return job.descend(step, full=options["batch"] == "all")
+
+
+@by_epochs(epochs=1000, rate=1.0)
+def quickprop(job: Job) -> Block:
+    """Fahlman (1988): jump to the bottom of the parabola through a weight's last two slopes."""
+    job.require_full_batch()
+    rate, most = job.number("rate"), job.number("increase", 1.75)
+
+    def step(tensor: Tensor, at: tuple[Expr, ...], slope: Expr) -> Block:
+        weight, last, before = job.weights[tensor][at], job.state("step", tensor)[at], job.state("slope", tensor)[at]
+        onwards = where(last > 0.0, -1.0, 1.0)  # makes a slope positive if it asks for more of the last step
+        ratio = where(equal(before, slope), 0.0, slope / (before - slope))
+        ratio = where(onwards * slope > onwards * before * (most / (1.0 + most)), most, call("max", -most, ratio))
+        descent = where(equal(last, 0.0) + (onwards * slope > 0.0), -(rate * tensor.rate) * slope, 0.0)
+        jump = where(equal(slope, 0.0), 0.0, call("min", most, ratio) * last)
+        return [put(last, descent + jump), put(before, slope), put(weight, weight + last)]
+
+    return job.descend(step, full=True)

@@ -6,13 +6,16 @@ from collections.abc import Callable, Collection
 from functools import cached_property
 from typing import Any
 
-from netdsl.formula import Expr, call, const, substitute
+from netdsl.backends import Kernel
+from netdsl.formula import Expr, call, const, equal, substitute
 from netdsl.graph.wiring import Tensor
-from netdsl.ir import Block, Buffer, axis, loop, put
+from netdsl.ir import Block, Buffer, axis, copy, loop, put
 from netdsl.plan import Weights
+from netdsl.plan.feeding import Noise
 from netdsl.runtime import Dataset
 from netdsl.runtime.interrupts import halt_flag
 from netdsl.runtime.passes import Learning, Measure
+from netdsl.training.noise import Disturbance
 from netdsl.training.task import Task
 
 Step = Callable[[Tensor, tuple[Expr, ...], Expr], Block]  # from a tensor, an element's index and its mean gradient
@@ -28,10 +31,15 @@ class Job:
         self.task, self.machine, self.options = task, task.machine, task.options
         self.weights, self.tensors = Weights(task.machine.wiring), task.tensors
         self.states: dict[str, Buffer] = {}
+        self.passing: dict[str, Buffer] = {}
         self.datasets: list[Dataset] = []
+        self.notes: list[Callable[[Kernel], str]] = []  # each gives a sentence for the history
+        self.forcing = self.options.get("feedback") == "target"
+        self.passes = 3  # a guess at an epoch's work, in forward passes
         self.preamble: Block = []  # runs before each epoch
         self.loss, self.progress = Buffer("loss")[()], Buffer("progress")[()]
-        self.finished = Buffer("finished", integer=True)[()]  # a method sets it when more epochs cannot help
+        self.done = self.local("done", integer=True)[()]  # the epochs of this run so far
+        self.finished = self.local("finished", integer=True)[()]  # a method sets it when more epochs cannot help
         self.halt, self.backoff = halt_flag(), Buffer("backoff", initial=1.0)
         self.seed = Buffer("seed", integer=True)
         self.epoch = self.state("epoch", integer=True)[()]  # counted over all fits, so that random draws go on
@@ -64,6 +72,21 @@ class Job:
             )
         return self.data
 
+    @property
+    def noise(self) -> Noise | None:
+        return Disturbance(self.task, self.data.examples, self.draw) if self.options.get("noise") else None
+
+    @property
+    def is_steady(self) -> bool:
+        """Whether the same weights have the same loss in every epoch."""
+        scheduled = isinstance(self.options.get("weight_decay"), Expr)
+        return not (scheduled or self.options.get("noise") or self.machine.is_random)
+
+    @property
+    def is_stale(self) -> Expr:
+        """Whether a loss measured before this epoch may be wrong now. Between fits, anything may have changed."""
+        return equal(self.done, 0) if self.is_steady else const(1.0)
+
     def number(self, name: str, default: float = 0.0) -> Expr:
         """An option's value in this epoch. Zero is a constant, so that what it multiplies is never computed."""
         if name not in self._numbers:
@@ -87,8 +110,19 @@ class Job:
                 self.states[key] = Buffer(key, like, integer, initial)
         return self.states[key]
 
+    def local(self, name: str, shape: tuple[int, ...] = (), initial: Any = 0, integer: bool = False) -> Buffer:
+        """A buffer that lasts from one epoch to the next, and through a checkpoint, but ends with the run."""
+        return self.passing.setdefault(name, Buffer(name, shape, integer, initial))
+
     def measure(self, data: Dataset) -> Measure:
         return Measure(self.machine, self.weights, data, self.draw)
+
+    def require_full_batch(self) -> None:
+        if (batch := self.options.get("batch", "all")) != "all" and batch < self.data.count:
+            raise self.task.fault(
+                f"`{self.task.method}` takes all of the examples at once, so `batch={batch}` does not apply",
+                "leave it out, or train with `sgd` or `adam`",
+            )
 
     def descend(self, step: Step | None, before: Block | None = None, full: bool = False) -> Block:
         """An epoch of steps down the gradient, in which weights with a rule follow that instead.
@@ -111,11 +145,26 @@ class Job:
 
         shuffled = self.options.get("shuffle", True) and learning.batch < self.data.count
         epoch = learning.epoch(move, self.loss, before, self.order if shuffled else None, self.halt[()])
-        return (self.shuffle() if shuffled else []) + epoch
+        return self._averaged((self.shuffle() if shuffled else []) + epoch, by_gradient)
+
+    def _averaged(self, epoch: Block, tensors: Collection[Tensor]) -> Block:
+        """Between epochs the weights hold the running average, and `lead` is how far the descent is ahead of it."""
+        if not self.options.get("average"):
+            return epoch
+        past = call("min", self.number("average"), self.epoch / (self.epoch + 3.0))  # early weights are soon forgotten
+        before: Block = []
+        after: Block = []
+        for tensor in tensors:
+            weights, lead = self.weights[tensor], self.state("lead", tensor)
+            mean, at = weights.like("mean", scratch=True), weights.axes()
+            before += [copy(mean, weights), put(weights[at], weights[at] + lead[at])]
+            after += [put(lead[at], past * (weights[at] - mean[at])), put(weights[at], weights[at] - lead[at])]
+        return before + epoch + after
 
     def learning(
         self, by_gradient: Collection[Tensor], by_rule: Collection[Tensor] = (), full: bool = False
     ) -> Learning:
+        self.task.require_formula_loss()
         data = self.scored if by_gradient else self.data
         batch = self.options.get("batch", "all")
         return Learning(
@@ -128,6 +177,7 @@ class Job:
             options=self.options,
             names={"progress": self.progress, "radius": self.number("radius")},
             draw=self.draw,
+            noise=self.noise,
         )
 
     def shuffle(self) -> Block:

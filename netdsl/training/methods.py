@@ -19,7 +19,17 @@ HOMES = {
     "sgd": "gradient",
     "adam": "gradient",
     "rprop": "gradient",
+    "quickprop": "gradient",
+    "adaptive": "full_batch",
+    "lbfgs": "full_batch",
+    "levenberg_marquardt": "squares",
+    "least_squares": "squares",
+    "alopex": "search",
+    "evolve": "search",
+    "reinforce": "search",
+    "exhaustive": "search",
     "rules": "local",
+    **dict.fromkeys(("cascade", "rce", "art", "grow", "prune"), "growth"),
 }
 
 

@@ -1,4 +1,4 @@
-"""What follows each epoch: the record of its losses, and the checks of `tolerance` and `patience`."""
+"""What follows each epoch: the record of its losses, and the checks that may end the run."""
 
 from __future__ import annotations
 
@@ -7,12 +7,19 @@ import math
 import numpy as np
 
 from netdsl.backends import Kernel
-from netdsl.formula import Expr, equal, where
+from netdsl.formula import Expr, call, const, equal, where
 from netdsl.ir import Block, Buffer, add, axis, copy, loop, put, when
 from netdsl.training.history import History
 from netdsl.training.job import Job
 
 MOST_AT_ONCE = 1 << 16  # epochs in one call of the kernel
+# The options that end a run early and go back to its best weights, each with its reason.
+EARLY = {
+    "patience": "The {watched} loss had not improved for {value:,} epochs",
+    "generalisation_loss": "The {watched} loss had risen {value:g}% above its lowest",
+    "min_progress": "The training loss had all but stopped falling",
+}
+PROGRESS_STRIP = 5  # epochs, as in Prechelt's PROBEN1 rules
 
 
 class Stopping:
@@ -20,50 +27,75 @@ class Stopping:
 
     def __init__(self, job: Job, epoch: Block) -> None:
         self.job, options = job, job.options
-        self.asked, self.done, self.waited = (Buffer(name, integer=True) for name in ("asked", "done", "waited"))
-        self.least, self.worst = Buffer("least", initial=math.inf), Buffer("worst", initial=math.inf)
-        self.tolerance, self.curves = Buffer("tolerance"), Buffer("curves", (0, 2), external=True)
-        self.monitors = bool(job.validation) or "patience" in options or options.get("restarts", 1) > 1
+        self.asked, self.tolerance = Buffer("asked", integer=True), Buffer("tolerance")
+        self.curves = Buffer("curves", (0, 2), external=True)
+        self.least, self.worst, self.score = (job.local(name, initial=math.inf) for name in ("least", "worst", "score"))
+        self.best_epoch = job.local("best_epoch", integer=True)
+        self.early = {name: job.local(f"stopped/{name}") for name in EARLY if name in options}
+        self.validates = not job.task.has_python_loss and bool(job.validation)
+        self.monitors = self.validates or bool(self.early) or options.get("restarts", 1) > 1
         self.best = {tensor: job.weights[tensor].like("best") for tensor in job.tensors if self.monitors}
-        self.states = {buffer.name: buffer for buffer in (self.done, self.waited, self.least, job.finished.value)}
-        self.states |= {f"best/{tensor.key}": buffer for tensor, buffer in self.best.items()}
+        job.passing |= {f"best/{tensor.key}": buffer for tensor, buffer in self.best.items()}
+        self.epochs = Buffer("epochs", integer=True, initial=options["epochs"])[()]
+
         stop, halt = Buffer("stop", integer=True)[()], job.halt[()]
         turn = axis(64, where(stop + halt, 0, self.asked[()]))
-        after: Block = [put(self.curves[turn, 0], job.loss), add(self.done[()], 1), add(job.epoch, 1)]
-        reasons = 1.0 - (abs(job.loss) < math.inf) + job.finished
-        if self.monitors:
-            after += self._monitor(self.curves[turn, 1])
-        if "patience" in options:
-            reasons += self.waited[()] >= Buffer("patience", integer=True, initial=options["patience"])[()]
+        after: Block = [put(self.curves[turn, 0], job.loss), add(job.done, 1), add(job.epoch, 1)]
+        reasons = 1.0 - (abs(job.loss) < math.inf) + job.finished + sum(flag[()] for flag in self.early.values())
+        if self.monitors or "check_every" in options:
+            after += [*self._checks(), put(self.curves[turn, 1], self.score[()])]
         if "tolerance" in options:
-            after += job.measure(job.scored).worst_error(self.worst[()], self.tolerance[()])
+            after += self._worst_error()
             reasons += self.worst[()] <= self.tolerance[()]
-        last = Buffer("last_epoch", initial=float(max(1, options["epochs"] - 1)))[()]
-        body = [put(job.progress, self.done[()] / last), *job.preamble, *epoch]
-        self.program = [put(stop, 0), *loop(turn, body + when(equal(halt, 0), [*after, put(stop, reasons)]))]
+        progress = put(job.progress, job.done / call("max", 1.0, self.epochs - 1.0))
+        body = [progress, *job.preamble, *epoch, *when(equal(halt, 0), [*after, put(stop, reasons)])]
+        self.program = [put(stop, 0), *loop(turn, body)]
 
-    def _monitor(self, record: Expr) -> Block:
-        """Score today's weights, and keep them if they are the best."""
-        job, loss = self.job, self.job.options.get("loss")
-        score, block = job.loss, []
-        if not callable(loss) and (data := job.validation or job.data).traits.targets:
-            score = Buffer("score")[()]
-            block = job.measure(data).mean_loss(score, loss, job.halt[()])
-        better = [put(self.least[()], score), put(self.waited[()], 0)]
-        better += [copy(buffer, job.weights[tensor]) for tensor, buffer in self.best.items()]
+    def _worst_error(self) -> Block:
+        job = self.job
+        if job.task.has_python_loss:  # it has no outputs and targets, so the loss itself is judged
+            return [put(self.worst[()], job.loss)]
+        return job.measure(job.scored).worst_error(self.worst[()], self.tolerance[()])
+
+    def _checks(self) -> Block:
+        """Score today's weights, keep them if they are the best, and see whether to stop."""
+        job, options, score, least = self.job, self.job.options, self.score[()], self.least[()]
+        block: Block = [put(score, job.loss)]
+        if not job.task.has_python_loss and (data := job.validation or job.data).traits.targets:
+            block = job.measure(data).mean_loss(score, options.get("loss"), job.halt[()])
+        elif self.early and not job.task.has_python_loss:
+            remedy = "leave it out, or give the data targets"
+            raise job.task.fault(f"`{min(self.early)}` watches a loss, and data with no targets has none", remedy)
         improved = Buffer("improved")[()]
+        better: Block = [put(least, score), put(self.best_epoch[()], job.done)]
+        better += [copy(buffer, job.weights[tensor]) for tensor, buffer in self.best.items()]
+        block += [put(improved, score < least), *when(improved, better)]
+        limit = {name: Buffer(name, initial=float(options[name]))[()] for name in self.early}
+        if flag := self.early.get("patience"):
+            block.append(put(flag[()], job.done - self.best_epoch[()] >= limit["patience"]))
+        if flag := self.early.get("generalisation_loss"):
+            block.append(put(flag[()], 100.0 * (score - least) > limit["generalisation_loss"] * abs(least)))
+
+        strip = options.get("check_every", PROGRESS_STRIP if "min_progress" in options else 1)
+        at_end = equal(call("quotient", job.done, strip) * strip, job.done)
+        # The first and last epochs are scored too, so that the curve has no gap and the run no unscored end.
+        block = when(const(1.0) if strip == 1 else at_end + equal(job.done, 1) + (job.done >= self.epochs) > 0.0, block)
+        return block + (self._progress(strip, at_end, limit["min_progress"]) if "min_progress" in limit else [])
+
+    def _progress(self, strip: int, at_end: Expr, limit: Expr) -> Block:
+        job = self.job
+        if strip == 1:
+            raise job.task.fault("`min_progress` compares the epochs between two checks", "raise `check_every=`")
+        total, lowest = job.local("strip/total")[()], job.local("strip/lowest", initial=math.inf)[()]
+        stalled = put(self.early["min_progress"][()], 1000.0 * (total * (1 / strip) - lowest) <= limit * abs(lowest))
         return [
-            *block,
-            put(record, score),
-            add(self.waited[()], 1),
-            put(improved, (score < self.least[()]) * equal(job.halt[()], 0)),
-            *when(improved, list(better)),
+            add(total, job.loss),
+            put(lowest, call("min", lowest, job.loss)),
+            *when(at_end, [stalled, put(total, 0.0), put(lowest, math.inf)]),
         ]
 
     def has_stalled(self, kernel: Kernel) -> bool:
-        return bool(
-            kernel[self.job.finished.value] or kernel[self.waited] >= self.job.options.get("patience", math.inf)
-        )
+        return any(kernel[flag] for flag in (self.job.finished.value, *self.early.values()))
 
     def restore_best(self, kernel: Kernel) -> bool:
         if found := bool(np.isfinite(kernel[self.least])):
@@ -72,15 +104,20 @@ class Stopping:
         return found
 
     def reason(self, kernel: Kernel, history: History) -> str:
-        options, watched = self.job.options, "validation" if self.job.validation else "training"
+        job, options = self.job, self.job.options
         if history.met:
-            return f"Every output is within {np.atleast_1d(options['tolerance'])[-1]:g} of its target."
-        best = f"the weights of epoch {int(kernel[self.done] - kernel[self.waited]):,} are kept"
-        if kernel[self.job.finished.value]:
+            level = np.atleast_1d(options["tolerance"])[-1]
+            by_loss = job.task.has_python_loss
+            return f"The loss is at most {level:g}." if by_loss else f"Every output is within {level:g} of its target."
+        if causes := [name for name, flag in self.early.items() if kernel[flag]]:
+            watched = "validation" if self.validates else "training"
+            reason = EARLY[causes[0]].format(watched=watched, value=options[causes[0]])
+        elif kernel[job.finished.value]:
             reason = "More epochs could not lower the loss"
-        elif self.has_stalled(kernel):
-            reason = f"The {watched} loss had not improved for {options['patience']:,} epochs"
+        elif history.epochs < options["epochs"]:
+            reason = f"It was stopped after {history.epochs:,} of {options['epochs']:,} epochs"
         else:
             reason = f"It ran all {history.epochs:,} epochs" if history.epochs != 1 else "It ran its one epoch"
-        reason += f"; {best}." if "patience" in options else "."
+        best = int(kernel[self.best_epoch])
+        reason += f"; the weights of epoch {best:,} are kept." if self.early and best else "."
         return reason + (" The tolerance was not met." if history.met is False else "")

@@ -32,6 +32,17 @@ class Task:
         return TrainingError(message, self.span, remedy)
 
     @property
+    def has_python_loss(self) -> bool:
+        return callable(self.options.get("loss"))
+
+    def require_formula_loss(self) -> None:
+        if self.has_python_loss:
+            raise self.fault(
+                f"`{self.method}` cannot use a Python function as its loss, since that has no gradient",
+                "train with `evolve`, `reinforce`, `alopex` or `exhaustive`, or declare the loss as a formula",
+            )
+
+    @property
     def tensors(self) -> list[Tensor]:
         """Those that may move."""
         wiring, only = self.machine.wiring, self.options.get("only")

@@ -1,5 +1,7 @@
 """The training methods, and the options that they share."""
 
+from dataclasses import replace
+
 from netdsl.syntax.options.kinds import (
     COUNT,
     FLAG,
@@ -8,7 +10,9 @@ from netdsl.syntax.options.kinds import (
     LOSS,
     NAME,
     NOT_NEGATIVE,
+    NUMBER,
     POSITIVE,
+    Kind,
     Option,
     calls,
     choice,
@@ -17,6 +21,7 @@ from netdsl.syntax.options.kinds import (
     schedule,
     several,
     table,
+    whole,
 )
 
 METHODS = {
@@ -41,50 +46,169 @@ METHODS = {
     "grow": "add hidden units until the tolerance is met",
     "prune": "remove the links or units that matter least, and retrain",
 }
-GROWING = ("cascade", "rce", "art", "grow", "prune")
+
+# Which methods take which options. An option that a method would not use is an error.
+_RETRAINING = ("cascade", "grow", "prune")
+_BATCHED = ("sgd", "adam", "rprop")
+_STEPPING = (*_BATCHED, "adaptive", "quickprop")
+_GRADIENT = (*_STEPPING, "lbfgs", "levenberg_marquardt", "least_squares", *_RETRAINING)
+_RANDOM = ("alopex", "evolve", "reinforce")
+_MINIMISING = (*_GRADIENT, *_RANDOM, "exhaustive")
+_ITERATIVE = (*_STEPPING, "lbfgs", "levenberg_marquardt", *_RANDOM, *_RETRAINING, "rules")
+_RATED = (*_STEPPING, *_RANDOM, *_RETRAINING, "boltzmann")
+_SHUFFLED = (*_BATCHED, *_RETRAINING, "rules", "boltzmann")
 
 _NOISE = calls(
-    "normal(s)", "flip(p)", "shift(n)", "rotate(degrees)", "zoom(f)",
-    test=lambda call: 0 <= call.args[0] <= (1 if call.name == "flip" else 1e30),
-)  # fmt: skip
+    "normal(s)", "uniform(r)", "flip(p)", "shift(n)", "rotate(degrees)", "zoom(f)",
+    test=lambda call: 0 <= call.args[0] <= {"flip": 1, "shift": 1e6}.get(call.name, 1e30),
+) | calls("shift(rows, columns)", test=lambda call: all(0 <= n <= 1e6 for n in call.args))  # fmt: skip
+_BELOW_ONE = number("a number from 0 to below 1", lambda value: 0 <= value < 1)
+_SHRINKING = number("a number above 0, up to 1", lambda value: 0 < value <= 1)
+_RANGE = Kind(
+    "two numbers, the smaller first, and neither negative",
+    lambda value: list_of(NOT_NEGATIVE).accepts(value) and len(value) == 2 and value[0] <= value[1],
+)
+
+
+def _filled(kind: Kind) -> Kind:
+    return replace(kind, accepts=lambda value: kind.accepts(value) and value != [])
+
 
 TRAINING = table(
-    Option("epochs", INDEX, None, "the most passes over the examples"),
-    Option("batch", COUNT | choice("all"), None, "examples to a step: 1 is online, and `all` is the full batch"),
-    Option("rate", schedule(NOT_NEGATIVE), None, "the learning rate"),
-    Option("momentum", schedule(FRACTION), 0, "the share of the last step that is added to this one"),
-    Option("loss", LOSS, None, "what to minimise: `cross_entropy` for softmax outputs, and otherwise `sse`"),
+    Option(
+        "epochs",
+        INDEX,
+        None,
+        "the most passes over the examples, or steps of a search",
+        (*_ITERATIVE, "kmeans", "boltzmann", "rce", "art"),
+    ),
+    Option(
+        "batch",
+        COUNT | choice("all"),
+        None,
+        "examples to a step: 1 is online, and `all` is the full batch",
+        (*_GRADIENT, "rules", "boltzmann"),
+    ),
+    Option("rate", schedule(NOT_NEGATIVE), None, "the learning rate, or the size of a random change", _RATED),
+    Option(
+        "momentum",
+        schedule(FRACTION),
+        0,
+        "the share of the last step that is added to this one",
+        ("sgd", "adam", "adaptive", *_RETRAINING, "boltzmann"),
+    ),
+    Option(
+        "loss",
+        LOSS,
+        None,
+        "what to minimise: `cross_entropy` for softmax outputs, and otherwise `sse`",
+        (*_MINIMISING, "rules"),
+    ),
     Option(
         "tolerance",
-        POSITIVE | list_of(POSITIVE, "a list of them, met in turn"),
+        POSITIVE | _filled(list_of(POSITIVE, "a list of them, met in turn")),
         None,
         "stop once every output of every training example is this near its target",
+        (*_MINIMISING, "rules"),
     ),
-    Option("shuffle", FLAG, True, "take the examples in a new order each epoch"),
-    Option("patience", COUNT, None, "stop after so many epochs with no new best, and restore the best weights"),
-    Option("restarts", COUNT, 1, "the most runs from fresh weights"),
-    Option("noise", several(_NOISE), None, "changes made to the inputs, drawn afresh each epoch"),
-    Option("weight_decay", NOT_NEGATIVE, 0, "adds this times each weight to its gradient; biases are left alone"),
-    Option("only", several(NAME), None, "train only these layers' incoming weights, biases and learned values"),
-    Option("feedback", choice("target", "output"), "output", "`target` feeds delayed outputs their targets"),
-    Option("flat_spot", NOT_NEGATIVE, 0, "added to the slope of sigmoid and tanh, so that saturated units learn"),
+    Option("shuffle", FLAG, True, "take the examples in a new order each epoch", (*_SHUFFLED, "rce", "art")),
     Option(
-        "backoff",
-        number("a number above 0, up to 1", lambda value: 0 < value <= 1),
-        1,
-        "a factor on the rate at each restart",
+        "patience", COUNT, None, "stop after so many epochs with no new best, and restore the best weights", _ITERATIVE
     ),
-    Option("truncate", COUNT, None, "backpropagate through at most so many time steps"),
+    Option(
+        "generalisation_loss",
+        POSITIVE,
+        None,
+        "stop once the validation loss is this many percent above its lowest, and restore the best weights",
+        _ITERATIVE,
+    ),
+    Option(
+        "min_progress",
+        POSITIVE,
+        None,
+        "stop once the mean training loss between two checks is within this many thousandths of the lowest",
+        _ITERATIVE,
+    ),
+    Option("check_every", COUNT, 1, "epochs between measurements of the validation loss", _ITERATIVE),
+    Option("restarts", COUNT, 1, "the most runs from fresh weights", (*_ITERATIVE, "kmeans", "boltzmann")),
+    Option("backoff", _SHRINKING, 1, "a factor on the rate at each restart", _RATED),
+    Option(
+        "noise",
+        several(_NOISE),
+        None,
+        "changes made to the inputs, drawn afresh each epoch",
+        (*_ITERATIVE, "least_squares"),
+    ),
+    Option(
+        "weight_decay",
+        schedule(NOT_NEGATIVE),
+        0,
+        "adds this times each weight to its gradient; biases are left alone",
+        (*_MINIMISING, "boltzmann"),
+    ),
+    Option(
+        "average",
+        _BELOW_ONE,
+        0,
+        "keep a running average of each epoch's weights, in which the past has this share",
+        (*_BATCHED, *_RETRAINING),
+    ),
+    Option(
+        "only",
+        _filled(several(NAME)),
+        None,
+        "train only these layers' incoming weights, biases and learned values",
+        (*_MINIMISING, "rules", "kmeans", "boltzmann"),
+    ),
+    Option(
+        "feedback",
+        choice("target", "output"),
+        "output",
+        "`target` feeds delayed outputs their targets",
+        (*_MINIMISING, "rules"),
+    ),
+    Option(
+        "flat_spot",
+        NOT_NEGATIVE,
+        0,
+        "added to the slope of sigmoid and tanh, so that saturated units learn",
+        (*_BATCHED, "quickprop", *_RETRAINING),
+    ),
+    Option(
+        "truncate",
+        COUNT,
+        None,
+        "backpropagate through at most so many time steps",
+        (*_STEPPING, "levenberg_marquardt", *_RETRAINING),
+    ),
     Option(
         "class_weights",
         list_of(NOT_NEGATIVE, "a list with a weight for each class") | choice("balanced"),
         None,
         "each class's share in the loss",
+        (*_MINIMISING, "rules"),
     ),
-    Option("radius", schedule(NOT_NEGATIVE), 0, "how far `near` reaches from the winner", ("rules",)),
+    Option(
+        "increase",
+        number("a number, 1 or more", lambda value: value >= 1),
+        None,
+        "the factor by which a step may grow: 1.05 in `adaptive`, 1.2 in `rprop` and 1.75 in `quickprop`",
+        ("adaptive", "rprop", "quickprop"),
+    ),
+    Option(
+        "decrease",
+        _SHRINKING,
+        None,
+        "the factor on a step that went too far: 0.7 in `adaptive` and 0.5 in `rprop`",
+        ("adaptive", "rprop"),
+    ),
+    Option("first_step", _RANGE, None, "each weight draws its first step from this range, not `rate`", ("rprop",)),
+    Option("step_limits", _RANGE, [1e-6, 50], "the smallest and the largest step", ("rprop",)),
+    Option("backtrack", FLAG, False, "take back a step after which the gradient changed its sign", ("rprop",)),
+    Option("population", whole(2, 10_000), 50, "the networks in a generation", ("evolve",)),
+    Option("survivors", COUNT, None, "how many of a generation live on and breed: a fifth unless told", ("evolve",)),
+    Option("grid", _filled(list_of(NUMBER)), [-1, 0, 1], "the values to try for each weight", ("exhaustive",)),
+    Option("radius", schedule(NOT_NEGATIVE), 0, "how far `near`, or a new cell, reaches", ("rules", "rce")),
     Option("lattice", choice("block", "square", "hex"), "block", "how distance on a map is measured", ("rules",)),
     Option("neighbourhood", choice("hard", "gaussian"), "hard", "how `near` falls with distance", ("rules",)),
-    Option("grow", NAME, None, "the layer that gains or loses units", GROWING),
-    Option("limit", COUNT, None, "the most units that the layer may have", GROWING),
-    Option("vigilance", FRACTION, None, "how much of an input a category must match", ("art",)),
 )
