@@ -4,7 +4,7 @@
     python -m benchmarks.training --random SEED   # random shapes, topologies, optimisers and batches
 
 Every side starts from the same weights and visits the same float32 rows in the same order. "Loss gap" is the largest
-relative difference between netdsl's loss and a peer's after the same short run. A peer that is not installed is left out.
+relative difference between netdsl's loss and a peer's after the same short run. A missing peer is left out.
 """
 
 import argparse

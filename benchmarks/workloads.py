@@ -14,7 +14,7 @@ RATES = {"sgd": 0.05, "adam": 0.001, "rprop": 0.1}
 
 @dataclass
 class Workload:
-    """`sizes` are the layers' widths. A `tdnn` has `steps` frames and windows of 3 and 5; an `elman` has `steps` steps."""
+    """`sizes` are the layers' widths. `steps` counts an `elman`'s steps, or the frames under a `tdnn`'s windows."""
 
     sizes: tuple[int, ...]
     method: str = "sgd"

@@ -70,12 +70,12 @@ def runner(workload):
     if not known or workload.kind not in ("layered", "skips") or not (online or workload.method == "rprop"):
         return None
     start, data = network(workload), training_data(*workload.data)
-    call("set_training_algorithm", start, INCREMENTAL if online else RPROP)
-    call("set_train_error_function", start, 0)
-    call("set_learning_rate", start, workload.rate)
 
     def train(epochs):
         net = call("copy", start, result=c_void_p)
+        call("set_training_algorithm", net, INCREMENTAL if online else RPROP)
+        call("set_train_error_function", net, 0)
+        call("set_learning_rate", net, workload.rate)
         call("train_on_data", net, data, epochs, 0, 0.0)
         return lambda: outputs(net, workload.data[0])
 

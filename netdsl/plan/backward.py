@@ -6,7 +6,22 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from netdsl.formula import Expr, Value, const, derivative, equal, rewrite, where
-from netdsl.ir import Assign, Block, Buffer, Loop, add, assignments, axes_of, covers, extent, fill, loads, put, written
+from netdsl.ir import (
+    Assign,
+    Block,
+    Buffer,
+    Loop,
+    Statement,
+    add,
+    assignments,
+    axes_of,
+    covers,
+    extent,
+    fill,
+    loads,
+    put,
+    written,
+)
 
 
 class Backward:
@@ -73,10 +88,12 @@ class Backward:
         for statement in reversed(block):
             if isinstance(statement, Loop):
                 result += self._loop(statement, looped)
-            elif isinstance(statement, Assign) and not statement.passive and statement.buffer in self._active:
-                if statement.buffer in self._cleared or statement.buffer in self._pending:
-                    result += self._flushed(statement.buffer) + self._spread(statement)
+            elif isinstance(statement, Assign) and not statement.passive and self._has_gradient(statement.buffer):
+                result += self._flushed(statement.buffer) + self._spread(statement)
         return result
+
+    def _has_gradient(self, buffer: Buffer) -> bool:
+        return buffer in self._active and (buffer in self._cleared or buffer in self._pending)
 
     def _spread(self, statement: Assign) -> Block:
         out, block = statement.out, []
@@ -104,9 +121,10 @@ class Backward:
         return [*before, Loop(loop.axis, body, not loop.reverse)]
 
 
-def _summed_over(index: Expr, term: Assign | Loop) -> Assign | Loop:
-    """A term from within a loop, for use after it."""
-    if isinstance(term, Assign) and extent(index) > 1:
-        if not any(index in axes_of(other.value.limit) for other in term.axes if other.value.limit):
-            return replace(term, axes=tuple(dict.fromkeys((*term.axes, index))))
-    return Loop(index, [term])
+def _summed_over(index: Expr, term: Statement) -> Statement:
+    """A term from within a loop, for use after it: a plain sum, unless the loop decides how many terms there are."""
+    if not isinstance(term, Assign) or extent(index) == 1:
+        return Loop(index, [term])
+    if any(index in axes_of(other.value.limit) for other in term.axes if other.value.limit):
+        return Loop(index, [term])
+    return replace(term, axes=tuple(dict.fromkeys((*term.axes, index))))

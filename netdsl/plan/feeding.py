@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from netdsl.formula import Expr, Value, call, const, lift, where
+from netdsl.formula import Value, call, const, lift, where
 from netdsl.graph.wiring import Layer, Wiring
 from netdsl.ir import Block, Buffer, axis, loop, put, raise_to
 from netdsl.plan.fields import Field

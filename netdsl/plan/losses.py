@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-import networkx as nx
 import numpy as np
 
 from netdsl.errors import TrainingError
@@ -80,20 +79,22 @@ def require_differentiable(wiring: Wiring, tensors: Collection[Tensor]) -> None:
     jumps = [layer for layer in wiring.layers.values() if layer.formula and _jumps(layer.formula)]
     if not jumps:
         return
+    import networkx as nx
+
     graph = nx.DiGraph([(source, target) for source, target, _ in dependencies(wiring)])
     graph.add_nodes_from(wiring.layers)
     learning = {key for key, layer in wiring.layers.items() if any(t in tensors for t in tensors_of(wiring, layer))}
     outputs = {layer.name for layer in wiring.outputs}
     for layer in jumps:
-        if learning & {layer.name, *nx.ancestors(graph, layer.name)}:
-            if outputs & {layer.name, *nx.descendants(graph, layer.name)}:
-                cause = f"`{layer.activation}` has" if layer.activation else "its formula has"
-                raise TrainingError(
-                    f"no gradient can pass through the layer `{layer.name}`, since {cause} no slope",
-                    layer.span,
-                    "train with `alopex`, `evolve`, `reinforce`, `exhaustive` or `rules`, "
-                    "or train it as `sigmoid` and change it afterwards with `set`",
-                )
+        before, after = nx.ancestors(graph, layer.name), nx.descendants(graph, layer.name)
+        if learning & {layer.name, *before} and outputs & {layer.name, *after}:
+            cause = f"`{layer.activation}` has" if layer.activation else "its formula has"
+            raise TrainingError(
+                f"no gradient can pass through the layer `{layer.name}`, since {cause} no slope",
+                layer.span,
+                "train with `alopex`, `evolve`, `reinforce`, `exhaustive` or `rules`, "
+                "or train it as `sigmoid` and change it afterwards with `set`",
+            )
 
 
 def _jumps(formula: Expr) -> bool:

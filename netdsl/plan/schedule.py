@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-
-import networkx as nx
+from graphlib import CycleError, TopologicalSorter
 
 from netdsl.errors import SpecError
 from netdsl.graph.wiring import Settle, Wiring
@@ -47,16 +45,8 @@ def phases(wiring: Wiring) -> list[Phase]:
         if layer.role == "visible" and layer.name not in groups:  # it takes one update, if anything feeds it
             groups[layer.name] = Settle((layer.name,), "layers", steps=1)
     node = {name: groups[name].layers[0] if name in groups else name for name in wiring.layers}
-    ever, now = nx.DiGraph(), nx.DiGraph()
-    for graph in (ever, now):
-        graph.add_nodes_from(node.values())
-    delayed = set()
-    for source, target, delay in dependencies(wiring):
-        ever.add_edge(node[source], node[target])
-        if delay:
-            delayed.add((node[source], node[target]))
-        else:
-            now.add_edge(node[source], node[target])
+    edges = [(node[source], node[target], delay) for source, target, delay in dependencies(wiring)]
+    now = [(source, target) for source, target, delay in edges if not delay]
 
     def stage(members: list[str]) -> Stage:
         settling = [name for name in members if name in groups]
@@ -69,19 +59,29 @@ def phases(wiring: Wiring) -> list[Phase]:
             )
         if settling:
             return Stage(groups[members[0]].layers, groups[members[0]])
-        return Stage(tuple(members), by_unit=len(members) > 1 or now.has_edge(members[0], members[0]))
+        return Stage(tuple(members), by_unit=len(members) > 1 or (members[0], members[0]) in now)
 
     result = []
-    for members in _components(ever, wiring.layers):
-        stages = tuple(map(stage, _components(now.subgraph(members), members) if members[1:] else [members]))
-        recurrent = any(edge in delayed for edge in ever.edges(members) if edge[1] in members)
+    for members in _components([*dict.fromkeys(node.values())], [edge[:2] for edge in edges]):
+        stages = tuple(map(stage, _components(members, now)))
+        recurrent = any(delay and source in members and target in members for source, target, delay in edges)
         result.append(Phase(stages, recurrent or any(each.settle for each in stages)))
     return result
 
 
-def _components(graph: nx.DiGraph, declared: Iterable[str]) -> list[list[str]]:
-    """The strongly connected components in topological order, and otherwise in the order declared."""
-    rank = {name: number for number, name in enumerate(declared)}
-    condensed = nx.condensation(graph)
-    members = {number: sorted(names, key=rank.__getitem__) for number, names in condensed.nodes(data="members")}
-    return [members[n] for n in nx.lexicographical_topological_sort(condensed, key=lambda n: rank[members[n][0]])]
+def _components(names: list[str], edges: list[tuple[str, str]]) -> list[list[str]]:
+    """The names in topological order, with those that lie on a cycle together.
+
+    This needs only the standard library, since importing networkx takes longer than training a small network.
+    """
+    leader = {name: name for name in names}
+    while True:
+        sorter: TopologicalSorter[str] = TopologicalSorter(dict.fromkeys(leader.values(), ()))
+        for source, target in edges:
+            if source in leader and target in leader and leader[source] != leader[target]:
+                sorter.add(leader[target], leader[source])
+        try:
+            return [[name for name in names if leader[name] == first] for first in sorter.static_order()]
+        except CycleError as error:
+            cycle = error.args[1]
+            leader = {name: cycle[0] if first in cycle else first for name, first in leader.items()}

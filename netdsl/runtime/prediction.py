@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.errors import DataError, warn
+from netdsl.errors import DataError, Error, warn
 from netdsl.formula import Expr, call, equal, lift, where
+from netdsl.graph.wiring import Layer
 from netdsl.ir import Block, Buffer, add, axis, put, when
 from netdsl.plan import Feed, Forward, Source, Traits, Weights
 from netdsl.runtime.dataset import Dataset
@@ -31,6 +32,8 @@ class _Runner:
         self.kernel = machine.load(block)
 
     def refresh(self) -> None:
+        if self.weights.keys() != self.machine.vector.slices.keys():
+            raise Error("the network has changed since this stream began", help="call `stream()` again")
         self.version = self.machine.version
         self.machine.pack(self.kernel, self.weights)
 
@@ -83,7 +86,7 @@ class Stream(_Runner):
         block = [*when(control[0], forward.rest), put(control[0], 0)]
         block += one_step(forward, inputs, outputs, control[1], missing, control[3])
         super().__init__(machine, weights, [*block, put(control[2], missing)])
-        self._inputs, self._outputs = self.kernel[inputs], self.kernel[outputs][0]
+        self._inputs, self._outputs = self.kernel[inputs], self.kernel[outputs][0, :]
         self._control, self._run = self.kernel[control].data, self.kernel.runner()
 
     def reset(self) -> None:
@@ -145,19 +148,18 @@ def _joined(forward: Forward, layers: Sequence[str], outputs: Buffer, row: Expr 
 
 def _fed_back(forward: Forward, feedback: Sequence[Feedback]) -> Block:
     """Missing inputs take the network's own earlier outputs."""
-    wiring, block = forward.wiring, []
-    inputs, outputs = (
-        ([(layer.name, u) for layer in side for u in range(layer.size)] for side in (wiring.inputs, wiring.outputs))
-        if feedback
-        else ([], [])
-    )
+    block: Block = []
     for into, out_of, lag, scale, offset in feedback:
-        (name, unit), (source, source_unit) = inputs[into], outputs[out_of]
-        given = forward.inputs[name].load(lift(unit))
-        block.append(
-            put(given, where(equal(given, given), given, forward.read(source, lift(source_unit), lag) * scale + offset))
-        )
-    return list(block)
+        name, unit = _located(forward.wiring.inputs, into)
+        given, earlier = forward.inputs[name].load(unit), forward.read(*_located(forward.wiring.outputs, out_of), lag)
+        block.append(put(given, where(equal(given, given), given, earlier * scale + offset)))
+    return block
+
+
+def _located(layers: list[Layer], position: int) -> tuple[str, Expr]:
+    """The layer and unit at a position in the input or output vector."""
+    first, *others = layers
+    return (first.name, lift(position)) if position < first.size else _located(others, position - first.size)
 
 
 def _report_restless(count: int, rows: int) -> None:

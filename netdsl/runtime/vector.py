@@ -12,12 +12,13 @@ from netdsl.graph.wiring import Tensor
 
 
 class Vector:
-    def __init__(self, tensors: Iterable[Tensor], dtype: np.dtype[Any]) -> None:
+    def __init__(self, tensors: Iterable[Tensor], dtype: np.dtype[Any], room: NDArray[Any] | None = None) -> None:
+        """The values go in `room` if they fit exactly, so that views of it stay live."""
         self.slices: dict[Tensor, slice] = {}
         end = 0
         for tensor in sorted(tensors, key=lambda tensor: tensor.frozen):
             self.slices[tensor] = slice(end, end := end + tensor.count)
-        self.values = np.zeros(end, dtype)
+        self.values = room if room is not None and room.size == end else np.zeros(end, dtype)
         self.trainable = sum(tensor.count for tensor in self.slices if not tensor.frozen)
 
     def view(self, tensor: Tensor) -> NDArray[Any]:

@@ -26,8 +26,6 @@ class _Format(NamedTuple):
 
 
 _FORMATS = {"float": _Format("i32", 23, 127, 7, 5), "double": _Format("i64", 52, 1023, 13, 11)}
-_LN2_HIGH = 0.693145751953125  # few enough bits that its multiples are exact
-_LN2_LOW = 1.4286068203094173e-06
 
 
 class Arithmetic(Writer):
@@ -127,7 +125,7 @@ class Arithmetic(Writer):
         rounder = 1.5 * 2**mantissa + bias  # adding it leaves n + bias in the low bits
         rounded = self._fma(x, 1 / math.log(2), rounder)
         n = self.operation("sub", rounded, self._real(rounder))
-        r = self._fma(n, -_LN2_LOW, self._fma(n, -_LN2_HIGH, x))
+        r = self._fma(n, -math.log(2), x)  # its error is that of rounding x, so one step is enough
         bits = self.binary("shl", self.cast("bitcast", rounded, integer), number(mantissa, integer))
         scale = self.cast("bitcast", bits, self.real)
         series = self._polynomial(r, [1 / math.factorial(k + 1) for k in range(terms)])

@@ -60,7 +60,11 @@ class _Module:
         self.orientation.settle(list(nests(schedule)))
         self.schedule = with_packs(schedule, self.orientation)
         self.nests = list(nests(self.schedule))
-        self.cost = sum(self.orientation.best(nest).cost * nest.trips for nest in self.nests)
+        costs = {nest: self.orientation.best(nest).cost for nest in self.nests}
+        self.cost = sum(cost * nest.trips for nest, cost in costs.items())
+        # Threads pay when large nests are most of the work, and it is much longer than starting them.
+        shared = sum(cost * nest.trips for nest, cost in costs.items() if cost > LARGE)
+        self.has_threads = shared > max(0.75 * self.cost, 100 * LARGE)
         buffers = dict.fromkeys([*program.buffers, *(load.value for nest in self.nests for load in nest.accesses())])
         self.stored = {buffer for buffer in buffers if not buffer.scratch} | set(_steering(self.schedule))
         self.stored.update(buffer for nest in self.nests for buffer in nest.fetched())
@@ -74,13 +78,13 @@ class _Module:
         self._block(code, self.schedule, {})
         code.do(f"call void @restore_mode({self.mode})\nret void")
         code.define("run", "void {}(ptr align 64 %memory)")
-        bits = self.target.vector_bytes * 8
+        widths = " ".join(f'"{kind}-vector-width"="{self.target.vector_bytes * 8}"' for kind in ("prefer", "min-legal"))
         parts = [
             f'target triple = "{self.target.triple}"',
             *self.functions.values(),
             _X86_MODE if self.target.is_x86 else _OTHER_MODE,
             thread_functions(self.target) if self.tasks else "",
-            f'attributes #0 = {{ nounwind "no-builtins" "prefer-vector-width"="{bits}" "min-legal-vector-width"="{bits}" }}',
+            f'attributes #0 = {{ nounwind "no-builtins" {widths} }}',
             '!0 = !{!"memory"}',  # each buffer is a type of its own, which tells LLVM that no two overlap
             *(
                 f'!{n} = !{{!"b{n}", !0, i64 0}}\n!{n + 1} = !{{!{n}, !{n}, i64 0}}'
@@ -126,8 +130,7 @@ class _Module:
         tiling = tiled(nest, self.orientation, self.target.registers, self.real_bytes, self.cost)
         writer = NestWriter(code, nest, tiling, self.stored)
         divisible = [i for i in tiling.order if separates(nest, i) and extent(i) >= 2 * writer.step(i)]
-        # Starting threads takes as long as some hundred thousand operations.
-        if tiling.lanes.cost < LARGE or self.cost < 100 * LARGE or not divisible:
+        if tiling.lanes.cost < LARGE / 10 or not self.has_threads or not divisible:
             writer.write(at)
             return
         task, inner = self._function(), {}

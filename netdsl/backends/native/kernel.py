@@ -48,7 +48,7 @@ class NativeKernel(Kernel):
             raise ValueError(f"nothing is bound to {self._unbound}")
         if self.program.callbacks:
             callback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int)(self._call_back)
-            self._words[CALLBACK // 8] = ctypes.cast(callback, ctypes.c_void_p).value
+            self._words[CALLBACK // 8] = ctypes.cast(callback, ctypes.c_void_p).value or 0
         if self.code.serve:
             self._run_with_helpers()
         else:

@@ -62,6 +62,8 @@ class NestWriter:
         whole, rest = divmod(extent(index), size)
 
         def turn(counter: Val, values: list[Val]) -> list[Val]:
+            if index == self.tiling.backwards and not share:
+                counter = code.binary("sub", number((whole - 1) * size, "i64"), counter)
             with code.scope():
                 return body(at | {index: (counter, 0)}, size, values)
 
@@ -96,18 +98,26 @@ class NestWriter:
         if row_axis:
             points = [point.moved(row_axis, row) for row in range(counts[row_axis]) for point in points]
         self._prefetch(points)
-        held: dict[Expr, list[Val]] = {}
-        for statement in self.nest.statements:
-            with code.scope():
-                for out, values in held.items():
-                    code.known.update({point.key(out): value for point, value in zip(points, values, strict=True)})
-                if self.tiling.transposing and not self.nest.summed(statement):
-                    self._transpose(statement, points)
-                held[statement.out] = self._results(statement, points)
-        for out, values in held.items():
-            if out.value in self.stored:
-                for point, value in zip(points, values, strict=True):
+        # Sums run on the whole tile. What follows them runs a point at a time, which needs few registers.
+        statements = self.nest.statements
+        sums = max((n + 1 for n, statement in enumerate(statements) if self.nest.summed(statement)), default=0)
+        if self.tiling.transposing:
+            self._transpose(statements[sums:], points)
+        held = self._run(statements[:sums], points, {})
+        for n, point in enumerate(points):
+            final = self._run(statements[sums:], [point], {out: [values[n]] for out, values in held.items()})
+            for out, (value,) in final.items():
+                if out.value in self.stored:
                     code.store(out, point, code.splat(value, point.width))
+
+    def _run(self, statements: list[Assign], points: list[Point], held: dict[Expr, list[Val]]) -> dict[Expr, list[Val]]:
+        """Adds each statement's results to those held in registers."""
+        for statement in statements:
+            with self.code.scope():
+                for out, values in held.items():
+                    self.code.known.update(zip((point.key(out) for point in points), values, strict=True))
+                held[statement.out] = self._results(statement, points)
+        return held
 
     def _prefetch(self, points: list[Point]) -> None:
         """Ask now for the large arrays that follow a long sum, so that they arrive while it runs."""
@@ -120,9 +130,9 @@ class NestWriter:
                             "llvm.prefetch.p0", [code.address(out, point), *(number(n, "i32") for n in (0, 2, 1))]
                         )
 
-    def _transpose(self, statement: Assign, points: list[Point]) -> None:
+    def _transpose(self, statements: list[Assign], points: list[Point]) -> None:
         code, row_axis = self.code, self.tiling.row_axis
-        for load in operands(statement.value):
+        for load in (load for statement in statements for load in operands(statement.value)):
             crosswise = row_axis and self.lane in axes_of(load) and code.orientation.is_contiguous(load, row_axis)
             if crosswise and points[0].key(load) not in code.known:
                 starts = [points[0].scalar(min(lane, points[0].valid - 1)) for lane in range(self.width)]

@@ -25,6 +25,7 @@ class Tiling:
     rows: int = 1
     transposing: bool = False  # an operand is contiguous along the rows, so it is read in square blocks
     hot: bool = True  # worth unrolling
+    backwards: Expr | None = None  # an axis to visit from its end, where the last nest has left it in cache
 
 
 def tiled(nest: Nest, orientation: Orientation, registers: int, real_bytes: int, total_cost: float) -> Tiling:
@@ -36,18 +37,20 @@ def tiled(nest: Nest, orientation: Orientation, registers: int, real_bytes: int,
     if lane:
         for statement, load in read:
             if lane in axes_of(load) and not orientation.is_contiguous(load, lane):
-                rows = [i for i in candidates if orientation.is_contiguous(load, i) and not nest.summed(statement)]
-                if rows:
-                    return Tiling(lanes, order, 1, rows[0], orientation.width(extent(lane)), transposing=True)
+                crosswise = [i for i in candidates if orientation.is_contiguous(load, i) and not nest.summed(statement)]
+                if crosswise:
+                    return Tiling(lanes, order, 1, crosswise[0], orientation.width(extent(lane)), transposing=True)
                 return Tiling(lanes, order)
-    if lanes.cost * nest.trips < total_cost / 500:
+    if lanes.cost < LARGE and lanes.cost * nest.trips < total_cost / 500:
         return Tiling(lanes, order, hot=False)
     if lanes.along:
         return Tiling(lanes, order)
     count, work = orientation.vectors(lane), sum(operations(s.value) + 1 for s in nest.statements)
     sums = [(s, math.prod(map(extent, nest.summed(s)))) for s in nest.statements if nest.summed(s)]
     if not sums:
-        return Tiling(lanes, order, count if count * work <= 64 else 1)
+        last, outer = nest.statements[-1].buffer, next((index for index in candidates if index == order[0]), None)
+        is_revisited = nest.independent and not last.scratch and last.size * real_bytes > FIRST_CACHE
+        return Tiling(lanes, order, count if count * work <= 64 else 1, backwards=outer if is_revisited else None)
 
     def footprint(load: Expr) -> int:
         return real_bytes * math.prod(extent(index) for index in axes_of(load) if index not in nest.bound)

@@ -74,10 +74,12 @@ class Orientation:
 
         def descend(start: int) -> tuple[float, dict[Hashable, int]]:
             self.choices = dict.fromkeys(options, start)
+            # Twice over, and weights first: layers are the families named by strings.
             for family in [*sorted(options, key=lambda family: isinstance(family, str))] * 2:
                 costs = {}
-                for self.choices[family] in (self.choices[family], *sorted(options[family])):
-                    costs[self.choices[family]] = cost(users[family])
+                for choice in (self.choices[family], *sorted(options[family])):
+                    self.choices[family] = choice
+                    costs[choice] = cost(users[family])
                 self.choices[family] = min(costs, key=costs.__getitem__)
             return cost(nests), self.choices
 
@@ -135,7 +137,8 @@ def operands(expr: Expr) -> list[Expr]:
 
 
 def _outside_loads(expr: Expr) -> list[Expr]:
-    found, pending = {}, [expr]
+    found: dict[Expr, None] = {}
+    pending = [expr]
     while pending:
         if (node := pending.pop()) not in found and (node.args or node.op == "load"):
             found[node] = None

@@ -1,0 +1,53 @@
+"""Scores that need no targets."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from netdsl.ir import Buffer
+from netdsl.plan import Weights
+from netdsl.runtime.dataset import Dataset
+from netdsl.runtime.holding import Held, recalling
+from netdsl.runtime.interrupts import halt_flag, run_interruptibly
+from netdsl.runtime.maps import maps_of, survey
+
+if TYPE_CHECKING:
+    from netdsl.data import Examples
+    from netdsl.graph.wiring import Wiring
+    from netdsl.runtime.machine import Machine
+
+
+def has_scores(wiring: Wiring) -> bool:
+    return bool(maps_of(wiring) or recalling(wiring))
+
+
+def scores(machine: Machine, examples: Examples, lattice: str = "block") -> dict[str, Any]:
+    """Those of the network's first map, and of its memory. Empty if it has neither."""
+    found: dict[str, Any] = {}
+    if len(examples.inputs) and maps_of(machine.wiring):
+        cover = survey(machine, examples, lattice=lattice)
+        found = {"quantisation_error": cover.quantisation_error, "units_used": int(np.count_nonzero(cover.hits))}
+        if _is_ordered(machine.wiring, cover.layer):
+            found["topographic_error"] = cover.topographic_error
+    if len(examples.inputs) and recalling(machine.wiring) and examples.targets is None:
+        found |= _recall(machine, examples)
+    return {"examples": len(examples.inputs)} | found if found else {}
+
+
+def _is_ordered(wiring: Wiring, name: str) -> bool:
+    """A plain list of prototypes has no neighbours to keep together."""
+    rules = [link.tensor.rule for link in wiring.links if link.target.layer == name and link.tensor]
+    return len(wiring.layers[name].shape) > 1 or any("near" in rule.names() for rule in rules if rule)
+
+
+def _recall(machine: Machine, examples: Examples) -> dict[str, float]:
+    data, weights, halt = Dataset(machine.wiring, examples, targets=False), Weights(machine.wiring), halt_flag()
+    error, stable = Buffer("error"), Buffer("stable")
+    kernel = machine.load(Held(machine, weights, data, min(data.count, 64)).means(error[()], stable[()], halt[()]))
+    machine.pack(kernel, weights)
+    data.bind(kernel)
+    run_interruptibly(kernel, halt, machine.seconds_for(data.rows))
+    found = {"reconstruction_error": float(kernel[error])}
+    return found if machine.is_random else found | {"stable": float(kernel[stable])}

@@ -1,0 +1,151 @@
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from engines import WIDTHS, guarded
+
+import netdsl
+
+WIDE = "network wide = 300-520-130-7: hidden=relu, output=softmax"
+XOR = "import netdsl; print(netdsl.load('2-3-1').predict([1, 0]).tolist())"
+
+
+def through(formula, values, precision):
+    spec = f"network f {{\n input x[{len(values)}]\n output y[{len(values)}] = {formula}\n}}"
+    return netdsl.Model(netdsl.parse(spec), precision=precision).predict(np.array(values, precision))
+
+
+@pytest.mark.parametrize("precision", ["float32", "float64"])
+@pytest.mark.parametrize(
+    ("formula", "exact"),
+    [
+        ("exp(x)", np.exp),
+        ("tanh(x)", np.tanh),
+        ("sigmoid(x)", lambda x: 1 / (1 + np.exp(-x))),
+        ("log(abs(x))", lambda x: np.log(abs(x))),
+        ("x ^ 3 + abs(x) ^ 0.3 * x", lambda x: x**3 + abs(x) ** 0.3 * x),
+    ],
+)
+def test_inline_functions_are_as_accurate_as_their_arguments(formula, exact, precision):
+    sizes = np.concatenate([np.geomspace(1e-6, 80, 500), np.linspace(0.01, 3, 500)])
+    x = np.concatenate([sizes, -sizes]).astype(precision).astype(np.longdouble)
+    error = abs(through(formula, x, precision) / exact(x) - 1)
+    assert (error < (4 + abs(x)) * np.finfo(precision).eps).all()
+
+
+@pytest.mark.parametrize("precision", ["float32", "float64"])
+def test_inline_functions_at_their_extremes(precision):
+    x = [-1e30, -1e4, 0, 1e4, 1e30]
+    assert through("sigmoid(x)", x, precision) == pytest.approx([0, 0, 0.5, 1, 1], abs=1e-37)
+    assert through("tanh(x)", x, precision).tolist() == [-1, -1, 0, 1, 1]
+    assert through("exp(x)", x, precision).tolist() == [0, 0, 1, np.inf, np.inf]
+    np.testing.assert_equal(through("log(x)", [-1, 0, 1], precision), [np.nan, -np.inf, 0])
+
+
+def wide_weights(engine="native"):
+    rng = np.random.default_rng(0)
+    model = netdsl.Model(netdsl.parse(WIDE), engine=engine)
+    model.fit(rng.normal(size=(150, 300)), rng.integers(7, size=150), "sgd", batch=70, epochs=2)
+    return model.parameters.copy()
+
+
+@pytest.mark.parametrize("vector_bytes", WIDTHS)
+def test_wide_layers_match_the_reference(vector_bytes):
+    with guarded(vector_bytes):
+        np.testing.assert_allclose(wide_weights(), wide_weights("numpy"), atol=2e-5)
+
+
+def test_results_do_not_depend_on_the_number_of_threads(monkeypatch):
+    results = []
+    for count in "1", "2", "5":
+        monkeypatch.setenv("NETDSL_THREADS", count)
+        results.append(wide_weights().tobytes())
+    assert len(set(results)) == 1
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this platform cannot fork")
+def test_a_forked_child_trains_with_threads(monkeypatch):
+    monkeypatch.setenv("NETDSL_THREADS", "2")
+    expected = wide_weights()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        np.testing.assert_array_equal(pool.apply_async(netdsl.load("2-1").predict, ([0, 0],)).get(60), [0.5])
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: sys.exit(int((wide_weights() != expected).any()))
+    )
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
+
+
+def test_eight_threads_predict_from_one_model():
+    model, X = netdsl.load("5-20-3"), np.random.default_rng(0).normal(size=(8, 200, 5))
+    expected = [model.predict(rows) for rows in X]
+    with ThreadPoolExecutor(8) as pool:
+        np.testing.assert_array_equal(list(pool.map(model.predict, [*X] * 20)), expected * 20)
+        by_row = pool.map(lambda rows: [model.predict(x) for x in rows], X)
+        np.testing.assert_allclose(list(by_row), expected, atol=1e-6)
+
+
+def test_the_floating_point_mode_is_restored():
+    netdsl.load("2-3-1").predict([1, 0])
+    assert np.float32(1e-38) / np.float32(100) > 0
+
+
+def test_code_can_be_made_for_arm(monkeypatch):
+    import llvmlite.binding as llvm
+
+    from netdsl import backends
+    from netdsl.backends.native import compiler, target
+
+    programs, load = [], backends.load
+    monkeypatch.setattr(backends, "load", lambda program, *rest: programs.append(program) or load(program, *rest))
+    wide_weights()
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    arm = target.Target("aarch64-unknown-linux-gnu", "generic", "+neon", 16, 32)
+    image = compiler.build(programs[0], 4, arm).partition(b"\n")[2]
+    assert image[:4] == b"\x7fELF"
+    assert int.from_bytes(image[18:20], "little") == 183  # the machine number of AArch64
+
+
+def run(code, cache):
+    environment = os.environ | {"NETDSL_CACHE": str(cache)}
+    return subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
+
+
+def test_a_damaged_or_unusable_cache_does_no_harm(tmp_path):
+    expected = run(XOR, tmp_path).stdout
+    (entry,) = (tmp_path / "code").iterdir()
+    whole = entry.read_bytes()
+    for damaged in whole[:-100], whole[:-900] + bytes(900):
+        entry.write_bytes(damaged)
+        assert run(XOR, tmp_path).stdout == expected != ""
+        assert entry.read_bytes() == whole
+    assert run(XOR, entry / "below a file").stdout == expected
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_a_kill_during_a_cache_write_does_no_harm(tmp_path):
+    killer = "import os, netdsl; net = netdsl.load('2-3-1'); os.fsync = lambda _: os.kill(os.getpid(), 9); " + XOR
+    assert run(killer, tmp_path).returncode == -9
+    assert run(XOR, tmp_path).stdout == run(XOR, tmp_path / "clean").stdout != ""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_ctrl_c_stops_an_epoch_that_would_last_minutes():
+    code = (
+        "import numpy as np, netdsl; X = np.zeros((2_000_000, 1), 'float32')\n"
+        "model = netdsl.load('1-2000-2000-1')\n"
+        "model.fit(X, X, 'sgd', epochs=1, watch=lambda *_: print(flush=True))"
+    )
+    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:
+        child.stdout.readline()
+        time.sleep(0.1)
+        child.send_signal(signal.SIGINT)
+        assert b"KeyboardInterrupt" in child.communicate(timeout=30)[1]

@@ -1,0 +1,92 @@
+"""Comparing the native engine with the reference on random networks.
+
+`python tests/engines.py FIRST LAST` runs any range of seeds; the tests run the first few hundred.
+"""
+
+import contextlib
+import dataclasses
+import random
+import sys
+import warnings
+from unittest import mock
+
+import numpy as np
+from random_networks import random_network
+
+import netdsl
+from netdsl.backends.native import NativeKernel, target
+
+GUARD = 0xA5
+HOST = target.host()
+WIDTHS = [width for width in (16, 32, 64) if width <= HOST.vector_bytes]
+
+
+def random_data(model, seed):
+    """Inputs and targets: one row or many, even or uneven sequences, with or without missing targets."""
+    rng, wiring = np.random.default_rng(seed), model.machine.wiring
+    inputs, outputs = (sum(layer.size for layer in side) for side in (wiring.inputs, wiring.outputs))
+    count = rng.choice([1, 3, 9, 37] if wiring.memory else [1, 3, 9, 37, 300])
+
+    def block(rows):
+        targets = rng.dirichlet(np.ones(outputs + 1), rows)[:, 1:]
+        targets[1:][rng.random((rows - 1, outputs)) < 0.3 * (seed % 3 == 0)] = np.nan
+        return rng.normal(size=(rows, inputs)), targets
+
+    if not wiring.memory:
+        return block(count)
+    sequences = [block(rng.integers(1, 5) if seed % 2 else 3) for _ in range(count)]
+    return [x for x, _ in sequences], [y for _, y in sequences]
+
+
+@contextlib.contextmanager
+def guarded(vector_bytes=HOST.vector_bytes):
+    """Compile for that width of vector, and fail if a run writes in the gap after any buffer."""
+    plain_run = NativeKernel.run
+
+    def run(kernel):
+        gaps = [kernel.memory[place.offset + place.span :][:64] for place in kernel.code.places]
+        for gap in gaps:
+            gap[:] = GUARD
+        plain_run(kernel)
+        assert all((gap == GUARD).all() for gap in gaps), "a write went out of bounds"
+
+    registers = HOST.registers if vector_bytes == HOST.vector_bytes else 16
+    narrowed = dataclasses.replace(HOST, vector_bytes=vector_bytes, registers=registers)
+    with mock.patch.object(target, "host", lambda: narrowed), mock.patch.object(NativeKernel, "run", run):
+        yield
+
+
+def compare(seed):
+    """Each seed tries one of prediction, the gradient and training, since each is a program of its own."""
+    choose = random.Random(seed).choice
+    network = random_network(seed, widest=choose([7, 7, 21, 40]), smooth=choose([True, False]))
+    task = choose(["predict", "gradient", "fit"])
+    precision = "float64" if task == "fit" else choose(["float32", "float64"])
+    models = [netdsl.Model(network, precision=precision, engine=engine) for engine in ("numpy", "native")]
+    X, Y = random_data(models[0], seed)
+    batch = choose([1, 2, 5, 16, 32] if len(X) < 20 else [16, 32, 280])
+    options = {"method": choose(["sgd", "adam"]), "batch": batch, "epochs": 2, "rate": 0.01, "momentum": 0.5}
+
+    def outcome(model):
+        if task == "predict" or not model.size:
+            return np.vstack([*model.predict(X), model.predict(X[0])])
+        if task == "gradient":
+            return np.hstack(model.gradient(X, Y))
+        return np.hstack([model.fit(X, Y, **options).loss, model.parameters])
+
+    with guarded(choose(WIDTHS)), warnings.catch_warnings(action="ignore", category=netdsl.Warning):
+        expected, actual = map(outcome, models)
+    scale = max(1, np.abs(expected).max())
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=scale * (2e-4 if precision == "float32" else 1e-7))
+
+
+if __name__ == "__main__":
+    failures = 0
+    for number in range(*map(int, sys.argv[1:])):
+        try:
+            compare(number)
+        except Exception as failure:
+            failures += 1
+            print(f"seed {number}: {failure!r:.300}", flush=True)
+    print(f"{failures} failed")
+    sys.exit(failures > 0)
