@@ -16,6 +16,7 @@ from netdsl.drawing.canvas import Frame, Line
 from netdsl.graph.wiring import Layer
 
 RADIUS = 13.0
+FRAME = 5.0  # between a frame and the units in it
 PITCH = 38.0  # between neighbouring units
 MOST_PLATES = 6
 
@@ -45,6 +46,7 @@ class Block:
     threads: list[tuple[complex, complex]] = field(default_factory=list)  # between a map's neighbours
     plates: Plates | None = None
     ring: bool = False
+    framed: bool = False
     after_gap: bool = False  # some steps of the past are left out before this one
     size: complex = 0j
     column: int = 0
@@ -58,6 +60,12 @@ class Block:
     @property
     def high(self) -> complex:
         return self.centre + self.size / 2
+
+    def frame(self) -> Unit:
+        """Put a frame round the units, and give what a wire can join it by."""
+        self.size += FRAME * (2 + 2j) * (not self.framed)
+        self.framed = True
+        return Unit(self, -1, 0j, self.size.imag / 2)
 
     def arrange(self, places: Sequence[tuple[int, complex]], gaps: Sequence[tuple[complex, complex]] = ()) -> complex:
         """Put the units in these places, all moved to centre the block. Returns where its centre was."""
@@ -114,7 +122,7 @@ def lattice(block: Block, shown: int, frame: Frame, kind: str, pitch: float = PI
     """Rows down the page and columns across it. Further axes make more sheets."""
     shape = (*block.layer.shape[:2], math.prod(block.layer.shape[2:]))
     axes = [shortened(range(length), most) for length, most in zip(shape, (shown, shown, 2), strict=True)]
-    from netdsl.plan.rules import lattice_points
+    from netdsl.plan.maps import lattice_points
 
     points = lattice_points((len(axes[0]), len(axes[1])), kind)
     sheet = 1j * pitch * (len(axes[0 if frame.level else 1]) + 0.4)

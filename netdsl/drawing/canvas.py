@@ -17,6 +17,8 @@ from netdsl.drawing.paths import Path, corners, towards
 from netdsl.drawing.picture import FONT, Picture, plain, tooltip
 from netdsl.drawing.theme import Theme
 
+LEAST_ARROWS = {"box": 0.58, "dot": 0.42, "empty": 0.7}  # below which they could not be told from a plain one
+
 
 @dataclass(frozen=True)
 class Pen:
@@ -105,7 +107,7 @@ class Canvas:
     def line(self, path: Path, pen: Pen, ends: tuple[str, str] | None = None, tip: str = "") -> None:
         """A curve from the shape `ends[0]` to `ends[1]`, or one that stands alone."""
         points, tips = list(path), ""
-        arrow = min(0.22 + 0.3 * pen.width, 0.62 if pen.width < 2 else 0.5) * (1.3 if pen.head == "empty" else 1)
+        arrow = max(LEAST_ARROWS.get(pen.head, 0), min(0.22 + 0.3 * pen.width, 0.62 if pen.width < 2 else 0.5))
         for mark, shape, last, near in ("s", pen.tail, 0, 1), ("e", pen.head, -1, -2):
             if shape != "none":  # the curve stops short, and Graphviz fills the gap with the arrowhead
                 tips += f"{mark},{self._listed([path[last]])} "
@@ -161,7 +163,7 @@ class Canvas:
 
     def aligned(self, at: complex, text: str, size: float, colour: str, side: int) -> None:
         """One line that starts at a point and runs to its right (side 1), or ends there (side -1)."""
-        extent = text_size(text, size) * 1.15
+        extent = text_size(text, size) * 1.06
         self._node(
             at + self.frame.flow(side * extent.real / 2),
             extent,

@@ -1,19 +1,22 @@
-"""Explains the kinds of line that a diagram uses, and no others."""
+"""Explains the marks that a diagram uses, and no others."""
 
 from __future__ import annotations
 
 from netdsl.drawing.canvas import Canvas, Pen, text_size
 from netdsl.drawing.paths import straight
 
-OFF = "off"  # the entry that shows a crossed unit, and no line
-
 
 class Legend:
     def __init__(self) -> None:
         self.entries: dict[str, tuple[Pen, ...]] = {}
+        self._units: dict[str, str] = {}
 
     def add(self, meaning: str, *samples: Pen) -> None:
         self.entries[meaning] = samples
+
+    def add_unit(self, meaning: str, text: str) -> None:
+        """An entry whose sample is a unit with that text in it."""
+        self.entries[meaning], self._units[meaning] = (), text
 
     def draw(self, canvas: Canvas) -> None:
         """Centred rows under everything else."""
@@ -33,9 +36,9 @@ class Legend:
                 for place, sample in enumerate(samples):
                     start = at + 4j * (place - (len(samples) - 1) / 2)
                     canvas.line(straight(flow(start), flow(start + 22)), sample)
-                if entry == OFF:
+                if text := self._units.get(entry):
                     canvas.shape(
-                        flow(at + 16), 12 + 12j, "circle", theme.paper, Pen(theme.link), "", "×", 10, theme.ink
+                        flow(at + 15), 16 + 16j, "circle", theme.paper, Pen(theme.link), "", text, 8, theme.ink
                     )
                 canvas.aligned(flow(at + 27), entry, 10, theme.muted, 1)
                 at += widths[entry]

@@ -39,8 +39,10 @@ class Pens:
         self.subject, self.theme, self.legend, self.weighted = scene.subject, theme, legend, weighted
         count = len(scene.wires)
         self.width = 1.1 if count <= 30 else 0.8 if count <= 120 else 0.55 if count <= 600 else 0.35
-        self.widest = 0.8 + 2.2 * self.width
-        self.largest = max((abs(self.weight(wire) or 0) for wire in scene.wires), default=0)
+        sizes = [abs(self.weight(wire) or 0) for wire in scene.wires]
+        self.largest = max(sizes, default=0)
+        heavy = sum(size > self.largest / 2 for size in sizes)  # too many broad lines would merge into a blot
+        self.widest = min(0.8 + 2.2 * self.width, 0.5 + 60 / max(heavy, 1))
         self._kinds = replace(theme, frozen=theme.link) if self.largest else theme
 
     def weight(self, wire: Wire) -> float | None:

@@ -97,8 +97,8 @@ def plain(*lines: str) -> str:
 
 
 def tooltip(text: str) -> str:
-    """Graphviz expands a tooltip's entities and escapes twice."""
-    return "&#10;".join(_inert(_inert(line).replace("\\", "&#92;")) for line in text.split("\n"))
+    """Graphviz expands a tooltip's backslashes twice."""
+    return "&#10;".join(_inert(line).replace("\\", "\\" * 4) for line in text.split("\n"))
 
 
 def _inert(text: str) -> str:

@@ -33,7 +33,11 @@ class Placement:
             self._stack(column)
         self._untangle()
         spans = {(wire.source.block.column, wire.target.block.column) for wire in scene.wires}
-        self._swerving = {gap for first, last in spans if last > first + 1 for gap in (first + 1, last)}
+        self._swerves: dict[int, float] = defaultdict(float)  # how far out a skip may have to go, in each gap
+        for first, last in map(sorted, spans):
+            for gap in (first + 1, last) if last > first + 1 else ():
+                passed = (column[-1].high.imag for column in self.columns[first + 1 : last])
+                self._swerves[gap] = max(self._swerves[gap], *passed)
         along = 0.0
         for index, column in enumerate(self.columns):
             along += self._gap(index, least_gap) if index else 0
@@ -93,10 +97,11 @@ class Placement:
         both = self.columns[index - 1 : index + 1]
         halves = sum(max(block.size.real for block in column) / 2 for column in both)
         reach = sum(column[-1].high.imag - RADIUS for column in both)
+        swerve = self._swerves[index] and self._swerves[index] + max(column[-1].high.imag for column in both)
         inside = [[block for block in column if self.captions.get(block) != "outside"] for column in both]
         captions = sum(
             max((caption_size(block, self.frame).real for block in column), default=0) / 2 for column in inside
         )
         if any(block.plates for column in both for block in column):
             return max(halves + 96, captions + 16)
-        return max(halves + max(least, (0.8 if index in self._swerving else 0.6) * reach), captions + 16)
+        return max(halves + max(least, 0.6 * reach, 0.7 * swerve), captions + 16)

@@ -62,7 +62,7 @@ def paint_field(canvas: Canvas, subject: Subject, flow: Flow, source: Block, tar
         ]
         fronts = [max(point.real for point in ends[0]), min(point.real for point in ends[1])]
         cone = hull([complex(front, point.imag) for front, end in zip(fronts, ends, strict=True) for point in end])
-    canvas.area(cone, colour + "20", colour + "90", 0.6)
+    canvas.area(cone, colour + "20", colour + "90" if local else None, 0.6)
     for block, end in zip((source, target), ends, strict=True):
         if block.plates and local:
             canvas.area(end, colour + "40", colour, 1.5)

@@ -12,6 +12,7 @@ from netdsl.drawing.placement import Placement
 from netdsl.drawing.scene import Wire
 
 LANE = 7.0  # between neighbouring lanes
+MOST_RETURNS = 5  # weighted wires that go back round the outside; more go the way of skips
 MARGIN = 14.0  # between a column and the first lane past it
 
 
@@ -39,11 +40,15 @@ class Routes:
         groups: dict[tuple[Block, Block], list[Wire]] = defaultdict(list)
         for wire in placement.scene.wires:
             groups[wire.source.block, wire.target.block].append(wire)
+        backward = [wire for wire in placement.scene.wires if wire.source.block.column > wire.target.block.column]
+        crowded = sum(map(_is_weighted, backward)) > MOST_RETURNS
         skips, returns = [], []
         for (source, target), wires in groups.items():
             if source.column == target.column:
                 self._within(wires)
-            elif source.column > target.column and all(min(wire.delays) for wire in wires):
+            elif source.column > target.column and all(
+                0 not in w.delays and not (crowded and _is_weighted(w)) for w in wires
+            ):
                 returns.append(wires)
             elif all(map(self._is_clear, wires)):
                 for wire in wires:
@@ -85,11 +90,11 @@ class Routes:
             apart = abs(end - start)
             if wire.source is wire.target:
                 self._loop(wire)
-            elif block.ring or (wire.flow is None and block.layer.size == 1):
+            elif block.ring or wire.flow is None:
                 self._direct(wire)
             else:
                 outward = 1 if last or block.column else -1
-                side = outward if wire.flow is None or wire.flow.symmetric or end.imag > start.imag else -outward
+                side = outward if wire.flow.symmetric or end.imag > start.imag else -outward
                 pair = frozenset((wire.source, wire.target))
                 depth = 22 + 0.3 * apart + 9 * (self._repeats[pair] // 2)
                 self._repeats[pair] += 1
@@ -115,6 +120,8 @@ class Routes:
         wire.path = [_rim(unit, near), near, far, _rim(unit, far)]
         if alone:
             self._claim(1, range(block.column, block.column + 1), unit.at.imag + reach + MARGIN)
+        elif not block.ring:
+            self._claim(-1, range(block.column, block.column + 1), reach - unit.at.imag, gap=0)
 
     def _skips(self, wires: list[Wire]) -> None:
         """Each source has a lane past the columns in its way, from which its wires branch to their targets."""
@@ -147,7 +154,7 @@ class Routes:
 
         Copies of a whole layer share one lane. Weighted wires have one each, nested so that they do not cross.
         """
-        weighted = [wire for wire in wires if wire.flow and wire.flow.link]
+        weighted = list(filter(_is_weighted, wires))
         copies = [wire for wire in wires if wire not in weighted]
         for shared in [copies, *([wire] for wire in sorted(weighted, key=lambda wire: -wire.source.at.imag))]:
             if not shared:
@@ -170,7 +177,7 @@ class Routes:
         """The distance from the middle of the nearest free lane past these columns, which is then taken."""
         distance = max(least, *(self.skyline[side][column] for column in columns))
         for column in columns:
-            self.skyline[side][column] = distance + (gap or self.lane)
+            self.skyline[side][column] = distance + (self.lane if gap is None else gap)
         return distance
 
     def _edge(self, column: int, side: int) -> float:
@@ -184,6 +191,10 @@ class Routes:
         """How far a column reaches to one side, with the wires that run along it."""
         risers = self._risers[column, side]
         return self._edge(column, side) + side * (MARGIN + LANE * risers) * bool(risers)
+
+
+def _is_weighted(wire: Wire) -> bool:
+    return bool(wire.flow and wire.flow.link)
 
 
 def _rim(unit: Unit, point: complex) -> complex:

@@ -110,7 +110,9 @@ class Scene:
 
     def _set_out(self, members: dict[Block, Sequence[int]]) -> None:
         gridded = [block for block in members if self._is_plate(block)]
-        crowd = Counter(block.column for block, numbers in members.items() if len(numbers) > 4)
+        taps = {flow.source.layer: min(3, len(flow.delays)) for flow in self.subject.flows if len(flow.delays) > 1}
+        wide = (block for block, numbers in members.items() if len(numbers) > 4)
+        crowd = Counter(block.column for block in wide for _ in range(taps.get(block.layer.name, 1)))
         most = max(min(4, self.max_units), self.max_units // max([1, *crowd.values()]))
         if self.max_units >= max(layer.size for layer in self.layers.values()) > Options.max_units:
             most = self.max_units  # asked for every unit
@@ -235,8 +237,10 @@ class Scene:
             self.blocks[place:place] = [pasts[lag] for lag in sorted(pasts)]
             for lag, past in sorted(pasts.items()):
                 past.after_gap = newer.lag > 0 and self._has_lag(name, range(newer.lag + 1, lag))
-                for number, unit in newer.units.items() if not past.after_gap else ():
-                    self.wires.append(Wire(unit, past.units[number], None, [lag - newer.lag], []))
+                copies = [(unit, past.units[number]) for number, unit in newer.units.items()]
+                if newer.column == past.column and len(copies) > 1:  # one arrow, from frame to frame
+                    copies = [(newer.frame(), past.frame())]
+                self.wires += [Wire(*copy, None, [lag - newer.lag], []) for copy in copies if not past.after_gap]
                 newer = past
 
     def _has_lag(self, layer: str, lags: range) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from functools import partial
 
@@ -10,9 +11,9 @@ import numpy as np
 from netdsl.drawing.blocks import RADIUS, Block, Unit
 from netdsl.drawing.canvas import Canvas, Frame, Line, Pen, lines_size, text_size
 from netdsl.drawing.labels import Labels
-from netdsl.drawing.legend import OFF, Legend
+from netdsl.drawing.legend import Legend
 from netdsl.drawing.options import Options
-from netdsl.drawing.paths import points_on, straight
+from netdsl.drawing.paths import corners, points_on, rounded, straight
 from netdsl.drawing.pens import Pens
 from netdsl.drawing.picture import Picture
 from netdsl.drawing.placement import Placement, caption_size
@@ -47,9 +48,9 @@ class UnitView:
             words = self._caption(block)
             block.caption = [Line(name, 13, self.theme.ink, bold=True) for name in words[:1]]
             block.caption += [Line(line, 10, self.theme.muted) for line in words[1:]]
-        self.placement = Placement(
-            scene, 90 + min(150, 5 * len(scene.wires)) * self.numbers, (14 if self.frame.level else 52) * self.biases
-        )
+        columns = len({block.column for block in scene.blocks})
+        gap = (90 if columns <= 5 else 56) + min(150, 15 * len(scene.wires) / columns) * self.numbers
+        self.placement = Placement(scene, gap, (14 if self.frame.level else 52) * self.biases)
         routes = Routes(self.placement, self.numbers)
         self.labels = Labels(self.canvas, [wire.path for wire in scene.wires] + [t.path for t in routes.trunks])
         for block in scene.blocks:
@@ -66,8 +67,12 @@ class UnitView:
             for start, end in block.threads:
                 thread = straight(block.centre + start, block.centre + end)
                 self.canvas.line(thread, Pen(self.theme.kinds[kind(block.layer)], 1.8))
+        in_a_row = set(self.placement.captions.values()) == {"heading"}
+        if not in_a_row:
+            self._captions(routes, None)
         self._wire_labels()
-        self._captions(routes)
+        if in_a_row:
+            self._captions(routes, self.frame.flow(self.canvas.bounds()[0]).imag - 10)
         if not self.numbers:
             self.pens.explain_signs()
         if self.options.legend:
@@ -89,6 +94,10 @@ class UnitView:
 
     def _block(self, block: Block) -> None:
         canvas, colour = self.canvas, self.theme.kinds[kind(block.layer)]
+        if block.framed:
+            outline = corners(block.centre, block.size)
+            middle = (outline[0] + outline[1]) / 2
+            canvas.line(rounded([middle, *outline[1:], outline[0], middle], 14), Pen(self.theme.wash(colour, 0.5), 0.8))
         if block.plates:
             shown = block.layer.name in self.subject.activations
             paint_plates(canvas, block, colour, partial(self._shade, block) if shown else None)
@@ -101,8 +110,6 @@ class UnitView:
             for step in -1, 0, 1:
                 dot = self.theme.muted
                 canvas.shape(block.centre + offset + 5.5 * step * direction, 2 + 2j, "circle", dot, Pen(dot, 0.4))
-        if self.placement.captions.get(block) == "above":
-            self.labels.reserve(*self.placement.caption_box(block))
 
     def _unit(self, unit: Unit, colour: str) -> None:
         canvas, theme, block, layer = self.canvas, self.theme, unit.block, unit.block.layer
@@ -121,8 +128,9 @@ class UnitView:
             shape, size, pen = "box", size * 0.92, Pen(pen.colour, pen.width, f"{pen.style},rounded")
         if off:
             text = "×"
-            self.legend.add(OFF)
+            self.legend.add_unit("off", "×")
         elif value is not None:
+            self.legend.add_unit("activation", "0.5")
             text = (
                 f"{value:.2f}".replace("-", "−")
                 if 0.005 <= abs(value) < 9.99 and value % 1
@@ -187,11 +195,14 @@ class UnitView:
 
     def _wire_labels(self) -> None:
         """Numbers on wires, and a note beside each link that needs one."""
+        # Beside a large weight a tiny one's digits say nothing, and among many weights there is no room for them.
+        decimals = (4 if len(self.scene.wires) <= FEW_WEIGHTS else 2) - math.ceil(math.log10(self.pens.largest or 1))
+        decimals = max(decimals, 2 if self.pens.largest < 10 else 0)
         groups: dict[Flow | Block, list[Wire]] = defaultdict(list)
         for wire in self.scene.wires:
             groups[wire.flow or wire.target.block].append(wire)
             if self.numbers and (weights := self.subject.weights(wire.flow, wire.positions)):
-                text = ", ".join(map(number, weights))
+                text = ", ".join(number(round(weight, decimals)) for weight in weights)
                 self.labels.put([Line(text, 10, self.theme.ink)], [wire.path], beside=wire.source is wire.target)
         for wires in groups.values():
             delays = sorted({delay for wire in wires for delay in wire.delays})
@@ -207,19 +218,22 @@ class UnitView:
     def _notes(self, wire: Wire, delays: list[int]) -> list[str]:
         flow, source, target = wire.flow, wire.source.block, wire.target.block
         evident = flow is None and source.column == target.column  # a delay line, whose units give their times
+        if evident:
+            self.legend.add("delay", self.pens.pen(wire))
         notes = [delay_words(delays)] if any(delays) and not evident else []
         if flow and flow.spec and flow.link and not source.ring:
             if source.plates or target.plates or isinstance(flow.link.pattern, Pool):  # which the wires do not show
                 notes += pattern_words(flow.spec, flow.link)
             notes += learning_words(flow.spec)
+            frozen = [each for each in self.subject.flows if each.tensor and each.tensor.frozen]
+            if flow in frozen and len(frozen) <= 3 and self.pens.largest:  # its colour is taken, and ends may merge
+                notes.append("frozen")
         return notes
 
-    def _captions(self, routes: Routes) -> None:
-        """Headings make a row, unless a tall stack of blocks would leave it far from the other columns."""
+    def _captions(self, routes: Routes, edge: float | None) -> None:
+        """Headings make a row at the edge, unless a tall stack of blocks would leave it far from the other columns."""
         frame, places = self.frame, self.placement.captions
         sizes = {block: caption_size(block, frame) for block in places}
-        in_a_row = set(places.values()) == {"heading"}
-        edge = frame.flow(self.canvas.bounds()[0]).imag - 10
         tallest = max((size.imag for size in sizes.values()), default=0)
         for block, size in sizes.items():
             if places[block] == "above":
@@ -227,11 +241,12 @@ class UnitView:
             elif places[block] == "outside":
                 side = 1 if block.column else -1
                 at = complex(routes.outside(block.column, side) + side * (10 + size.real / 2), block.centre.imag)
-            elif in_a_row:
+            elif edge is not None:
                 at = complex(block.centre.real, edge - (tallest - size.imag / 2 if frame.level else tallest / 2))
             else:
                 at = complex(block.centre.real, 4 - routes.skyline[-1][block.column] - size.imag / 2)
-            self.canvas.lines(at, block.caption, backed=not in_a_row)
+            self.canvas.lines(at, block.caption, backed=edge is None)
+            self.labels.reserve(at, size)
 
     def _unit_tip(self, unit: Unit) -> str:
         layer, subject = unit.block.layer, self.subject
@@ -252,5 +267,5 @@ class UnitView:
 
     def _name(self, unit: Unit) -> str:
         block = unit.block
-        index = "" if block.plates else self.subject.index(block.layer, unit.number)
+        index = "" if block.plates or unit.number < 0 else self.subject.index(block.layer, unit.number)
         return block.layer.name + (f"[{index}]" if index else "") + (f"(t−{block.lag})" if block.lag else "")

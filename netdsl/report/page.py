@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from netdsl.model import Model
 
 METRICS = {"examples": "examples", "loss": "loss", "accuracy": "accuracy", "rmse": "RMSE", "mae": "MAE", "r2": "R²"}
-LEAST_SCALE = 0.5  # of a picture, below which its text could not be read
+LEAST_SCALE = 0.46  # of a picture, below which its text could not be read
 MOST_SPEC = 20_000  # characters
 MOST_LESION_WORK = 2e7  # parameters times rows: a lesion curve is a hundred runs of the reference engine
 

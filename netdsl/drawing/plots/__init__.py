@@ -38,6 +38,7 @@ KINDS = {
     "regions": Kind("of_answers", "the class answered over the plane of two inputs", ("x", "y")),
     "forecast": Kind("of_answers", "a series beside the model's predictions of it", ("steps",)),
     "fit": Kind("of_answers", "the fitted curve, or the predictions against the targets"),
+    "settling": Kind("of_trials", "the states and the energy on the way to a fixed point", ("input",)),
     "umatrix": Kind("of_maps", "how far each of a map's units is from its neighbours", ("layer",)),
     "planes": Kind("of_maps", "each input's weight across a map", ("layer",)),
     "fields": Kind("of_weights", "each unit's incoming weights as an image", ("layer", "shape")),

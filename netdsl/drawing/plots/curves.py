@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -21,7 +22,11 @@ def learning(plot: Plot, runs: Sequence[tuple[str, Array, Array]]) -> None:
     for axes, (method, *losses) in zip(plot.panels(len(runs), width, 3.2), runs, strict=True):
         for index, (label, loss) in enumerate(zip(("training", "validation"), losses, strict=True)):
             if len(loss):
-                style = {"color": plot.theme.nth(index), "linestyle": DASHES[index], "marker": "o" * (len(loss) < 20)}
+                style: dict[str, Any] = {
+                    "color": plot.theme.nth(index),
+                    "linestyle": DASHES[index],
+                    "marker": "o" * (len(loss) < 20),
+                }
                 (entries[label],) = axes.plot(np.arange(1, len(loss) + 1), loss, markersize=3.5, **style)
         values = np.concatenate(losses)
         values = values[np.isfinite(values)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import math
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -68,7 +69,8 @@ class Plot(Figure):
 
     def svg(self) -> str:
         text = self.render("svg", dpi=150).decode()
-        return text[text.index("<svg") :]
+        # A hundredth of a point is fine enough, and halves the size of a plot with many shapes.
+        return re.sub(r"<(path|use) [^>]*>", _coarser, text[text.index("<svg") :])
 
     def save(self, path: PathLike, dpi: int | None = None) -> None:
         format = format_of(path, FORMATS)
@@ -76,6 +78,10 @@ class Plot(Figure):
 
     def _repr_svg_(self) -> str:
         return self.svg()
+
+
+def _coarser(element: re.Match[str]) -> str:
+    return " ".join(re.sub(r"(\.\d\d)\d+", r"\1", element[0]).split())
 
 
 def shown(names: Iterable[object]) -> list[str]:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -123,7 +124,14 @@ def regions(
             axes.contourf(x, y, lead, levels=[0, np.inf], colors=[shade])
         if lead.max() > 0 > lead.min():
             axes.contour(x, y, lead, levels=[0], colors=[theme.muted], linewidths=0.7)
-        scatter(plot, axes, *points[truth == index].T, index, None if theme.coloured else theme.ink)
+        scatter(
+            plot,
+            axes,
+            points[truth == index, 0],
+            points[truth == index, 1],
+            index,
+            None if theme.coloured else theme.ink,
+        )
         entries.append((Line2D([], [], color=colour, marker=MARKERS[index % len(MARKERS)], linestyle=""), name))
     across, up = shown(axis_names)
     axes.set(xlabel=across, ylabel=up, xlim=(x[0], x[-1]), ylim=(y[0], y[-1]))
@@ -146,7 +154,7 @@ def confusion(plot: Plot, counts: Array, classes: Sequence[str], title: str) -> 
         )
     bare(axes)
     step = math.ceil(size / 60)
-    slanted = (
+    slanted: dict[str, Any] = (
         {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if 0.07 * max(map(len, names)) > side / size else {}
     )
     axes.set_xticks(range(0, size, step), names[::step], **slanted)
@@ -155,8 +163,10 @@ def confusion(plot: Plot, counts: Array, classes: Sequence[str], title: str) -> 
     axes.set(xlabel="predicted", ylabel="actual", title=title)
 
 
-def lattices(plot: Plot, places: Array, values: Array, names: Sequence[str], hexagonal: bool) -> None:
-    """A panel for each row of values [panel, unit], with a cell at each unit's place (x, y)."""
+def lattices(
+    plot: Plot, places: Array, values: Array, names: Sequence[str], hexagonal: bool, hits: Array | None = None
+) -> None:
+    """A panel for each row of values [panel, unit], with a cell at each unit's place (x, y), and a dot for its hits."""
     width, height = np.ptp(places, axis=0) + 1
     inches = (4.0 if len(names) == 1 else 1.9) / max(width, height)
     panels = plot.panels(len(names), max(1.2, inches * width) + 0.9, max(0.8, inches * height) + 0.4, across=4)
@@ -171,21 +181,33 @@ def lattices(plot: Plot, places: Array, values: Array, names: Sequence[str], hex
         axes.set(xlim=(low[0], high[0]), ylim=(high[1], low[1]), aspect="equal", title=name)
         bare(axes)
         plot.colorbar(drawn, ax=axes, shrink=0.8, aspect=16, ticks=MaxNLocator(4)).outline.set_visible(False)
+        if hits is not None:
+            areas = (32 * inches) ** 2 * hits / hits.max()
+            axes.scatter(places[:, 0], places[:, 1], areas, plot.theme.ink, edgecolors=plot.theme.paper, linewidths=0.5)
+            axes.set_xlabel(f"dots: the rows that a unit wins, up to {hits.max():,}", size=8.5, color=plot.theme.muted)
 
 
-def settling(plot: Plot, states: Array, energy: Array | None, steps: Array, unit: str) -> None:
-    """A strip of states [step, row, column] over the energy at each step."""
-    picked = np.unique(np.linspace(0, len(states) - 1, min(len(states), 7)).round().astype(int))
-    plot.set_size_inches(max(4.4, 0.95 * len(picked)), 1.3 if energy is None else 3.7)
-    grid = plot.add_gridspec(1 + (energy is not None), len(picked), height_ratios=[1, 2][: 1 + (energy is not None)])
-    for column, step in enumerate(picked):
-        axes: Axes = plot.add_subplot(grid[0, column])
-        axes.imshow(states[step], cmap=plot.amounts, vmin=states.min(), vmax=states.max(), interpolation="none")
-        axes.set_title(f"{unit} {steps[step]}" if step else "start", size=8.5, pad=3)
-        bare(axes, plot.theme.link)
-    if energy is not None:
-        axes = plot.add_subplot(grid[1, :])
-        axes.plot(steps, energy, color=plot.theme.nth(0), marker="o", markersize=4, markevery=list(picked))
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        axes.set(xlabel=unit, ylabel="energy")
-        axes.grid(axis="y")
+def settling(plot: Plot, states: Mapping[str, Array], energy: Array | None, step_name: str, outcome: str) -> None:
+    """For each layer a strip of states [step, row, column], over the energy at each step."""
+    count = len(next(iter(states.values())))
+    picked = np.unique(np.linspace(0, count - 1, min(count, 7)).round().astype(int))
+    heights = [max(0.3, min(1.2, 0.8 * each.shape[1] / each.shape[2])) for each in states.values()]
+    heights += [1.7] * (energy is not None)
+    plot.set_size_inches(max(4.4, 0.9 * len(picked) + 0.6), sum(heights) + 0.5 * len(heights))
+    grid = plot.add_gridspec(len(heights), len(picked), height_ratios=heights)
+    for row, (name, images) in enumerate(zip(shown(states), states.values(), strict=True)):
+        scale = Normalize(min(0, images.min()), max(1, images.max()))
+        for column, step in enumerate(picked):
+            axes = plot.add_subplot(grid[row, column])
+            axes.imshow(images[step], cmap=plot.amounts, norm=scale, interpolation="none")
+            axes.set_title("" if row else f"{step_name} {step}" if step else "start", size=8.5, pad=3)
+            axes.set_ylabel(name * (len(states) > 1 and not column))
+            bare(axes, plot.theme.link)
+    if energy is None:
+        plot.supxlabel(outcome, size=8.5, color=plot.theme.muted)
+        return
+    axes = plot.add_subplot(grid[-1, :])
+    axes.plot(energy, color=plot.theme.nth(0), marker="o", markersize=4, markevery=picked.tolist())
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.set(xlabel=f"{step_name} ({outcome})" if outcome else step_name, ylabel="energy")
+    axes.grid(axis="y")

@@ -4,27 +4,24 @@ from __future__ import annotations
 
 import numpy as np
 
+from netdsl.data.examples import Examples
 from netdsl.drawing.plots import Unsuited, grids
 from netdsl.drawing.plots.figure import Array, Plot
 from netdsl.drawing.plots.study import Study
-from netdsl.drawing.subject import is_map, lattice_of
 from netdsl.graph.wiring import Full, Layer, Link
-from netdsl.plan.rules import lattice_points
+from netdsl.plan.maps import lattice_points, maps_of
+from netdsl.runtime.maps import EXAMPLE, survey
 
 MOST_PLANES = 16
 
 
 def umatrix(plot: Plot, study: Study, layer: str | None = None) -> None:
-    """Dark ridges are the borders between clusters."""
-    from scipy.spatial import KDTree
-
-    found, links = _map(study, layer)
-    weights = np.hstack([study.dense(link)[:, 0] for link in links])
-    points = lattice_points(found.shape, lattice_of(study.model.structure)).T
-    pairs = KDTree(points).query_pairs(1.01, output_type="ndarray")
-    apart = np.sqrt(np.nansum((weights[pairs[:, 0]] - weights[pairs[:, 1]]) ** 2, axis=1))
-    means = np.bincount(pairs.ravel(), apart.repeat(2)) / np.bincount(pairs.ravel())
-    _draw(plot, study, found, means[None], ["mean distance to neighbours"])
+    """Dark ridges are the borders between clusters. Dots show where the examples fall, if there are any."""
+    found, _ = _map(study, layer)
+    nothing = Examples(np.zeros((1, sum(each.size for each in study.wiring.inputs)), study.machine.dtype))
+    covered = survey(study.machine, next(iter(study.parts.values()), nothing), found.name, study.lattice)
+    hits = covered.hits.ravel() if study.parts else None
+    _draw(plot, study, found, covered.u_matrix.reshape(1, -1), ["mean distance to neighbours"], hits)
 
 
 def planes(plot: Plot, study: Study, layer: str | None = None) -> None:
@@ -45,18 +42,20 @@ def planes(plot: Plot, study: Study, layer: str | None = None) -> None:
 
 
 def _map(study: Study, name: str | None) -> tuple[Layer, list[Link]]:
-    for layer in [study.layer(name)] if name else study.wiring.layers.values():
+    for layer in maps_of(study.wiring):
         links = [link for link in study.wiring.links if link.target.layer == layer.name]
         plain = all(isinstance(link.pattern, Full) and link.target.size == layer.size for link in links)
-        if links and plain and layer.size > 1 and (name or is_map(study.wiring, layer)):
+        if plain and layer.size > 1 and (name is None or study.layer(name) is layer):
             return layer, links
-    raise Unsuited("the network has no map", help="name a layer (--layer) whose units all read the same inputs")
+    raise Unsuited(f"`{name}` is not a map" if name else "the network has no map", help=f"a map is, say, {EXAMPLE}")
 
 
-def _draw(plot: Plot, study: Study, layer: Layer, values: Array, names: list[str]) -> None:
+def _draw(plot: Plot, study: Study, layer: Layer, values: Array, names: list[str], hits: Array | None = None) -> None:
     """A third axis makes sheets, side by side."""
-    lattice = lattice_of(study.model.structure) if len(layer.shape) > 1 else "block"
+    lattice = study.lattice if len(layer.shape) > 1 else "block"
     points = lattice_points(layer.shape, lattice).astype(float)
     down, across = (points[0], points[1]) if len(points) > 1 else (0 * points[0], points[0])
     sheets = np.arange(layer.size) % int(np.prod(layer.shape[2:]))
-    grids.lattices(plot, np.column_stack([across + sheets * (across.max() + 2), down]), values, names, lattice == "hex")
+    grids.lattices(
+        plot, np.column_stack([across + sheets * (across.max() + 2), down]), values, names, lattice == "hex", hits
+    )

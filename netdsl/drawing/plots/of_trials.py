@@ -2,18 +2,51 @@
 
 from __future__ import annotations
 
+import math
+from typing import Any
+
 import numpy as np
 
 from netdsl import data
-from netdsl.drawing.plots import Unsuited, curves
+from netdsl.data.examples import Examples
+from netdsl.drawing.activity import one_input
+from netdsl.drawing.plots import Unsuited, curves, grids
 from netdsl.drawing.plots.figure import Plot
 from netdsl.drawing.plots.study import Study
 from netdsl.errors import Error
 from netdsl.graph.edits import changes
 from netdsl.runtime import Machine
+from netdsl.runtime.tracing import trace
 
 SHARES = 11  # points along a lesion curve, at most
 MOST_CURVES = 5
+
+
+def settling(plot: Plot, study: Study, input: Any = None) -> None:
+    if not study.wiring.settles:
+        raise Unsuited("the network does not settle", help="join layers both ways, as in `m <-> m`")
+    start = _damaged_example(study) if input is None else one_input(input, study.encoding, study.wiring)
+    step = "sweep" if study.machine.is_random else "update"
+    run = trace(study.machine, start, step)
+    states = {}
+    for name, values in run.states.items():
+        shape, side = study.wiring.layers[name].shape, math.isqrt(values.shape[1])
+        rows = shape[0] if len(shape) > 1 else side if side > 2 and side**2 == values.shape[1] else 1
+        states[name] = values.reshape(len(values), rows, -1)
+    outcome = {True: "a fixed point is reached", False: "no fixed point is found", None: ""}[run.settled]
+    grids.settling(plot, states, run.energy, step, outcome)
+
+
+def _damaged_example(study: Study) -> Examples:
+    """The first example, with a fifth of its units flipped if they have two states."""
+    if not study.parts:
+        raise Unsuited("there is no pattern to settle from", help='give one, as in --input "1 -1 ? 1"')
+    inputs = next(iter(study.parts.values())).inputs
+    row, levels = inputs[:1].copy(), np.unique(inputs[~np.isnan(inputs)])
+    if len(levels) == 2:
+        flipped = np.random.default_rng(study.model.seed).permutation(row.size)[: round(row.size / 5)]
+        row[0, flipped] = levels.sum() - row[0, flipped]
+    return Examples(row)
 
 
 def lesions(plot: Plot, study: Study, layer: str | None = None, trials: int = 10) -> None:

@@ -88,7 +88,8 @@ def _matrix(study: Study, link: Link, tensor: Tensor, with_bias: bool) -> grids.
         field = math.prod(values.shape[-len(link.pattern.size) - 1 :]) if isinstance(link.pattern, Window) else 1
         values = values.reshape(-1, field)
         bias = bias.ravel() if bias is not None and bias.size == len(values) else None
-        return grids.Matrix(title, values, *([str(n) for n in range(size)] for size in values.shape), bias)
+        channels, taps = ([str(n) for n in range(size)] for size in values.shape)
+        return grids.Matrix(title, values, channels, taps, bias)
     units = link.target.indices().ravel()
     names = [study.names(layer) for layer in (source, target)]
     columns = [names[0][unit] for unit in link.source.indices().flat]

@@ -10,7 +10,7 @@ import numpy as np
 from netdsl import data
 from netdsl.drawing.plots import Unsuited
 from netdsl.drawing.plots.figure import Array
-from netdsl.drawing.subject import unit_names
+from netdsl.drawing.subject import lattice_of, unit_names
 from netdsl.graph import unit_pairs
 from netdsl.graph.wiring import Layer, Link
 
@@ -50,6 +50,12 @@ class Study:
         return not self.encoding.states("target") and all(
             r == "visible" or a in ("nearest", "winner") for r, a in kinds
         )
+
+    @property
+    def lattice(self) -> str:
+        """The one that a map was last trained on, or else the one that its spec names."""
+        used = (history.options.get("lattice") for history in reversed(self.model.histories))
+        return str(next(filter(None, used), lattice_of(self.model.structure)))
 
     def labelled(self) -> dict[str, tuple[Examples, Array]]:
         """The parts that have targets, with them."""

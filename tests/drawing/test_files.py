@@ -1,0 +1,73 @@
+import io
+import os
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from pictures import texts, tips
+from PIL import Image
+
+import netdsl
+
+NAMES = ["<b>&a:1{|}", "{a}", "a|b", "<x>", "a&amp;b", "C:\\new\\", "h[0:3]", '"\\N\\l"', "$x_{$</script>", "--> ]]> é"]
+XOR = netdsl.parse("network xor = 2-1-1x")
+
+
+@pytest.mark.parametrize("view", ["units", "layers"])
+@pytest.mark.parametrize("name", NAMES)
+def test_names_are_shown_as_typed(name, view):
+    net = netdsl.Network(name).input(name, 2).output("y").link(name, "y")
+    picture = net.draw(view=view, tooltips=True)
+    assert name in texts(picture)
+    assert [tip for tip in tips(picture) if tip.startswith(name) and " → y" in tip]
+
+
+def test_control_characters_cannot_break_a_file():
+    assert "a b\ufffd" in texts(netdsl.Network().input("a\nb\x01").output("y").draw())
+
+
+@pytest.mark.parametrize(
+    ("extension", "start"), [("svg", b"<svg"), ("PNG", b"\x89PNG"), ("pdf", b"%PDF"), ("dot", b"digraph")]
+)
+def test_the_extension_names_the_format(tmp_path, extension, start):
+    XOR.draw(tmp_path / f"xor.{extension}")
+    assert (tmp_path / f"xor.{extension}").read_bytes().startswith(start)
+
+
+def test_an_unknown_extension_lists_the_known_ones(tmp_path):
+    with pytest.raises(netdsl.Error, match=r"\.svg, \.png, \.pdf, \.dot"):
+        XOR.draw(tmp_path / "xor.jpg")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("options", "remedy"),
+    [({"theme": "drak"}, "`dark`"), ({"wieghts": True}, "`weights`"), ({"max_units": 0}, "3 or more")],
+)
+def test_a_wrong_option_gets_a_remedy(options, remedy):
+    with pytest.raises(netdsl.Error, match=remedy):
+        XOR.draw(**options)
+
+
+def test_themes_and_resolution_reach_the_pixels():
+    def pixels(dpi, **options):
+        return np.array(Image.open(io.BytesIO(XOR.draw(**options).render("png", dpi))).convert("RGB")).astype(int)
+
+    light, dark, plain = (pixels(50, theme=theme) for theme in ("light", "dark", "bw"))
+    assert np.median(light) == 255 and np.median(dark) < 40
+    assert np.ptp(light, axis=2).max() > 100 and np.ptp(plain, axis=2).max() == 0
+    assert len(pixels(100)) == pytest.approx(2 * len(light), abs=2)
+
+
+def test_an_svg_is_the_same_each_time_and_has_no_ids_to_clash():
+    assert XOR.draw(tooltips=True).svg() == XOR.draw(tooltips=True).svg()
+    assert not re.search(r"\bid=", XOR.draw(tooltips=True).svg())
+
+
+def test_drawing_needs_no_program_and_makes_no_noise(tmp_path):
+    command = [sys.executable, "-m", "netdsl", "draw", "2-1-1x", "-o", "xor.png"]
+    done = subprocess.run(command, cwd=tmp_path, env=os.environ | {"PATH": ""}, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "wrote xor.png\n")
+    assert Image.open(tmp_path / "xor.png").width > 500

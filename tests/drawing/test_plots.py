@@ -1,0 +1,153 @@
+import numpy as np
+import pytest
+from pictures import network, texts
+
+import netdsl
+from netdsl.drawing.theme import THEMES
+from netdsl.files import shipped
+
+SPECS = shipped("specs")
+
+
+def model_of(body):
+    return netdsl.Model(network(body), engine="numpy", precision="float64")
+
+
+def labels(ticks):
+    return [tick.get_text() for tick in ticks]
+
+
+@pytest.fixture(scope="module")
+def penguins():
+    model = netdsl.load(SPECS / "penguins.net", engine="numpy")
+    model.fit(epochs=8, rate=0.03)
+    return model
+
+
+def test_the_learning_curve_is_the_history(penguins):
+    figure, (history,) = penguins.plot(), penguins.histories
+    training, validation = figure.axes[0].lines
+    assert figure.kind == "learning" and list(training.get_xdata()) == list(range(1, 9))
+    assert np.array_equal(training.get_ydata(), history.loss)
+    assert np.array_equal(validation.get_ydata(), history.validation)
+
+
+def test_the_confusion_matrix_counts_the_test_part(penguins):
+    (axes,) = penguins.plot("confusion").axes
+    counts = np.zeros((3, 3), int)
+    for text in axes.texts:
+        counts[text.get_position()[::-1]] = int(text.get_text())
+    assert counts.tolist() == penguins.scores["test"]["confusion"]["counts"]
+    assert labels(axes.get_yticklabels()) == ["Adelie", "Chinstrap", "Gentoo"]
+
+
+def test_regions_are_in_the_tables_units(penguins):
+    axes = penguins.plot("regions", y="body_mass_g").axes[0]
+    assert (axes.get_xlabel(), axes.get_ylabel()) == ("flipper_length_mm", "body_mass_g")
+    assert 2000 < axes.get_ylim()[0] < 2700 and 6300 < axes.get_ylim()[1] < 7000
+    with pytest.raises(netdsl.Error, match="did you mean `body_mass_g`"):
+        penguins.plot("regions", x="body_mass")
+
+
+def test_a_threshold_units_boundary_is_its_line():
+    model = model_of("input x[2];output y: bias=-3;x -> y: weights=[2, 2]")
+    axes = model.plot("regions", data=([[0, 0], [0, 1], [1, 0], [1, 1]], [[0], [0], [0], [1]])).axes[0]
+    boundary = next(each for each in axes.collections if getattr(each, "filled", None) is False)
+    assert boundary.get_paths()[0].vertices.sum(axis=1) == pytest.approx(1.5, abs=1e-3)
+
+
+def test_the_fitted_curve_is_the_networks_function():
+    model = model_of("input x;output y: tanh, bias=0.5;x -> y: weights=2")
+    (curve,) = model.plot("fit", data=([[-1], [0], [2]], [[0], [0.5], [1]])).axes[0].lines
+    assert curve.get_ydata() == pytest.approx(np.tanh(2 * curve.get_xdata() + 0.5))
+
+
+def test_with_several_inputs_predictions_are_set_against_targets():
+    model = model_of("input x[2];output y: linear;x -> y: weights=[1, 10]")
+    (points,) = model.plot("fit", data=([[1, 2], [3, 4]], [[20], [45]])).axes[0].collections
+    assert points.get_offsets().tolist() == [[20, 21], [45, 43]]
+
+
+def test_a_forecast_goes_on_as_the_models_own_does():
+    model, table = netdsl.load(SPECS / "sunspots.net", engine="numpy"), SPECS / "sunspots_yearly.csv"
+    model.fit(epochs=1)
+    actual, predicted, onward, *_ = model.plot("forecast", steps=5).axes[0].lines
+    assert actual.get_ydata() == pytest.approx(np.loadtxt(table, delimiter=",", skiprows=1)[1:, 1], abs=1e-3)
+    assert predicted.get_ydata() == pytest.approx(model.predict(table)[:-1], abs=1e-2)
+    assert onward.get_ydata()[1:] == pytest.approx(model.forecast(table, 5)["SUNACTIVITY"], abs=1e-2)
+
+
+def test_a_hinton_squares_area_is_its_weight():
+    model = model_of("input x[3];output y: bias=2;x -> y: weights=[4, -1, 3], mask=[1, 1, 0]")
+    (squares,) = model.plot("hinton").axes[0].collections
+    areas = np.array([np.ptp(path.vertices, axis=0).prod() for path in squares.get_paths()])
+    assert 4 * areas / areas[0] == pytest.approx([4, 1, 2])
+    positive, negative = (list(bytes.fromhex(getattr(THEMES["light"], sign)[1:])) for sign in ("positive", "negative"))
+    assert (255 * squares.get_facecolors()[:, :3]).round().tolist() == [positive, negative, positive]
+
+
+def test_fields_are_the_weights_in_the_shape_of_the_image():
+    model = model_of("input x[6];output y[2];x -> y")
+    images = [axes.images[0].get_array() for axes in model.plot("fields", shape=(2, 3)).axes[:2]]
+    assert np.array_equal(images, model.weights("x", "y").reshape(2, 2, 3))
+    windows = model_of("input x[5, 5];output y[_, _, 2];x -> y: window(2, 3)")
+    assert np.array_equal(windows.plot("fields").axes[1].images[0].get_array(), windows.weights("x", "y")[1, ..., 0])
+
+
+@pytest.mark.parametrize(("lattice", "distances"), [("block", [11 / 3, 3, 3, 17 / 3]), ("hex", [2, 3, 3, 5])])
+def test_a_umatrix_averages_over_the_lattices_neighbours(lattice, distances):
+    net = network("input x;output m[2, 2]: nearest;x -> m: distance, weights=[0, 1, 3, 7], rule=kohonen")
+    model = netdsl.Model(net.train("rules", lattice=lattice), engine="numpy")
+    assert model.plot("umatrix").axes[0].collections[0].get_array().tolist() == pytest.approx(distances)
+    assert model.plot("planes").axes[0].collections[0].get_array().tolist() == [0, 1, 3, 7]
+
+
+def test_settling_shows_each_state_and_its_energy():
+    model = model_of("visible m[3]: sign, bias=none;m <-> m: weights=1")
+    *strip, graph = model.plot("settling", input="-1 1 1").axes
+    assert [axes.images[0].get_array().tolist() for axes in strip] == [[[-1, 1, 1]], [[1, 1, 1]]]
+    assert graph.lines[0].get_ydata().tolist() == [1, -3]
+
+
+def test_a_lesion_curve_follows_the_lost_units_and_leaves_the_model_alone():
+    model = model_of("input x;hidden h[4]: linear;output y: linear;x -> h: weights=1;h -> y: weights=0.25")
+    (curve,) = model.plot("lesions", data=([[2]], [[2]]), trials=2).axes[0].lines
+    assert curve.get_xydata().tolist() == [[0, 0], [0.25, 0.5], [0.5, 1], [0.75, 1.5], [1, 2]]
+    assert model.predict([2]) == [2]
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "message"),
+    [
+        ("hintn", {}, "did you mean `hinton`"),
+        ("hinton", {"steps": 3}, "an option of `forecast`"),
+        ("hinton", {"layer": "x"}, "no weights lead into `x`"),
+        ("learning", {}, "train it first"),
+        ("confusion", {}, "needs examples"),
+        ("umatrix", {}, "no map"),
+        ("fields", {}, "--shape"),
+        ("hinton", {"path": "a.dot"}, r"\.svg, \.png, \.pdf"),
+    ],
+)
+def test_a_plot_that_cannot_be_made_says_what_it_needs(kind, options, message):
+    with pytest.raises(netdsl.Error, match=message):
+        model_of("input x[2];output y;x -> y").plot(kind, **options)
+
+
+def test_names_stay_text(tmp_path):
+    names = ["$x_{$</script>", "_hidden", "$a$"]
+    rows = (f"{row},{row % 5},{names[row % 3]}" for row in range(30))
+    (tmp_path / "odd.csv").write_text("\n".join([r"$\bad$,<b>&,class", *(f"{row}" for row in rows)]))
+    model = netdsl.load("_-_", engine="numpy")
+    model.fit(tmp_path / "odd.csv", target="class", inputs=[0, 1], epochs=1)
+    assert {*names, r"$\bad$", "<b>&"} <= {*texts(model.plot("regions"))}
+    assert {*names} <= {*texts(model.plot("confusion"))} & {*texts(model.plot("hinton"))}
+
+
+@pytest.mark.parametrize(("extension", "theme"), [("svg", "light"), ("png", "dark"), ("pdf", "bw")])
+def test_a_saved_plot_is_the_same_each_time(penguins, tmp_path, extension, theme):
+    paths = [tmp_path / f"{name}.{extension}" for name in "ab"]
+    for path in paths:
+        penguins.plot("confusion", path, theme=theme)
+    assert paths[0].read_bytes() == paths[1].read_bytes()
+    assert extension.encode() in paths[0].read_bytes()[:8].lower()
