@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial, reduce
 
-from netdsl.formula import Expr, call, equal, where
+from netdsl.formula import Expr, Value, call, equal, where
 from netdsl.graph.wiring import Tensor
 from netdsl.ir import Block, Buffer, put
 from netdsl.training.epochs import by_epochs
@@ -67,18 +67,35 @@ def rprop(job: Job) -> Block:
     def step(tensor: Tensor, at: tuple[Expr, ...], gradient: Expr) -> Block:
         weight, last = job.weights[tensor][at], job.state("sign", tensor)[at]
         size = job.state("size", tensor, initial=-1.0)[at]  # negative until the first step
-        sign = (gradient > 0.0) - (gradient < 0.0)
-        turned = sign * last < 0.0
-        grown = size * where(sign * last > 0.0, increase, where(turned, decrease, 1.0))
-        undo = [put(weight, weight + where(turned, size * last * tensor.rate, 0.0))] if options.get("backtrack") else []
-        return [
-            *undo,
-            put(size, where(size < 0.0, first_step(tensor, at), call("min", most, call("max", least, grown)))),
-            put(last, where(turned, 0.0, sign)),
-            put(weight, weight - size * last * tensor.rate),
-        ]
+        settings = increase, decrease, least, most, tensor.rate, options.get("backtrack", False)
+        return resilient_step(weight, size, last, gradient, first_step(tensor, at), *settings)
 
     return job.descend(step, full=options["batch"] == "all")
+
+
+def resilient_step(
+    weight: Expr,
+    size: Expr,  # of its step: negative at the start
+    last: Expr,  # the sign of its gradient: 0 at the start
+    gradient: Expr,
+    first: Expr,
+    increase: Value = 1.2,
+    decrease: Value = 0.5,
+    least: Value = 1e-6,
+    most: Value = 50.0,
+    factor: float = 1.0,
+    backtrack: bool = False,
+) -> Block:
+    """Rprop for one weight."""
+    sign = (gradient > 0.0) - (gradient < 0.0)
+    turned = sign * last < 0.0
+    grown = size * where(sign * last > 0.0, increase, where(turned, decrease, 1.0))
+    return [
+        *([put(weight, weight + where(turned, size * last * factor, 0.0))] if backtrack else []),
+        put(size, where(size < 0.0, first, call("min", most, call("max", least, grown)))),
+        put(last, where(turned, 0.0, sign)),
+        put(weight, weight - size * last * factor),
+    ]
 
 
 @by_epochs(epochs=1000, rate=1.0)
