@@ -105,7 +105,7 @@ def selection(scope: Scope, node: Node) -> End:
     picks: list[Pick] = []
     for arg in node.args:
         pick = scope.value(arg)
-        bounds = (pick.start, pick.stop, pick.step) if isinstance(pick, slice) else (pick or 0,)
+        bounds = (pick.start, pick.stop, pick.step) if isinstance(pick, slice) else (pick,)
         if pick is None or any(type(bound) is not int and bound is not None for bound in bounds) or bounds[2:] == (0,):
             remedy = "write a whole number or a slice, such as `3`, `2:5` or `::2`"
             raise SpecError(f"`{write_node(arg)[:40]}` cannot select units", arg.span, remedy)

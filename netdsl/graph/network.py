@@ -147,7 +147,7 @@ class Network:
 
     def let(self, name: Name, value: Any) -> Self:
         """A value for later calls to use by name."""
-        word = self._fresh(name, self.scope.lets, [*CONSTANTS, "pi", "_", *NAMES["rule"]])
+        word = self._fresh(name, self.scope.lets, [*CONSTANTS, "pi", "_"])
         node = self.scope.bind(as_node(value))
         if all(part.kind in ("literal", "operation") for part in node.walk()):  # arithmetic is done once, here
             result = self.scope.value(node)
@@ -173,7 +173,7 @@ class Network:
         self._fresh(
             node, self.scope.definitions, [*FUNCTIONS, *CONSTANTS, *NAMES["rule"], *NAMES["loss"], *OPTIONS["layer"]]
         )
-        own = [word for word, _ in new.parameters]
+        own = [*NAMES[kind], *(word for word, _ in new.parameters)]
         parameters = tuple((word, default and self.scope.bind(default)) for word, default in new.parameters)
         self.scope.definitions[new.name] = replace(new, parameters=parameters, body=self.scope.bind(new.body, own))
         return self

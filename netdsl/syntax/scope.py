@@ -179,7 +179,7 @@ class Scope:
         if kind.form == "loss" and (callable(given) or isinstance(given, Expr)):
             return given
         if kind.form in ("formula", "loss"):
-            node = self.bind(as_node(given))
+            node = self.bind(as_node(given), NAMES.get(option.name, ()) if option.name != "activation" else ["net"])
             if kind.form == "loss":
                 return self.formula("loss", node)
             return None if node == Node("name", "none") else node

@@ -96,6 +96,8 @@ def test_huge_networks_are_counted_without_being_allocated():
         ("x -> y: full, one_to_one", "twice", "keep one"),
         ("x -> y\nx[:] -> y: delay=0", "stated twice", "remove one"),
         ("x[2:2] -> y", "selects no unit", "[2]"),
+        ("x[0.0] -> y", "cannot select units", "whole number"),
+        ("x[[]] -> y", "cannot select units", "whole number"),
         ("x[2] -> y", "outside its layer", "from 0"),
         ("y -> x", "input layer", "visible"),
         ("x <-> y", "input layer", "visible"),

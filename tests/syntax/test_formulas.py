@@ -73,6 +73,11 @@ def test_every_built_in_formula_is_sound():
         assert netdsl.parse(f"output y: rule={name}").wire().tensors[0].rule.names()
 
 
+def test_a_let_does_not_hide_a_rules_own_names():
+    text = "let w = 3\nrule fade = -w\ninput x[w]\noutput y: rule=pre - w\nx -> y: rule=fade"
+    assert [tensor.rule.names() for tensor in netdsl.parse(text).wire().tensors] == [{"w"}, {"pre", "w"}]
+
+
 def test_a_rule_may_read_a_layer():
     wiring = netdsl.parse("input x, gate[2]\noutput y\nx -> y: rule=hebb(rate=gate[1])").wire()
     (read,) = wiring.tensors[0].rule.leaves()

@@ -1,6 +1,7 @@
 """The one table of options. Validation, command flags, the language server and the manual all read it."""
 
 from netdsl.syntax.options.data import COLUMN_OPTIONS, DATA
+from netdsl.syntax.options.growth import GROWTH
 from netdsl.syntax.options.kinds import Kind, Option
 from netdsl.syntax.options.layers import EXPECT, LAYER, NETWORK, SETTLE, SHORTHAND
 from netdsl.syntax.options.links import LINK, PATTERN_OPTIONS, PATTERNS
@@ -17,6 +18,6 @@ OPTIONS: dict[str, dict[str, Option]] = {
     "settle": SETTLE,
     "data": DATA,
     "column": COLUMN_OPTIONS,
-    "train": TRAINING,
+    "train": TRAINING | GROWTH,
     "expect": EXPECT,
 }
