@@ -1,0 +1,103 @@
+"""Formulas as C expressions."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from netdsl.backends.c import library
+from netdsl.backends.c.storage import Storage
+from netdsl.backends.c.text import number
+from netdsl.formula import Expr
+
+CHOICE, COMPARISON, SUM, PRODUCT, PREFIX, ATOM = range(6)  # how tightly each binds
+COMPARISONS = {"lt": "<", "le": "<=", "eq": "==", "ne": "!="}
+_ARITHMETIC = {"add": ("+", SUM), "sub": ("-", SUM), "mul": ("*", PRODUCT), "div": ("/", PRODUCT)}
+
+
+class Code(NamedTuple):
+    text: str
+    whole: bool  # an integer, as a comparison is in C
+    binding: int = ATOM
+
+    def within(self, binding: int) -> str:
+        return self.text if self.binding >= binding else f"({self.text})"
+
+
+class Formulas:
+    """Writes the formulas of one statement. A part of `shared` that occurs twice is named, in `preamble`."""
+
+    def __init__(self, storage: Storage, counters: Mapping[Expr, str], shared: Sequence[Expr] = ()) -> None:
+        self.storage, self.preamble = storage, list[str]()
+        self._done = {index: Code(name, True) for index, name in counters.items()}
+        nodes = {node for formula in shared for node in formula.walk() if node.op != "load"}
+        self._uses = Counter(arg for node in nodes for arg in node.args if arg.args and arg.op != "load")
+
+    def __call__(self, expr: Expr) -> Code:
+        if expr not in self._done:
+            code = self._written(expr)
+            if self._uses[expr] > 1:
+                name = f"t{len(self.preamble)}"
+                self.preamble.append(f"const {'int32_t' if code.whole else self.storage.real} {name} = {code.text};")
+                code = Code(name, code.whole)
+            self._done[expr] = code
+        return self._done[expr]
+
+    def real(self, expr: Expr) -> Code:
+        if expr.op == "const":
+            text = number(expr.value, self.storage.dtype)
+            return Code(text, False, PREFIX if text[0] == "-" else ATOM)
+        code = self(expr)
+        return Code(f"({self.storage.real}){code.within(ATOM)}", False, PREFIX) if code.whole else code
+
+    def whole(self, expr: Expr) -> Code:
+        code = self(expr)
+        return code if code.whole else Code(f"(int32_t){code.within(ATOM)}", True, PREFIX)
+
+    def condition(self, expr: Expr) -> str:
+        code = self(expr)
+        return code.text if expr.op in COMPARISONS else f"{code.within(SUM)} != 0"
+
+    def _alike(self, *args: Expr) -> list[Code]:
+        """Integers if all are. A comparison counts as the real 1 or 0, as it does in the engines."""
+        whole = all(self(arg).whole and arg.op not in COMPARISONS for arg in args)
+        return [self(arg) if whole else self.real(arg) for arg in args]
+
+    def _written(self, expr: Expr) -> Code:
+        match expr.op, expr.args:
+            case "const", _ if isinstance(expr.value, int):
+                return Code(str(expr.value), True, PREFIX if expr.value < 0 else ATOM)
+            case "const", _:
+                return self.real(expr)
+            case "load", indices:
+                array = self.storage[expr.value]
+                return Code(array.element([self.whole(indices[d]).text for d in array.order]), expr.value.integer)
+            case "neg", args:
+                (a,) = self._alike(*args)
+                return Code(f"-{a.within(ATOM)}", a.whole, PREFIX)
+            case "where", (condition, *args):
+                a, b = self._alike(*args)
+                return Code(f"{self.condition(condition)} ? {a.within(SUM)} : {b.within(SUM)}", a.whole, CHOICE)
+            case "eq" | "ne", (left, right) if left == right:
+                return Code(f"{'!' * (expr.op == 'eq')}isnan({self.real(left).text})", True, PREFIX)
+            case "ne", (Expr(op="sub", args=(left, right)), zero) if left == right and zero.is_const(0):
+                return Code(f"!isfinite({self.real(left).text})", True, PREFIX)
+            case op, args if op in COMPARISONS:
+                a, b = self._alike(*args)
+                return Code(f"{a.within(SUM)} {COMPARISONS[op]} {b.within(SUM)}", True, COMPARISON)
+            case op, args if op in _ARITHMETIC:
+                sign, binding = _ARITHMETIC[op]
+                a, b = map(self.real, args) if op == "div" else self._alike(*args)
+                return Code(f"{a.within(binding)} {sign} {b.within(binding + 1)}", a.whole, binding)
+            case "quotient", (left, right):
+                return Code(f"{self.whole(left).within(PRODUCT)} / {self.whole(right).within(PREFIX)}", True, PRODUCT)
+            case "mix" | "below" | "uniform", args:
+                return _call(expr.op, [self.whole(arg) for arg in args], expr.op != "uniform")
+            case "min" | "max", args if self._alike(*args)[0].whole:
+                return _call("earlier" if expr.op == "min" else "later", self._alike(*args), True)
+        return _call(library.function(expr.op, self.storage.real), [self.real(arg) for arg in expr.args], False)
+
+
+def _call(name: str, args: Sequence[Code], whole: bool) -> Code:
+    return Code(f"{name}({', '.join(arg.text for arg in args)})", whole)

@@ -1,0 +1,86 @@
+"""The small functions that formulas call. A source file holds only those that it uses."""
+
+from __future__ import annotations
+
+import re
+
+from netdsl.formula.evaluate import MIX_ROUNDS, MIX_SPREAD
+
+_MIX = "\n".join(f"    h = (h ^ (h >> {shift})) * {factor:#x}u;" for shift, factor in MIX_ROUNDS)
+
+# Each comes after those that it calls. REAL stands for the type of the network's numbers.
+_COMMON = {
+    "smaller": "static inline REAL smaller(REAL a, REAL b) { return a < b ? a : b; }",
+    "larger": "static inline REAL larger(REAL a, REAL b) { return a > b ? a : b; }",
+    "earlier": "static inline int32_t earlier(int32_t a, int32_t b) { return a < b ? a : b; }",
+    "later": "static inline int32_t later(int32_t a, int32_t b) { return a > b ? a : b; }",
+    "mix": f"""\
+/* Random numbers are hashes of counters, so they are the same as in netdsl. */
+static inline int32_t mix(int32_t a, int32_t b)
+{{
+    uint32_t h = (uint32_t)a ^ ((uint32_t)b * {MIX_SPREAD:#x}u);
+{_MIX}
+    return (int32_t)(h ^ (h >> 16));
+}}""",
+    "uniform": "static inline REAL uniform(int32_t hash) { return (REAL)((uint32_t)hash >> 8) / 16777216; }",
+    "below": """\
+static inline int32_t below(int32_t hash, int32_t count)
+{
+    return (int32_t)(((uint64_t)(uint32_t)hash * (uint32_t)count) >> 32);
+}""",
+}
+_FLOAT = {
+    "pick": """\
+typedef union { float value; uint32_t bits; } float_bits;
+
+/* condition ? a : b, in a form that compilers do not turn into a branch. */
+static inline float pick(int condition, float a, float b)
+{
+    const uint32_t mask = 0 - (uint32_t)condition;
+    float_bits x, y;
+    x.value = a;
+    y.value = b;
+    x.bits = (x.bits & mask) | (y.bits & ~mask);
+    return x.value;
+}""",
+    "exp_plus": """\
+/* exp(x) + c, good to a few units in the last place, with x held within +-88. A loop that calls expf
+ * cannot be vectorised. Here x = n log(2) + r, and exp(x) is 2^n times a short series in r. */
+static inline float exp_plus(float x, float c)
+{
+    float_bits power;
+    x = pick(fabsf(x) > 88.0f, copysignf(88.0f, x), x);
+    power.value = x * 1.44269504f + 12583039.0f; /* rounds, leaving n + 127 in the lowest bits */
+    const float n = (float)((int32_t)(power.bits & 255) - 127);
+    const float r = x - n * 0.693359375f + n * 2.12194440e-4f, r2 = r * r;
+    const float tail = (0.5f + r * 0.16666667f) + r2 * (0.041666667f + r * 0.0083572f + r2 * 0.0013933f);
+    power.bits <<= 23;
+    return (power.value + c) + power.value * (r + r2 * tail);
+}""",
+    "exponential": "static inline float exponential(float x) { return pick(x > 88.0f, INFINITY, exp_plus(x, 0.0f)); }",
+    "sigmoid": "static inline float sigmoid(float x) { return 1.0f / exp_plus(-x, 1.0f); }",
+    "hyperbolic_tan": """\
+static inline float hyperbolic_tan(float x)
+{
+    const float grown = exp_plus(x + x, -1.0f);
+    return grown / (grown + 2.0f);
+}""",
+}
+_DOUBLE = {"sigmoid": "static inline double sigmoid(double x) { return 1.0 / (1.0 + exp(-x)); }"}
+
+
+def function(op: str, real: str) -> str:
+    """The name of the function for an operation on reals."""
+    if real == "float" and op in ("exp", "tanh"):
+        return {"exp": "exponential", "tanh": "hyperbolic_tan"}[op]
+    own = {"min": "smaller", "max": "larger", "sigmoid": "sigmoid"}
+    return own.get(op) or {"abs": "fabs"}.get(op, op) + "f" * (real == "float")
+
+
+def definitions(code: str, real: str) -> list[str]:
+    """The functions that some code needs, directly or through one another."""
+    needed: list[str] = []
+    for name, text in reversed((_COMMON | (_FLOAT if real == "float" else _DOUBLE)).items()):
+        if re.search(rf"\b{name}\(", "\n".join([code, *needed])):
+            needed.insert(0, text.replace("REAL", real))
+    return needed

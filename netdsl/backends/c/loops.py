@@ -1,0 +1,126 @@
+"""Statements as nests of C loops."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from netdsl.backends.c.formulas import COMPARISONS, PRODUCT, SUM, Formulas
+from netdsl.backends.c.storage import Storage, whole_vectors
+from netdsl.backends.c.text import indented, quoted
+from netdsl.formula import Expr, call, const, rewrite
+from netdsl.ir import Assign, Block, Loop, assignments, axes_of, extent, loads
+
+TERMS = 8  # of a sum that are added together first, so that the total is read and written that much less often
+_LETTERS = "ijklmnpqrsuvw"
+
+Counters = Mapping[Expr, str]
+
+
+class Loops:
+    def __init__(self, storage: Storage) -> None:
+        self.storage = storage
+        self._short = all(buffer.size < 2**14 for buffer in storage)  # `int` has 16 bits on small controllers
+
+    def block(self, block: Block, counters: Counters) -> list[str]:
+        """Its lines, with a heading wherever the work moves on to another layer."""
+        lines: list[str] = []
+        layer = None
+        for statement in block:
+            if isinstance(statement, Assign):
+                family = statement.buffer.family
+                if isinstance(family, str) and family != layer:
+                    lines += [""] * bool(lines) + [f"/* layer {quoted(layer := family)} */"]
+                lines += self._assign(statement, counters)
+            elif isinstance(statement, Loop):
+                lines += [""] * bool(lines) + self._loop(statement, counters)
+                layer = None
+        return lines
+
+    def _loop(self, loop: Loop, counters: Counters) -> list[str]:
+        assert not loop.reverse, "only a backward pass runs in reverse"
+        limit = loop.axis.value.limit
+        if limit and limit.op in COMPARISONS and all(loop.axis not in s.axes for s in assignments(loop.body)):
+            condition = Formulas(self.storage, counters).condition(limit)
+            return [f"if ({condition}) {{", *indented(self.block(loop.body, counters)), "}"]
+        counters = _counting(counters, [loop.axis])
+        return [self._head(loop.axis, counters) + " {", *indented(self.block(loop.body, counters)), "}"]
+
+    def _assign(self, statement: Assign, counters: Counters) -> list[str]:
+        """From the outside in: the axes of the result, those that are summed, and the one that can be vectorised."""
+        inner = self.storage.inner.get(statement)
+        free = [index for index in statement.axes if index not in counters and index != inner]
+        summed = sorted((index for index in free if index not in axes_of(statement.out)), key=extent)
+        outer = [index for index in free if index not in summed] + summed
+        counters = _counting(counters, [*outer, inner] if inner else outer)
+
+        def innermost(values: Sequence[Expr]) -> list[str]:
+            lines = self._store(statement, values, counters)
+            if inner is None:
+                return lines
+            end = whole_vectors(extent(inner)) if statement in self.storage.widened else None
+            return _nested(self._head(inner, counters, end=end), lines)
+
+        reads_itself = any(load.value is statement.buffer for load in loads(statement.value))
+        if summed and statement.op == "add" and not statement.buffer.integer and not reads_itself:
+            index = outer.pop()
+
+            def terms(start: Expr, count: int) -> list[str]:
+                return innermost([rewrite(statement.value, {index: start + n}.get) for n in range(count)])
+
+            if index.value.limit:  # known only at run time, so the last few terms are added singly
+                name, count = counters[index], Formulas(self.storage, counters)(index.value.limit).within(SUM)
+                lines = [f"{self._type(index)} {name} = 0;"]
+                if extent(index) >= TERMS:
+                    lines += _nested(f"for (; {name} + {TERMS} <= {count}; {name} += {TERMS})", terms(index, TERMS))
+                lines += _nested(f"for (; {name} < {count}; {name}++)", terms(index, 1))
+            else:
+                rest = extent(index) % TERMS if extent(index) > TERMS else extent(index)
+                end = extent(index) - rest
+                head = self._head(index, counters, end=end, step=TERMS)
+                lines = _nested(head, terms(index, TERMS)) if end else []
+                lines += _scoped(terms(const(end), rest)) if rest else []
+        else:
+            lines = innermost([statement.value])
+        for index in reversed(outer):
+            lines = _nested(self._head(index, counters), lines)
+        return _scoped(lines)
+
+    def _store(self, statement: Assign, values: Sequence[Expr], counters: Counters) -> list[str]:
+        if statement.op == "max":
+            values = [call("max", statement.out, values[0])]
+        formulas = Formulas(self.storage, counters, values)
+        out = formulas(statement.out).text
+        codes = [(formulas.whole if statement.buffer.integer else formulas.real)(value) for value in values]
+        head = f"{out} {'+=' if statement.op == 'add' else '='} "
+        if len(codes) == 1:
+            narrowed = statement.buffer.external and self.storage.real != "float"
+            return [*formulas.preamble, head + (f"(float)({codes[0].text});" if narrowed else f"{codes[0].text};")]
+        pairs = [" + ".join(code.within(PRODUCT) for code in codes[at : at + 2]) for at in range(0, len(codes), 2)]
+        rows = pairs if len(pairs) == 1 else [f"({pair})" for pair in pairs]
+        rows = [head + rows[0], *(f"{'+':>{len(head) - 1}} {row}" for row in rows[1:])]
+        return [*formulas.preamble, *rows[:-1], rows[-1] + ";"]
+
+    def _head(self, index: Expr, counters: Counters, end: int | None = None, step: int = 1) -> str:
+        name, limit = counters[index], index.value.limit
+        count = Formulas(self.storage, counters).whole(limit).within(SUM) if limit else end or extent(index)
+        return f"for ({self._type(index)} {name} = 0; {name} < {count}; {name}{'++' if step == 1 else f' += {step}'})"
+
+    def _type(self, index: Expr) -> str:
+        return "int" if self._short and extent(index) < 2**14 else "int32_t"
+
+
+def _counting(counters: Counters, axes: Sequence[Expr]) -> Counters:
+    named = {
+        index: _LETTERS[depth] if depth < len(_LETTERS) else f"i{depth}"
+        for depth, index in enumerate(axes, len(counters))
+    }
+    return {**counters, **named}
+
+
+def _nested(head: str, body: list[str]) -> list[str]:
+    return [head, *indented(body)] if len(body) == 1 else [head + " {", *indented(body), "}"]
+
+
+def _scoped(lines: list[str]) -> list[str]:
+    """In braces, if they start by declaring a name that another statement might declare too."""
+    return ["{", *indented(lines), "}"] if lines[0].startswith(("const ", "int ", "int32_t ")) else lines

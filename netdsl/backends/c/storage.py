@@ -1,0 +1,164 @@
+"""Where each buffer lives in C, and how it is laid out.
+
+A statement's innermost loop runs along the elements that it writes. Weights are stored with that axis last, and rows
+are padded to whole vectors, because at `-O2` a compiler vectorises only a loop that leaves no remainder. Padding is
+computed like any other element, but nothing else ever depends on it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from netdsl.backends.c.text import Names, braced, numbers
+from netdsl.formula import Expr
+from netdsl.ir import Assign, Block, Buffer, Loop, affine, axes_of, covers, extent, loads, written
+
+LANES = 4  # floats in the vectors that every desktop and phone has
+LARGEST_LOCAL, ALL_LOCALS = 32, 128  # elements on the stack: in one array, and in all
+
+Visit = tuple[Assign | Loop, tuple[Expr, ...]]  # a statement, and the axes of the loops around it
+
+
+@dataclass
+class Array:
+    name: str
+    type: str
+    order: list[int]  # the buffer's dimensions as stored, without those of size 1
+    shape: list[int]  # as stored
+    home: str  # `constant`, `local`, `state` or `argument`
+
+    @property
+    def declaration(self) -> str:
+        return f"{self.type} {self.name}{''.join(f'[{size}]' for size in self.shape)}"
+
+    def element(self, indices: Sequence[str]) -> str:
+        return "state->" * (self.home == "state") + self.name + "".join(f"[{index}]" for index in indices)
+
+
+class Storage(dict[Buffer, Array]):
+    """`reset` runs once, and `step` many times. What `step` does not make afresh is kept in the state."""
+
+    def __init__(self, reset: Block, step: Block, dtype: np.dtype[Any], names: Names) -> None:
+        self.dtype, self.real = dtype, "float" if dtype.itemsize == 4 else "double"
+        changed, visits = written(step), list(_visits(step, ()))
+        uses, at_reset = _uses(visits), _uses(_visits(reset, ()))
+        for buffer in uses | at_reset:
+            order = [d for d, size in enumerate(buffer.shape) if size > 1]
+            kind = "int32_t" if buffer.integer else self.real
+            if buffer.external:
+                self[buffer] = Array(buffer.name, "float", [len(buffer.shape) - 1], [buffer.size], "argument")
+            elif buffer in changed:
+                self[buffer] = Array(names.fresh("v", buffer.name), kind, order, [], "state")
+            else:
+                kind = _narrowest(buffer.initial) if buffer.integer else kind
+                self[buffer] = Array(names.fresh("k", buffer.name), kind, order, [], "constant")
+        self.inner: dict[Assign, Expr] = {}
+        self.widened: set[Assign] = set()
+        self.cleared: set[Buffer] = set()  # locals whose padding no statement sets before it is read
+        self._lay_out(visits)
+        self._find_locals({buffer: found for buffer, found in uses.items() if buffer not in at_reset})
+
+    def _lay_out(self, visits: list[Visit]) -> None:
+        placed: set[Buffer] = set()
+        padded: set[Buffer] = set()
+        for statement, bound in visits:
+            if not isinstance(statement, Assign) or not statement.out.args:
+                continue
+            steps = affine(statement.out.args[-1])[0]
+            along = [index for index in statement.axes if index not in bound and steps.get(index) == 1]
+            if not along:
+                continue
+            inner = self.inner[statement] = along[-1]
+            moving = [load for load in (statement.out, *loads(statement.value)) if inner in axes_of(load)]
+            for load in moving:
+                array = self[load.value]
+                if array.home == "constant" and load.value not in placed:  # tied weights keep their first layout
+                    array.order.sort(key=[index == inner for index in load.args].__getitem__)
+                    placed.add(load.value)
+            if not inner.value.limit and all(self._is_whole_row(load, inner) for load in moving):
+                self.widened.add(statement)
+                padded.update(load.value for load in moving)
+        for buffer, array in self.items():
+            array.shape = array.shape or [buffer.shape[d] for d in array.order]
+            if buffer in padded:
+                array.shape[-1] = whole_vectors(array.shape[-1])
+
+    def _is_whole_row(self, load: Expr, inner: Expr) -> bool:
+        array = self[load.value]
+        if array.home == "argument" or load.value.integer:
+            return False
+        *others, last = array.order
+        alone = not any(inner in axes_of(load.args[d]) for d in others)
+        return alone and load.args[last] == inner and load.value.shape[last] == extent(inner)
+
+    def _find_locals(self, uses: dict[Buffer, list[Visit]]) -> None:
+        """Small buffers that are set in full before any use go on the stack, and so mostly in registers."""
+        room = ALL_LOCALS
+        for buffer in sorted(uses, key=lambda buffer: buffer.size):
+            array, (first, scope) = self[buffer], uses[buffer][0]
+            size = int(np.prod(array.shape))
+            if (
+                array.home == "state"
+                and len(array.shape) <= 1
+                and size <= min(room, LARGEST_LOCAL)
+                and isinstance(first, Assign)
+                and _sets_all(first, buffer, scope)
+                and all(bound[: len(scope)] == scope for _, bound in uses[buffer])
+            ):
+                array.home, room = "local", room - size
+                if size > buffer.size and first not in self.widened:
+                    self.cleared.add(buffer)
+
+    def definition(self, buffer: Buffer) -> str:
+        """A constant's declaration, with its values."""
+        array = self[buffer]
+        with np.errstate(over="ignore"):
+            values = np.broadcast_to(buffer.initial, buffer.shape).astype(np.int32 if buffer.integer else self.dtype)
+        values = values.transpose([d for d in range(values.ndim) if d not in array.order] + array.order)
+        stored = np.zeros(array.shape, values.dtype)
+        stored[tuple(slice(buffer.shape[d]) for d in array.order)] = values.squeeze()
+        lines = braced(numbers(stored), stored.shape) if array.shape else numbers(stored)
+        return f"static const {array.declaration} = " + "\n".join(lines) + ";"
+
+
+def whole_vectors(count: int) -> int:
+    return -(-count // LANES) * LANES
+
+
+def _sets_all(statement: Assign, buffer: Buffer, bound: tuple[Expr, ...]) -> bool:
+    return (
+        statement.op == "set"
+        and statement.buffer is buffer
+        and covers(statement.out)
+        and not any(index in bound for index in axes_of(statement.out))
+        and not any(index.value.limit for index in statement.axes if index not in bound)
+        and all(load.value is not buffer for load in loads(statement.value))
+    )
+
+
+def _narrowest(values: Any) -> str:
+    largest = int(np.abs(values).max())
+    return next(f"int{bits}_t" for bits in (8, 16, 32) if largest < 2 ** (bits - 1))
+
+
+def _visits(block: Block, bound: tuple[Expr, ...]) -> Iterator[Visit]:
+    for statement in block:
+        assert isinstance(statement, Assign | Loop), "C cannot call back into Python"
+        yield statement, bound
+        if isinstance(statement, Loop):
+            yield from _visits(statement.body, (*bound, statement.axis))
+
+
+def _uses(visits: Iterable[Visit]) -> dict[Buffer, list[Visit]]:
+    uses: dict[Buffer, list[Visit]] = {}
+    for statement, bound in visits:
+        axes = (statement.axis,) if isinstance(statement, Loop) else statement.axes
+        formulas = () if isinstance(statement, Loop) else (statement.out, statement.value)
+        for formula in *formulas, *(index.value.limit for index in axes if index.value.limit):
+            for load in loads(formula):
+                uses.setdefault(load.value, []).append((statement, bound))
+    return uses

@@ -1,0 +1,97 @@
+"""A model as a C source file and its header."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from netdsl import files
+from netdsl.backends.c import Names, Source, identifier, indented, quoted
+from netdsl.errors import Error
+from netdsl.formats.boundary import Boundary
+from netdsl.formats.c_file.columns import Columns
+from netdsl.formats.c_file.program import BAD_INPUT, OK, UNSETTLED, Stepper
+
+if TYPE_CHECKING:
+    from netdsl.runtime import Machine
+
+_MARK = "/* Exported by netdsl"
+_PUBLIC = ("state", "reset", "step", "seed", "INPUTS", "OUTPUTS", "OK", "BAD_INPUT", "UNSETTLED")
+
+
+def render(machine: Machine, path: Path) -> dict[Path, bytes | str]:
+    header_path = _header_beside(path)
+    name, boundary = _prefix(machine.wiring.name), Boundary(machine)
+    names, stepper = Names(f"{name}_{word}" for word in _PUBLIC), Stepper(machine, boundary)
+    columns = Columns(boundary.encoding, name, names)
+    source = Source(stepper.reset, stepper.step, machine.dtype, names)
+    unused = [] if source.fields else ["(void)state;"]
+    functions = [  # the header's comment, the signature and the body
+        (
+            "Prepares a state. Call it before the first step, and again to start a new sequence.",
+            f"void {name}_reset({name}_state *state)",
+            source.reset + unused,
+        ),
+        (
+            f"Runs one row, or one step of a sequence, in the data's own units. Returns {name}_OK if all is well.",
+            f"int {name}_step({name}_state *state, const float *in, float *out)",
+            [*source.step, *unused, f"return (int){source.scalar(stepper.status)};"],
+        ),
+    ]
+    if stepper.draw in source.storage:
+        functions.append(
+            (
+                "Chooses other random numbers than those that follow every reset.",
+                f"void {name}_seed({name}_state *state, uint32_t seed)",
+                [f"{source.scalar(stepper.draw)} = mix((int32_t)(seed >> 1), (int32_t)(seed & 1)) & 0x7fffffff;"],
+            )
+        )
+    title = f"{_MARK} from the network {quoted(machine.wiring.name)}. It needs C99 and libm. */"
+    fields = "\n".join(indented(source.fields or ["char unused; /* this network keeps nothing */"]))
+    header = [
+        f"{title}\n#ifndef NETDSL_{name}_H\n#define NETDSL_{name}_H",
+        "#include <stdint.h>",
+        '#ifdef __cplusplus\nextern "C" {\n#endif',
+        "/* The lengths of `in` and `out`. */\n"
+        f"enum {{ {name}_INPUTS = {len(boundary.scales)}, {name}_OUTPUTS = {len(boundary.output_scales)} }};",
+        f"/* What {name}_step returns. */\nenum {{\n"
+        f"    {name}_OK = {OK},\n"
+        f"    {name}_BAD_INPUT = {BAD_INPUT}, /* infinite, or NaN with no stand-in: `out` is NaN, and no step is taken */\n"
+        f"    {name}_UNSETTLED = {UNSETTLED} /* settling found no fixed point: `out` is the last state */\n}};",
+        f"/* The past and the working space of one running copy: about {max(1, source.state_bytes):,} bytes. */\n"
+        f"typedef struct {name}_state {{\n{fields}\n}} {name}_state;",
+        *(f"/* {comment} */\n{signature};" for comment, signature, _ in functions),
+        *columns.declarations,
+        "#ifdef __cplusplus\n}\n#endif",
+        "#endif",
+    ]
+    code = [
+        f'{title}\n#include "{header_path.name}"',
+        "#include <math.h>\n#include <stddef.h>",
+        "/* Weights are stored [from][to], and rows are padded to a multiple of four so that loops vectorise. */",
+        *source.constants,
+        *source.functions,
+        *("\n".join([signature, "{", *indented(body), "}"]) for _, signature, body in functions),
+        *columns.definitions,
+    ]
+    return {path: "\n\n".join(code) + "\n", header_path: "\n\n".join(header) + "\n"}
+
+
+def _prefix(name: str) -> str:
+    if re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name):
+        return name
+    spelt = identifier(name)
+    return spelt if spelt[:1].isalpha() else f"net_{spelt}".rstrip("_")
+
+
+def _header_beside(path: Path) -> Path:
+    """The user never named this file, so it may replace only an earlier export."""
+    header = path.with_suffix(".h")
+    if re.search(r'["\\]|\?\?', header.name) or not header.name.isprintable():
+        remedy = "choose a file name without quotation marks, backslashes or `??`"
+        raise Error(f"C cannot include a header named `{header.name}`", help=remedy)
+    if header.is_dir() or header.is_file() and files.read_bytes(header, len(_MARK)) not in (b"", _MARK.encode()):
+        remedy = f"move it away, or choose another name than `{path.name}`"
+        raise Error(f"cannot write the header `{header}`: that name is taken, and not by an export", help=remedy)
+    return header

@@ -1,0 +1,117 @@
+"""C names and functions for a table's columns: where each lies, and how its labels become units and back."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from netdsl.backends.c import Names, braced, indented, number, quoted
+from netdsl.data import Encoding
+from netdsl.data.cells import MISSING, show
+from netdsl.data.coding import Coding
+
+_SAME_TEXT = """\
+static int same_text(const char *a, const char *b)
+{
+    while (*a && *a == *b) {
+        a++;
+        b++;
+    }
+    return *a == *b;
+}"""
+
+
+class Columns:
+    """`declarations` go in the header and `definitions` in the source, a paragraph to an item."""
+
+    def __init__(self, encoding: Encoding, prefix: str, names: Names) -> None:
+        self.prefix, self.names = prefix, names
+        self.declarations: list[str] = []
+        self.definitions: list[str] = []
+        inputs, targets = (encoding.inputs, encoding.targets) if encoding.fitted else ([], [])
+        if any(coding.is_classes for coding in inputs):
+            self.definitions.append(_SAME_TEXT)
+        for side, role, codings in ("in", "input", inputs), ("out", "target", targets):
+            if not encoding.states(role):
+                continue
+            places = [names.fresh(f"{prefix}_{side.upper()}", coding.name) for coding in codings]
+            entries = [
+                f"{place} = {encoding.units(coding).start}{',' * (place != places[-1])} /* {_summary(coding)} */"
+                for place, coding in zip(places, codings, strict=True)
+            ]
+            heading = f"/* Where each column starts in `{side}`. */"
+            self.declarations.append("\n".join([heading, "enum {", *indented(entries), "};"]))
+            for place, coding in zip(places, codings, strict=True):
+                if coding.coding != "number":
+                    (self._setter if side == "in" else self._getter)(coding, place)
+
+    def _setter(self, coding: Coding, place: str) -> None:
+        name = self.names.fresh(f"{self.prefix}_set", coding.name)
+        low, high, middle = (number(level, np.float32) for level in (*coding.levels, sum(coding.levels) / 2))
+        each = f"for (int i = 0; i < {coding.size}; i++)"
+        if not coding.is_classes:
+            comment = (
+                f"Writes a whole number, or NAN for a missing cell. Returns 0 if {coding.bits} bits cannot hold it."
+            )
+            body = [
+                f"const int fits = value >= 0 && value < {2.0**coding.bits} && value == floor(value);",
+                each,
+                f"    in[{place} + i] = !fits ? NAN : ((uint64_t)value >> ({coding.bits - 1} - i)) & 1 ? {high} : {low};",
+                "return fits || isnan(value);",
+            ]
+            return self._function(comment, f"int {name}(float *in, double value)", body)
+        labels, count = self._labels(coding, "IN"), len(coding.categories)
+        body = [
+            f'const int missing = !label || !*label || same_text(label, "{MISSING}") || same_text(label, "NA");',
+            "int found = 0;",
+            f"while (!missing && found < {count} && !same_text(label, {labels}[found]))",
+            "    found++;",
+        ]
+        if coding.coding == "flag":
+            body.append(f"in[{place}] = missing ? NAN : found == 0 ? {low} : found == 1 ? {high} : {middle};")
+        else:
+            body += [each, f"    in[{place} + i] = missing ? NAN : i == found ? {high} : {low};"]
+        comment = "Writes a label, or NULL for a missing cell. Returns 0 for one that training never saw."
+        return self._function(comment, f"int {name}(float *in, const char *label)", [*body, f"return found < {count};"])
+
+    def _getter(self, coding: Coding, place: str) -> None:
+        name, middle = self.names.fresh(f"{self.prefix}_get", coding.name), number(sum(coding.levels) / 2, np.float32)
+        if coding.is_classes:
+            labels = self._labels(coding, "OUT")
+            comment, signature = "The predicted label, or NULL if there is no answer.", "const char *"
+            body = [f"const int best = out[{place}] >= {middle};"]
+            if coding.coding == "one_hot":
+                body = ["int best = 0;", f"for (int i = 1; i < {coding.size}; i++)"]
+                body += [f"    if (out[{place} + i] > out[{place} + best])", "        best = i;"]
+            body.append(f"return isnan(out[{place}]) ? NULL : {labels}[best];")
+        else:
+            comment, signature = "The predicted whole number, or NAN if there is no answer.", "double "
+            body = [
+                "double value = 0;",
+                f"for (int i = 0; i < {coding.bits}; i++)",
+                f"    value = 2 * value + (out[{place} + i] > {middle});",
+                f"return isnan(out[{place}]) ? (double)NAN : value;",
+            ]
+        self._function(comment, f"{signature}{name}(const float *out)", body)
+
+    def _labels(self, coding: Coding, side: str) -> str:
+        name = self.names.fresh(f"{self.prefix}_{side}_LABELS", coding.name)
+        texts = [quoted(show(label)) for label in coding.categories]
+        declaration = f"const char *const {name}[{len(texts)}]"
+        self.declarations.append(f"extern {declaration};")
+        self.definitions.append(f"{declaration} = " + "\n".join(braced(texts, (len(texts),))) + ";")
+        return name
+
+    def _function(self, comment: str, signature: str, body: list[str]) -> None:
+        self.declarations.append(f"/* {comment} */\n{signature};")
+        self.definitions.append("\n".join([signature, "{", *indented(body), "}"]))
+
+
+def _summary(coding: Coding) -> str:
+    shown = ", ".join(quoted(show(label)) for label in coding.categories[:6]) + ", ..." * (coding.size > 6)
+    kinds = {
+        "number": "a number",
+        "one_hot": f"one value for each of {shown}",
+        "flag": f"one value, low or high for {shown}",
+        "binary": f"{coding.bits} bits, the highest first",
+    }
+    return f"{quoted(coding.name)}: {kinds[coding.coding]}" + f", {coding.ahead} ahead" * bool(coding.ahead)

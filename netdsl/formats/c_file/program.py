@@ -1,0 +1,86 @@
+"""The statements that an exported network runs: a stream's step, between the user's numbers and the user's numbers."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from netdsl.formats.boundary import Boundary
+from netdsl.formula import Expr, call, equal, where
+from netdsl.ir import Block, Buffer, axis, fill, lookup, put, table, when
+from netdsl.plan import Forward, Weights
+from netdsl.runtime.prediction import one_step
+
+if TYPE_CHECKING:
+    from netdsl.runtime import Machine
+
+OK, BAD_INPUT, UNSETTLED = range(3)
+
+
+class Stepper:
+    """`step` reads the external buffer `in`, writes `out`, and leaves one of the three results in `status`."""
+
+    def __init__(self, machine: Machine, boundary: Boundary) -> None:
+        wiring, weights, self.boundary = machine.wiring, Weights(machine.wiring), boundary
+        history = {layer.name: boundary.longest_lag for layer in wiring.outputs}
+        forward = machine.forward(weights, history=history)
+        for tensor, buffer in weights.items():
+            buffer.initial = machine.read(tensor).reshape(buffer.shape)
+        self.status = Buffer("status", integer=True)
+        self.draw = Buffer("draw", integer=True, initial=machine.first_draw, scratch=True)
+        draw, missing, age = self.draw[()], *(Buffer(n, integer=True, scratch=True)[()] for n in ("missing", "age"))
+        restless = Buffer("restless", scratch=True)[()]
+        given = Buffer("in", boundary.scales.shape, external=True)
+        answers = Buffer("out", (1, len(boundary.output_scales)), external=True)
+        inputs, before = self._inputs(given, forward, age)
+        outputs, after = self._outputs(answers)
+        after += [
+            put(age, call("min", age + 1, boundary.longest_lag)),
+            put(draw, where(draw < 0x7FFFFFFF, draw + 1, 0)),
+        ]
+        self.reset = forward.rest
+        self.step: Block = [
+            put(restless, 0.0),
+            *before,
+            *one_step(forward, inputs, outputs, draw, missing, restless),
+            *when(equal(missing, 0), after),
+            *when(missing > 0, [fill(answers, math.nan)]),
+            put(self.status[()], where(missing, BAD_INPUT, where(restless, UNSETTLED, OK) if wiring.settles else OK)),
+        ]
+
+    def _inputs(self, given: Buffer, forward: Forward, age: Expr) -> tuple[Buffer, Block]:
+        b, unit = self.boundary, axis(given.size)
+        value = (given[unit] - _each(b.centres, unit, "centres")) / _each(b.scales, unit, "scales")
+        value -= _each(b.residues, unit, "residues")
+        if not np.isnan(b.fills).all():
+            value = where(call("ne", given[unit], given[unit]), _each(b.fills, unit, "fills"), value)
+        if value == given[unit] and not b.longest_lag:
+            return given, []
+        inputs = Buffer("inputs", given.shape, scratch=True)
+        block: Block = [put(inputs[unit], value)]
+        start = 0
+        for layer in forward.wiring.outputs:
+            into = np.flatnonzero((b.lags > 0) & (start <= b.sources) & (b.sources < start + layer.size))
+            if into.size:
+                link = axis(into.size)
+                at, source, lag = (lookup(part, [link]) for part in (into, b.sources[into] - start, b.lags[into]))
+                forecast = forward.read(layer.name, source, lag) * _each(b.gains[into], link, "forecast gains")
+                forecast += _each(b.offsets[into], link, "forecast offsets")
+                known = where(age < lag, 1, equal(given[at], given[at]))
+                block.append(put(inputs[at], where(known, inputs[at], forecast)))
+            start += layer.size
+        return inputs, block
+
+    def _outputs(self, answers: Buffer) -> tuple[Buffer, Block]:
+        b, unit, outputs = self.boundary, axis(answers.size), answers.like("outputs", scratch=True)
+        value = outputs[0, unit] * _each(b.output_scales, unit, "output scales")
+        value += _each(b.output_centres, unit, "output centres")
+        return (answers, []) if value == outputs[0, unit] else (outputs, [put(answers[0, unit], value)])
+
+
+def _each(values: Any, index: Expr, name: str) -> Expr:
+    """`values[index]`, from a table of this name unless they are all the same."""
+    found = lookup(values, [index])
+    return found if found.op == "const" else table(values, name)[index]

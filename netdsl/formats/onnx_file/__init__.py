@@ -1,0 +1,35 @@
+"""A model as an ONNX file. The `onnx` package is an extra, so it is imported only once the network is known to fit."""
+
+from __future__ import annotations
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from netdsl.errors import Error, SpecError
+from netdsl.plan.schedule import phases
+
+if TYPE_CHECKING:
+    from netdsl.graph.wiring import Wiring
+    from netdsl.runtime import Machine
+
+
+def render(machine: Machine, path: Path) -> dict[Path, bytes | str]:
+    _require_support(machine.wiring)
+    if find_spec("onnx") is None:
+        raise Error("writing ONNX needs the `onnx` package", help="install it: pip install 'netdsl[onnx]'")
+    from netdsl.formats.onnx_file.model import serialised
+
+    return {path: serialised(machine)}
+
+
+def _require_support(wiring: Wiring) -> None:
+    remedy = "export it to C, which holds every network: end the file's name with `.c`"
+    for layer in wiring.layers.values():
+        if layer.formula and any(node.op == "random" for node in layer.formula.walk()):
+            raise SpecError(f"an ONNX export cannot hold the stochastic units of `{layer.name}`", layer.span, remedy)
+    for stage in (stage for phase in phases(wiring) for stage in phase.stages if stage.settle):
+        names = ", ".join(f"`{name}`" for name in stage.layers)
+        raise SpecError(
+            f"an ONNX export cannot hold the settling of {names}", wiring.layers[stage.layers[0]].span, remedy
+        )

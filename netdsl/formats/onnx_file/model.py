@@ -1,0 +1,135 @@
+"""The whole ONNX model: scaling, then one step or a scan over time, then scaling again."""
+
+from __future__ import annotations
+
+import json
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from onnx import checker, helper
+
+import netdsl
+from netdsl.data.cells import show
+from netdsl.errors import Error
+from netdsl.formats.boundary import Boundary
+from netdsl.formats.onnx_file.formulas import spread
+from netdsl.formats.onnx_file.graph import Graph, described
+from netdsl.formats.onnx_file.step import Step, switched_off
+from netdsl.plan.schedule import dependencies
+
+if TYPE_CHECKING:
+    from netdsl.runtime import Machine
+
+IR_VERSION, OPSET = 8, 17  # fixed, since the package's defaults can be newer than any runtime reads
+
+
+def serialised(machine: Machine) -> bytes:
+    graph, boundary = Graph("input"), Boundary(machine)
+    is_sequence = machine.wiring.memory or boundary.longest_lag
+    rows = graph("Concat", graph("Shape", "input", end=1), [1], axis=0)
+    inputs = _unless(graph, "Div", _unless(graph, "Sub", "input", boundary.centres, 0), boundary.scales, 1)
+    inputs = _unless(graph, "Sub", inputs, boundary.residues, 0)
+    if is_sequence:
+        outputs = _scanned(machine, boundary, graph, rows, inputs)
+    else:
+        outputs = Step(machine, graph, rows, {}, {}).run(_filled(graph, inputs, boundary))
+    graph.label = "output"
+    outputs = _unless(
+        graph, "Add", _unless(graph, "Mul", outputs, boundary.output_scales, 1), boundary.output_centres, 0
+    )
+    graph.nodes.append(helper.make_node("Identity", [outputs], ["output"], "output"))
+    if sum(len(key[-1]) for key in graph.constants) > checker.MAXIMUM_PROTOBUF * 0.99:
+        raise Error("an ONNX file cannot hold more than 2 GB of weights", help="use smaller layers")
+    lead = ("batch", "steps") if is_sequence else ("batch",)
+    ends = [described("input", *lead, len(boundary.scales))], [described("output", *lead, len(boundary.output_scales))]
+    whole = helper.make_graph(graph.nodes, machine.wiring.name or "network", *ends, list(graph.constants.values()))
+    _drop_unused(whole)
+    model = helper.make_model(
+        whole,
+        ir_version=IR_VERSION,
+        opset_imports=[helper.make_opsetid("", OPSET)],
+        producer_name="netdsl",
+        producer_version=netdsl.__version__,
+    )
+    helper.set_model_props(model, _columns(boundary))
+    content: bytes = model.SerializeToString()
+    return content
+
+
+def _unless(graph: Graph, op: str, value: str, operand: Any, idle: float) -> str:
+    return graph(op, value, operand) if (operand != idle).any() else value
+
+
+def _filled(graph: Graph, inputs: str, boundary: Boundary) -> str:
+    return inputs if np.isnan(boundary.fills).all() else graph("Where", graph("IsNaN", inputs), boundary.fills, inputs)
+
+
+def _scanned(machine: Machine, boundary: Boundary, graph: Graph, rows: str, inputs: str) -> str:
+    """Each sequence from rest. The scan carries the count of steps, and the past of each layer that is read later."""
+    wiring, body = machine.wiring, graph.body()
+    depths = {layer.name: boundary.longest_lag for layer in wiring.outputs if boundary.longest_lag}
+    for source, _, delay in dependencies(wiring):
+        if delay > depths.get(source, 0):
+            depths[source] = delay
+    age, given, pasts = body.fresh("age"), body.fresh("step"), {name: body.fresh("past") for name in depths}
+    known, step = _filled(body, given, boundary), Step(machine, body, rows, pasts, depths)
+    if boundary.longest_lag:
+        forecasts = body("IsNaN", given), body("GreaterOrEqual", age, np.where(boundary.lags, boundary.lags, np.inf))
+        known = body("Where", body("And", *forecasts), _forecast(step, boundary), known)
+    outputs = step.run(known)
+    widths = {name: depth * wiring.layers[name].size for name, depth in depths.items()}
+    closed = body.closed(
+        [
+            described(age),
+            *(described(pasts[name], "batch", width) for name, width in widths.items()),
+            described(given, "batch", len(boundary.scales)),
+        ],
+        [
+            described(body("Add", age, 1.0)),
+            *(described(step.advanced(name), "batch", width) for name, width in widths.items()),
+            described(outputs, "batch", len(boundary.output_scales)),
+        ],
+    )
+    rest = []
+    for name, depth in depths.items():
+        layer = wiring.layers[name]
+        start = np.where(switched_off(layer), 0.0, spread(layer.start, layer.shape))
+        rest.append(graph("Expand", np.tile(start, (1, depth)), rows))
+    axes = {"scan_input_axes": [1], "scan_output_axes": [1]}
+    return graph.several(len(rest) + 2, "Scan", 0.0, *rest, inputs, body=closed, num_scan_inputs=1, **axes)[-1]
+
+
+def _forecast(step: Step, boundary: Boundary) -> str:
+    """For each input unit, what the network's earlier outputs say of it."""
+    graph, layers, width = step.graph, step.wiring.outputs, len(boundary.output_scales)
+    lags = range(1, boundary.longest_lag + 1)
+    earlier = graph.joined([step.read(layer.name, np.arange(layer.size), [lag]) for lag in lags for layer in layers])
+    chosen = graph.columns(earlier, width * len(lags), np.maximum(boundary.lags - 1, 0) * width + boundary.sources)
+    return graph("Add", graph("Mul", chosen, boundary.gains), boundary.offsets)
+
+
+def _drop_unused(graph: Any) -> None:
+    """Runtimes warn of every constant that no node reads."""
+
+    def read(part: Any) -> set[str]:
+        inner = (read(attribute.g) for node in part.node for attribute in node.attribute if attribute.name == "body")
+        return {name for node in part.node for name in node.input}.union(*inner)
+
+    used = read(graph)
+    for place in reversed(range(len(graph.initializer))):
+        if graph.initializer[place].name not in used:
+            del graph.initializer[place]
+
+
+def _columns(boundary: Boundary) -> dict[str, str]:
+    """Metadata that says where each column of the table lies, and what its units stand for."""
+    encoding, listed = boundary.encoding, {}
+    for key, role in ("inputs", "input"), ("outputs", "target"):
+        if encoding.states(role):
+            listed[key] = [
+                {"name": c.name, "start": encoding.units(c).start, "size": c.size, "coding": c.coding}
+                | ({} if c.coding == "number" else {"levels": list(c.levels)})
+                | ({"labels": list(map(show, c.categories))} if c.is_classes else {})
+                for c in (encoding.inputs if role == "input" else encoding.targets)
+            ]
+    return {key: json.dumps(columns) for key, columns in listed.items()}

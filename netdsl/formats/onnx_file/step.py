@@ -1,0 +1,145 @@
+"""One time step of a network: its stages in the order of the schedule."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import networkx as nx
+import numpy as np
+from numpy.typing import NDArray
+
+from netdsl.formats.onnx_file.formulas import Units, broadcast, computed, constant_units, spread
+from netdsl.formats.onnx_file.graph import BOOL, INTEGER, Graph, described
+from netdsl.formats.onnx_file.links import fed
+from netdsl.formula import ACROSS, REDUCTIONS, Expr
+from netdsl.graph import read_pairs, unit_pairs
+from netdsl.graph.wiring import Layer, Link, Read, Wiring
+from netdsl.plan.schedule import phases
+
+if TYPE_CHECKING:
+    from netdsl.runtime import Machine
+
+
+class Step:
+    """`pasts` holds each layer's last `depths` steps side by side, the newest first. `rows` is the shape [rows, 1]."""
+
+    def __init__(
+        self, machine: Machine, graph: Graph, rows: str, pasts: Mapping[str, str], depths: Mapping[str, int]
+    ) -> None:
+        self.machine, self.graph, self.rows, self.pasts, self.depths = machine, graph, rows, pasts, depths
+        self.wiring = machine.wiring
+        self.values: dict[str, str] = {}
+        self.incoming: dict[str, list[Link]] = {name: [] for name in self.wiring.layers}
+        for link in self.wiring.links:
+            self.incoming[link.target.layer].append(link)
+
+    def run(self, inputs: str) -> str:
+        """The output vectors for some input vectors."""
+        start, width = 0, sum(layer.size for layer in self.wiring.inputs)
+        for layer in self.wiring.inputs:
+            units = np.arange(start, start := start + layer.size)
+            self.values[layer.name] = self._lesioned(layer, self.graph.columns(inputs, width, units))
+        for stage in (stage for phase in phases(self.wiring) for stage in phase.stages):
+            layers = [self.wiring.layers[name] for name in stage.layers]
+            if stage.by_unit:
+                self._by_levels(layers)
+            elif layers[0].formula is not None:
+                self.values[layers[0].name] = self._activated(layers[0], self._net(layers[0]))
+        return self.graph.joined([self.values[layer.name] for layer in self.wiring.outputs])
+
+    def advanced(self, name: str) -> str:
+        """A layer's past, as the next step will see it."""
+        return self.read(name, np.arange(self.wiring.layers[name].size), range(self.depths[name]))
+
+    def read(self, name: str, units: NDArray[Any], delays: Sequence[int]) -> str:
+        size = self.wiring.layers[name].size
+        now, past = min(delays) == 0, max(delays) > 0
+        timeline = self.graph.joined(
+            [part[name] for part, needed in ((self.values, now), (self.pasts, past)) if needed]
+        )
+        chosen = (np.array(delays)[:, None] - (not now)) * size + units.ravel()
+        return self.graph.columns(timeline, size * (now + past * self.depths.get(name, 0)), chosen)
+
+    def _net(self, layer: Layer, cycle: Sequence[str] = (), outside: str | None = None) -> str:
+        """What comes from outside a cycle of layers; or, given that, with what comes from inside it."""
+        self.graph.label = layer.name
+        net = outside
+        if net is None:
+            bias = self.machine.read(layer.bias) if layer.bias else 0.0
+            net = self.graph.constant(spread(bias, layer.shape)[None])
+        for link in self.incoming[layer.name]:
+            inside = [link.source.layer in cycle and delay == 0 for delay in link.delays]
+            taps = [tap for tap, flag in enumerate(inside) if flag == (outside is not None)]
+            weights = self.machine.read(link.tensor) if link.tensor else None
+            net = fed(self.graph, net, link, weights, partial(self.read, link.source.layer), taps)
+        return net
+
+    def _activated(self, layer: Layer, net: str) -> str:
+        def leaf(node: Expr) -> Units:
+            if isinstance(read := node.value, Read):
+                return Units(self.read(read.units.layer, read.units.indices(), [read.delay]), read.units.shape)
+            if node.op == "leaf":
+                return constant_units(self.graph, self.machine.read(node.value))
+            return Units(net, layer.shape) if node.value == "net" else constant_units(self.graph, 1.0)
+
+        assert layer.formula is not None
+        value = self._lesioned(layer, broadcast(self.graph, computed(self.graph, layer.formula, leaf), layer.shape))
+        return self.graph("Expand", value, self.rows) if value in self.graph.rowless else value
+
+    def _lesioned(self, layer: Layer, value: str) -> str:
+        return self.graph("Where", switched_off(layer), 0.0, value) if np.any(layer.off) else value
+
+    def _by_levels(self, layers: list[Layer]) -> None:
+        """Layers whose units feed one another. Each turn of a loop computes them all, and keeps one more level."""
+        names, outer = [layer.name for layer in layers], self.graph
+        levels = _levels(self.wiring, layers)
+        nets = [self._net(layer, names) for layer in layers]
+        self.graph = body = outer.body()
+        turn, going, before = body.fresh("level"), body.fresh("going"), [body.fresh("before") for _ in layers]
+        self.values.update(zip(names, before, strict=True))
+        for layer, net, level in zip(layers, nets, levels, strict=True):
+            value = self._activated(layer, self._net(layer, names, net))
+            self.values[layer.name] = body("Where", body("Equal", level, turn), value, self.values[layer.name])
+        sizes = [layer.size for layer in layers]
+        closed = body.closed(
+            [described(turn, kind=INTEGER), described(going, kind=BOOL)]
+            + [described(value, "batch", size) for value, size in zip(before, sizes, strict=True)],
+            [described(going, kind=BOOL)]
+            + [described(self.values[name], "batch", size) for name, size in zip(names, sizes, strict=True)],
+        )
+        self.graph = outer
+        zeros = [outer("Expand", np.zeros((1, size)), self.rows) for size in sizes]
+        count = max(level.max() for level in levels) + 1
+        self.values.update(zip(names, outer.several(len(names), "Loop", count, True, *zeros, body=closed), strict=True))
+
+
+def switched_off(layer: Layer) -> NDArray[Any]:
+    return np.broadcast_to(np.ravel(layer.off), layer.size).astype(bool)
+
+
+def _levels(wiring: Wiring, layers: list[Layer]) -> list[NDArray[Any]]:
+    """For each unit of each layer, the length of the longest chain of undelayed links that ends there."""
+    ends = np.cumsum([layer.size for layer in layers])
+    firsts = {layer.name: int(end) - layer.size for layer, end in zip(layers, ends, strict=True)}
+    units = nx.empty_graph(int(ends[-1]), nx.DiGraph)
+    for layer in layers:
+        found = [(read.units.layer, *read_pairs(layer, read)) for read in wiring.reads(layer) if not read.delay]
+        for link in wiring.links:
+            if link.target.layer == layer.name and link.source.layer in firsts:
+                sources, targets, delays, _ = unit_pairs(link)
+                found.append((link.source.layer, sources[delays == 0], targets[delays == 0]))
+        assert layer.formula is not None
+        # Units that compete wait for the net inputs of them all, through a node that stands for the layer.
+        competes = layer.activation and any(node.op in (*ACROSS, *REDUCTIONS) for node in layer.formula.walk())
+        if competes:
+            units.add_edges_from((layer.name, firsts[layer.name] + unit) for unit in range(layer.size))
+        for source, sources, targets in found:
+            if source in firsts:
+                readers = [layer.name] * len(targets) if competes else (firsts[layer.name] + targets).tolist()
+                units.add_edges_from(zip((firsts[source] + sources).tolist(), readers, strict=True))
+    levels = np.zeros(ends[-1], int)
+    for level, members in enumerate(nx.topological_generations(units)):
+        levels[[unit for unit in members if not isinstance(unit, str)]] = level
+    return np.split(levels, ends[:-1])
