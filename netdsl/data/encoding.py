@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from netdsl.data.cells import ALL, Cells, Rows, show
-from netdsl.data.coding import Coding
+from netdsl.data.coding import ABSTENTIONS, Coding, voted
 from netdsl.data.examples import Examples, Restore
 from netdsl.data.matching import match_columns
 from netdsl.data.outline import Outline, Port, allocate, check_reach, unit_names
@@ -187,6 +187,16 @@ class Encoding:
             coding.encode(table, rows, matrix[:, self.units(coding)])
         return matrix
 
+    def abstentions(self, coding: Coding) -> list[str]:
+        """What a class target may answer in place of a class; in brackets if a class has the same name."""
+        abstains = any(port.abstains and port.name == coding.layer for port in self.outline.outputs)
+        words = ABSTENTIONS if abstains and coding.coding == "one_hot" else ()
+        return [f"({word})" if word in coding.categories else word for word in words]
+
+    def places(self, coding: Coding, units: NDArray[Any]) -> NDArray[Any]:
+        """A class target's answers, as places in its categories and then its abstentions."""
+        return voted(units) if self.abstentions(coding) else coding.places(units)
+
     def decode(self, outputs: NDArray[Any]) -> dict[str, NDArray[Any]]:
         """Named columns: each target's prediction, and then each class's probability."""
         answers, chances = {}, {}
@@ -194,7 +204,9 @@ class Encoding:
         for coding in self.targets:
             units = outputs[:, self.units(coding)]
             if coding.is_classes:
-                answers[coding.name] = coding.labels[coding.places(units)]
+                words = self.abstentions(coding)
+                labels = np.array([*coding.labels.tolist(), *words], object) if words else coding.labels
+                answers[coding.name] = labels[self.places(coding, units)]
                 for label, column in zip(coding.categories, coding.probabilities(units).T, strict=True):
                     chances[f"p({coding.name}={show(label)})" if several else f"p({show(label)})"] = column
             else:

@@ -95,14 +95,15 @@ def answers(encoding: Encoding, row: Row, outputs: NDArray[Any]) -> list[tuple[C
         if not cells:
             found.append(())
         elif _is_by_column(cells, encoding, span):
-            found.append(tuple(_answer(coding, units[None, encoding.units(coding)]) for coding in encoding.targets))
+            found.append(tuple(_answer(encoding, coding, units) for coding in encoding.targets))
         else:
             found.append(tuple((units * scales + centres).tolist()))
     return found
 
 
-def _answer(coding: Coding, units: NDArray[Any]) -> Cell:
-    return coding.categories[coding.places(units)[0]] if coding.is_classes else float(coding.values(units)[0])
+def _answer(encoding: Encoding, coding: Coding, outputs: NDArray[Any]) -> Cell:
+    units, labels = outputs[None, encoding.units(coding)], [*coding.categories, *encoding.abstentions(coding)]
+    return labels[int(encoding.places(coding, units)[0])] if coding.is_classes else float(coding.values(units)[0])
 
 
 def _is_by_column(cells: tuple[Cell, ...], encoding: Encoding, span: Span | None) -> bool:
@@ -110,7 +111,10 @@ def _is_by_column(cells: tuple[Cell, ...], encoding: Encoding, span: Span | None
     codings, units = encoding.targets, sum(port.units for port in encoding.outline.outputs)
     labels = [parse(cell) if isinstance(cell, str) else cell for cell in cells]
     pairs = zip(labels, codings, strict=False)
-    fit = (x in c.categories or x != x if c.is_classes else not isinstance(x, str) for x, c in pairs)
+    fit = (
+        x in (*c.categories, *encoding.abstentions(c)) or x != x if c.is_classes else not isinstance(x, str)
+        for x, c in pairs
+    )
     if len(cells) == len(codings) and all(fit):
         return encoding.states("target")
     if len(cells) == units and not any(isinstance(cell, str) for cell in cells):

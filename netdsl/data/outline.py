@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 MOST_WHOLE_CLASSES = 20  # a target of whole numbers with more values is a quantity
 # The values that an activation can take, where they are bounded.
-_UNIT = ("sigmoid", "softmax", "step", "satlin", "gaussian", "stochastic", "winner", "nearest")
+_UNIT = ("sigmoid", "softmax", "step", "satlin", "gaussian", "stochastic", "winner", "nearest", "vote")
 REACH = {
     **dict.fromkeys(_UNIT, (0.0, 1.0)),
     **dict.fromkeys(("tanh", "softsign", "sine", "satlins", "sign"), (-1.0, 1.0)),
@@ -41,6 +41,11 @@ class Port:
     @property
     def reach(self) -> tuple[float, float]:
         return REACH.get(self.activation or "", (-math.inf, math.inf))
+
+    @property
+    def abstains(self) -> bool:
+        """Whether it names a class only when just one unit is on."""
+        return self.activation == "vote"
 
     @property
     def low_level(self) -> float:
@@ -87,7 +92,7 @@ class Outline:
         inputs = [ports[layer.name] for layer in layers if layer.role in ("input", "visible")]
         outputs = [ports[layer.name] for layer in layers if layer.role in ("output", "visible")]
         recalls = any(node.value == "@" for layer in layers if layer.formula for node in layer.formula.walk())
-        competes = any(port.visible or port.activation in ("winner", "nearest") for port in outputs)
+        competes = any(port.visible or port.activation in ("winner", "nearest", "resonant") for port in outputs)
         return cls(
             inputs,
             outputs,

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.data.coding import Coding
+from netdsl.data.coding import ABSTENTIONS, Coding, voted
 from netdsl.data.encoding import Encoding
 from netdsl.data.examples import Examples
 from netdsl.data.outline import is_one_hot
@@ -28,7 +28,7 @@ def scores(encoding: Encoding, outputs: NDArray[Any], examples: Examples) -> Sco
         return {}
     if not encoding.states("target"):
         pooled = _errors(outputs.astype(float), targets.astype(float))
-        return {"examples": count} | _merged(pooled, _unit_accuracy(outputs, targets))
+        return {"examples": count} | _merged(pooled, _unit_accuracy(encoding, outputs, targets))
 
     each: dict[str, Scores] = {}
     numeric: list[tuple[NDArray[Any], ...]] = []
@@ -38,7 +38,7 @@ def scores(encoding: Encoding, outputs: NDArray[Any], examples: Examples) -> Sco
             continue
         previous = None if examples.previous is None else examples.previous[:, units]
         if coding.is_classes:
-            each[coding.name] = _class_scores(coding, outputs[:, units], targets[:, units], previous)
+            each[coding.name] = _class_scores(encoding, coding, outputs[:, units], targets[:, units], previous)
             continue
         actual = coding.values(targets[:, units])[:, None]
         guess = np.full_like(actual, np.nanmean(actual) if coding.fill is None else coding.fill)
@@ -54,7 +54,7 @@ def scores(encoding: Encoding, outputs: NDArray[Any], examples: Examples) -> Sco
         baseline = classes[0]["baseline"] | {"accuracy": _mean([one["baseline"]["accuracy"] for one in classes])}
         total = {"accuracy": _mean([one["accuracy"] for one in classes]), "baseline": baseline}
     elif all(c.coding == "number" and (c.centre, c.scale) == (0, 1) for c in encoding.targets):
-        total = _unit_accuracy(outputs, targets)
+        total = _unit_accuracy(encoding, outputs, targets)
     if numeric:
         predicted, actual, guess = map(np.hstack, zip(*numeric, strict=True))
         total = _merged(_errors(predicted, actual, guess, "mean" if examples.previous is None else "last value"), total)
@@ -88,8 +88,10 @@ def _errors(
 
 
 def _class_scores(
-    coding: Coding, outputs: NDArray[Any], targets: NDArray[Any], previous: NDArray[Any] | None
+    encoding: Encoding, coding: Coding, outputs: NDArray[Any], targets: NDArray[Any], previous: NDArray[Any] | None
 ) -> Scores:
+    labels = coding.labels.tolist() + encoding.abstentions(coding)
+
     def places(units: NDArray[Any]) -> NDArray[Any]:
         """A class that training never met has no unit at its level, and comes after the rest."""
         found, (low, high) = coding.places(units), coding.levels
@@ -97,7 +99,7 @@ def _class_scores(
             seen = abs(units[:, 0] - (low + high) / 2) > (high - low) / 4
         else:
             seen = units[np.arange(len(units)), found] > (low + high) / 2
-        return np.where(seen, found, len(coding.categories))
+        return np.where(seen, found, len(labels))
 
     known = ~np.isnan(targets[:, 0])
     actual = places(targets[known])
@@ -106,8 +108,8 @@ def _class_scores(
     if previous is not None:
         last = np.where(np.isnan(previous[known, 0]), usual, places(previous[known]))
         baseline = {"name": "last value", "accuracy": _mean(actual == last)}
-    labels = coding.labels.tolist() + ([UNSEEN] if actual.max() == len(coding.categories) else [])
-    return _classified(coding.places(outputs[known]), actual, labels) | {"baseline": baseline}
+    labels += [UNSEEN] if actual.max() == len(labels) else []
+    return _classified(encoding.places(coding, outputs[known]), actual, labels) | {"baseline": baseline}
 
 
 def _classified(predicted: NDArray[Any], actual: NDArray[Any], labels: Sequence[Any]) -> Scores:
@@ -136,7 +138,7 @@ def _two_levels(targets: NDArray[Any]) -> tuple[float, float] | None:
     return (float(low), float(high)) if two else None
 
 
-def _unit_accuracy(outputs: NDArray[Any], targets: NDArray[Any]) -> Scores:
+def _unit_accuracy(encoding: Encoding, outputs: NDArray[Any], targets: NDArray[Any]) -> Scores:
     """The largest output names the class where just one is meant to be on; otherwise every unit must be right."""
     if (levels := _two_levels(targets)) is None:
         return {}
@@ -145,7 +147,10 @@ def _unit_accuracy(outputs: NDArray[Any], targets: NDArray[Any]) -> Scores:
     on = targets > middle
     if is_one_hot(on):
         actual = on.argmax(axis=1)
-        result = _classified(outputs.argmax(axis=1), actual, range(on.shape[1]))
+        if all(port.abstains for port in encoding.outline.outputs):
+            result = _classified(voted(outputs), actual, [*range(on.shape[1]), *ABSTENTIONS])
+        else:
+            result = _classified(outputs.argmax(axis=1), actual, range(on.shape[1]))
     elif on.shape[1] == 1:
         actual = on[:, 0].astype(int)
         result = _classified((outputs[:, 0] >= middle).astype(int), actual, [float(f"{x:.6g}") for x in levels])

@@ -80,7 +80,8 @@ class Tabular:
         )
 
     def _defaults(self) -> dict[str, Any]:
-        as_it_stands = self.outline.given or any(port.visible for port in self.outline.inputs)
+        binary = any(getattr(step, "method", None) == "art" for step in self.network.steps)
+        as_it_stands = self.outline.given or binary or any(port.visible for port in self.outline.inputs)
         bounded = self.options.get("task") == "reconstruction" and any(p.reach[0] >= -1 for p in self.outline.outputs)
         return {"scale": "none" if as_it_stands else "range" if bounded else "standard"}
 

@@ -29,6 +29,9 @@ HOMES = {
     "reinforce": "search",
     "exhaustive": "search",
     "rules": "local",
+    "kmeans": "clustering",
+    "label": "labelling",
+    "boltzmann": "boltzmann",
     **dict.fromkeys(("cascade", "rce", "art", "grow", "prune"), "growth"),
 }
 

@@ -39,6 +39,7 @@ METHODS = {
     "exhaustive": "every combination on a grid, for a few weights",
     "rules": "each link's own local rule, an example at a time",
     "kmeans": "centres and widths of `distance` links, from the inputs alone",
+    "label": "each unit of a map answers with the mean target of the rows that it wins",
     "boltzmann": "the difference between clamped and free correlations",
     "cascade": "Cascade-Correlation: add frozen hidden units one at a time",
     "rce": "add and shrink cells until each example is covered by its own class",
@@ -48,7 +49,7 @@ METHODS = {
 }
 
 # Which methods take which options. An option that a method would not use is an error.
-_RETRAINING = ("cascade", "grow", "prune")
+_RETRAINING = ("grow", "prune")  # these hand their options on to another method
 _BATCHED = ("sgd", "adam", "rprop")
 _STEPPING = (*_BATCHED, "adaptive", "quickprop")
 _GRADIENT = (*_STEPPING, "lbfgs", "levenberg_marquardt", "least_squares", *_RETRAINING)
@@ -80,7 +81,7 @@ TRAINING = table(
         INDEX,
         None,
         "the most passes over the examples, or steps of a search",
-        (*_ITERATIVE, "kmeans", "boltzmann", "rce", "art"),
+        (*_ITERATIVE, "kmeans", "boltzmann", "cascade", "rce", "art"),
     ),
     Option(
         "batch",
@@ -89,7 +90,9 @@ TRAINING = table(
         "examples to a step: 1 is online, and `all` is the full batch",
         (*_GRADIENT, "rules", "boltzmann"),
     ),
-    Option("rate", schedule(NOT_NEGATIVE), None, "the learning rate, or the size of a random change", _RATED),
+    Option(
+        "rate", schedule(NOT_NEGATIVE), None, "the learning rate, or the size of a random change", (*_RATED, "cascade")
+    ),
     Option(
         "momentum",
         schedule(FRACTION),
@@ -102,18 +105,22 @@ TRAINING = table(
         LOSS,
         None,
         "what to minimise: `cross_entropy` for softmax outputs, and otherwise `sse`",
-        (*_MINIMISING, "rules"),
+        (*_MINIMISING, "rules", "cascade"),
     ),
     Option(
         "tolerance",
         POSITIVE | _filled(list_of(POSITIVE, "a list of them, met in turn")),
         None,
         "stop once every output of every training example is this near its target",
-        (*_MINIMISING, "rules"),
+        (*_MINIMISING, "rules", "cascade"),
     ),
     Option("shuffle", FLAG, True, "take the examples in a new order each epoch", (*_SHUFFLED, "rce", "art")),
     Option(
-        "patience", COUNT, None, "stop after so many epochs with no new best, and restore the best weights", _ITERATIVE
+        "patience",
+        COUNT,
+        None,
+        "stop after so many epochs with no new best, and restore the best weights",
+        (*_ITERATIVE, "cascade"),
     ),
     Option(
         "generalisation_loss",
@@ -130,7 +137,7 @@ TRAINING = table(
         _ITERATIVE,
     ),
     Option("check_every", COUNT, 1, "epochs between measurements of the validation loss", _ITERATIVE),
-    Option("restarts", COUNT, 1, "the most runs from fresh weights", (*_ITERATIVE, "kmeans", "boltzmann")),
+    Option("restarts", COUNT, 1, "the most runs from fresh weights", (*_ITERATIVE, "cascade", "kmeans", "boltzmann")),
     Option("backoff", _SHRINKING, 1, "a factor on the rate at each restart", _RATED),
     Option(
         "noise",
@@ -144,7 +151,7 @@ TRAINING = table(
         schedule(NOT_NEGATIVE),
         0,
         "adds this times each weight to its gradient; biases are left alone",
-        (*_MINIMISING, "boltzmann"),
+        (*_MINIMISING, "cascade", "boltzmann"),
     ),
     Option(
         "average",
@@ -172,7 +179,7 @@ TRAINING = table(
         NOT_NEGATIVE,
         0,
         "added to the slope of sigmoid and tanh, so that saturated units learn",
-        (*_BATCHED, "quickprop", *_RETRAINING),
+        (*_BATCHED, "quickprop", *_RETRAINING, "cascade"),
     ),
     Option(
         "truncate",
@@ -186,7 +193,7 @@ TRAINING = table(
         list_of(NOT_NEGATIVE, "a list with a weight for each class") | choice("balanced"),
         None,
         "each class's share in the loss",
-        (*_MINIMISING, "rules"),
+        (*_MINIMISING, "rules", "cascade"),
     ),
     Option(
         "increase",

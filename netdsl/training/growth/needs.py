@@ -1,0 +1,101 @@
+"""What a method needs of its network, its data and its options, and how it says so."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from textwrap import indent
+
+import numpy as np
+
+from netdsl.data import Examples
+from netdsl.errors import TrainingError, suggest
+from netdsl.graph import initial_values
+from netdsl.graph.wiring import Full, Layer, Link, Tensor
+from netdsl.runtime import Dataset, Machine
+from netdsl.training.task import Task
+
+
+@dataclass(frozen=True)
+class Needs:
+    task: Task
+    shape: str  # completes "`art` needs …"
+    example: str
+
+    def fault(self, reason: str) -> TrainingError:
+        message = f"`{self.task.method}` needs {self.shape}, but {reason}"
+        return self.task.fault(message, "for example:\n" + indent(self.example, "    "))
+
+    def examples(self, targets: bool) -> Examples:
+        task = self.task
+        if task.examples is None or not len(task.examples):
+            raise task.fault(f"`{task.method}` needs examples", "add a `data` statement, or pass data")
+        data = Dataset(task.machine.wiring, task.examples, targets)
+        if targets and not (data.traits.targets and data.scored):
+            remedy = "name them with `target=`, or write rows as `1 0 -> 1`"
+            raise task.fault(f"`{task.method}` needs targets, and the data has none", remedy)
+        return task.examples
+
+    def layers(self, role: str) -> list[Layer]:
+        return [layer for layer in self.task.machine.wiring.layers.values() if layer.role == role]
+
+    def one(self, role: str) -> Layer:
+        if len(found := self.layers(role)) != 1:
+            raise self.fault(f"this network has {len(found) or 'no'} {role} layers")
+        if found[0].role != "input" and found[0].activation is None:
+            raise self.fault(f"`{found[0].name}` is a formula layer")
+        return found[0]
+
+    def grown(self, role: str) -> Layer:
+        """The layer that `grow=` names, or else the only one that it could."""
+        layers, name = self.task.machine.wiring.layers, self.task.options.get("grow")
+        if name is not None and name not in layers:
+            raise self.task.fault(f"`grow` names `{name}`, which is not a layer", suggest(name, layers))
+        layer = self.one(role) if name is None else layers[name]
+        if layer.role != role:
+            raise self.fault(f"`{layer.name}` is not one of the {role} layers")
+        if layer.activation is None or len(layer.shape) > 1:
+            raise self.fault(f"`{layer.name}` {'has several axes' if layer.activation else 'is a formula layer'}")
+        return layer
+
+    def only_layers(self, known: Collection[Layer]) -> None:
+        wiring = self.task.machine.wiring
+        for layer in wiring.layers.values():
+            if layer not in known:
+                raise self.fault(f"this network also has the layer `{layer.name}`")
+            if layer.role == "input" and np.any(layer.off):
+                raise self.fault(f"some of the input `{layer.name}` is `off`")
+        if wiring.settles:
+            raise self.fault("this network settles")
+
+    def links(self, pairs: Sequence[tuple[Layer, Layer]], required: bool = True) -> dict[tuple[str, str], Link]:
+        """The network's links by their ends. They must be plain ones, between these layers."""
+        wiring, names = self.task.machine.wiring, [(source.name, target.name) for source, target in pairs]
+        found: dict[tuple[str, str], Link] = {}
+        for link in wiring.links:
+            ends = source, target = link.source.layer, link.target.layer
+            whole = (link.source.size, link.target.size) == (wiring.layers[source].size, wiring.layers[target].size)
+            plain = isinstance(link.pattern, Full) and link.delays == (0,) and not (link.tapped or link.tied)
+            if ends not in names or ends in found:
+                raise self.fault(f"this network also has a link `{source} -> {target}`")
+            if not (whole and plain):
+                raise self.fault(f"`{source} -> {target}` has a pattern, a selection, a delay or a tie")
+            found[ends] = link
+        for source, target in names if required else ():
+            if (source, target) not in found:
+                raise self.fault(f"there is no link `{source} -> {target}`")
+        return found
+
+
+def is_untrained(machine: Machine, tensors: Iterable[Tensor | None]) -> bool:
+    """Whether these still hold the values that were drawn for them, and so nothing that is worth keeping."""
+    return all(
+        tensor.given is None
+        and np.array_equal(machine.read(tensor), initial_values(tensor, machine.seed).astype(machine.dtype))
+        for tensor in tensors
+        if tensor
+    )
+
+
+def counted(count: int, thing: str, things: str = "") -> str:
+    return f"{count:,} {thing if count == 1 else things or thing + 's'}"

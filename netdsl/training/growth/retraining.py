@@ -1,0 +1,83 @@
+"""What growing and pruning share: training again after each change, by another method, and going back on a change."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from netdsl.graph import Network
+from netdsl.syntax.options import OPTIONS
+from netdsl.syntax.options.growth import GROWTH
+from netdsl.training.defaults import with_method
+from netdsl.training.history import History
+from netdsl.training.methods import perform
+from netdsl.training.task import Task
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    structure: Network
+    values: dict[str, NDArray[Any]]
+
+
+class Retraining:
+    """`history` joins the epochs of every run."""
+
+    def __init__(self, task: Task) -> None:
+        self.task, self.machine = task, task.machine
+        self.history = History(task.method, task.options)
+        options = {name: value for name, value in task.options.items() if name not in GROWTH}
+        # A checkpoint in the middle of one run could not say where the whole had got to.
+        inner = replace(task, method=task.options.get("using", ""), options=options, checkpoint=None, watch=self._watch)
+        self.inner = inner if inner.method else with_method(inner)
+        self.history.options = task.options | {"using": self.inner.method} | self.inner.options
+        for name in options:
+            if (methods := OPTIONS["train"][name].methods) and self.inner.method not in methods:
+                remedy = f"leave it out, or add `using={methods[0]}`"
+                raise task.fault(f"`{name}` does not apply to `{self.inner.method}`, which does the training", remedy)
+
+    def train(self) -> History | None:
+        """None when there are no epochs to run, or nothing is left to train."""
+        if self.inner.options.get("epochs") == 0 or not self.inner.tensors:
+            return None
+        run = perform(self.inner)
+        self.history = self._joined(run)
+        return run
+
+    def snapshot(self) -> Snapshot:
+        machine = self.machine
+        return Snapshot(machine.structure, {tensor.key: machine.read(tensor) for tensor in machine.wiring.tensors})
+
+    def restore(self, snapshot: Snapshot) -> None:
+        self.machine.rewire(snapshot.structure, snapshot.values)
+
+    def meets_tolerance(self) -> bool:
+        examples = self.task.examples
+        assert examples is not None and examples.targets is not None
+        errors = abs(self.machine.predict(examples) - examples.targets)[~np.isnan(examples.targets)]
+        return bool((errors <= np.atleast_1d(self.task.options["tolerance"])[-1]).all())
+
+    def validation_loss(self) -> float:
+        assert self.task.validation is not None
+        loss = self.machine.loss(self.task.validation, self.task.options.get("loss"))
+        return loss if math.isfinite(loss) else math.inf
+
+    def _joined(self, run: History) -> History:
+        history = self.history
+        curves = {name: np.append(getattr(history, name), getattr(run, name)) for name in ("loss", "validation")}
+        return replace(history, epochs=history.epochs + run.epochs, **curves)  # type: ignore[arg-type]
+
+    def _watch(self, run: History, epochs: int) -> None:
+        if self.task.watch:
+            self.task.watch(self._joined(run), self.history.epochs + epochs)
+
+
+def is_validated(task: Task) -> bool:
+    held_out = task.validation
+    if held_out is None or held_out.targets is None or task.has_python_loss:
+        return False
+    return not np.isnan(held_out.targets).all()
