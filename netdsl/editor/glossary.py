@@ -49,6 +49,7 @@ _READABLE = {
     "net": "in a rule or an activation, the unit's net input",
     "target": "in a rule or a loss, the value that the data wants for the unit",
     "near": "in a rule, the unit's closeness to its layer's winner, from 0 to 1",
+    "correct": "in a rule, 1 if the outputs name the example's class, and otherwise 0",
     "progress": "in a rule or a schedule, how much of the run has passed, from 0 to 1",
     "temperature": "in an activation, that of the layer's `settle` statement",
     "pi": "3.14159…",

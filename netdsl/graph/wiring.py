@@ -33,7 +33,7 @@ class Tensor:
     @property
     def stores(self) -> bool:
         """Its rule is `store`, for which the units are held at the pattern."""
-        return str(self.rule) == "store"
+        return str(self.rule).partition("(")[0] == "store"
 
     @property
     def count(self) -> int:

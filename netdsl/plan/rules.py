@@ -3,30 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from netdsl.errors import TrainingError
-from netdsl.formula import Expr, Value, call, const, equal, leaf, substitute, where
-from netdsl.graph.wiring import Layer, Shape, Tensor
-from netdsl.ir import Block, add, covers, fill, lookup, put
+from netdsl.formula import Expr, Value, call, const, equal, leaf, rewrite, substitute, where
+from netdsl.graph.wiring import Layer, Read, Tensor
+from netdsl.ir import Assign, Block, add, covers, fill, put
 from netdsl.plan.arrays import Arrays
 from netdsl.plan.fields import Field, Grid
 from netdsl.plan.forward import Forward
 from netdsl.plan.links import Connection, Linker
 from netdsl.plan.losses import tensors_of
-
-
-def lattice_points(shape: Shape, lattice: str) -> NDArray[Any]:
-    """Where each unit lies, as [dimension, unit]. A hexagonal map shifts its odd rows by half a unit."""
-    points = np.indices(shape, float).reshape(len(shape), -1)
-    if lattice == "hex" and len(shape) > 1:
-        points[1] += points[0] % 2 / 2
-        points[0] *= np.sqrt(3) / 2
-    return points
+from netdsl.plan.maps import closeness
+from netdsl.plan.maps import lattice_points as lattice_points
 
 
 class Rules:
@@ -43,20 +35,14 @@ class Rules:
         has_targets: bool,
         names: Mapping[str, Expr],
         options: Mapping[str, Any],
+        instead: Expr | None = None,  # a rule for all of them, in place of their own
     ) -> None:
-        self.forward, self.share, self.has_targets, self.names, self.options = (
-            forward,
-            share,
-            has_targets,
-            names,
-            options,
-        )
+        self.forward, self.share, self.has_targets = forward, share, has_targets
+        self.names, self.options, self.instead = names, options, instead
         self.body: Block = []
-        self.changes = {
-            tensor: forward.weights[tensor].like(f"change.{tensor.key}", scratch=True) for tensor in tensors
-        }
-        self._terms: dict[Tensor, list[Any]] = {tensor: [] for tensor in tensors}
-        self._near: dict[str, Field] = {}
+        self.changes = {each: forward.weights[each].like(f"change.{each.key}", scratch=True) for each in tensors}
+        self._terms: dict[Tensor, list[Assign]] = {tensor: [] for tensor in tensors}
+        self._near: dict[str, Expr] = {}
         wiring, linker = forward.wiring, Linker(forward.frame, forward.weights, self.body)
         for link in wiring.links:
             if link.tensor in tensors and link.tensor and not link.tied:
@@ -75,44 +61,90 @@ class Rules:
         return [zero, *terms] if clear else list(terms)
 
     def _add(self, tensor: Tensor, layer: Layer, c: Connection) -> None:
-        assert tensor.rule is not None
-        forward, needed = self.forward, tensor.rule.names()
-        values = {"w": c.weight, "pre": c.pre, "post": forward.read(layer.name, c.unit), **self.names}
-        if "net" in needed:
-            values["net"] = forward.nets.get(layer.name, forward.post(layer.name)).load(c.unit)
-        if "near" in needed:
-            values["near"] = self._closeness(layer).load(c.unit)
-        target = const(0.0)
-        if self.has_targets and layer.name in forward.targets and ("target" in needed or tensor.stores):
-            target = values["post" if tensor.stores else "target"] = forward.targets[layer.name].load(c.unit)
-        elif "target" in needed:
+        forward, rule = self.forward, self.instead or tensor.rule
+        assert rule is not None
+        taught = self.has_targets and layer.name in forward.targets
+        held = taught and tensor.stores and not self.instead
+        if "target" in rule.names() and not taught or "correct" in rule.names() and not self.has_targets:
             raise TrainingError(
-                f"the rule that trains `{layer.name}` reads `target`, but the layer has none",
+                f"the rule `{rule}` needs targets, and there are none for `{layer.name}`",
                 layer.span,
-                "use such a rule on links into an output layer, with data that has targets",
+                "name them with `target=`, or write rows as `1 0 -> 1`",
             )
-        change = substitute(tensor.rule, values)
-        change = change if target.op == "const" else where(equal(target, target), change, 0.0)
+        per_unit = partial(self._per_unit, layer, forward.targets[layer.name] if held else forward.post(layer.name))
+        change = rewrite(rule, lambda part: None if part.names() & {"w", "pre"} else per_unit(part, c.unit))
+        change = substitute(change, {"w": c.weight, "pre": c.pre})
+        if held or "target" in rule.names():
+            target = forward.targets[layer.name].load(c.unit)
+            change = where(equal(target, target), change, 0.0)
         term = add(self.changes[tensor][c.weight.args], self.share * change, (*forward.frame.axes, *c.axes))
         self._terms[tensor].append(term)
 
-    def _closeness(self, layer: Layer) -> Field:
-        """How near each unit is to the layer's most active one."""
-        if layer.name in self._near:
-            return self._near[layer.name]
-        forward, lattice, radius = self.forward, self.options.get("lattice", "block"), self.names["radius"]
-        arrays, winner = Arrays(forward.frame, self.body, layer.name), leaf(forward.post(layer.name))
-        if layer.activation not in ("winner", "nearest"):
-            winner = arrays.stored(arrays.elementwise(call("winner", winner)), "winner")
-        distance = const(0.0)
-        for coordinates in lattice_points(layer.shape, lattice):
-            place = leaf(Field.of(layer.shape, lambda unit, along=coordinates: lookup(along, [unit])))  # type: ignore[misc]
-            gap = abs(place - arrays.elementwise(call("sum", winner * place)))
-            distance = call("max", distance, gap) if lattice == "square" else distance + gap ** (1 + (lattice == "hex"))
-        distance = call("sqrt", distance) if lattice == "hex" else distance
-        if self.options.get("neighbourhood") == "gaussian":
-            near = call("exp", distance * distance * (-0.5 / call("max", 1e-12, radius * radius)))
-        else:
-            near = distance <= radius + 1e-4
-        self._near[layer.name] = field = arrays.stored(near, "near").value
-        return field  # type: ignore[no-any-return]
+    def _per_unit(self, layer: Layer, post: Field, part: Expr, unit: Expr) -> Expr:
+        """A part of a rule that is the same for all of a unit's weights, and so is worked out once for the unit."""
+        forward = self.forward
+        arrays = Arrays(forward.frame, self.body, layer.name, call("mix", forward.layer_key(layer.name), -1))
+
+        def bound(node: Expr) -> Expr | None:
+            if isinstance(node.value, Read):
+                return self._read(layer, node.value)
+            match node.value if node.op == "name" else None:
+                case "post":
+                    return leaf(post)
+                case "net":
+                    return leaf(forward.nets.get(layer.name, post))
+                case "target":
+                    return leaf(forward.targets[layer.name])
+                case "near":
+                    return self._closeness(arrays, layer)
+                case "correct":
+                    return self._correct
+                case "progress":
+                    return self.names["progress"]
+            return None if "progress" not in node.names() or node.names() - {"progress"} else self._once(arrays, node)
+
+        formula = part if part.op == "const" else rewrite(part, bound)
+        if formula.op == "const":
+            return formula
+        if part.op == "name" and part.value in ("post", "net", "target"):
+            return formula.value.load(unit)  # type: ignore[no-any-return]
+        grid, field = arrays.grid(formula, layer.shape), forward.frame.field("factor", layer.shape, layer.name)
+        self.body.append(put(grid[field], arrays.at(formula, grid)))
+        return field.load(unit)
+
+    def _once(self, arrays: Arrays, schedule: Expr) -> Expr | None:
+        """A schedule holds a power, which costs too much to take for each unit."""
+        if any(node.op in ("leaf", "random") for node in schedule.walk()):
+            return None
+        return arrays.stored(substitute(schedule, self.names), "schedule")
+
+    def _read(self, layer: Layer, read: Read) -> Expr:
+        sizes = zip(read.units.shape[::-1], (*layer.shape[::-1], *[1] * len(read.units.shape)), strict=False)
+        if any(size not in (1, wanted) for size, wanted in sizes):
+            raise TrainingError(
+                f"the rule that trains `{layer.name}{list(layer.shape)}` reads "
+                f"`{read.units.layer}{list(read.units.shape)}`, whose shape does not fit it",
+                layer.span,
+                "give it one value for each unit that learns: sizes must be equal or 1, from the last axis back",
+            )
+        index = read.units.indices()
+        index = index.reshape(index.shape[max(0, index.ndim - len(layer.shape)) :])
+        return leaf(Field(np.broadcast_to(index, layer.shape), partial(self.forward.read, read.units.layer)))
+
+    def _closeness(self, arrays: Arrays, layer: Layer) -> Expr:
+        if layer.name not in self._near:
+            post, gaussian = leaf(self.forward.post(layer.name)), self.options.get("neighbourhood") == "gaussian"
+            lattice = self.options.get("lattice", "block")
+            self._near[layer.name] = closeness(arrays, layer, post, self.names["radius"], lattice, gaussian)
+        return self._near[layer.name]
+
+    @cached_property
+    def _correct(self) -> Expr:
+        """1 if each output layer names the right class: by its largest unit, or if it has one unit, to within 0.5."""
+        forward, correct = self.forward, const(1.0)
+        for layer in forward.wiring.outputs:
+            arrays = Arrays(forward.frame, self.body, layer.name)
+            post, target = leaf(forward.post(layer.name)), leaf(forward.targets[layer.name])
+            right = call("sum", call("winner", post) * target) >= call("largest", target)
+            correct *= arrays.elementwise(right if layer.size > 1 else call("sum", abs(post - target) < 0.5))
+        return correct

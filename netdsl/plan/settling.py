@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from netdsl.formula import ACROSS, REDUCTIONS, Expr, Value, call, const, equal, where
 from netdsl.graph.wiring import Layer, Settle, Shape
@@ -19,7 +21,7 @@ from netdsl.plan.links import Linker
 if TYPE_CHECKING:
     from netdsl.plan.forward import Forward
 
-ORDERS = 64  # random orders of the units, of which each sweep takes one
+ORDERS = 64  # random orders of the units, which the sweeps take in turn
 
 
 class Settling:
@@ -28,9 +30,19 @@ class Settling:
     States are updated in place, or with a tape each sweep has its own: `tapes[layer][time, sweep, row, unit]`.
     """
 
-    def __init__(self, forward: Forward, group: Settle) -> None:
-        self.forward, self.group = forward, group
+    def __init__(
+        self,
+        forward: Forward,
+        group: Settle,
+        after: Settling | None = None,  # the same layers have settled once already, and now nothing is held
+        starts: Mapping[str, Field] | None = None,  # states to start from, in place of the usual ones
+        annealed: bool = True,  # otherwise every sweep is at the last temperature
+    ) -> None:
+        self.forward, self.group, self.starts, self.annealed = forward, group, starts or {}, annealed
         self.layers = [forward.wiring.layers[name] for name in group.layers]
+        # Each layer's bias, and what reaches it from other layers or from the past.
+        self.outside: dict[str, Field] = after.outside if after else dict(forward.nets)
+        self.holds, self.repeat = not after and (group.clamp or forward.hold), int(after is not None)
         self.taken = Buffer("sweeps", (forward.steps,), integer=True)[forward.t]
         self.sweep = axis(group.steps, self.taken)
         self.frame = forward.frame
@@ -43,6 +55,16 @@ class Settling:
         # 1 for a row that was still changing when the sweeps ran out
         self.restless = const(0.0) if self.is_random or group.steps == 1 else self._at(self.moving, self.taken, 0)
         self.body = [*self._begin(), *loop(self.sweep, self._one_sweep()), *self._end()]
+
+    def orders(self, layer: Layer) -> NDArray[Any] | None:
+        """The order of a layer's units in each sweep, to be taken in turn; None if they move all at once."""
+        if self.group.update != "async" or not self._feeds_itself(layer):
+            return None
+        units = np.arange(layer.size)[None]
+        if self.group.order == "index":
+            return units
+        generator = np.random.default_rng([self.forward.seed, layer.size])
+        return generator.permuted(units.repeat(min(ORDERS, self.group.steps), 0), axis=1)
 
     def _tape(self, name: str, shape: Shape) -> Buffer:
         sweeps = self.group.steps + 1 if self.forward.taped else 1
@@ -57,7 +79,9 @@ class Settling:
         for layer in self.layers:
             grid = Grid(layer.shape)
             start = self.forward.start(layer, grid)
-            if layer.role == "visible":
+            if layer.name in self.starts:
+                start = grid[self.starts[layer.name]]
+            elif layer.role == "visible":
                 given = grid[self.forward.inputs[layer.name]]
                 start = self.forward.lesioned(layer, grid, where(equal(given, given), given, 0.0))
             block.append(put(self._at(self.tapes[layer.name], 0, grid.position), start))
@@ -71,8 +95,8 @@ class Settling:
         block: Block = [put(self.changed, 0.0)]
         deferred: Block = []
         for layer in self.layers:
-            if self.group.update == "async" and self._feeds_itself(layer):
-                block += self._unit_by_unit(layer)
+            if (orders := self.orders(layer)) is not None:
+                block += self._unit_by_unit(layer, orders)
             else:
                 compute, commit = self._update(layer, 0.0)
                 block += compute
@@ -98,11 +122,8 @@ class Settling:
         linked = any(link.source.layer == layer.name and 0 in link.delays for link in self.forward.incoming(layer.name))
         return linked or any(read.units.layer == layer.name for read in self.forward.wiring.reads(layer))
 
-    def _unit_by_unit(self, layer: Layer) -> Block:
-        orders, choice = np.arange(layer.size)[None], const(0)
-        if self.group.order == "random":
-            orders = np.random.default_rng([self.forward.seed, layer.size]).permuted(orders.repeat(ORDERS, 0), axis=1)
-            choice = call("below", call("mix", self.sweep, 1), ORDERS)
+    def _unit_by_unit(self, layer: Layer, orders: NDArray[Any]) -> Block:
+        choice = self.sweep - call("quotient", self.sweep, len(orders)) * len(orders) if orders[1:].size else const(0)
         turn, ranks = axis(layer.size), np.argsort(orders, axis=1)
         unit, outer = lookup(orders, [choice, turn]), (*self.frame.axes, self.sweep, turn)
         compute, commit = self._update(layer, Field.of(layer.shape, lambda u: lookup(ranks, [choice, u]) < turn))
@@ -131,20 +152,20 @@ class Settling:
         net, unit = None, axis(layer.size)
         if layer.activation is not None:
             net = self.frame.field(f"{name}.net", layer.shape, name)
-            block.append(put(net.load(unit), forward.nets[name].load(unit)))
+            block.append(put(net.load(unit), self.outside[name].load(unit)))
             linker = Linker(self.frame, forward.weights, block, in_place=isinstance(done, Field))
             for link in forward.incoming(name):
                 if link.source.layer in order and 0 in link.delays:
                     linker.feed(link, partial(read, link.source.layer), net, [link.delays.index(0)])
             final = (forward.t, self.taken - 1, forward.r) if forward.taped else self.frame.axes
             forward.nets[name] = replace(net, load=lambda u, buffer=net.buffer: buffer[(*final, u)])  # type: ignore[misc]
-        arrays = Arrays(self.frame, block, name, call("mix", forward.layer_key(name), self.sweep))
-        progress = self.sweep * (1 / (self.group.steps - 1)) if self.group.steps > 1 else 1.0
+        arrays = Arrays(self.frame, block, name, call("mix", forward.layer_key(name), self.sweep * 2 + self.repeat))
+        progress = self.sweep * (1 / (self.group.steps - 1)) if self.annealed and self.group.steps > 1 else 1.0
         grid, value = forward.activated(layer, net, read, arrays, progress)
         old = self._at(self.tapes[name], self.sweep, grid.position)
         if net and layer.activation in ("step", "sign"):
             value = where(equal(grid[net], 0.0), old, value)
-        if layer.role == "visible" and (self.group.clamp or forward.hold):
+        if layer.role == "visible" and self.holds:
             given = grid[forward.inputs[name]]
             value = where(equal(given, given), old, value)
         if layer.role == "visible" and not forward.incoming(name):

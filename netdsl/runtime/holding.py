@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 
 def is_stochastic(layer: Layer) -> bool:
     """Whether its formula is `random() < chance`."""
-    return bool(layer.activation and layer.formula and layer.formula.op == "lt" and layer.formula.args[0].op == "random")
+    return bool(
+        layer.activation and layer.formula and layer.formula.op == "lt" and layer.formula.args[0].op == "random"
+    )
 
 
 def recalling(wiring: Wiring) -> list[Layer]:

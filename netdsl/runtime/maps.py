@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -74,6 +75,11 @@ class Survey:
             totals += touching * np.linalg.norm(self.centres - self.centres[others], axis=1)
             counts += touching
         return np.reshape(totals / np.maximum(counts, 1), self.shape)
+
+    def reordered(self, order: Callable[[Array], Array]) -> Survey:
+        return replace(
+            self, winners=order(self.winners), runners_up=order(self.runners_up), distances=order(self.distances)
+        )
 
     def _touch(self, some: Array, others: Array) -> Array:
         """Square cells touch at their corners too."""

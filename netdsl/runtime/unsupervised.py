@@ -19,10 +19,6 @@ if TYPE_CHECKING:
     from netdsl.runtime.machine import Machine
 
 
-def has_scores(wiring: Wiring) -> bool:
-    return bool(maps_of(wiring) or recalling(wiring))
-
-
 def scores(machine: Machine, examples: Examples, lattice: str = "block") -> dict[str, Any]:
     """Those of the network's first map, and of its memory. Empty if it has neither."""
     found: dict[str, Any] = {}

@@ -2,14 +2,79 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
+from netdsl.formula import call, const, name
+from netdsl.graph.wiring import Layer, Tensor
+from netdsl.ir import Block, add, copy, put
+from netdsl.plan.losses import tensors_of
+from netdsl.plan.maps import maps_of
+from netdsl.runtime import unsupervised
+from netdsl.runtime.holding import Held, recalling
+from netdsl.syntax.values import Written
 from netdsl.training.epochs import Epochs
 from netdsl.training.history import History
+from netdsl.training.job import Job
 from netdsl.training.task import Task
 
 
 def rules(task: Task) -> History:
+    wiring = task.machine.wiring
     tensors = [tensor for tensor in task.tensors if tensor.rule is not None]
     if not tensors:
-        raise task.fault("`rules` has nothing to train, since no link has a rule", "add one: `x -> y: rule=hebb`")
+        raise task.fault(
+            "`rules` has nothing to train: it needs a link or a layer with a `rule=`, and not frozen or left out",
+            "give one a rule, as in `x -> y: rule=hebb` or `x -> map: distance, rule=kohonen`",
+        )
+    reads = {word for tensor in tensors if tensor.rule for word in tensor.rule.names()}
+    of_maps = {tensor for layer in maps_of(wiring) for tensor in tensors_of(wiring, layer)}
+    if of_maps >= set(tensors) and not reads & {"target", "correct"} and "tolerance" not in task.options:
+        task = without_targets(task)  # what follows the map is not being trained, so its error would mislead
+    ordered = [layer for layer in wiring.layers.values() if _is_ordered(layer, tensors_of(wiring, layer), tensors)]
+    if ordered and (start := max(max(layer.shape) for layer in ordered) / 2) > 0.5:
+        radius = const(start) * const(0.5 / start) ** name("progress")
+        task = task.with_defaults(radius=Written(radius, f"decay({start:g}, 0.5)"))
     once = all(tensor.stores for tensor in tensors)  # a second epoch would store each pattern twice
-    return Epochs(task.with_defaults(epochs=1 if once else 100, batch=1), lambda job: job.descend(None)).run()
+    if once and task.options.get("batch", 1) != 1:
+        raise task.fault("`store` adds the patterns one at a time", "leave out `batch=`")
+    history = Epochs(task.with_defaults(epochs=1 if once else 100, batch=1), _epoch).run()
+    if once and recalling(wiring) and task.examples is not None and not task.machine.is_random:
+        if (stable := unsupervised.scores(task.machine, task.examples).get("stable", 1)) < 1:
+            history.notes.append(
+                f"{1 - stable:.0%} of the patterns are not fixed points. A memory holds about 0.14 patterns for each "
+                "unit, and fewer if they are alike; patterns of 0 and 1 need `step` units and `store(centre=0.5)`."
+            )
+    return history
+
+
+def without_targets(task: Task) -> Task:
+    return replace(task, examples=task.examples and replace(task.examples, targets=None), validation=None)
+
+
+def _is_ordered(layer: Layer, own: list[Tensor], trained: list[Tensor]) -> bool:
+    """A grid of units is meant to be a map, where a plain list of them may be no more than prototypes."""
+    return len(layer.shape) > 1 and any(t in trained and t.rule and "near" in t.rule.names() for t in own)
+
+
+def _epoch(job: Job) -> Block:
+    job.tensors = [tensor for tensor in job.tensors if tensor.rule is not None]
+    learning, rate, weights = job.learning((), job.tensors), job.number("rate", 1.0), job.weights
+
+    def move(tensor: Tensor) -> Block:
+        at = weights[tensor].axes()
+        return [put(weights[tensor][at], weights[tensor][at] + learning.mean(tensor, at) * (rate * tensor.rate))]
+
+    shuffled = job.options.get("shuffle", True) and learning.batch < job.data.count
+    epoch = learning.epoch(move, job.loss, None, job.order if shuffled else None, job.halt[()])
+    epoch = (job.shuffle() if shuffled else []) + epoch
+    if learning.loss:
+        return epoch
+    if recalling(job.machine.wiring):
+        held = Held(job.machine, weights, job.data, min(job.data.count, 64), job.draw)
+        return epoch + held.means(job.loss, stop=job.halt[()])
+    # With nothing to aim at, the loss is how far the weights moved, which falls as they converge.
+    before = {weights[tensor]: weights[tensor].like("before", scratch=True) for tensor in job.tensors}
+    for now, then in before.items():
+        at = now.axes()
+        epoch = [copy(then, now), *epoch, add(job.loss, (now[at] - then[at]) * (now[at] - then[at]))]
+    return [*epoch, put(job.loss, call("sqrt", job.loss))]

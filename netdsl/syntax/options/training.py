@@ -56,7 +56,7 @@ _GRADIENT = (*_STEPPING, "lbfgs", "levenberg_marquardt", "least_squares", *_RETR
 _RANDOM = ("alopex", "evolve", "reinforce")
 _MINIMISING = (*_GRADIENT, *_RANDOM, "exhaustive")
 _ITERATIVE = (*_STEPPING, "lbfgs", "levenberg_marquardt", *_RANDOM, *_RETRAINING, "rules")
-_RATED = (*_STEPPING, *_RANDOM, *_RETRAINING, "boltzmann")
+_RATED = (*_STEPPING, *_RANDOM, *_RETRAINING, "rules", "boltzmann")
 _SHUFFLED = (*_BATCHED, *_RETRAINING, "rules", "boltzmann")
 
 _NOISE = calls(
@@ -165,7 +165,7 @@ TRAINING = table(
         _filled(several(NAME)),
         None,
         "train only these layers' incoming weights, biases and learned values",
-        (*_MINIMISING, "rules", "kmeans", "boltzmann"),
+        (*_MINIMISING, "rules", "kmeans", "label", "boltzmann"),
     ),
     Option(
         "feedback",
@@ -193,7 +193,7 @@ TRAINING = table(
         list_of(NOT_NEGATIVE, "a list with a weight for each class") | choice("balanced"),
         None,
         "each class's share in the loss",
-        (*_MINIMISING, "rules", "cascade"),
+        (*_MINIMISING, "rules", "label", "cascade"),
     ),
     Option(
         "increase",
@@ -215,7 +215,10 @@ TRAINING = table(
     Option("population", whole(2, 10_000), 50, "the networks in a generation", ("evolve",)),
     Option("survivors", COUNT, None, "how many of a generation live on and breed: a fifth unless told", ("evolve",)),
     Option("grid", _filled(list_of(NUMBER)), [-1, 0, 1], "the values to try for each weight", ("exhaustive",)),
-    Option("radius", schedule(NOT_NEGATIVE), 0, "how far `near`, or a new cell, reaches", ("rules", "rce")),
-    Option("lattice", choice("block", "square", "hex"), "block", "how distance on a map is measured", ("rules",)),
+    Option("radius", schedule(NOT_NEGATIVE), None, "how far `near`, or a new cell, reaches", ("rules", "rce")),
+    Option("lattice", choice("block", "square", "round", "hex"), "block", "how a map measures distance", ("rules",)),
     Option("neighbourhood", choice("hard", "gaussian"), "hard", "how `near` falls with distance", ("rules",)),
+    Option("overlap", POSITIVE, 2, "a radial unit's width, over the distance to its nearest centres", ("kmeans",)),
+    Option("free", choice("data", "persistent", "fresh"), None, "where the free phase starts", ("boltzmann",)),
+    Option("sweeps", COUNT, None, "the length of the free phase: the k of CD-k", ("boltzmann",)),
 )

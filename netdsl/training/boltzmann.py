@@ -1,0 +1,113 @@
+"""The Boltzmann machine's rule: correlations with the data held, less correlations when the network runs free."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+
+from netdsl.formula import call, name, where
+from netdsl.graph.wiring import Settle
+from netdsl.ir import Block, Buffer, add, axis, fill, loop, put
+from netdsl.plan import Field
+from netdsl.plan.losses import tensors_of
+from netdsl.plan.rules import Rules
+from netdsl.plan.settling import Settling
+from netdsl.runtime.holding import Held, is_stochastic, joins, sides
+from netdsl.training.epochs import Epochs
+from netdsl.training.history import History
+from netdsl.training.job import Job
+from netdsl.training.local import without_targets
+from netdsl.training.task import Task
+
+EXAMPLE = "`visible v[6]: stochastic`, `hidden h[3]: stochastic`, `v <-> h`"
+
+
+def boltzmann(task: Task) -> History:
+    """Ackley, Hinton and Sejnowski (1985); with `free=data`, Hinton's contrastive divergence (2002)."""
+    wiring, group = task.machine.wiring, _group(task)
+    if task.examples is not None and task.examples.targets is not None:
+        raise task.fault("`boltzmann` takes no targets", "make all that it should learn visible, and give it as inputs")
+    restricted = not any(joins(wiring, side) for side in sides(wiring, group))
+    task = without_targets(task).with_defaults(epochs=1000, rate=0.1, batch=16, free="data" if restricted else "fresh")
+    task = task.with_defaults(sweeps=group.steps if task.options["free"] == "fresh" else 1)
+    return Epochs(task, partial(_epoch, group)).run()
+
+
+def _group(task: Task) -> Settle:
+    wiring = task.machine.wiring
+    groups = [group for group in wiring.settles if sides(wiring, group)[0]]
+    names = groups[0].layers if groups else ()
+    inner = [link for link in wiring.links if link.source.layer in names and link.target.layer in names]
+    if len(groups) != 1:
+        lack = "one group of layers that settle together, some of them visible"
+    elif plain := [word for word in names if not is_stochastic(wiring.layers[word])]:
+        lack = f"stochastic units, and those of `{plain[0]}` are not"
+    elif one_way := [link for link in inner if not link.symmetric]:
+        lack = f"links that go both ways, and `{one_way[0].source.layer} -> {one_way[0].target.layer}` does not"
+    elif wiring.memory:
+        lack = "a network with no delays"
+    else:
+        return groups[0]
+    raise task.fault(f"`boltzmann` needs {lack}", f"write it like {EXAMPLE}")
+
+
+def _epoch(group: Settle, job: Job) -> Block:
+    wiring, weights, data, options = job.machine.wiring, job.weights, job.data, job.options
+    layers = [wiring.layers[word] for word in group.layers]
+    own = {tensor for layer in layers for tensor in tensors_of(wiring, layer)}
+    job.tensors = [t for t in job.tensors if t in own and (t in weights.of_links or t in [k.bias for k in layers])]
+    batch = data.count if options["batch"] == "all" else min(options["batch"], data.count)
+    held = Held(job.machine, weights, data, batch, job.draw)
+    forward, share, (visible, hidden) = held.forward, held.feed.share, sides(wiring, group)
+    sign, counted = Buffer("sign", scratch=True)[()], Buffer("counted")[()]
+    rules = Rules(forward, job.tensors, share * sign, False, {}, options, instead=name("post") * name("pre"))
+
+    # The free phase starts from the clamped state, from where it ended for the last batch, or from all units off.
+    keep = job.state if options["free"] == "persistent" else lambda *args: Buffer(*args, scratch=True)
+    chains = {layer.name: keep(f"chain/{layer.name}", (forward.rows, layer.size)) for layer in layers}
+    starts = {k.name: Field.of(k.shape, lambda unit, at=chains[k.name]: at[forward.r, unit]) for k in layers}  # type: ignore[misc]
+    units = {layer.name: axis(layer.size) for layer in layers}
+    remember: Block = [put(starts[word].load(unit), forward.read(word, unit)) for word, unit in units.items()]
+
+    def count(direction: float, hidden_last: bool) -> Block:
+        block: Block = [put(sign, direction)]
+        # Units that were drawn last, and independently, give the same mean with less noise by their probabilities.
+        for word in hidden if hidden_last and not joins(wiring, hidden) else ():
+            grid, chance = held.expected(wiring.layers[word], block)
+            block.append(put(grid[forward.post(word)], chance))
+        return block + rules.body + [term for tensor in job.tensors for term in rules.sums(tensor, clear=False)]
+
+    body = [*held.body, add(job.loss, share * held.error, forward.frame.axes), add(counted, share, forward.frame.axes)]
+    body += {"data": remember, "persistent": [], "fresh": [fill(chain, 0.0) for chain in chains.values()]}[
+        options["free"]
+    ]
+    body += count(1.0, held.is_complete)
+    clamped = next(each for each in forward.settlings if set(each.group.layers) == set(group.layers))
+    running = replace(group, layers=(*visible, *hidden), steps=options["sweeps"])
+    running = replace(running, update="async") if group.update == "sync" else running  # or it would not sample P
+    body += Settling(forward, running, clamped, starts, annealed=options["free"] == "fresh").body
+    body += (remember if options["free"] == "persistent" else []) + count(-1.0, True)
+
+    rate, momentum, step = job.number("rate"), job.number("momentum"), Block()
+    for tensor in job.tensors:
+        at = weights[tensor].axes()
+        weight, decay = weights[tensor][at], job.number("weight_decay") if tensor in weights.of_links else 0.0
+        change = rules.changes[tensor][at] * (1.0 / call("max", 1e-12, counted)) - decay * weight
+        change = weights.masked(weight, rate * tensor.rate * change)
+        if not momentum.is_const(0):
+            last = job.state("change", tensor)[at]
+            step.append(put(last, change + momentum * last))
+            change = last
+        step.append(put(weight, weight + change))
+
+    rows, shuffled = data.source.count[()], options.get("shuffle", True) and batch < data.count
+    number = axis(max(1, 1024 // batch), where(job.halt[()], 0, call("quotient", rows + (batch - 1), batch)))
+    end = call("min", rows, (number + 1) * batch)
+    tiles = held.feed.tiles(number * batch, end, body, job.order if shuffled else None, job.halt[()], batch)
+    clear = [put(counted, 0.0), *(fill(buffer, 0.0) for buffer in rules.changes.values())]
+    return [
+        *(job.shuffle() if shuffled else []),
+        put(job.loss, 0.0),
+        *loop(number, [*clear, *tiles, *step]),
+        put(job.loss, job.loss / data.source.scored[()]),
+    ]
