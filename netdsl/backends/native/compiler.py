@@ -23,6 +23,7 @@ from netdsl.files import cache_folder, write_atomically
 from netdsl.ir import Program
 
 KEPT_IN_MEMORY, KEPT_ON_DISK = 128, 2000
+SMALL = 1000  # lines of LLVM IR
 
 
 @dataclass(frozen=True)
@@ -57,17 +58,33 @@ def build(program: Program, real_bytes: int, target: Target) -> bytes:
 
     source = generate(program, real_bytes, target)
     _jit()
-    machine = llvm.Target.from_triple(target.triple).create_target_machine(target.cpu, target.features, opt=2, jit=True)
+    machine = llvm.Target.from_triple(target.triple).create_target_machine(target.cpu, target.features, opt=1, jit=True)
     module = llvm.parse_assembly(source.text)
     module.data_layout = str(machine.target_data)
     module.verify()
-    options = llvm.create_pipeline_tuning_options(speed_level=2)
-    options.loop_vectorization = options.loop_unrolling = options.loop_interleaving = False
-    builder = llvm.create_pass_builder(machine, options)
-    builder.getModulePassManager().run(module, builder)
+    _optimise(module, machine, thoroughly=source.text.count("\n") < SMALL)
     return (
         json.dumps([source.places, source.size, source.threaded]).encode() + b"\n" + bytes(machine.emit_object(module))
     )
+
+
+def _optimise(module: Any, machine: Any, thoroughly: bool) -> None:
+    """The code is already tiled and vectorised, and LLVM's full pipeline would double the time to compile it.
+
+    Only tiny networks gain from that pipeline, which keeps their weights in registers.
+    """
+    options = llvm.create_pipeline_tuning_options(speed_level=2)
+    options.loop_vectorization = options.loop_unrolling = options.loop_interleaving = False
+    builder = llvm.create_pass_builder(machine, options)
+    if thoroughly:
+        passes = builder.getModulePassManager()
+    else:
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_always_inliner_pass()
+        passes.add_dead_code_elimination_pass()
+        passes.add_simplify_cfg_pass()
+        passes.add_loop_rotate_pass()
+    passes.run(module, builder)
 
 
 def _link(content: bytes) -> Code:

@@ -12,7 +12,7 @@ from netdsl.backends.native.values import Coordinate, Point, Values
 from netdsl.backends.native.vectors import operands, operations
 from netdsl.backends.native.writer import Val, number
 from netdsl.formula import Expr
-from netdsl.ir import Assign, Buffer, axes_of, extent
+from netdsl.ir import Assign, Buffer, axes_of, extent, loads
 
 Share = tuple[Expr, Val, Val]  # a thread's part of an axis: the axis, which part, and of how many
 CHAINS = 8  # independent sums that keep two multiply-add units busy
@@ -41,7 +41,18 @@ class NestWriter:
             )
 
         with self.code.scope():
+            self._hoist(Point(at))
             enter(0, at, {})
+
+    def _hoist(self, point: Point) -> None:
+        """Compute first what is the same throughout the nest, such as an optimiser's rate."""
+        statements = self.nest.statements
+        if any(index.value.limit for statement in statements for index in statement.axes if index not in point.at):
+            return  # it may have no turns, and then its loads may not be valid
+        written = {statement.buffer for statement in statements}
+        for node in (node for statement in statements for node in statement.value.walk()):
+            if all(index in point.at for index in axes_of(node)) and not any(a.value in written for a in loads(node)):
+                self.code.value(node, point)
 
     def step(self, index: Expr) -> int:
         if index == self.lane:
