@@ -14,7 +14,7 @@ from typing import Any
 import graphviz
 
 from netdsl.drawing.paths import Path, corners, towards
-from netdsl.drawing.picture import FONT, Picture, plain, tooltip
+from netdsl.drawing.picture import FONT, Picture, plain, printable, tooltip
 from netdsl.drawing.theme import Theme
 
 LEAST_ARROWS = {"box": 0.58, "dot": 0.42, "empty": 0.7}  # below which they could not be told from a plain one
@@ -54,7 +54,8 @@ def text_size(text: str, size: float) -> complex:
     """Room enough for a line in any common sans-serif font."""
     widths = dict.fromkeys("ijlft.,:;|!' ()[]·", 0.34) | dict.fromkeys("mwMW@—=−+×→<>&", 0.88)
     ems = sum(
-        widths.get(c, 1.0 if unicodedata.east_asian_width(c) in "WF" else 0.7 if c.isupper() else 0.6) for c in text
+        widths.get(c, 1.0 if unicodedata.east_asian_width(c) in "WF" else 0.7 if c.isupper() else 0.6)
+        for c in printable(text)
     )
     return complex(ems * size, 1.25 * size)
 
@@ -173,12 +174,14 @@ class Canvas:
         )
 
     def picture(self, title: str, view: str) -> Picture:
-        for corner in self.bounds():  # Graphviz sizes the page by its nodes
+        low, high = self.bounds()
+        for corner in low, high:  # Graphviz sizes the page by its nodes
             self._node(self.frame.flow(corner), 0)
         self._graph.graph_attr["notranslate"] = "true"
         if self._areas:
-            self._graph.graph_attr["_background"] = " ".join(self._areas) + " S 15 -setlinewidth(1) "
-        return Picture(self._graph.source, title, view)
+            # On continued lines, since Graphviz cannot read a very long one.
+            self._graph.graph_attr["_background"] = " \\\n".join([*self._areas, "S 15 -setlinewidth(1) "])
+        return Picture(self._graph.source, title, view, high - low)
 
     def _node(self, at: complex, size: complex, **attributes: Any) -> str:
         self._count += 1

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+import math
 import os
 import re
 import sys
@@ -21,8 +22,9 @@ from netdsl.files import PathLike, write_atomically
 FORMATS = ("svg", "png", "pdf", "dot")
 FONT = "Helvetica,Arial,Liberation Sans,DejaVu Sans"
 DPI = 200
-USUAL_PIXELS = 2000  # along one side, unless a resolution is asked for: enough for a slide, and quick
-MOST_PIXELS = 12_000  # Cairo refuses bitmaps not many times larger
+USUAL_AREA = 3e6  # pixels, unless a resolution is asked for: enough for a slide, and quick
+LONGEST_LINE = 120  # characters
+MOST_PIXELS = 12_000  # along one side: Cairo refuses bitmaps not many times larger
 
 _graphviz = threading.Lock()  # it keeps global state
 
@@ -34,6 +36,7 @@ class Picture:
     dot: str = field(repr=False)
     title: str
     view: str  # units or layers
+    size: complex  # its width and height, in points
 
     def render(self, format: str = "svg", dpi: int | None = None) -> bytes:
         if format not in FORMATS:
@@ -44,8 +47,9 @@ class Picture:
             return self.svg().encode()
         if format == "pdf":
             return _run(self.dot, format)
-        inches = (USUAL_PIXELS if dpi is None else MOST_PIXELS) / resolution(dpi)
-        return _run(self.dot, format, dpi=resolution(dpi), size=f"{inches},{inches}")
+        width, height = (self.size.real + 20) / 72, (self.size.imag + 20) / 72
+        limits = [MOST_PIXELS / max(width, height), *[math.sqrt(USUAL_AREA / width / height)] * (dpi is None)]
+        return _run(self.dot, format, dpi=min(resolution(dpi), *limits))
 
     def svg(self) -> str:
         """An `<svg>` element with no ids, so that several can share a page. Tooltips are its `<title>`s."""
@@ -86,6 +90,7 @@ def resolution(dpi: int | None) -> int:
 
 def printable(text: str) -> str:
     """Control characters are illegal in XML, and a line break in a name would break the layout."""
+    text = text if len(text) <= LONGEST_LINE else text[: LONGEST_LINE - 1] + "…"
     return "".join(c if c.isprintable() else " " if c.isspace() else "\ufffd" for c in text)
 
 
@@ -98,7 +103,7 @@ def plain(*lines: str) -> str:
 
 def tooltip(text: str) -> str:
     """Graphviz expands a tooltip's backslashes twice."""
-    return "&#10;".join(_inert(line).replace("\\", "\\" * 4) for line in text.split("\n"))
+    return "&#10;".join(_inert(line).replace("\\", "\\" * 4) for line in text.split("\n")[:24])
 
 
 def _inert(text: str) -> str:

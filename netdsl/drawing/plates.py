@@ -10,7 +10,7 @@ from netdsl.drawing.blocks import Block
 from netdsl.drawing.canvas import Canvas
 from netdsl.drawing.paths import corners, hull
 from netdsl.drawing.subject import Array, Flow, Subject
-from netdsl.graph.wiring import OneToOne, Pool, Window
+from netdsl.graph.wiring import OneToOne, Pool, Units, Window
 
 MOST_CELLS = 4096  # that are shaded one by one
 
@@ -52,12 +52,12 @@ def paint_field(canvas: Canvas, subject: Subject, flow: Flow, source: Block, tar
         targets = np.array([_example(flow, target)])
         sources = subject.pairs(flow, None, targets)[0]
         if not len(sources):  # all of its field is padding
-            sources = flow.source.indices().ravel()[:1]
+            sources = _spanning(flow.source, source)[:1]
         ends = [_outline(canvas, source, sources), _outline(canvas, target, targets)]
         cone = hull(ends[0] + ends[1])
     else:
         ends = [
-            _outline(canvas, block, end.indices().ravel())
+            _outline(canvas, block, _spanning(end, block))
             for block, end in ((source, flow.source), (target, flow.target))
         ]
         fronts = [max(point.real for point in ends[0]), min(point.real for point in ends[1])]
@@ -83,6 +83,13 @@ def _example(flow: Flow, target: Block) -> int:
     picks = [picks[round(share * (len(picks) - 1))] for picks in flow.target.ranges[:2]]
     rest = [picks[0] for picks in flow.target.ranges[2:]]
     return int(np.ravel_multi_index([*picks, *rest], target.layer.shape))
+
+
+def _spanning(units: Units, block: Block) -> Array:
+    """Enough of the units to outline them all: on a plate, which may be huge, the first and the last."""
+    if not block.plates:
+        return units.indices().ravel()
+    return np.array(np.ravel_multi_index([[picks[0], picks[-1]] for picks in units.ranges], units.layer_shape))
 
 
 def _outline(canvas: Canvas, block: Block, numbers: Array) -> list[complex]:

@@ -6,6 +6,7 @@ import math
 import warnings
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 
 from netdsl import data
 from netdsl.errors import Error, warn
+from netdsl.formula import ACROSS, REDUCTIONS
 from netdsl.graph import initial_values, read_pairs, unit_pairs
 from netdsl.graph.declarations import LinkSpec
 from netdsl.graph.shapes import connections
@@ -25,7 +27,8 @@ if TYPE_CHECKING:
     from netdsl.graph import Network
 
 Array = NDArray[Any]
-STAND_INS = (120, 240)  # for a `_`: whatever differs between the two depends on the data
+# Sizes for a `_`. The first that fits is drawn, and whatever differs at twice that depends on the data.
+STAND_INS = (12, 60, 480)
 MOST_VALUES = 50_000_000  # of one tensor, that are made just to be drawn
 
 
@@ -108,10 +111,13 @@ class Subject:
         """As `unit_pairs`, for a formula's read too."""
         if flow.link:
             if flow.spec and flow.tensor and (flow.spec.pattern.name == "random" or flow.tensor.symmetric):
-                _check_size(flow.tensor)  # its mask is about to be made
+                _check_size(flow.tensor.key, math.prod(flow.tensor.shape))  # its mask is about to be made
             return unit_pairs(flow.link, sources, targets)
         assert flow.read
-        ends = read_pairs(self.wiring.layers[flow.target.layer], flow.read)
+        layer = self.wiring.layers[flow.target.layer]
+        mixing = layer.formula and any(node.op in ACROSS + REDUCTIONS for node in layer.formula.walk())
+        _check_size(layer.name, layer.size * (flow.source.size if mixing else 1))
+        ends = read_pairs(layer, flow.read)
         kept = np.ones(len(ends[0]), bool)
         for end, wanted in zip(ends, (sources, targets), strict=True):
             kept &= wanted is None or np.isin(end, wanted)
@@ -120,9 +126,12 @@ class Subject:
     # ---- Kinds
 
     def is_pruned(self, flow: Flow) -> bool:
-        """A mask over given weights marks links that were cut; over drawn ones, links that never were."""
+        """A mask over given weights marks links that were cut; over drawn ones, links that never were.
+
+        Where hardly any are left, the cut ones would hide them.
+        """
         masked = bool(flow.spec and "mask" in flow.spec.options and flow.tensor and flow.tensor.given is not None)
-        return masked and flow.tensor is not None and 5 * flow.tensor.count >= math.prod(flow.tensor.shape) / 2
+        return masked and flow.tensor is not None and 10 * flow.tensor.count >= math.prod(flow.tensor.shape)
 
     def is_off(self, layer: Layer, unit: int) -> bool:
         return bool(np.broadcast_to(layer.off, layer.shape).flat[unit])
@@ -139,7 +148,7 @@ class Subject:
         if tensor.given is not None:
             return np.broadcast_to(tensor.given, tensor.shape)
         if tensor not in self._values:
-            _check_size(tensor)
+            _check_size(tensor.key, math.prod(tensor.shape))
             self._values[tensor] = initial_values(tensor, self.seed)
         return self._values[tensor]
 
@@ -205,13 +214,11 @@ def _wirings(network: Network, seed: int) -> tuple[Wiring, Wiring]:
         return (network.wire(seed),) * 2
     network.check()
     known = {name: math.prod(filter(None, network.shapes[name])) for name in network.unsized}
-    try:
-        first, second = (
-            network.sized({name: n * size for name, size in known.items()}, {}).wire(seed) for n in STAND_INS
-        )
-    except Error:  # the rest of the spec fits only the true size
-        return (network.wire(seed),) * 2
-    return first, second
+    for n in STAND_INS:
+        with suppress(Error):
+            small, large = ({name: times * n * size for name, size in known.items()} for times in (1, 2))
+            return network.sized(small, {}).wire(seed), network.sized(large, {}).wire(seed)
+    return (network.wire(seed),) * 2  # the rest of the spec fits only the true size, so this says that it is not known
 
 
 def _flows(network: Network, wiring: Wiring) -> list[Flow]:
@@ -226,8 +233,6 @@ def _flows(network: Network, wiring: Wiring) -> list[Flow]:
     return found
 
 
-def _check_size(tensor: Tensor) -> None:
-    if (size := math.prod(tensor.shape)) > MOST_VALUES:
-        raise Error(
-            f"`{tensor.key}` has {size:,} weights, too many to make for a unit view", help="draw by layers (--layers)"
-        )
+def _check_size(name: str, size: int) -> None:
+    if size > MOST_VALUES:
+        raise Error(f"`{name}` has {size:,} links, too many to list for a unit view", help="draw by layers (--layers)")

@@ -24,6 +24,13 @@ def test_names_are_shown_as_typed(name, view):
     assert [tip for tip in tips(picture) if tip.startswith(name) and " → y" in tip]
 
 
+def test_a_very_long_name_is_cut_and_a_big_plate_is_shaded():
+    net = netdsl.Network().input("a" * 20_000, (28, 28)).output("y", ("_", "_")).link("a" * 20_000, "y", "pool(2, 2)")
+    picture = net.draw(input=np.ones(784), tooltips=True)
+    assert "a" * 119 + "…" in texts(picture)
+    assert picture.svg().count("<polygon") > 784 + 196
+
+
 def test_control_characters_cannot_break_a_file():
     assert "a b\ufffd" in texts(netdsl.Network().input("a\nb\x01").output("y").draw())
 

@@ -92,15 +92,24 @@ def fields(plot: Plot, images: Array, names: Sequence[str], signed: bool = True)
     count, rows, columns = images.shape
     across = min(count, max(4, min(8, math.ceil(math.sqrt(count * rows / columns * 1.5)))))
     shape = min(3.0, max(0.25, rows / columns))
-    panels = plot.panels(count, 1.0, shape * 0.9 + 0.28, across)
-    plot.set_figwidth(plot.get_figwidth() + 0.7)
+    down = math.ceil(count / across)
+    across = math.ceil(count / down)
+    # Placed by hand, in inches, since the layout engine takes seconds over dozens of panels.
+    width, height = 0.95 * across + 0.9, (0.85 * shape + 0.28) * down
+    plot.set_layout_engine("none")
+    plot.set_size_inches(width, height)
+    spacing = {"right": 1 - 0.9 / width, "top": 1 - 0.2 / height, "wspace": 0.12, "hspace": 0.3 / shape}
+    grid = plot.add_gridspec(down, across, left=0, bottom=0, **spacing)
+    panels = [plot.add_subplot(grid[index], xticks=[], yticks=[]) for index in range(count)]
     largest = float(np.nanmax(abs(images))) or 1.0
     scale = Normalize(-largest, largest) if signed else Normalize(np.nanmin(images), np.nanmax(images))
     for axes, image, name in zip(panels, images, shown(names), strict=True):
         drawn = axes.imshow(image, cmap=plot.signed if signed else plot.amounts, norm=scale, interpolation="none")
-        axes.set_title(name, size=8.5, pad=3)
+        axes.set_title(name, size=8.5, pad=3, y=1)
         bare(axes, plot.theme.link)
-    plot.colorbar(drawn, ax=panels, label="weight", fraction=0.05, aspect=14).outline.set_visible(False)
+    length = min(2.2, 0.8 * height) / height
+    bar = plot.add_axes((1 - 0.72 / width, (1 - length - 0.2 / height) / 2, 0.13 / width, length))
+    plot.colorbar(drawn, cax=bar, label="weight").outline.set_visible(False)
 
 
 def regions(

@@ -57,7 +57,7 @@ def fields(plot: Plot, study: Study, layer: str | None = None, shape: Sequence[i
             planes = images[:MOST_FIELDS].transpose(0, 3, 1, 2).reshape(-1, rows, columns)
             grids.fields(plot, planes[:MOST_FIELDS], names[:MOST_FIELDS], signed=not link.distance)
             if count * channels > MOST_FIELDS:
-                plot.suptitle(f"the first {MOST_FIELDS} of {count * channels:,} fields", size=10)
+                plot.suptitle(f"the first {MOST_FIELDS} of {count * channels:,} fields", size=10, y=1.01, va="bottom")
             return
     if shape is not None:
         raise Error(f"no link reads {' × '.join(map(str, shape))} units", help="give a shape with a link's input count")
