@@ -110,14 +110,13 @@ train rprop: epochs=2
 """
 # Checkpoints come as often as they can, and the process dies just after one from the second restart.
 DIE_MIDWAY = """
-import netdsl.model.checkpoint as keeper, netdsl.training.epochs as epochs
+from netdsl.cli.progress import Progress
+from netdsl.model.checkpoint import Checkpoint
+from netdsl.training import epochs
 epochs.CHECKPOINT_EVERY = 0
-write = keeper.Checkpoint.write
-def write_and_die(self, index):
-    write(self, index)
-    if self._model.machine.memory["unfinished/book/run"] == 1:
-        os.kill(os.getpid(), signal.SIGKILL)
-keeper.Checkpoint.write = write_and_die
+write, runs = Checkpoint.write, []
+Progress.update = lambda self, history, epochs: runs.append(history.restarts)
+Checkpoint.write = lambda self, index: (write(self, index), 2 in runs and os.kill(os.getpid(), signal.SIGKILL))
 """
 
 

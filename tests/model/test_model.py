@@ -121,6 +121,13 @@ def test_a_copy_trains_on_alone_and_alike(duplicate, engine):
     assert np.array_equal(twin.parameters, model.parameters)
 
 
+@pytest.mark.parametrize("activation", ["winner", "nearest"])
+def test_many_rows_are_answered_as_each_is_alone(activation, engine):
+    model = model_of(f"network n = 3-16: output={activation}", engine)
+    rows = np.random.default_rng(0).normal(size=(50, 3))
+    assert model.predict(rows).tolist() == [model.predict(row).tolist() for row in rows]
+
+
 def test_eight_threads_share_one_model():
     model, rows = netdsl.load("5-20-2"), np.random.default_rng(0).normal(size=(400, 5))
     with ThreadPoolExecutor(8) as pool:
@@ -150,7 +157,7 @@ def test_statements_run_in_order_and_set_keeps_the_weights():
 def test_an_argument_beats_the_spec(statements, arguments, runs):
     model = model_of(f"network n = 2-1\n{statements}")
     model.fit(X, Y, **arguments)
-    assert [(run.method, run.epochs, run.options["rate"] == 0.25) for run in model.histories] == runs
+    assert [(run.method, run.epochs, run.options.get("rate") == 0.25) for run in model.histories] == runs
 
 
 def test_a_table_is_answered_in_its_own_units(line):
