@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from netdsl.errors import DataError, Error, warn
 from netdsl.formula import Expr, call, equal, lift, where
 from netdsl.graph.wiring import Layer
-from netdsl.ir import Block, Buffer, add, axis, put, when
+from netdsl.ir import Block, Buffer, Statement, add, axis, put, when
 from netdsl.plan import Feed, Forward, Source, Traits, Weights
 from netdsl.runtime.dataset import Dataset
 from netdsl.runtime.interrupts import halt_flag, run_interruptibly
@@ -115,7 +115,15 @@ class Stream(_Runner):
         return self._outputs.copy()
 
 
-def one_step(forward: Forward, inputs: Buffer, outputs: Buffer, draw: Expr, missing: Expr, restless: Expr) -> Block:
+def one_step(
+    forward: Forward,
+    inputs: Buffer,
+    outputs: Buffer,
+    draw: Expr,
+    missing: Expr,
+    restless: Expr,
+    then: Sequence[Statement] = (),
+) -> Block:
     """One vector in and one row out, for a stream and for exported code. Nothing moves if any input is `missing`."""
     block: Block = [put(forward.key, call("mix", call("mix", draw, 0), 0)), put(missing, 0)]
     offset = 0
@@ -127,7 +135,7 @@ def one_step(forward: Forward, inputs: Buffer, outputs: Buffer, draw: Expr, miss
     names = [layer.name for layer in forward.wiring.outputs]
     step = [*forward.body, *_joined(forward, names, outputs, 0), *forward.advance]
     step.append(put(restless, sum(each.restless for each in forward.settlings)))
-    return block + when(equal(missing, 0), step)
+    return block + when(equal(missing, 0), [*step, *then])
 
 
 def _unusable(value: Expr, role: str) -> Expr:
