@@ -63,11 +63,12 @@ def shape(scope: Scope, given: Any, span: Span | None) -> OpenShape:
     sizes: list[int | None] = []
     for item in each(_listed(given)):
         size = scope.value(as_node(item)) if isinstance(item, Node | str) else plain(item)
-        if size not in ("_", None) and not _SIZE.accepts(size):
+        inferred = size is None or same(size, "_")
+        if not inferred and not _SIZE.accepts(size):
             remedy = f"declare it first, with `let {size} = 8`" if isinstance(size, str) else "write it like `h[8]`"
             message = f"a size must be `_` or {_SIZE.wanted}, not {describe(size)}"
             raise SpecError(message, getattr(item, "span", None) or span, remedy)
-        sizes.append(None if size in ("_", None) else int(size))
+        sizes.append(None if inferred else int(size))
     if len(sizes) > MAX_AXES or (units := math.prod(filter(None, sizes))) > MAX_UNITS:
         size = f"{len(sizes)} axes" if len(sizes) > MAX_AXES else f"{units:,} units"
         raise SpecError(f"this layer has {size}", span, f"the limits are {MAX_AXES} axes and {MAX_UNITS:,} units")

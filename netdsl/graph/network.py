@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable, Mapping, Sequence, Sized
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from importlib import import_module
 from itertools import combinations, pairwise, product
@@ -19,7 +19,8 @@ from netdsl.graph.steps import Column, Data, Expect, Set, Step, Train
 from netdsl.graph.wiring import Role, Wiring
 from netdsl.graph.writing import write_spec
 from netdsl.syntax.formulas import FUNCTIONS, NAMES, Definition
-from netdsl.syntax.options import METHODS, OPTIONS
+from netdsl.syntax.options import METHODS, OPTIONS, Option
+from netdsl.syntax.options.kinds import COUNT, INDEX, list_of
 from netdsl.syntax.parser import raise_all
 from netdsl.syntax.scope import Options, Scope, as_node
 from netdsl.syntax.tree import Node
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 
 MAX_LINKS = 100_000
 Name = str | Node
+_UNITS = Option("units", COUNT | list_of(INDEX, "a list of unit numbers"), None, "what `resize` takes")
 
 
 class Network:
@@ -194,7 +196,10 @@ class Network:
         is_path = isinstance(source, Name | Path)
         path = arguments.label(str(source) if isinstance(source, Path) else source).layer if is_path else None
         rows = () if is_path or source is None else tuple(map(arguments.row, arguments.each(source)))
-        columns = {word: arguments.computed(self.scope, formula) for word, formula in (computed or {}).items()}
+        if not isinstance(computed, Mapping | None):
+            raise SpecError("`computed` maps names to formulas", help='write it like `computed={"t": "sin(p)"}`')
+        formulas = (computed or {}).items()
+        columns = {arguments.label(word).layer: arguments.computed(self.scope, formula) for word, formula in formulas}
         given = dict(self._options("`data`", "data", options, named))
         self.steps.append(Data(path, given, rows, columns, self.folder or Path(), self._at))
         return self
@@ -265,8 +270,9 @@ class Network:
         """Give a layer so many units, or keep only the listed ones. Given weights stay, and new ones are drawn."""
         from netdsl.graph.resizing import resize
 
-        kept, size = (units, len(units)) if isinstance(units, Sized) else (None, int(units))
-        resize(self, layer, kept, size, self.seed if seed is None else seed)
+        wanted = self.scope.option(_UNITS, units)
+        kept, size = (wanted, len(wanted)) if isinstance(wanted, list) else (None, wanted)
+        resize(self, arguments.label(layer).layer, kept, size, self.seed if seed is None else seed)
         return self
 
     def copy(self) -> Self:

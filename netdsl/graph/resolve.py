@@ -71,7 +71,9 @@ class Resolver:
         blocked = faults or any(layer.role != "hidden" for layer in unknown)
         for layer in unknown:
             from_data = layer.role != "hidden" and layer.shape.count(None) == 1
-            if not from_data and not (blocked and (layer.formula or any(map(sizes_target, self.incoming[layer.name])))):
+            links = self.incoming[layer.name]
+            follows = layer.formula or any(sizes_target(link) or "tie" in link.options for link in links)
+            if not from_data and not (blocked and follows):
                 message = f"the size of `{layer.name}{write_shape(layer.shape)}` cannot be inferred"
                 remedy = "write it: `_` follows from a window, a pool, `one_to_one`, a formula, or once from the data"
                 faults.append(SpecError(message, layer.span, remedy))

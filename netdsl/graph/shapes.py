@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Any, cast
 
@@ -203,7 +204,7 @@ def infer_shapes(network: Network) -> dict[str, OpenShape]:
     """Fill each `_` that a window, a pool, a `one_to_one` link or a formula settles. Mistakes leave it open."""
     shapes = {word: layer.shape for word, layer in network.layers.items()}
     pending: dict[str, list[LinkSpec]] = {word: [] for word, shape in shapes.items() if None in shape}
-    for link in filter(sizes_target, network.links):
+    for link in filter(sizes_target, _with_tied_patterns(network.links)):
         pending.get(link.target.layer, []).append(link)
     while True:
         before = len(pending)
@@ -213,6 +214,13 @@ def infer_shapes(network: Network) -> dict[str, OpenShape]:
                 del pending[word]
         if len(pending) == before:
             return shapes
+
+
+def _with_tied_patterns(links: list[LinkSpec]) -> Iterator[LinkSpec]:
+    lent = {link.options["name"]: link.pattern for link in links if "name" in link.options}
+    for link in links:
+        borrows = link.options.get("tie") in lent and "pattern" not in link.options
+        yield replace(link, options=link.options.changed({"pattern": lent[link.options["tie"]]})) if borrows else link
 
 
 def sizes_target(link: LinkSpec) -> bool:

@@ -23,7 +23,7 @@ def unquote(string: str) -> str:
 def number(text: str, span: Span | None) -> int | float:
     if not math.isfinite(value := float(text)):
         raise SpecError("this number is too large", span, "numbers must lie within ±1.8e308")
-    return int(text) if len(text) < 20 and text.isdecimal() else value
+    return int(text) if len(text) < 400 and text.isdecimal() else value
 
 
 class Builder:

@@ -131,7 +131,9 @@ class Scope:
         for item in (*given, *named.items()):
             try:
                 word, value, span = (
-                    (str(item[0]), item[1], None) if isinstance(item, tuple) else self._split(as_node(item), table)
+                    (str(item[0]), item[1], None)
+                    if isinstance(item, tuple) and len(item) == 2
+                    else self._split(as_node(item), table)
                 )
                 if word not in table:
                     raise SpecError(f"{subject} has no option `{word}`", span, suggest(word, table))
@@ -156,7 +158,7 @@ class Scope:
                 remedy = f"write `{node.value}=` and then {table[node.value].kind.wanted}"
                 raise SpecError(f"`{node.value}` needs a value", node.span, remedy)
             return node.value, True, node.span
-        node = self.bind(node)
+        node = self.bind(node, ["net"])
         if node.kind == "literal":
             remedy = "write decimals with a point, lists in brackets, and options as `name=value`"
             raise SpecError(f"{describe(node.value)} belongs to no option", node.span, remedy)
@@ -164,7 +166,7 @@ class Scope:
         known = [option.name for option in table.values() if option.kind.accepts is FLAG.accepts]
         if "activation" in table:
             known += (activations := Inliner("", self.definitions, {}).known("activation"))
-            if word in activations:
+            if word in activations or Node("name", "net") in node.walk():
                 return "activation", node, node.span
         if "pattern" in table:
             known += table["pattern"].kind.words

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from random_networks import random_network
 
 import netdsl
+from netdsl import formats
 from netdsl.graph import initial_values
 from netdsl.graph.steps import Set
 
@@ -156,3 +157,10 @@ def test_the_layer_graph_shows_the_statements():
     assert graph.nodes["c"]["shape"] == (3,) and graph.nodes["h"]["activation"] == "swish(slope=learn(2))"
     assert graph.edges["x", "h", 0]["pattern"] == "window(2)" and graph.edges["c", "y", 0]["delay"] == [0, 1, 2]
     assert graph.edges["c", "c", 0] == {"pattern": "formula", "delay": 1}
+
+
+def test_a_saved_model_keeps_the_random_pairs_of_its_own_seed(tmp_path):
+    model = netdsl.Model(netdsl.parse("input x[6]\noutput y[6]\nx -> y: random(0.3)"), seed=5, engine="numpy")
+    model.save(tmp_path / "m.safetensors")
+    network = formats.read(str(tmp_path / "m.safetensors"), {}).weighted()
+    np.testing.assert_equal(values(network)["x->y"], model.weights("x", "y"))

@@ -34,6 +34,7 @@ output y[2]; x -> {i, f, o, g}; h -> {i, f, o, g}: delay=1; h -> y"""
         ("input x[5]; hidden h[2]; output y[5]; x -> h: name=e; h -> y: tie=e, transposed", 10 + 2 + 5),
         ("input x[3]; output a[2]; output b[2]: tie=a; x -> a: name=e; x -> b: tie=e, delay=1", 8),
         ("input x[3]; output y[4]: radial(width=learn(1)); x -> y: distance", 16),
+        ("input a[5], b[9]; output p[_, 2], q[_, 2]; a -> p: window(3), name=w; b -> q: tie=w", 6 + 2 + 2),
         ("input x; output y[2]; x -> y: delay=0..11", 26),
         ("input x[10]; output y[10]; x -> y: random(0.2)", 30),
         ("input x[4, 4]; output y[2, 2]; x -> y: pool(2, 2, by=max)", 0),

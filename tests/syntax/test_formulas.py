@@ -24,6 +24,9 @@ ACTIVATIONS = {
     "gaussian": np.exp(-(NET**2)),
     "radial(width=20)": np.exp(-NET / 400),
     "activation=2 * tanh(net)": 2 * np.tanh(NET),
+    "activation=abs(net)": abs(NET),
+    "clip(net, -1, 2)": NET.clip(-1, 2),
+    "net": NET,
     "swish(slope=3)": NET * expit(3 * NET),
 }
 
@@ -31,7 +34,7 @@ ACTIVATIONS = {
 @pytest.mark.parametrize("written", ACTIVATIONS)
 def test_activations(written):
     text = f"output y: {written}\nactivation swish(x, slope=1) = x * sigmoid(slope * x)"
-    formula = netdsl.parse(text).wire().layers["y"].formula
+    formula = netdsl.parse(netdsl.parse(text).to_spec()).wire().layers["y"].formula
     np.testing.assert_allclose(evaluate(formula, {"net": NET}), ACTIVATIONS[written])
 
 

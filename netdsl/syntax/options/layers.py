@@ -48,7 +48,7 @@ SHORTHAND = NETWORK | table(
 )
 
 LAYER = table(
-    Option("activation", FORMULA, "sigmoid", "usually written bare, as `tanh`; or any formula of `net`"),
+    Option("activation", FORMULA, "sigmoid", "usually written bare: a name such as `tanh`, or a formula of `net`"),
     Option("bias", NUMBERS | NONE, 0, "the starting bias: one number, one for each unit, or `none` for no bias"),
     Option("learned", list_of(NUMBERS | NONE), None, "today's values for each `learn` in the layer's formula"),
     Option("frozen", FLAG, False, "the bias and the `learn` values never change"),
