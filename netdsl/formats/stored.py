@@ -25,7 +25,7 @@ class Stored:
     path: Path | None = None
 
     def weighted(self) -> Network:
-        return self.network.with_values(self.values, self.seed) if self.values else self.network
+        return self.network.with_values(self.values) if self.values else self.network
 
     @property
     def files(self) -> list[Path]:
