@@ -44,10 +44,10 @@ def read_fann(content: bytes, name: str) -> Table | None:
     first = _body(file, "=")
     rows, inputs, outputs = map(int, file.lines[first].split())
     words = _words(file, first + 1)
-    if not rows * inputs * outputs or len(words) != rows * (inputs + outputs):
-        widths = words.widths[words.widths > 0][:2]
-        if (widths == 3).all() or "\t" in file.lines[first].strip():
-            return None
+    adds_up = rows * inputs * outputs and len(words) == rows * (inputs + outputs)
+    tabbed = all(line.count("\t") == 2 for line in file.lines[first : first + 3])  # and so it may have empty cells
+    if tabbed or not adds_up and (words.widths[words.widths > 0][:2] == 3).all():
+        return None
     return _table("FANN", words, rows, inputs, outputs)
 
 

@@ -24,10 +24,18 @@ __all__ = ["READERS", "WRITERS", "Stored", "export", "read", "render", "writer"]
 READERS = {
     rb'.{4}\0{4}|.{8}\{"__metadata__"': "model_file:read",
     rb"\x80[\x02-\x05]|(c|\(i)[\w.]+\r?\n\w+\r?\n|PK\x03\x04": "model_file:refuse_pickle",
+    rb"SNNS network definition file": "snns:read",
+    rb"FANN_F(LO|IX)_\d": "fann:read",
+    rb"<[?!\w]": "graphml:read",
+    rb"(?i)(%[^\n]*\n\s*)*\*(vertices|network)": "refusals:pajek",
+    rb"SNNS (pattern|result)|(bool|real)_(in|out)=|\d+ \d+ \d+\s": "refusals:patterns",
 }
 # Extension -> `function(machine, path: Path) -> {path: bytes or text}`, since one export may be several files.
 WRITERS = {
     ".net": "spec_file:render",
+    ".graphml": "graphml:render",
+    ".c": "c_file:render",
+    ".onnx": "onnx_file:render",
 }
 _MODEST_SIZE = 64 << 20  # bytes: a smaller file is read without importing NumPy to ask about memory
 
@@ -47,7 +55,7 @@ def read(source: files.PathLike, set: Mapping[str, Any] | None = None) -> Stored
         require_memory(size, f"the file `{name}`", "use a machine with more memory")
     content = files.read_bytes(name)
     for start, reader in READERS.items():
-        if re.match(start, content, re.DOTALL):
+        if any(re.match(start, head, re.DOTALL) for head in (content[:4096], files.opening(content))):
             if set:
                 raise SpecError(f"`{name}` is not a spec, so it has no `let` values to set", help="leave out `--set`")
             stored: Stored = resolve_name(f"{__name__}.{reader}")(content, name)

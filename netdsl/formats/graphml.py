@@ -1,0 +1,147 @@
+"""GraphML both ways: a node for each unit, and an edge for each connection.
+
+A graph of units cannot say everything that a spec can, so the spec goes along as an attribute of the graph, with a
+digest. It is believed only while the digest shows that nobody has edited the file's units or connections.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from xml.parsers import expat
+
+import networkx as nx
+
+from netdsl.errors import Error, Span, SpecError
+from netdsl.formats import spec_file
+from netdsl.formats.stored import Stored
+from netdsl.graph import Network, from_networkx, parse
+
+if TYPE_CHECKING:
+    from netdsl.runtime import Machine
+
+_OF_NODES = ("layer", "role", "activation", "formula", "bias", "start", "off", "index")
+_OF_EDGES = ("weight", "delay", "distance", "pool")
+_NOT_XML = "[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
+_RESAVE = "save it again from the program that made it"
+
+
+def render(machine: Machine, path: Path) -> dict[Path, bytes | str]:
+    units, spec = machine.network.unit_graph(machine.seed), str(spec_file.render(machine, path)[path])
+    if found := re.search(_NOT_XML, spec + "".join([units.name, *machine.wiring.layers])):
+        raise Error(f"GraphML cannot hold the character {found[0]!a}", help="take it out of the network's names")
+    graph = nx.MultiDiGraph(name=units.name, spec=spec)
+    graph.add_nodes_from((node, own | {"index": index}) for index, (node, own) in enumerate(units.nodes(data=True)))
+    graph.add_edges_from((a, b, f"e{key}", own) for key, (a, b, own) in enumerate(units.edges(data=True)))
+    graph.graph["digest"] = _digest(graph)
+    nx.write_graphml_xml(graph, content := io.BytesIO(), named_key_ids=True)
+    return {path: content.getvalue()}
+
+
+def read(content: bytes, name: str) -> Stored:
+    _Inspection(content, name)
+    try:
+        graph = nx.read_graphml(io.BytesIO(content), force_multigraph=True)
+    except (nx.NetworkXError, SyntaxError, ValueError, LookupError, TypeError, AttributeError) as fault:
+        if isinstance(fault, ValueError) and (word := re.search(r": '(.*)'$", str(fault))):
+            place = content.find(f">{word[1]}<".encode())
+            span = Span(name, content.count(b"\n", 0, place) + 1) if place >= 0 else None
+            raise SpecError(f"`{word[1][:60]}` is not a number of its key's type", span, "correct it") from None
+        raise SpecError(f"`{name}` is not valid GraphML: {str(fault)[:200]}", help=_RESAVE) from None
+    for kind, items in ("node", graph.nodes(data=True)), ("edge", graph.edges(data=True)):
+        if defaults := graph.graph.get(f"{kind}_default"):
+            for *_, own in items:
+                own.update(defaults | own)
+    original = parse(str(graph.graph["spec"]), file=name, folder=None) if "spec" in graph.graph else None
+    if original and graph.graph.get("digest") == _digest(graph):
+        return Stored(original)
+    try:
+        return Stored(_from_units(graph, Path(name).stem, original))
+    except SpecError as fault:
+        remedy = (fault.help or "").replace(', or pass `delay="cycles"`', "")
+        raise SpecError(f"in `{name}`, {fault.message}", help=remedy) from None
+
+
+def _from_units(graph: nx.MultiDiGraph, name: str, original: Network | None) -> Network:
+    nodes = dict(graph.nodes(data=True))
+    for node, own in nodes.items():
+        if own.get("role", "hidden") not in ("input", "hidden", "output"):
+            message = f"the role `{own['role']}` of node `{node}` is not supported"
+            raise SpecError(message, help="write `input`, `hidden` or `output`; layers that settle need a spec")
+        if re.search(r"learn\(|\[", str(own.get("activation"))):
+            message = f"the activation of node `{node}` has values for each unit, which an edited graph cannot hold"
+            raise SpecError(message, help="export the model as `.net`, and edit that")
+    if original and original.settles:
+        raise SpecError("layers that settle are not supported once edited", help="edit the model as a `.net` file")
+    if all(isinstance(own.get("index", 0), int | float) for own in nodes.values()):  # editors reorder nodes
+        nodes = dict(sorted(nodes.items(), key=lambda item: item[1].get("index", len(nodes))))
+    ordered = graph.__class__(name=graph.name or name)
+    ordered.add_nodes_from(nodes.items())
+    ordered.add_edges_from(graph.edges(data=True))
+    ends = {}
+    for role in "input", "output":
+        ends[role] = [node for node, own in nodes.items() if own.get("role") == role]
+        if not ends[role] and graph.is_directed():
+            degree = graph.in_degree if role == "input" else graph.out_degree
+            ends[role] = [n for n, own in nodes.items() if "role" not in own and graph.degree(n) and not degree(n)]
+        if not ends[role]:
+            raise SpecError(f"no node is an {role}", help=f"give some nodes the attribute `role`, with `{role}`")
+    network = from_networkx(ordered, ends["input"], ends["output"])
+    if original:
+        network.scope, network.columns, network.options = original.scope, original.columns, original.options
+    return network
+
+
+def _digest(graph: nx.MultiDiGraph) -> str:
+    """Of what matters to the network, so that a layout or colours can be added."""
+    nodes = sorted(repr((node, *map(own.get, _OF_NODES))) for node, own in graph.nodes(data=True))
+    edges = sorted(repr((a, b, *map(own.get, _OF_EDGES))) for a, b, own in graph.edges(data=True))
+    return hashlib.sha256(repr((graph.graph["spec"].strip(), nodes, edges)).encode()).hexdigest()
+
+
+class _Inspection:
+    """A first pass, for what networkx would expand without limit, pass over in silence, or report with no line."""
+
+    def __init__(self, content: bytes, name: str) -> None:
+        self.name, self.graphs = name, 0
+        self.nodes: set[str | None] = set()
+        self.named: dict[str | None, int] = {}  # by edges, and on which line
+        self.parser = expat.ParserCreate(namespace_separator=" ")
+        self.parser.StartDoctypeDeclHandler = self._doctype
+        self.parser.StartElementHandler = self._element
+        try:
+            self.parser.Parse(content, True)
+        except (expat.ExpatError, ValueError, LookupError) as fault:
+            cause = expat.ErrorString(fault.code) if isinstance(fault, expat.ExpatError) else fault
+            raise self._fault(f"the XML is broken or cut short: {cause}") from None
+        if not self.graphs:
+            raise SpecError(f"`{name}` is XML, but holds no GraphML graph", help="save the graph as GraphML")
+        for node, line in self.named.items():
+            if node not in self.nodes:
+                raise SpecError(f"there is no node `{node}`", Span(name, line), "add the node, or remove the edge")
+
+    def _fault(self, message: str, remedy: str = _RESAVE) -> SpecError:
+        return SpecError(message, Span(self.name, self.parser.CurrentLineNumber), remedy)
+
+    def _doctype(self, name: str, system: Any, public: Any, has_declarations: bool) -> None:
+        if has_declarations:  # entities can grow without limit, or name other files
+            raise self._fault("a DOCTYPE that declares entities is not supported", "delete the DOCTYPE")
+
+    def _element(self, tag: str, attributes: dict[str, str]) -> None:
+        match tag.removeprefix("http://graphml.graphdrawing.org/xmlns "):
+            case "edge":
+                for end in "source", "target":
+                    self.named.setdefault(attributes.get(end), self.parser.CurrentLineNumber)
+            case "node":
+                if (node := attributes.get("id")) in self.nodes or node is None:
+                    raise self._fault("this node has no `id`, or that of another", "give it one of its own")
+                self.nodes.add(node)
+            case "graph":
+                self.graphs += 1
+                if self.graphs > 1:
+                    raise self._fault("nested or several graphs are not supported", "put every node in one graph")
+            case "hyperedge":
+                raise self._fault("hyperedges are not supported", "join the nodes two at a time")
