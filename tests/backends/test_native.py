@@ -149,3 +149,12 @@ def test_ctrl_c_stops_an_epoch_that_would_last_minutes():
         time.sleep(0.1)
         child.send_signal(signal.SIGINT)
         assert b"KeyboardInterrupt" in child.communicate(timeout=30)[1]
+
+
+@pytest.mark.parametrize("units", [2, 3, 8, 16, 17, 48, 100])
+@pytest.mark.parametrize("output", ["winner(x)", "nearest(x)", "softmax(x)", "x - mean((x - mean(x)) ^ 2)"])
+def test_a_sum_sees_the_sum_before_it(output, units):
+    network = netdsl.parse(f"network n {{\n input x[{units}]\n output y[{units}] = {output}\n}}")
+    X = np.random.default_rng(units).integers(9, size=(50, units)).astype(float)
+    expected = netdsl.Model(network, engine="numpy").predict(X)
+    np.testing.assert_allclose(netdsl.Model(network).predict(X), expected, atol=1e-5)

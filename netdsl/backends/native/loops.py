@@ -119,7 +119,7 @@ class NestWriter:
             final = self._run(statements[sums:], [point], {out: [values[n]] for out, values in held.items()})
             for out, (value,) in final.items():
                 if out.value in self.stored:
-                    code.store(out, point, code.splat(value, point.width))
+                    code.store(out, point, value)
 
     def _run(self, statements: list[Assign], points: list[Point], held: dict[Expr, list[Val]]) -> dict[Expr, list[Val]]:
         """Adds each statement's results to those held in registers."""
@@ -127,7 +127,15 @@ class NestWriter:
             with self.code.scope():
                 for out, values in held.items():
                     self.code.known.update(zip((point.key(out) for point in points), values, strict=True))
+                if statement in self.tiling.lanes.along:  # it reads one lane at a time
+                    self.code.lanes = {
+                        point.scalar(lane).key(out): (value, lane)
+                        for out, values in held.items()
+                        for point, value in zip(points, values, strict=True)
+                        for lane in range(point.valid)
+                    }
                 held[statement.out] = self._results(statement, points)
+                self.code.lanes = {}
         return held
 
     def _prefetch(self, points: list[Point]) -> None:
@@ -153,7 +161,7 @@ class NestWriter:
     def _results(self, statement: Assign, points: list[Point]) -> list[Val]:
         code, summed = self.code, self.nest.summed(statement)
         if statement.op == "set":
-            return [self._term(statement, point) for point in points]
+            return [code.splat(self._term(statement, point), point.width) for point in points]
         before = [code.splat(code.value(statement.out, point), point.width) for point in points]
         along = self.tiling.lanes.along.get(statement)
         if along is None:

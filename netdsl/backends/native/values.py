@@ -48,6 +48,7 @@ class Values(Arithmetic):
         super().__init__(module, real)
         self.orientation, self.places = orientation, places
         self.known: dict[Hashable, Val] = {}  # what the code so far has computed and may use again
+        self.lanes: dict[Hashable, tuple[Val, int]] = {}  # elements whose latest value is in a lane of a register
         self.tags = {buffer: f", !tbaa !{2 * n + 2}" for n, buffer in enumerate(places)}
         self.starts: dict[Buffer, Val] = {}
         for buffer, place in places.items():
@@ -74,6 +75,8 @@ class Values(Arithmetic):
 
     def _computed(self, expr: Expr, point: Point) -> Val:
         if expr.op == "load":
+            if held := self.lanes.get(point.key(expr)):
+                return self.shuffle(held[0], None, [held[1]])
             return self._loaded(expr, point)
         if expr.op == "axis":
             counter, offset = point.at[expr]
