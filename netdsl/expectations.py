@@ -18,6 +18,13 @@ if TYPE_CHECKING:
 
 PARTS = ("train", "validation", "test")
 METRICS = ("accuracy", "rmse", "mae", "r2", "loss", "examples")
+METRICS += (
+    "quantisation_error",
+    "topographic_error",
+    "units_used",
+    "reconstruction_error",
+    "stable",
+)  # with no targets
 
 
 @dataclass(frozen=True)
@@ -34,7 +41,9 @@ def _score(part: str, metric: str) -> Quantity:
                 f"there is no {part} part to score", help="give data with targets, and a `split` that has one"
             )
         if metric not in scores:
-            raise SpecError(f"these targets have no `{metric}`", help=suggest("", (m for m in METRICS if m in scores)))
+            raise SpecError(
+                f"this model and its data have no `{metric}`", help=suggest("", (m for m in METRICS if m in scores))
+            )
         return scores[metric]
 
     return Quantity(measure)

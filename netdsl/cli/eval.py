@@ -10,7 +10,7 @@ from netdsl.cli.scores import confusion_table, score_table
 
 def configure(parser: ArgumentParser) -> None:
     common.add_net(parser)
-    parser.add_argument("data", metavar="DATA", help="a table of inputs and targets, or - for standard input")
+    parser.add_argument("data", metavar="DATA", help="a table of inputs and any targets, or - for standard input")
     common.add_engine(parser)
     flags.add_options(parser, "data", flags.READING)
 

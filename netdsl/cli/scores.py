@@ -9,6 +9,7 @@ from netdsl.cli import terminal
 
 Scores = Mapping[str, Any]
 METRICS = ("examples", "loss", "accuracy", "rmse", "mae", "r2")
+METRICS += ("quantisation_error", "topographic_error", "units_used", "reconstruction_error", "stable")
 WIDEST_MATRIX = 26  # classes
 
 

@@ -15,8 +15,9 @@ from netdsl import data, files, formats
 from netdsl.errors import DataError, Error, SpecError
 from netdsl.graph import Network
 from netdsl.graph.steps import Data
-from netdsl.model import agenda, lookup, record, tables
+from netdsl.model import agenda, lookup, record, tables, unsupervised
 from netdsl.model.scaling import ScaledStream, Scaling
+from netdsl.plan.maps import maps_of
 from netdsl.runtime import Machine
 from netdsl.syntax.values import same
 
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
     from netdsl.expectations import Verdict
     from netdsl.graph.wiring import Layer
     from netdsl.model.run import Watch
+    from netdsl.runtime.maps import Survey
+    from netdsl.runtime.tracing import Trace
     from netdsl.training import History
 
 Array = NDArray[Any]
@@ -93,10 +96,12 @@ class Model:
                 if (row := np.array(X, float)).ndim == 1:
                     return self.machine.predict_row(row)
         if data.is_table(X):
-            columns = list(self.answers(X, layer).values())
+            found, maps = self.answers(X, layer), unsupervised.output_maps(self)
+            columns = list(found.values())
             if layer is None:
-                columns = columns[: len(self.encoding.targets)]
-            named = layer is None and self.encoding.states("target")
+                columns = columns[: sum(coding.layer not in maps for coding in self.encoding.targets)]
+                columns += [found[name] for name in maps]
+            named = layer is None and (self.encoding.states("target") or maps)
             return columns[0] if named and len(columns) == 1 else np.stack(columns, axis=1)
         examples, restore = self.examples(X)
         if layer is not None:
@@ -105,7 +110,12 @@ class Model:
         return restore(self._scaling.values(outputs) if self._scaling else outputs)
 
     def answers(self, table: Any, layer: str | None = None) -> dict[str, Array]:
-        """Named columns with a row for each of the table's: the predictions, then each class's probability."""
+        """Named columns with a row for each of the table's: the predictions, then each class's probability.
+
+        A map adds its winner's number, place and distance.
+        """
+        if layer is None and maps_of(self.machine.wiring) and not self.encoding.feedback:
+            return unsupervised.answers(self, table)
         return tables.answers(self.machine, self.encoding, table, layer and self.layer(layer).name)
 
     def forecast(self, table: Any, steps: int) -> dict[str, Array]:
@@ -117,7 +127,12 @@ class Model:
         return ScaledStream(self.machine, self._scaling) if self._scaling else self.machine.stream()
 
     def evaluate(self, X: Any, Y: Any = None) -> dict[str, Any]:
-        """`loss`, and `accuracy` and `confusion` or `rmse`, `mae` and `r2`, with a trivial `baseline`."""
+        """`loss`, and `accuracy` and `confusion` or `rmse`, `mae` and `r2`, with a trivial `baseline`.
+
+        Maps and memories have scores of their own, which need no targets.
+        """
+        if Y is None and (examples := unsupervised.unlabelled(self, X)) is not None:
+            return self.score(examples)
         if not (scores := self.score(self._labelled(X, Y))):
             raise DataError("no row has a target, so there is nothing to score", help="fill in the targets")
         return scores
@@ -190,6 +205,14 @@ class Model:
         if (tensor := self.layer(layer).bias) is None:
             raise SpecError(f"layer `{layer}` has no bias", help="name a layer that has one")
         return np.array(self.machine.read(tensor))
+
+    def survey(self, X: Any = None, layer: str | None = None) -> Survey:
+        """How a map covers some rows, or else the training part: winners, hits, errors and the U-matrix."""
+        return unsupervised.survey(self, X, layer)
+
+    def settling(self, x: Any, every: str = "sweep", layer: str | None = None) -> Trace:
+        """The states and the energy as one input settles, after each `sweep` or each `update` that changes a unit."""
+        return unsupervised.settling(self, x, every, layer)
 
     def layer(self, name: str) -> Layer:
         return lookup.layer(self.machine.wiring, name)
@@ -279,12 +302,13 @@ class Model:
         return data.from_arrays(X, Y, self.machine.wiring, self.precision)
 
     def score(self, examples: Examples) -> dict[str, Any]:
+        untaught = unsupervised.scores(self, examples)
         if examples.targets is None:
-            return {}
+            return untaught
         scores = data.scores(self.encoding, self.machine.predict(examples), examples)
         trained_by = self.histories[-1].options.get("loss") if self.histories else None
         loss = self._loss(None if trained_by == record.PYTHON_LOSS else trained_by)
-        return {"loss": self.machine.loss(examples, loss)} | scores if scores else {}
+        return {"loss": self.machine.loss(examples, loss)} | untaught | scores if scores else {}
 
     def score_parts(self, parts: Mapping[str, Examples | None]) -> dict[str, dict[str, Any]]:
         return {name: scores for name, part in parts.items() if part is not None and (scores := self.score(part))}

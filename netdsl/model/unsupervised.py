@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from netdsl import data
 from netdsl.errors import DataError
 from netdsl.graph.steps import Train
+from netdsl.plan.maps import maps_of
 from netdsl.runtime import maps, tracing, unsupervised
 from netdsl.runtime.holding import recalling
 
@@ -54,28 +55,33 @@ def scores(model: Model, examples: Examples) -> dict[str, Any]:
     return unsupervised.scores(model.machine, examples, lattice(model))
 
 
-def needs_no_targets(model: Model) -> bool:
-    """Whether all of its outputs are maps or memories."""
+def unlabelled(model: Model, X: Any) -> Examples | None:
+    """The inputs alone, if all of the model's outputs are maps or memories and it was not fitted to a table's targets."""
     wiring = model.machine.wiring
-    return {*maps.maps_of(wiring), *recalling(wiring)} >= set(wiring.outputs)
+    if model.encoding.states("target") and not recalling(wiring):
+        return None
+    return inputs(model, X)[0] if {*maps_of(wiring), *recalling(wiring)} >= set(wiring.outputs) else None
+
+
+def output_maps(model: Model) -> list[str]:
+    """Those that answer for a table with their winner's number, since they stand for no column."""
+    if model.encoding.states("target"):
+        return []
+    return [layer.name for layer in maps_of(model.machine.wiring) if layer.role == "output"]
 
 
 def answers(model: Model, table: Any) -> Columns:
-    """A map gives its winner's number, its place and its distance: after any predictions, in place of its units."""
-    machine, encoding = model.machine, model.encoding
+    """Any predictions, and then each map's winner, with its place and its distance."""
+    machine, encoding, replaced = model.machine, model.encoding, output_maps(model)
     examples, restore = encoding.encode(table, machine.dtype)
-    layers = [] if encoding.feedback else maps.maps_of(machine.wiring)
-    hidden = set() if encoding.states("target") else {layer.name for layer in layers}
     columns: Columns = {}
-    if kept := [coding.name for coding in encoding.targets if coding.layer not in hidden]:
-        columns = encoding.decode(restore(machine.predict(examples, None, encoding.feedback)))
-        columns = {name: columns[name] for name in kept} if hidden else columns
-    for layer in layers:
-        found = maps.survey(machine, examples, layer.name).reordered(restore)
-        axes = {2: ("row", "column"), 3: ("row", "column", "depth")}.get(len(layer.shape), ())
-        named = {layer.name: found.winners} | {
-            f"{layer.name}.{a}": p for a, p in zip(axes, found.places.T, strict=False)
-        }
-        for name, values in (named | {f"{layer.name}.distance": found.distances}).items():
-            columns[f"{name} (map)" if name in columns else name] = values
+    if kept := [coding.name for coding in encoding.targets if coding.layer not in replaced]:
+        columns = encoding.decode(restore(machine.predict(examples)))
+        columns = {name: columns[name] for name in kept} if replaced else columns
+    for layer in maps_of(machine.wiring):
+        found, name = maps.survey(machine, examples, layer.name).reordered(restore), layer.name
+        axes = ("row", "column", "depth")[: len(layer.shape)] if len(layer.shape) > 1 else ()
+        columns[f"{name}.winner" if name in columns else name] = found.winners
+        columns |= {f"{name}.{word}": places for word, places in zip(axes, found.places.T, strict=False)}
+        columns[f"{name}.distance"] = found.distances
     return columns

@@ -16,8 +16,7 @@ from netdsl.graph.wiring import Full, Layer, Shape
 from netdsl.ir import Block, Buffer, put
 from netdsl.plan import Field, Weights
 from netdsl.plan.arrays import Arrays
-from netdsl.plan.maps import lattice_points
-from netdsl.plan.maps import maps_of as maps_of
+from netdsl.plan.maps import lattice_points, maps_of
 from netdsl.runtime.dataset import Dataset
 from netdsl.runtime.interrupts import halt_flag, run_interruptibly
 from netdsl.runtime.passes import Measure

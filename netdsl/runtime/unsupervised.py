@@ -8,10 +8,11 @@ import numpy as np
 
 from netdsl.ir import Buffer
 from netdsl.plan import Weights
+from netdsl.plan.maps import maps_of
 from netdsl.runtime.dataset import Dataset
 from netdsl.runtime.holding import Held, recalling
 from netdsl.runtime.interrupts import halt_flag, run_interruptibly
-from netdsl.runtime.maps import maps_of, survey
+from netdsl.runtime.maps import survey
 
 if TYPE_CHECKING:
     from netdsl.data import Examples

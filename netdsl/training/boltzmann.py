@@ -16,7 +16,6 @@ from netdsl.runtime.holding import Held, is_stochastic, joins, sides
 from netdsl.training.epochs import Epochs
 from netdsl.training.history import History
 from netdsl.training.job import Job
-from netdsl.training.local import without_targets
 from netdsl.training.task import Task
 
 EXAMPLE = "`visible v[6]: stochastic`, `hidden h[3]: stochastic`, `v <-> h`"
@@ -28,8 +27,11 @@ def boltzmann(task: Task) -> History:
     if task.examples is not None and task.examples.targets is not None:
         raise task.fault("`boltzmann` takes no targets", "make all that it should learn visible, and give it as inputs")
     restricted = not any(joins(wiring, side) for side in sides(wiring, group))
-    task = without_targets(task).with_defaults(epochs=1000, rate=0.1, batch=16, free="data" if restricted else "fresh")
-    task = task.with_defaults(sweeps=group.steps if task.options["free"] == "fresh" else 1)
+    anneals = any("progress" in formula.names() for word in group.layers if (formula := wiring.layers[word].formula))
+    # Without annealing, a fresh start stays in the first valley that it finds, and the rule learns the wrong shares.
+    free = "data" if restricted else "fresh" if anneals else "persistent"
+    task = task.with_defaults(epochs=1000, rate=0.1, batch=16, free=free)
+    task = task.with_defaults(sweeps={"data": 1, "persistent": 5, "fresh": group.steps}[task.options["free"]])
     return Epochs(task, partial(_epoch, group)).run()
 
 

@@ -38,12 +38,12 @@ def rules(task: Task) -> History:
     if once and task.options.get("batch", 1) != 1:
         raise task.fault("`store` adds the patterns one at a time", "leave out `batch=`")
     history = Epochs(task.with_defaults(epochs=1 if once else 100, batch=1), _epoch).run()
-    if once and recalling(wiring) and task.examples is not None and not task.machine.is_random:
-        if (stable := unsupervised.scores(task.machine, task.examples).get("stable", 1)) < 1:
-            history.notes.append(
-                f"{1 - stable:.0%} of the patterns are not fixed points. A memory holds about 0.14 patterns for each "
-                "unit, and fewer if they are alike; patterns of 0 and 1 need `step` units and `store(centre=0.5)`."
-            )
+    scores = unsupervised.scores(task.machine, task.examples) if once and task.examples and history.loss.any() else {}
+    if scores.get("stable", 1) < 1:
+        history.notes.append(
+            f"{1 - scores['stable']:.0%} of the patterns are not fixed points. A memory holds about 0.14 patterns for "
+            "each unit, and fewer if they are alike; patterns of 0 and 1 need `step` units and `store(centre=0.5)`."
+        )
     return history
 
 
