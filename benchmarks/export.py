@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 
 import netdsl
+from benchmarks.timing import heading, row
 
 TARGET = 2
 # layer sizes, activation, whether every layer feeds every later one
@@ -124,12 +125,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--quick", action="store_true", help="three small shapes, and few rounds")
     quick = parser.parse_args().quick
-    print("| workload | netdsl, ns | fann_run, ns | ratio | target |\n|---|---|---|---|---|")
+    heading("workload", "netdsl, ns", "fann_run, ns", "ratio", "target")
     with tempfile.TemporaryDirectory() as folder:
         for sizes, activation, shortcut in SHAPES[:3] if quick else SHAPES:
             ours, theirs = measure(sizes, activation, shortcut, 3 if quick else 30, Path(folder))
             workload = f"{'-'.join(map(str, sizes))}, {activation}" + ", shortcuts" * shortcut
-            print(f"| {workload} | {ours:,.1f} | {theirs:,.1f} | {theirs / ours:.1f}× | {TARGET}× |", flush=True)
+            row(workload, f"{ours:,.1f}", f"{theirs:,.1f}", f"{theirs / ours:.1f}×", f"{TARGET}×")
 
 
 if __name__ == "__main__":

@@ -1,18 +1,73 @@
 """Models to export, and ways to run what comes out."""
 
+import csv
 import ctypes
 import shutil
 import subprocess
 import warnings
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
+from textwrap import dedent
 
+import networkx as nx
 import numpy as np
 import pytest
+from random_networks import random_network
 
 import netdsl
 from netdsl.files import shipped
 
 SPECS = sorted(shipped("specs").glob("*.net"))
+# What the random networks leave out.
+CORNERS = {
+    "competing": """
+        network n {
+          input x[3]
+          hidden a[5]: winner
+          hidden b[2, 3]: nearest
+          output y[2]: linear
+          x -> a -> y
+          x -> b: distance, mask=[[1, 0, 1], [1, 1, 1], [0, 1, 1], [1, 1, 0], [0, 1, 0], [1, 1, 1]]
+          b -> y
+        }""",
+    "thresholds": """
+        network n {
+          input x[3]
+          hidden a[5]: step
+          hidden b[5]: sign
+          hidden alone[5]: tanh
+          output y[5] = where(a, b, alone) - (a == b) * cos(x[0]) + sqrt(abs(x[1])) ^ 3 / -(2 + min(a, x[2] > 1))
+          x -> {a, b}
+        }""",
+    "broadcasting": """
+        network n {
+          input rows[3, 1], across[4]
+          hidden grid[3, 4] = rows * across - mean(across) + learn(0.5)
+          output y[3, 4] = softmax(grid) + grid[1, :]@2
+          output z[2] = sum(grid)
+        }""",
+    "fields": """
+        network n {
+          input x[3, 3, 3, 3, 2]
+          hidden a[_, _, _, _, _]
+          hidden b[_, _, 2]: radial(width=8)
+          hidden c[_, _, _, _, _]: tanh
+          output y[2]: linear
+          x -> a: pool(2, 2, 2, 2, by=max, stride=1)
+          x -> b: window(2, 2, pad=same), distance
+          x -> c: one_to_one, distance
+          {a, b, c} -> y
+        }""",
+    "awkward_names": """
+        network n {
+          input int, "in"[2], "*/ NAN /*"
+          hidden state[2], "a b", "a-b", "??/", "\u03b1\u00e9", linux, status, missing: tanh
+          output out, class: linear
+          {int, "in", "*/ NAN /*"} -> {state, "a b", "a-b", "??/", "\u03b1\u00e9", linux, status, missing}
+          {"\u03b1\u00e9", state} -> {out, class}
+          {state, "a b", "a-b", "??/", linux, status, missing} -> out: delay=1
+        }""",
+}
 STRICT = ["-Wall", "-Wextra", "-pedantic", "-Wshadow", "-Wdouble-promotion", "-Werror"]
 
 
@@ -23,11 +78,36 @@ def untrained(network, precision=None):
     return model
 
 
-@cache
 def gallery_network(spec):
     """Sized and scaled by its data."""
     model = netdsl.load(spec, engine="numpy")
     return model.prepared().network if model.has_data else model.structure
+
+
+def model_of(text, precision=None):
+    return untrained(netdsl.parse(dedent(text)), precision)
+
+
+def irregular_network(seed, units=30, delay=None):
+    """A random graph of units, of many levels."""
+    numbers, graph = np.random.default_rng(seed), nx.DiGraph()
+    for target in range(3, units):
+        graph.add_node(target, activation=str(numbers.choice(["tanh", "sigmoid", "relu"])))
+        sources = {target - 1, *numbers.integers(0, units if delay else target, 12).tolist()}
+        graph.add_weighted_edges_from((source, target, numbers.normal(0, 0.3)) for source in sorted(sources))
+    return netdsl.from_networkx(graph, inputs=[0, 1, 2], outputs=[units - 2, units - 1], delay=delay)
+
+
+# How to make each network that both formats are held to.
+CASES = {f"gallery_{spec.stem}".replace("-", "_"): partial(gallery_network, spec) for spec in SPECS}
+CASES |= {f"random_{seed}": partial(random_network, seed, smooth=False, widest=7 + seed % 3 * 6) for seed in range(24)}
+CASES |= {"irregular": partial(irregular_network, 0), "irregular_cycles": partial(irregular_network, 1, delay="cycles")}
+CASES |= {name: partial(netdsl.parse, dedent(text)) for name, text in CORNERS.items()}
+
+
+@cache
+def case(name):
+    return CASES[name]()
 
 
 def sequences(model, count=2, steps=6):
@@ -90,7 +170,7 @@ class Compiled:
 def compiled(folder, models, *flags):
     """Export the models, each under its key as its name, and build them into one library with one call of gcc."""
     for name, model in models.items():
-        model.machine.wiring = type(model.machine.wiring)(**vars(model.machine.wiring) | {"name": name})
+        model.machine.wiring = replace(model.machine.wiring, name=name)
         model.export(folder / f"{name}.c")
     sizes = [f'#include "{name}.h"\nconst size_t {name}_size = sizeof({name}_state);\n' for name in models]
     (folder / "sizes.c").write_text("#include <stddef.h>\n" + "".join(sizes))
@@ -100,3 +180,20 @@ def compiled(folder, models, *flags):
     )
     library = ctypes.CDLL(str(folder / "all.so"))
     return {name: Compiled(library, name, model) for name, model in models.items()}
+
+
+ODD_LABELS = ['say "hi"', "*/ a\\b /*", "what??/", "größe %s"]
+
+
+def table_model(folder):
+    """A model of a table with every kind of column, and that table with some cells missing."""
+    rows, numbers = [["year", "colour", "lit", "count", "kind", "price"]], np.random.default_rng(2)
+    for row in range(40):
+        colour = ["red", "green", *ODD_LABELS, ""][row % 7]
+        year, price = 2000 + numbers.integers(3), round(17000 + numbers.normal(0, 900))
+        rows.append([year if row % 9 else "", colour, ["no", "yes"][row % 2], row % 13, ODD_LABELS[row % 3], price])
+    with open(path := folder / "table.csv", "w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows(rows)
+    network = netdsl.parse("network shop = _-5-_: hidden=tanh, output=linear")
+    network.data(str(path), target=["kind", "price"])
+    return untrained(netdsl.Model(network, engine="numpy").prepared().network), path, rows

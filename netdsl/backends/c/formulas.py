@@ -28,8 +28,10 @@ class Code(NamedTuple):
 class Formulas:
     """Writes the formulas of one statement. A part of `shared` that occurs twice is named, in `preamble`."""
 
-    def __init__(self, storage: Storage, counters: Mapping[Expr, str], shared: Sequence[Expr] = ()) -> None:
-        self.storage, self.preamble = storage, list[str]()
+    def __init__(
+        self, storage: Storage, counters: Mapping[Expr, str], shared: Sequence[Expr] = (), in_row: bool = False
+    ) -> None:
+        self.storage, self.in_row, self.preamble = storage, in_row, list[str]()
         self._done = {index: Code(name, True) for index, name in counters.items()}
         nodes = {node for formula in shared for node in formula.walk() if node.op != "load"}
         self._uses = Counter(arg for node in nodes for arg in node.args if arg.args and arg.op != "load")
@@ -70,9 +72,10 @@ class Formulas:
                 return Code(str(expr.value), True, PREFIX if expr.value < 0 else ATOM)
             case "const", _:
                 return self.real(expr)
-            case "load", indices:
-                array = self.storage[expr.value]
-                return Code(array.element([self.whole(indices[d]).text for d in array.order]), expr.value.integer)
+            case "load", _ if expr.value.external and self.storage.real != "float":
+                return Code(f"({self.storage.real}){self.element(expr)}", False, PREFIX)
+            case "load", _:
+                return Code(self.element(expr), expr.value.integer)
             case "neg", args:
                 (a,) = self._alike(*args)
                 return Code(f"-{a.within(ATOM)}", a.whole, PREFIX)
@@ -96,7 +99,12 @@ class Formulas:
                 return _call(expr.op, [self.whole(arg) for arg in args], expr.op != "uniform")
             case "min" | "max", args if self._alike(*args)[0].whole:
                 return _call("earlier" if expr.op == "min" else "later", self._alike(*args), True)
-        return _call(library.function(expr.op, self.storage.real), [self.real(arg) for arg in expr.args], False)
+        name = library.function(expr.op, self.storage.real, self.in_row)
+        return _call(name, [self.real(arg) for arg in expr.args], False)
+
+    def element(self, load: Expr) -> str:
+        array = self.storage[load.value]
+        return array.element([self.whole(load.args[d]).text for d in array.order])
 
 
 def _call(name: str, args: Sequence[Code], whole: bool) -> Code:

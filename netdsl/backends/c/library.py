@@ -57,22 +57,34 @@ static inline float exp_plus(float x, float c)
     power.bits <<= 23;
     return (power.value + c) + power.value * (r + r2 * tail);
 }""",
-    "exponential": "static inline float exponential(float x) { return pick(x > 88.0f, INFINITY, exp_plus(x, 0.0f)); }",
-    "sigmoid": "static inline float sigmoid(float x) { return 1.0f / exp_plus(-x, 1.0f); }",
-    "hyperbolic_tan": """\
-static inline float hyperbolic_tan(float x)
+    "row_exp": "static inline float row_exp(float x) { return pick(x > 88.0f, INFINITY, exp_plus(x, 0.0f)); }",
+    "row_sigmoid": "static inline float row_sigmoid(float x) { return 1.0f / exp_plus(-x, 1.0f); }",
+    "row_tanh": """\
+static inline float row_tanh(float x)
 {
     const float grown = exp_plus(x + x, -1.0f);
     return grown / (grown + 2.0f);
+}""",
+    "sigmoid": "static inline float sigmoid(float x) { return 1.0f / (1.0f + expf(-x)); }",
+    "quick_tanh": """\
+/* tanhf takes several times as long as expf. Near zero, where the quotient would lose digits, a series serves. */
+static inline float quick_tanh(float x)
+{
+    const float square = x * x;
+    if (square < 0.01f)
+        return x + x * square * (square * (2.0f / 15) - 1.0f / 3);
+    return 1.0f - 2.0f / (expf(x + x) + 1.0f);
 }""",
 }
 _DOUBLE = {"sigmoid": "static inline double sigmoid(double x) { return 1.0 / (1.0 + exp(-x)); }"}
 
 
-def function(op: str, real: str) -> str:
-    """The name of the function for an operation on reals."""
-    if real == "float" and op in ("exp", "tanh"):
-        return {"exp": "exponential", "tanh": "hyperbolic_tan"}[op]
+def function(op: str, real: str, in_row: bool) -> str:
+    """The name of the function for an operation on reals: in a loop that can be vectorised, or on one value."""
+    if real == "float" and in_row and op in ("exp", "sigmoid", "tanh"):
+        return f"row_{op}"
+    if real == "float" and op == "tanh":
+        return "quick_tanh"
     own = {"min": "smaller", "max": "larger", "sigmoid": "sigmoid"}
     return own.get(op) or {"abs": "fabs"}.get(op, op) + "f" * (real == "float")
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from netdsl.backends.c.formulas import COMPARISONS, PRODUCT, SUM, Formulas
-from netdsl.backends.c.storage import Storage, whole_vectors
+from netdsl.backends.c.storage import LANES, Storage, whole_vectors
 from netdsl.backends.c.text import indented, quoted
 from netdsl.formula import Expr, call, const, rewrite
 from netdsl.ir import Assign, Block, Loop, assignments, axes_of, extent, loads
@@ -17,8 +17,8 @@ Counters = Mapping[Expr, str]
 
 
 class Loops:
-    def __init__(self, storage: Storage) -> None:
-        self.storage = storage
+    def __init__(self, storage: Storage, layers: Collection[str]) -> None:
+        self.storage, self.layers = storage, layers
         self._short = all(buffer.size < 2**14 for buffer in storage)  # `int` has 16 bits on small controllers
 
     def block(self, block: Block, counters: Counters) -> list[str]:
@@ -28,8 +28,8 @@ class Loops:
         for statement in block:
             if isinstance(statement, Assign):
                 family = statement.buffer.family
-                if isinstance(family, str) and family != layer:
-                    lines += [""] * bool(lines) + [f"/* layer {quoted(layer := family)} */"]
+                if family in self.layers and family != layer:
+                    lines += [""] * bool(lines) + [f"/* layer {quoted(layer := str(family))} */"]
                 lines += self._assign(statement, counters)
             elif isinstance(statement, Loop):
                 lines += [""] * bool(lines) + self._loop(statement, counters)
@@ -54,11 +54,16 @@ class Loops:
         counters = _counting(counters, [*outer, inner] if inner else outer)
 
         def innermost(values: Sequence[Expr]) -> list[str]:
-            lines = self._store(statement, values, counters)
             if inner is None:
-                return lines
-            end = whole_vectors(extent(inner)) if statement in self.storage.widened else None
-            return _nested(self._head(inner, counters, end=end), lines)
+                return self._store(statement, values, counters, False)
+            return [
+                line
+                for start, end in self._runs(statement, extent(inner))
+                for line in _nested(
+                    self._head(inner, counters, start, end),
+                    self._store(statement, values, counters, statement in self.storage.contiguous and end % LANES == 0),
+                )
+            ]
 
         reads_itself = any(load.value is statement.buffer for load in loads(statement.value))
         if summed and statement.op == "add" and not statement.buffer.integer and not reads_itself:
@@ -74,36 +79,42 @@ class Loops:
                     lines += _nested(f"for (; {name} + {TERMS} <= {count}; {name} += {TERMS})", terms(index, TERMS))
                 lines += _nested(f"for (; {name} < {count}; {name}++)", terms(index, 1))
             else:
-                rest = extent(index) % TERMS if extent(index) > TERMS else extent(index)
-                end = extent(index) - rest
-                head = self._head(index, counters, end=end, step=TERMS)
-                lines = _nested(head, terms(index, TERMS)) if end else []
-                lines += _scoped(terms(const(end), rest)) if rest else []
+                end = extent(index) - extent(index) % TERMS if extent(index) >= 2 * TERMS else 0
+                lines = _nested(self._head(index, counters, end=end, step=TERMS), terms(index, TERMS)) if end else []
+                lines += _scoped(terms(const(end), extent(index) - end)) if end < extent(index) else []
         else:
             lines = innermost([statement.value])
         for index in reversed(outer):
             lines = _nested(self._head(index, counters), lines)
         return _scoped(lines)
 
-    def _store(self, statement: Assign, values: Sequence[Expr], counters: Counters) -> list[str]:
+    def _runs(self, statement: Assign, count: int) -> list[tuple[int, int]]:
+        """The inner loop's ranges. One that cannot be padded is cut into whole vectors and the rest."""
+        if statement in self.storage.widened:
+            return [(0, whole_vectors(count))]
+        cut = count - count % LANES
+        return [(0, cut), (cut, count)] if statement in self.storage.contiguous and 0 < cut < count else [(0, count)]
+
+    def _store(self, statement: Assign, values: Sequence[Expr], counters: Counters, in_row: bool) -> list[str]:
         if statement.op == "max":
             values = [call("max", statement.out, values[0])]
-        formulas = Formulas(self.storage, counters, values)
-        out = formulas(statement.out).text
+        formulas = Formulas(self.storage, counters, values, in_row)
+        out = formulas.element(statement.out)
         codes = [(formulas.whole if statement.buffer.integer else formulas.real)(value) for value in values]
         head = f"{out} {'+=' if statement.op == 'add' else '='} "
         if len(codes) == 1:
             narrowed = statement.buffer.external and self.storage.real != "float"
             return [*formulas.preamble, head + (f"(float)({codes[0].text});" if narrowed else f"{codes[0].text};")]
-        pairs = [" + ".join(code.within(PRODUCT) for code in codes[at : at + 2]) for at in range(0, len(codes), 2)]
-        rows = pairs if len(pairs) == 1 else [f"({pair})" for pair in pairs]
+        pairs = [[code.within(PRODUCT) for code in codes[at : at + 2]] for at in range(0, len(codes), 2)]
+        rows = [f"({' + '.join(pair)})" if pair[1:] and pairs[1:] else " + ".join(pair) for pair in pairs]
         rows = [head + rows[0], *(f"{'+':>{len(head) - 1}} {row}" for row in rows[1:])]
         return [*formulas.preamble, *rows[:-1], rows[-1] + ";"]
 
-    def _head(self, index: Expr, counters: Counters, end: int | None = None, step: int = 1) -> str:
+    def _head(self, index: Expr, counters: Counters, start: int = 0, end: int = 0, step: int = 1) -> str:
         name, limit = counters[index], index.value.limit
         count = Formulas(self.storage, counters).whole(limit).within(SUM) if limit else end or extent(index)
-        return f"for ({self._type(index)} {name} = 0; {name} < {count}; {name}{'++' if step == 1 else f' += {step}'})"
+        onward = f"{name}++" if step == 1 else f"{name} += {step}"
+        return f"for ({self._type(index)} {name} = {start}; {name} < {count}; {onward})"
 
     def _type(self, index: Expr) -> str:
         return "int" if self._short and extent(index) < 2**14 else "int32_t"

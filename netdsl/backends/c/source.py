@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -17,10 +18,11 @@ from netdsl.ir import Block, Buffer, Program, assignments, written
 class Source:
     """The bodies of two functions, which see a pointer `state`, and each external buffer as a `float *` of its name.
 
-    A buffer that `step` does not write is a constant, holding its `initial` values.
+    A buffer that `step` does not write is a constant, holding its `initial` values. The statements of `layers` are
+    headed by their names.
     """
 
-    def __init__(self, reset: Block, step: Block, dtype: np.dtype[Any], names: Names) -> None:
+    def __init__(self, reset: Block, step: Block, dtype: np.dtype[Any], names: Names, layers: Collection[str]) -> None:
         stepping = Program(step)
         kept = written(stepping.body)
         resetting: Block = [statement for statement in assignments(reset) if statement.buffer in kept]
@@ -31,7 +33,7 @@ class Source:
             math.prod(storage[buffer].shape) * (4 if buffer.integer else dtype.itemsize) for buffer in homes["state"]
         )
         self.constants = [storage.definition(buffer) for buffer in homes["constant"]]
-        loops = Loops(storage)
+        loops = Loops(storage, layers)
         self.reset = [line for buffer in homes["state"] for line in self._filled(buffer)]
         self.reset += loops.block(resetting, {})
         self.step = [f"{storage[b].declaration}{' = {0}' * (b in storage.cleared)};" for b in homes["local"]]

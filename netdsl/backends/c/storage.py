@@ -57,7 +57,8 @@ class Storage(dict[Buffer, Array]):
                 kind = _narrowest(buffer.initial) if buffer.integer else kind
                 self[buffer] = Array(names.fresh("k", buffer.name), kind, order, [], "constant")
         self.inner: dict[Assign, Expr] = {}
-        self.widened: set[Assign] = set()
+        self.contiguous: set[Assign] = set()  # those whose inner axis steps through neighbouring elements alone
+        self.widened: set[Assign] = set()  # and of those, the ones that run on through the padding
         self.cleared: set[Buffer] = set()  # locals whose padding no statement sets before it is read
         self._lay_out(visits)
         self._find_locals({buffer: found for buffer, found in uses.items() if buffer not in at_reset})
@@ -66,20 +67,19 @@ class Storage(dict[Buffer, Array]):
         placed: set[Buffer] = set()
         padded: set[Buffer] = set()
         for statement, bound in visits:
-            if not isinstance(statement, Assign) or not statement.out.args:
+            if not isinstance(statement, Assign) or (inner := _inner_axis(statement, bound)) is None:
                 continue
-            steps = affine(statement.out.args[-1])[0]
-            along = [index for index in statement.axes if index not in bound and steps.get(index) == 1]
-            if not along:
-                continue
-            inner = self.inner[statement] = along[-1]
+            self.inner[statement] = inner
             moving = [load for load in (statement.out, *loads(statement.value)) if inner in axes_of(load)]
             for load in moving:
                 array = self[load.value]
                 if array.home == "constant" and load.value not in placed:  # tied weights keep their first layout
                     array.order.sort(key=[index == inner for index in load.args].__getitem__)
                     placed.add(load.value)
-            if not inner.value.limit and all(self._is_whole_row(load, inner) for load in moving):
+            if inner.value.limit or not all(self._is_contiguous(load, inner) for load in moving):
+                continue
+            self.contiguous.add(statement)
+            if inner in axes_of(statement.out) and all(self._is_whole_row(load, inner) for load in moving):
                 self.widened.add(statement)
                 padded.update(load.value for load in moving)
         for buffer, array in self.items():
@@ -87,13 +87,14 @@ class Storage(dict[Buffer, Array]):
             if buffer in padded:
                 array.shape[-1] = whole_vectors(array.shape[-1])
 
+    def _is_contiguous(self, load: Expr, inner: Expr) -> bool:
+        *others, last = (load.args[d] for d in self[load.value].order)
+        alone = not any(inner in axes_of(index) for index in others)
+        return alone and not load.value.integer and affine(last)[0].get(inner) == 1
+
     def _is_whole_row(self, load: Expr, inner: Expr) -> bool:
-        array = self[load.value]
-        if array.home == "argument" or load.value.integer:
-            return False
-        *others, last = array.order
-        alone = not any(inner in axes_of(load.args[d]) for d in others)
-        return alone and load.args[last] == inner and load.value.shape[last] == extent(inner)
+        last = self[load.value].order[-1]
+        return not load.value.external and load.args[last] == inner and load.value.shape[last] == extent(inner)
 
     def _find_locals(self, uses: dict[Buffer, list[Visit]]) -> None:
         """Small buffers that are set in full before any use go on the stack, and so mostly in registers."""
@@ -127,6 +128,15 @@ class Storage(dict[Buffer, Array]):
 
 def whole_vectors(count: int) -> int:
     return -(-count // LANES) * LANES
+
+
+def _inner_axis(statement: Assign, bound: tuple[Expr, ...]) -> Expr | None:
+    """The axis along the elements written; or, since integers may be added in any order, that of a count."""
+    free = [index for index in statement.axes if index not in bound]
+    if not statement.out.args:
+        return free[-1] if free and statement.buffer.integer else None
+    steps = affine(statement.out.args[-1])[0]
+    return next((index for index in free if steps.get(index) == 1), None)
 
 
 def _sets_all(statement: Assign, buffer: Buffer, bound: tuple[Expr, ...]) -> bool:

@@ -15,7 +15,7 @@ WIDTH = 100
 
 
 def identifier(text: str) -> str:
-    """The letters and digits of some text, joined by underscores. It needs a prefix, as it may be a keyword or empty."""
+    """A text's letters and digits, joined by underscores. It needs a prefix, as it may be a keyword or empty."""
     plain = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
     spelt = "".join(f"_u{ord(c):x}_" if c.isalnum() and not c.isascii() else c for c in plain)
     return "_".join(re.findall("[A-Za-z0-9]+", spelt))

@@ -25,7 +25,7 @@ def render(machine: Machine, path: Path) -> dict[Path, bytes | str]:
     name, boundary = _prefix(machine.wiring.name), Boundary(machine)
     names, stepper = Names(f"{name}_{word}" for word in _PUBLIC), Stepper(machine, boundary)
     columns = Columns(boundary.encoding, name, names)
-    source = Source(stepper.reset, stepper.step, machine.dtype, names)
+    source = Source(stepper.reset, stepper.step, machine.dtype, names, machine.wiring.layers)
     unused = [] if source.fields else ["(void)state;"]
     functions = [  # the header's comment, the signature and the body
         (
@@ -48,7 +48,8 @@ def render(machine: Machine, path: Path) -> dict[Path, bytes | str]:
             )
         )
     title = f"{_MARK} from the network {quoted(machine.wiring.name)}. It needs C99 and libm. */"
-    fields = "\n".join(indented(source.fields or ["char unused; /* this network keeps nothing */"]))
+    size = f"about {source.state_bytes:,} bytes" if source.fields else "this network needs none"
+    fields = "\n".join(indented(source.fields or ["char unused;"]))
     header = [
         f"{title}\n#ifndef NETDSL_{name}_H\n#define NETDSL_{name}_H",
         "#include <stdint.h>",
@@ -57,9 +58,9 @@ def render(machine: Machine, path: Path) -> dict[Path, bytes | str]:
         f"enum {{ {name}_INPUTS = {len(boundary.scales)}, {name}_OUTPUTS = {len(boundary.output_scales)} }};",
         f"/* What {name}_step returns. */\nenum {{\n"
         f"    {name}_OK = {OK},\n"
-        f"    {name}_BAD_INPUT = {BAD_INPUT}, /* infinite, or NaN with no stand-in: `out` is NaN, and no step is taken */\n"
+        f"    {name}_BAD_INPUT = {BAD_INPUT}, /* infinite, or NaN with no stand-in: `out` is NaN, the state kept */\n"
         f"    {name}_UNSETTLED = {UNSETTLED} /* settling found no fixed point: `out` is the last state */\n}};",
-        f"/* The past and the working space of one running copy: about {max(1, source.state_bytes):,} bytes. */\n"
+        f"/* The past and the working space of one running copy: {size}. */\n"
         f"typedef struct {name}_state {{\n{fields}\n}} {name}_state;",
         *(f"/* {comment} */\n{signature};" for comment, signature, _ in functions),
         *columns.declarations,
@@ -69,10 +70,14 @@ def render(machine: Machine, path: Path) -> dict[Path, bytes | str]:
     code = [
         f'{title}\n#include "{header_path.name}"',
         "#include <math.h>\n#include <stddef.h>",
+        "#ifdef __cplusplus\n#define restrict __restrict\n#endif",
         "/* Weights are stored [from][to], and rows are padded to a multiple of four so that loops vectorise. */",
         *source.constants,
         *source.functions,
-        *("\n".join([signature, "{", *indented(body), "}"]) for _, signature, body in functions),
+        *(
+            "\n".join([signature.replace("*state", "*restrict state"), "{", *indented(body), "}"])
+            for _, signature, body in functions
+        ),
         *columns.definitions,
     ]
     return {path: "\n\n".join(code) + "\n", header_path: "\n\n".join(header) + "\n"}

@@ -49,13 +49,12 @@ class Columns:
         low, high, middle = (number(level, np.float32) for level in (*coding.levels, sum(coding.levels) / 2))
         each = f"for (int i = 0; i < {coding.size}; i++)"
         if not coding.is_classes:
-            comment = (
-                f"Writes a whole number, or NAN for a missing cell. Returns 0 if {coding.bits} bits cannot hold it."
-            )
+            comment = f"Writes a whole number, or NAN if it is missing. Returns 0 if it is not of {coding.bits} bits."
+            bit = f"((uint64_t)value >> ({coding.bits - 1} - i)) & 1"
             body = [
                 f"const int fits = value >= 0 && value < {2.0**coding.bits} && value == floor(value);",
                 each,
-                f"    in[{place} + i] = !fits ? NAN : ((uint64_t)value >> ({coding.bits - 1} - i)) & 1 ? {high} : {low};",
+                f"    in[{place} + i] = !fits ? NAN : {bit} ? {high} : {low};",
                 "return fits || isnan(value);",
             ]
             return self._function(comment, f"int {name}(float *in, double value)", body)

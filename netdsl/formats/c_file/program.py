@@ -44,8 +44,7 @@ class Stepper:
         self.step: Block = [
             put(restless, 0.0),
             *before,
-            *one_step(forward, inputs, outputs, draw, missing, restless),
-            *when(equal(missing, 0), after),
+            *one_step(forward, inputs, outputs, draw, missing, restless, after),
             *when(missing > 0, [fill(answers, math.nan)]),
             put(self.status[()], where(missing, BAD_INPUT, where(restless, UNSETTLED, OK) if wiring.settles else OK)),
         ]
