@@ -1,0 +1,60 @@
+"""What an application is given, and what it gives back."""
+
+import operator
+from dataclasses import dataclass
+from pathlib import Path
+
+import netdsl
+
+SPECS = Path(__file__).parents[1] / "specs"
+COMPARISONS = {">": operator.gt, "≥": operator.ge, "<": operator.lt, "≤": operator.le, "=": operator.eq}
+
+
+class MissingData(netdsl.DataError):
+    """A data set that may not be shipped is not in the user's folder."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    data: Path | None = None  # the folder of data sets that may not be shipped
+    quick: bool = False  # fewer runs and epochs, for the tests
+
+    def file(self, name: str, source: str) -> Path:
+        """A file of the data folder. `source` says where to get it."""
+        if self.data is None or not (self.data / name).exists():
+            problem = f"`{name}` is not in `{self.data}`" if self.data else f"`{name}` needs a data folder"
+            raise MissingData(problem, help=f"get it from {source}, and name its folder with `--data`")
+        return self.data / name
+
+    def seeds(self, runs: int, quick: int = 1) -> range:
+        return range(quick if self.quick else runs)
+
+
+@dataclass(frozen=True)
+class Row:
+    """One figure of netdsl's, beside the published one and the bar that it should clear."""
+
+    measure: str
+    value: float
+    form: str = ".1%"  # how to write the value, the bar and the spread
+    spread: float | None = None  # the standard deviation over runs
+    published: str = ""
+    bar: tuple[str, float] | None = None  # such as ("≥", 0.9)
+    method: str = ""
+
+    @property
+    def met(self) -> bool:
+        return self.bar is None or bool(COMPARISONS[self.bar[0]](self.value, self.bar[1]))
+
+    def cells(self) -> dict[str, str]:
+        figure = format(self.value, self.form) + ("" if self.spread is None else f" ± {self.spread:{self.form}}")
+        bar = "" if self.bar is None else f"{self.bar[0]} {self.bar[1]:{self.form}}"
+        if self.bar is not None and not self.met:
+            figure += f", **short by {abs(self.value - self.bar[1]):{self.form}}**".replace("%", " points")
+        return {
+            "measure": self.measure,
+            "published": self.published,
+            "bar": bar,
+            "netdsl": figure,
+            "method": self.method,
+        }
