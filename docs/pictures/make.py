@@ -10,6 +10,7 @@ import netdsl
 HERE = Path(__file__).parent
 SPECS = HERE.parents[1] / "specs"
 
+RESHAPING = ("cascade", "rce", "art", "grow", "prune")
 CONVOLUTION = """network digits {
   input  image[16, 16]
   hidden c[_, _, 4]: relu
@@ -77,7 +78,10 @@ def diagrams():
     for name, spec in {"windows": CONVOLUTION, "elman": ELMAN, "shared": SHARED}.items():
         yield name, netdsl.parse(spec).draw()
     for spec in sorted(SPECS.glob("*.net")):
-        yield f"gallery/{spec.stem}", read(spec.stem).draw()
+        network = read(spec.stem)
+        if grown := any(getattr(step, "method", None) in RESHAPING for step in network.steps):
+            network = trained(network).network  # as written, it is only a seed
+        yield f"gallery/{spec.stem}", network.draw(weights="none" if grown else "auto")
 
 
 def plots():

@@ -109,6 +109,7 @@ class Canvas:
         """A curve from the shape `ends[0]` to `ends[1]`, or one that stands alone."""
         points, tips = list(path), ""
         arrow = max(LEAST_ARROWS.get(pen.head, 0), min(0.22 + 0.3 * pen.width, 0.62 if pen.width < 2 else 0.5))
+        self._points += corners(self.frame.page(path[0]), self.frame.turned(1j * pen.width))
         for mark, shape, last, near in ("s", pen.tail, 0, 1), ("e", pen.head, -1, -2):
             if shape != "none":  # the curve stops short, and Graphviz fills the gap with the arrowhead
                 tips += f"{mark},{self._listed([path[last]])} "

@@ -25,7 +25,7 @@ class Legend:
         widths = {entry: 40 + text_size(entry, 10).real for entry in self.entries}
         rows: list[list[str]] = []
         for entry in self.entries:
-            if not rows or sum(widths[each] for each in [*rows[-1], entry]) > max(260, high.real - low.real):
+            if not rows or sum(widths[each] for each in [*rows[-1], entry]) > max(330, high.real - low.real):
                 rows.append([])
             rows[-1].append(entry)
         for index, row in enumerate(rows):

@@ -41,8 +41,12 @@ class Pens:
         self.width = 1.1 if count <= 30 else 0.8 if count <= 120 else 0.55 if count <= 600 else 0.35
         sizes = [abs(self.weight(wire) or 0) for wire in scene.wires]
         self.largest = max(sizes, default=0)
-        heavy = sum(size > self.largest / 2 for size in sizes)  # too many broad lines would merge into a blot
+        # One huge weight would leave all the others as hairlines.
+        usual = sorted(filter(None, sizes))
+        self.full = min(self.largest, 3 * usual[int(0.85 * len(usual))]) if usual else 0
+        heavy = sum(size > self.full / 2 for size in sizes)  # too many broad lines would merge into a blot
         self.widest = min(0.8 + 2.2 * self.width, 0.5 + 60 / max(heavy, 1))
+        self._signs: set[str] = set()  # the colours that have been used
         self._kinds = replace(theme, frozen=theme.link) if self.largest else theme
 
     def weight(self, wire: Wire) -> float | None:
@@ -55,9 +59,6 @@ class Pens:
             self.legend.add("pruned", pen := Pen(theme.link, 1.0, "dotted"))
             return pen
         pen = Pen(theme.link, self.width if link else max(self.width, 1.0), head="normal")
-        if link and wire.target.block.threads and len(wire.target.block.layer.shape) > 1:
-            # Wires pass behind a map's nearer units, and should not compete with them.
-            pen = replace(pen, colour=theme.wash(theme.link, 0.65), width=0.7 * self.width)
         pen = kind_of_pen(wire.flow, any(wire.delays), pen, self._kinds, self.legend)
         if (weight := self.weight(wire)) is not None:
             return self._signed(pen, weight)
@@ -69,16 +70,21 @@ class Pens:
         return pens.pop() if len(pens) == 1 else Pen(self.theme.link, self.width, pens.pop().style)
 
     def explain_signs(self) -> None:
+        for sign, colour in ("positive", self.theme.positive), ("negative", self.theme.negative):
+            if colour in self._signs:
+                self.legend.add(sign, Pen(colour, 2))
         if self.largest:
-            self.legend.add("positive", Pen(self.theme.positive, 2))
-            self.legend.add("negative", Pen(self.theme.negative, 2))
-            self.legend.add(f"|w| = {number(self.largest)}", Pen(self.theme.link, self.widest))
+            self.legend.add(
+                f"|w| {'=' if self.full == self.largest else '≥'} {number(self.full)}",
+                Pen(self.theme.link, self.widest),
+            )
 
     def _signed(self, pen: Pen, weight: float) -> Pen:
-        theme, share = self.theme, abs(weight) / (self.largest or 1)
+        theme, share = self.theme, min(1.0, abs(weight) / (self.full or 1))
         if not weight:
             return replace(pen, colour=theme.link, width=0.5 * self.width)
         colour = theme.positive if weight > 0 else theme.negative
+        self._signs.add(colour)
         faded = theme.wash(colour, 0.45 + 0.55 * share) if theme.coloured else colour
         return replace(pen, colour=faded, width=0.35 + (self.widest - 0.35) * share)
 

@@ -186,7 +186,12 @@ class Scene:
     def _pairs(self, flow: Flow, sources: dict[int, Unit], targets: dict[int, Unit]) -> Iterator[tuple[Any, ...]]:
         kept = np.array(sorted(sources)), np.array(sorted(targets))
         link = flow.link
-        if link and self.subject.is_pruned(flow):
+        # Within a layer, a mask is what keeps the links from looping: the rest never were.
+        if (
+            link
+            and self.subject.is_pruned(flow)
+            and (link.source.layer != link.target.layer or flow.symmetric or all(flow.delays))
+        ):
             assert link.tensor and link.tensor.mask is not None
             cut = replace(flow, link=replace(link, tensor=replace(link.tensor, mask=~link.tensor.mask)))
             for source, target, delay, _ in _rows(self.subject.pairs(cut, *kept)):

@@ -64,9 +64,7 @@ class UnitView:
                 wire.path, self.pens.pen(wire), ends, self._wire_tip(wire) if self.options.tooltips else ""
             )
         for block in scene.blocks:
-            for start, end in block.threads:
-                thread = straight(block.centre + start, block.centre + end)
-                self.canvas.line(thread, Pen(self.theme.kinds[kind(block.layer)], 1.8))
+            self._lattice(block)
         in_a_row = set(self.placement.captions.values()) == {"heading"}
         if not in_a_row:
             self._captions(routes, None)
@@ -87,8 +85,8 @@ class UnitView:
         if block.lag:
             return [f"{layer.name}(t−{block.lag})"]
         computes = layer_words(subject.network.layers[layer.name], layer)
-        if block.part:
-            return [layer.name, *computes]
+        if block.part and block is not self.scene.of_layer[layer.name][0]:
+            return [layer.name]
         rules = [word for flow in subject.flows if block.ring and flow.spec for word in learning_words(flow.spec)]
         return [layer.name, subject.size_words(layer), *computes, *rules]
 
@@ -110,6 +108,16 @@ class UnitView:
             for step in -1, 0, 1:
                 dot = self.theme.muted
                 canvas.shape(block.centre + offset + 5.5 * step * direction, 2 + 2j, "circle", dot, Pen(dot, 0.4))
+
+    def _lattice(self, block: Block) -> None:
+        """A map's threads, over a veil that pales the wires passing behind its nearer units."""
+        colour = self.theme.kinds[kind(block.layer)]
+        if block.threads and len(block.layer.shape) > 1:
+            half = block.size.real / 2 + 5  # only a line can lie over other lines, so the veil is one, very broad
+            veil = Pen(self.theme.wash(colour, self.theme.tint / 2) + "c8", block.size.imag + 10)
+            self.canvas.line(straight(block.centre - half, block.centre + half), veil)
+        for start, end in block.threads:
+            self.canvas.line(straight(block.centre + start, block.centre + end), Pen(colour, 1.8))
 
     def _unit(self, unit: Unit, colour: str) -> None:
         canvas, theme, block, layer = self.canvas, self.theme, unit.block, unit.block.layer
@@ -226,7 +234,9 @@ class UnitView:
                 notes += pattern_words(flow.spec, flow.link)
             notes += learning_words(flow.spec)
             frozen = [each for each in self.subject.flows if each.tensor and each.tensor.frozen]
-            if flow in frozen and len(frozen) <= 3 and self.pens.largest:  # its colour is taken, and ends may merge
+            if (
+                flow in frozen and len(frozen) <= 3 and self.pens.largest and not target.part
+            ):  # its colour is taken, and ends may merge
                 notes.append("frozen")
         return notes
 

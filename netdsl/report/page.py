@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from netdsl import drawing
 from netdsl.drawing import plots
 from netdsl.drawing.plots.study import Study
+from netdsl.drawing.subject import is_map
 from netdsl.drawing.theme import theme_named
 from netdsl.drawing.words import counted
 from netdsl.errors import Error, warn
@@ -108,6 +109,8 @@ def _is_telling(kind: str, shown: list[str], study: Study) -> bool:
             return inputs <= 16
         case "fields":  # a table's columns may happen to be a square number
             return not any(coding.role == "input" for coding in study.encoding.columns) or inputs >= 49
+        case "umatrix" | "planes":  # prototypes that merely compete have no neighbours
+            return any(is_map(study.wiring, layer) for layer in study.wiring.layers.values())
         case "hinton":
             return study.model.size <= 4000 and "planes" not in shown
         case "lesions":

@@ -173,9 +173,14 @@ def confusion(plot: Plot, counts: Array, classes: Sequence[str], title: str) -> 
 
 
 def lattices(
-    plot: Plot, places: Array, values: Array, names: Sequence[str], hexagonal: bool, hits: Array | None = None
+    plot: Plot,
+    places: Array,
+    values: Array,
+    names: Sequence[str],
+    hexagonal: bool,
+    hits: Mapping[str, Array] | None = None,
 ) -> None:
-    """A panel for each row of values [panel, unit], with a cell at each unit's place (x, y), and a dot for its hits."""
+    """A panel for each row of values [panel, unit], with a cell at each unit's place (x, y), and a mark for its hits, by class."""
     width, height = np.ptp(places, axis=0) + 1
     inches = (4.0 if len(names) == 1 else 1.9) / max(width, height)
     panels = plot.panels(len(names), max(1.2, inches * width) + 0.9, max(0.8, inches * height) + 0.4, across=4)
@@ -190,16 +195,28 @@ def lattices(
         axes.set(xlim=(low[0], high[0]), ylim=(high[1], low[1]), aspect="equal", title=name)
         bare(axes)
         plot.colorbar(drawn, ax=axes, shrink=0.8, aspect=16, ticks=MaxNLocator(4)).outline.set_visible(False)
-        if hits is not None:
-            areas = (32 * inches) ** 2 * hits / hits.max()
-            axes.scatter(places[:, 0], places[:, 1], areas, plot.theme.ink, edgecolors=plot.theme.paper, linewidths=0.5)
-            axes.set_xlabel(f"dots: the rows that a unit wins, up to {hits.max():,}", size=8.5, color=plot.theme.muted)
+    if hits:
+        _hits(plot, panels[0], places, hits, 32 * inches)
 
 
-def settling(plot: Plot, states: Mapping[str, Array], energy: Array | None, step_name: str, outcome: str) -> None:
+def _hits(plot: Plot, axes: Axes, places: Array, hits: Mapping[str, Array], widest: float) -> None:
+    theme, most, entries = plot.theme, max(counts.max() for counts in hits.values()), []
+    for index, (name, counts) in enumerate(hits.items()):
+        colour = theme.ink if index == 0 else theme.nth(index)  # the first of the series is the cells' own colour
+        marker = MARKERS[index % len(MARKERS)]
+        x, y = places[counts > 0].T
+        areas = widest**2 * counts[counts > 0] / most
+        axes.scatter(x, y, areas, colour, marker=marker, edgecolors=theme.paper, linewidths=0.5)
+        entries.append((Line2D([], [], color=colour, marker=marker, linestyle=""), name))
+    axes.set_xlabel(f"marks: the rows that a unit wins, up to {most:,}", size=8.5, color=theme.muted)
+    plot.key(entries)
+
+
+def settling(
+    plot: Plot, states: Mapping[str, Array], energy: Array | None, steps: Array, step_name: str, outcome: str
+) -> None:
     """For each layer a strip of states [step, row, column], over the energy at each step."""
-    count = len(next(iter(states.values())))
-    picked = np.unique(np.linspace(0, count - 1, min(count, 7)).round().astype(int))
+    picked = np.unique(np.linspace(0, len(steps) - 1, 7).round().astype(int))
     heights = [max(0.3, min(1.2, 0.8 * each.shape[1] / each.shape[2])) for each in states.values()]
     heights += [1.7] * (energy is not None)
     plot.set_size_inches(max(4.4, 0.9 * len(picked) + 0.6), sum(heights) + 0.5 * len(heights))
@@ -209,14 +226,14 @@ def settling(plot: Plot, states: Mapping[str, Array], energy: Array | None, step
         for column, step in enumerate(picked):
             axes = plot.add_subplot(grid[row, column])
             axes.imshow(images[step], cmap=plot.amounts, norm=scale, interpolation="none")
-            axes.set_title("" if row else f"{step_name} {step}" if step else "start", size=8.5, pad=3)
-            axes.set_ylabel(name * (len(states) > 1 and not column))
+            axes.set_title("" if row else f"{step_name} {steps[step]}" if step else "start", size=8.5, pad=3)
+            axes.set_ylabel(name * (len(states) > 1 and not column), rotation=0, ha="right", va="center")
             bare(axes, plot.theme.link)
     if energy is None:
         plot.supxlabel(outcome, size=8.5, color=plot.theme.muted)
         return
     axes = plot.add_subplot(grid[-1, :])
-    axes.plot(energy, color=plot.theme.nth(0), marker="o", markersize=4, markevery=picked.tolist())
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.plot(steps, energy, color=plot.theme.nth(0), marker="o", markersize=4, markevery=picked.tolist())
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
     axes.set(xlabel=f"{step_name} ({outcome})" if outcome else step_name, ylabel="energy")
     axes.grid(axis="y")

@@ -15,7 +15,7 @@ from netdsl.errors import Error, suggest
 if TYPE_CHECKING:
     from netdsl.data.coding import Coding
 
-GRID = 160  # points along each side of a plane, or along a curve
+GRID = 300  # points along each side of a plane, or along a curve
 MOST_PANELS = 6
 MOST_POINTS = 20_000  # of each part
 MOST_STEPS = 2000  # of data that has many sequences
@@ -79,7 +79,7 @@ def fit(plot: Plot, study: Study) -> None:
     if [coding.coding for coding in study.encoding.inputs] != ["number"] or study.wiring.memory:
         pairs = {name: (actual[name], _thinned(_values(study, codings, study.outputs(name)))) for name in parts}
         return curves.agreement(plot, pairs, names)
-    line = _span(np.vstack([part.inputs for part, _ in parts.values()]), 0.03, 4 * GRID)[:, None]
+    line = _span(np.vstack([part.inputs for part, _ in parts.values()]), 0.03, 2 * GRID)[:, None]
     curve = (
         first.values(line),
         _values(study, codings, study.machine.predict(Examples(line.astype(study.machine.dtype)))),

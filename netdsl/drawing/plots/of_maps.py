@@ -20,7 +20,7 @@ def umatrix(plot: Plot, study: Study, layer: str | None = None) -> None:
     found, _ = _map(study, layer)
     nothing = Examples(np.zeros((1, sum(each.size for each in study.wiring.inputs)), study.machine.dtype))
     covered = survey(study.machine, next(iter(study.parts.values()), nothing), found.name, study.lattice)
-    hits = covered.hits.ravel() if study.parts else None
+    hits = _by_class(study, found, covered.hits.ravel()) if study.parts else None
     _draw(plot, study, found, covered.u_matrix.reshape(1, -1), ["mean distance to neighbours"], hits)
 
 
@@ -41,6 +41,23 @@ def planes(plot: Plot, study: Study, layer: str | None = None) -> None:
         plot.suptitle(f"the first {MOST_PLANES} of {len(names):,} inputs", size=10)
 
 
+def _by_class(study: Study, layer: Layer, hits: Array) -> dict[str, Array]:
+    """The hits of the units that answer each class, where the map is labelled."""
+    coding = study.encoding.targets[0]
+    onward = [
+        link for link in study.wiring.links if (link.source.layer, link.target.layer) == (layer.name, coding.layer)
+    ]
+    if (
+        coding.coding != "one_hot"
+        or len(onward) != 1
+        or (onward[0].source.size, onward[0].target.size) != (layer.size, coding.size)
+    ):
+        return {"": hits}
+    bias = study.wiring.layers[coding.layer].bias
+    nets = np.nan_to_num(study.dense(onward[0])[:, 0]).T + (study.machine.read(bias).ravel() if bias else 0)
+    return {str(label): hits * (nets.argmax(axis=1) == place) for place, label in enumerate(coding.labels)}
+
+
 def _map(study: Study, name: str | None) -> tuple[Layer, list[Link]]:
     for layer in maps_of(study.wiring):
         links = [link for link in study.wiring.links if link.target.layer == layer.name]
@@ -50,7 +67,9 @@ def _map(study: Study, name: str | None) -> tuple[Layer, list[Link]]:
     raise Unsuited(f"`{name}` is not a map" if name else "the network has no map", help=f"a map is, say, {EXAMPLE}")
 
 
-def _draw(plot: Plot, study: Study, layer: Layer, values: Array, names: list[str], hits: Array | None = None) -> None:
+def _draw(
+    plot: Plot, study: Study, layer: Layer, values: Array, names: list[str], hits: dict[str, Array] | None = None
+) -> None:
     """A third axis makes sheets, side by side."""
     lattice = study.lattice if len(layer.shape) > 1 else "block"
     points = lattice_points(layer.shape, lattice).astype(float)

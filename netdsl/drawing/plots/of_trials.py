@@ -29,12 +29,13 @@ def settling(plot: Plot, study: Study, input: Any = None) -> None:
     step = "sweep" if study.machine.is_random else "update"
     run = trace(study.machine, start, step)
     states = {}
-    for name, values in run.states.items():
+    for name, values in sorted(run.states.items(), key=lambda state: list(study.wiring.layers).index(state[0])):
         shape, side = study.wiring.layers[name].shape, math.isqrt(values.shape[1])
         rows = shape[0] if len(shape) > 1 else side if side > 2 and side**2 == values.shape[1] else 1
         states[name] = values.reshape(len(values), rows, -1)
     outcome = {True: "a fixed point is reached", False: "no fixed point is found", None: ""}[run.settled]
-    grids.settling(plot, states, run.energy, step, outcome)
+    numbers = run.sweeps if step == "sweep" else np.arange(len(run.sweeps))
+    grids.settling(plot, states, run.energy, numbers, step, outcome)
 
 
 def _damaged_example(study: Study) -> Examples:
