@@ -180,7 +180,7 @@ def lattices(
     hexagonal: bool,
     hits: Mapping[str, Array] | None = None,
 ) -> None:
-    """A panel for each row of values [panel, unit], with a cell at each unit's place (x, y), and a mark for its hits, by class."""
+    """Values [panel, unit], as a cell at each unit's place (x, y), with a mark for its hits, by class."""
     width, height = np.ptp(places, axis=0) + 1
     inches = (4.0 if len(names) == 1 else 1.9) / max(width, height)
     panels = plot.panels(len(names), max(1.2, inches * width) + 0.9, max(0.8, inches * height) + 0.4, across=4)
@@ -233,7 +233,10 @@ def settling(
         plot.supxlabel(outcome, size=8.5, color=plot.theme.muted)
         return
     axes = plot.add_subplot(grid[-1, :])
-    axes.plot(steps, energy, color=plot.theme.nth(0), marker="o", markersize=4, markevery=picked.tolist())
+    held = "steps-post" if steps[-1] >= len(steps) else "default"  # steps that are left out changed nothing
+    axes.plot(
+        steps, energy, drawstyle=held, color=plot.theme.nth(0), marker="o", markersize=4, markevery=picked.tolist()
+    )
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
     axes.set(xlabel=f"{step_name} ({outcome})" if outcome else step_name, ylabel="energy")
     axes.grid(axis="y")
