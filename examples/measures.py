@@ -1,8 +1,11 @@
 """What an application is given, and what it gives back."""
 
 import operator
-from dataclasses import dataclass
+import statistics
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import netdsl
 
@@ -30,6 +33,10 @@ class Setting:
         return range(quick if self.quick else runs)
 
 
+def written(value: float, spread: float | None, form: str) -> str:
+    return format(value, form) + ("" if spread is None else f" ± {spread:{form}}")
+
+
 @dataclass(frozen=True)
 class Row:
     """One figure of netdsl's, beside the published one and the bar that it should clear."""
@@ -41,13 +48,21 @@ class Row:
     published: str = ""
     bar: tuple[str, float] | None = None  # such as ("≥", 0.9)
     method: str = ""
+    table: str = ""  # the heading of a further table, if the row is not in the section's first
+    more: dict[str, str] = field(default_factory=dict)  # further cells, by their headings
+
+    @classmethod
+    def mean(cls, measure: str, runs: Iterable[float], form: str = ".1%", **rest: Any) -> "Row":
+        values = [float(value) for value in runs]
+        spread = statistics.stdev(values) if len(values) > 1 else None
+        return cls(measure, statistics.fmean(values), form, spread, **rest)
 
     @property
     def met(self) -> bool:
         return self.bar is None or bool(COMPARISONS[self.bar[0]](self.value, self.bar[1]))
 
     def cells(self) -> dict[str, str]:
-        figure = format(self.value, self.form) + ("" if self.spread is None else f" ± {self.spread:{self.form}}")
+        figure = written(self.value, self.spread, self.form)
         bar = "" if self.bar is None else f"{self.bar[0]} {self.bar[1]:{self.form}}"
         if self.bar is not None and not self.met:
             figure += f", **short by {abs(self.value - self.bar[1]):{self.form}}**".replace("%", " points")
@@ -56,5 +71,6 @@ class Row:
             "published": self.published,
             "bar": bar,
             "netdsl": figure,
+            **self.more,
             "method": self.method,
         }

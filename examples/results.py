@@ -6,6 +6,7 @@ import sys
 import time
 from argparse import ArgumentParser
 from importlib import import_module
+from itertools import groupby
 from pathlib import Path
 
 from examples import APPLICATIONS
@@ -18,8 +19,11 @@ MARK = re.compile(r"^<!-- examples/(\w+)\.py writes this section -->\n", re.MULT
 
 def table(rows: list[Row]) -> str:
     cells = [row.cells() for row in rows]
-    headings = [heading for heading in cells[0] if any(each[heading] for each in cells)]
-    lines = [" | ".join(headings), *(" | ".join(each[h].replace("|", r"\|") for h in headings) for each in cells)]
+    headings = [heading for heading in max(cells, key=len) if any(each.get(heading) for each in cells)]
+    lines = [
+        " | ".join(headings),
+        *(" | ".join(each.get(h, "").replace("|", r"\|") for h in headings) for each in cells),
+    ]
     lines = [f"| {line} |" for line in lines]
     return "\n".join([lines[0], "|---" * len(headings) + "|", *lines[1:]])
 
@@ -27,7 +31,10 @@ def table(rows: list[Row]) -> str:
 def section(name: str, setting: Setting) -> str:
     application = import_module(f"examples.{name}")
     title, _, prose = str(application.__doc__).strip().partition("\n")
-    return f"## {title.removesuffix('.')}\n\n{prose.strip()}\n\n{table(application.results(setting))}\n"
+    parts = [f"## {title.removesuffix('.')}", prose.strip()]
+    for heading, rows in groupby(application.results(setting), lambda row: row.table):
+        parts += [heading and f"### {heading}", table(list(rows))]
+    return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def rewrite(page: Path, name: str, text: str) -> None:
