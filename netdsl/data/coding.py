@@ -22,7 +22,7 @@ ABSTENTIONS = ("unknown", "ambiguous")  # the answers when no class is claimed, 
 def voted(units: NDArray[Any]) -> NDArray[Any]:
     """The place of the one unit that is on; or else, counting on from the last unit, of one of the `ABSTENTIONS`."""
     claims = np.count_nonzero(units, axis=1)
-    return np.where(claims == 1, units.argmax(axis=1), units.shape[1] + (claims > 1))
+    return np.asarray(np.where(claims == 1, units.argmax(axis=1), units.shape[1] + (claims > 1)))
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -116,7 +117,10 @@ class Cascade:
         phases = self._phases(features)
         while True:
             linked = ~np.isnan(stack.output)
-            weights, curves, worst = phases.train_outputs(np.nan_to_num(stack.output), linked & ~self._frozen(stack))
+            train = partial(phases.train_outputs, np.nan_to_num(stack.output), linked & ~self._frozen(stack))
+            weights, curves, worst = train(options["epochs"])
+            if self.parts[1:] and "tolerance" not in options and curves[-1, 1] > curves[:, 1].min():
+                weights, curves, worst = train(int(curves[:, 1].argmin()))  # again, as far as validation was best
             stack, score = replace(stack, output=np.where(linked, weights, np.nan)), curves[-1, len(self.parts) - 1]
             if not (np.isfinite(curves[-1]).all() and np.isfinite(weights).all()):
                 return

@@ -58,11 +58,15 @@ def rce(task: Task) -> History:
         put_link(network, cell.name, output.name, distance=..., weights=votes.astype(int), **unmasked)
         machine.rewire(network)
 
-    example = _present(cells, squares, kinds, cells.of_example("class", classes)[cells.row], radius, margin)
+    torn = _contradicted(inputs, classes)
+    kind, widest = (
+        cells.of_example(name, it)[cells.row] for name, it in [("class", classes), ("widest", ~torn * radius**2)]
+    )
+    example = _present(cells, squares, kinds, kind, widest, margin)
     history = cells.learn(example, {cells.vectors: centres, squares: radii**2, kinds: owners}, keep, "cells")
     history.notes.insert(0, f"`{cell.name}` has {counted(machine.wiring.layers[cell.name].size, 'cell')}.")
-    if torn := _contradicted(inputs, classes):
-        history.notes.append(f"No cell can hold the {torn:,} examples whose very inputs also have another class.")
+    if torn.any():
+        history.notes.append(f"No cell can hold the {torn.sum():,} examples whose very inputs also have another class.")
     return history
 
 
@@ -90,14 +94,13 @@ def _known(machine: Machine, cell: Layer, inward: Link, outward: Link) -> tuple[
     return tuple(part[kept] for part in parts)
 
 
-def _present(cells: Prototypes, squares: Buffer, kinds: Buffer, kind: Expr, radius: float, margin: float) -> Block:
+def _present(cells: Prototypes, squares: Buffer, kinds: Buffer, kind: Expr, widest: Expr, margin: float) -> Block:
     """All distances are squared. Spare places have a radius of 0, and so never fire."""
     each, distances = cells.each, cells.column("distances")
     covered, wronged, nearest = (Buffer(name)[()] for name in ("covered", "wronged", "nearest"))
     gap, distance, square = cells.vector(each) - cells.x, distances[each], squares[each]
     own, fires = equal(kinds[each], kind), distance < square
     rival = (1.0 - own) * (cells.number < cells.count)
-    widest = Buffer("widest", initial=float(radius) ** 2)[()]
     found = [
         put(nearest, -widest),
         raise_to(nearest, where(rival, -distance, -math.inf)),
@@ -118,7 +121,8 @@ def _present(cells: Prototypes, squares: Buffer, kinds: Buffer, kind: Expr, radi
     ]
 
 
-def _contradicted(inputs: NDArray[Any], classes: NDArray[Any]) -> int:
+def _contradicted(inputs: NDArray[Any], classes: NDArray[Any]) -> NDArray[Any]:
+    """Which examples have a twin of another class. Their cells would be shrunk to nothing and made again for ever."""
     rows = np.ascontiguousarray(inputs + 0.0).view(f"V{inputs.shape[1] * inputs.itemsize}").ravel()
     _, first, same = np.unique(rows, return_index=True, return_inverse=True)
-    return int(np.isin(same, same[classes != classes[first][same]]).sum())
+    return np.isin(same, same[classes != classes[first][same]])

@@ -95,9 +95,9 @@ class Phases:
         for buffer, values in self._given.items():
             self.kernel[buffer] = values
 
-    def train_outputs(self, weights: Array, free: Array) -> tuple[Array, Array, float]:
+    def train_outputs(self, weights: Array, free: Array, epochs: int) -> tuple[Array, Array, float]:
         """The new weights, the training and validation loss after each epoch from 0, and the largest error."""
-        kernel, epochs = self.kernel, self.task.options["epochs"]
+        kernel = self.kernel
         kernel[self.free][:, : free.shape[1]] = free
         kernel[self.curves] = np.zeros((epochs + 1, 2))
         weights = self._run(self.outputs, weights, epochs)
@@ -123,7 +123,7 @@ class Phases:
     def _unless_done(self, step: Block, done: Expr | float = 0.0) -> Block:
         """The last turn only measures, so what it finds is true of the weights that are handed back."""
         score, mark, waited = self._score, self._mark, self._waited
-        moved = (score < mark) * (abs(mark - score) >= PROGRESS * abs(score))
+        moved = abs(mark - score) > PROGRESS * abs(score)
         return [
             put(self.ran[()], self._turn),
             put(waited, where(moved, 0, waited + 1)),
