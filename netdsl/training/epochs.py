@@ -6,6 +6,7 @@ import math
 import time
 from collections.abc import Callable
 from functools import wraps
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from netdsl.graph import initial_values
 from netdsl.ir import Block, Buffer
 from netdsl.runtime.interrupts import run_interruptibly
+from netdsl.training import head_starts
 from netdsl.training.history import History
 from netdsl.training.job import Job
 from netdsl.training.stopping import MOST_AT_ONCE, Stopping
@@ -55,15 +57,24 @@ class Epochs:
         self.learned = {f"weights/{tensor.key}": job.weights[tensor] for tensor in job.tensors}
         self.buffers = self.learned | job.states | job.passing
         self.tolerances = np.atleast_1d(self.options.get("tolerance", [])).astype(kernel.dtype)
+        # Each restart is a run with each of the settings, all from the same start.
+        self.settings = [
+            dict(zip(job.choices, each, strict=True)) for each in product(*map(self.options.get, job.choices))
+        ]
+        if len(self.settings) > 1 and not self.stopping.validates:
+            remedy = "give one number, or data with a validation part"
+            raise task.fault(f"choosing among values of `{min(job.choices)}` needs validation data", remedy)
+        self.start: Arrays = {}
         self.now: Arrays = {}
         self.kept: Arrays = {}
+        self.ahead: list[Arrays] = []  # later runs that have had a head start
         self.checkpointed = time.perf_counter()
 
     def run(self) -> History:
         self._recall()
         try:
             self._train()
-            while not self._is_met() and self.runs < self.options.get("restarts", 1):
+            while not self._is_met() and self.runs < self.options.get("restarts", 1) * len(self.settings):
                 self._restart()
                 self._train()
         except BaseException:  # Ctrl-C, or a fault in the user's own loss or `watch`
@@ -97,29 +108,55 @@ class Epochs:
         elif (key := self.job.epoch.value.name) in memory:  # other weights are moving now, but random draws go on
             self._restore({key: memory[key]})
         self._begin(0)
+        self.start = self.now if len(self.settings) > 1 else {}
         if saved := _within(memory, UNFINISHED + "now/"):
             self._restore(saved)
-            self.now, self.kept = self.now | saved | self._copy(self.buffers), _within(memory, UNFINISHED + "kept/")
+            self.now = self.now | saved | self._copy(self.buffers)
+            self.start, self.kept = (_within(memory, UNFINISHED + part) for part in ("start/", "kept/"))
 
     def _restart(self) -> None:
         for buffer in (self.job.states | self.job.passing).values():
             self.kernel[buffer] = buffer.initial
-        for tensor in self.job.tensors:
-            buffer = self.job.weights[tensor]
-            self.kernel[buffer] = initial_values(tensor, self._seed(self.runs)).reshape(buffer.shape)
+        if restart := self.runs // len(self.settings):
+            for tensor in self.job.tensors:
+                buffer = self.job.weights[tensor]
+                self.kernel[buffer] = initial_values(tensor, self._seed(restart)).reshape(buffer.shape)
+        else:
+            self._restore(self.start)
         self._begin(self.runs)
+
+    def _catch_up(self) -> None:
+        """Take this run's head start, first giving one to it and to the runs that follow."""
+        if not self.ahead:
+            starts = [self.now]
+            while len(starts) < head_starts.LANES and self.runs < self.options["restarts"]:
+                self._restart()
+                starts.append(self.now)
+            self.now = starts[0]
+            lanes = head_starts.HeadStarts(self, starts, self._seed(self.runs - 1))
+            try:
+                lanes.run(self._tell)
+            finally:
+                self.ahead = [lanes.state(lane) for lane in range(len(starts))]
+                self.now = self.ahead[0]
+        self.now = self.ahead.pop(0)
+        self._restore(self.now)
 
     def _begin(self, run: int) -> None:
         self.now = self._copy(self.buffers) | {"run": np.array(run), "curves": np.empty((0, 2)), "met": np.empty(0)}
 
-    def _seed(self, run: int) -> int:
-        return int(np.random.SeedSequence([self.machine.seed, run]).generate_state(1)[0] >> 1)
+    def _seed(self, restart: int) -> int:
+        return int(np.random.SeedSequence([self.machine.seed, restart]).generate_state(1)[0] >> 1)
 
     # ---- One run
 
     def _train(self) -> None:
-        kernel, job, run = self.kernel, self.job, self.runs - 1
-        kernel[job.seed], kernel[job.backoff] = self._seed(run), self.options.get("backoff", 1) ** run
+        if head_starts.are_worthwhile(self):
+            self._catch_up()
+        kernel, job, (restart, setting) = self.kernel, self.job, divmod(self.runs - 1, len(self.settings))
+        kernel[job.seed], kernel[job.backoff] = self._seed(restart), self.options.get("backoff", 1) ** restart
+        for name, value in self.settings[setting].items():
+            kernel[job.choices[name]] = value
         count, most = 1, MOST_AT_ONCE
         while left := self.options["epochs"] - len(self.now["curves"]):
             if self._is_met() or self.stopping.has_stalled(kernel):
@@ -183,7 +220,8 @@ class Epochs:
         if self.task.checkpoint and time.perf_counter() - self.checkpointed > CHECKPOINT_EVERY:
             self._hand_back()
             rest = {key: array for key, array in self.now.items() if key not in self.learned | self.job.states}
-            self.machine.memory |= _under(UNFINISHED + "now/", rest) | _under(UNFINISHED + "kept/", self.kept)
+            for part, arrays in ("now/", rest), ("start/", self.start), ("kept/", self.kept):
+                self.machine.memory |= _under(UNFINISHED + part, arrays)
             self.task.checkpoint()
             self.checkpointed = time.perf_counter()
 
@@ -205,7 +243,9 @@ class Epochs:
             pairs = zip(self.tolerances, met, strict=False)
             history.notes += [f"The tolerance {level:g} was met after {epochs:,} epochs." for level, epochs in pairs]
         if self.runs > 1:
-            history.notes.append(f"Of {self.runs:,} runs, number {int(state['run']) + 1:,} is kept.")
+            run = int(state["run"])
+            chosen = "".join(f", with {name}={it:g}" for name, it in self.settings[run % len(self.settings)].items())
+            history.notes.append(f"Of {self.runs:,} runs, number {run + 1:,} is kept{chosen}.")
         return history
 
     def _copy(self, buffers: dict[str, Buffer]) -> Arrays:

@@ -38,7 +38,8 @@ class Stopping:
         job.passing |= {f"best/{tensor.key}": buffer for tensor, buffer in self.best.items()}
         self.epochs = Buffer("epochs", integer=True, initial=options["epochs"])[()]
 
-        stop, halt = Buffer("stop", integer=True)[()], job.halt[()]
+        self.stop = Buffer("stop", integer=True)
+        stop, halt = self.stop[()], job.halt[()]
         turn = axis(64, where(stop + halt, 0, self.asked[()]))
         after: Block = [put(self.curves[turn, 0], job.loss), add(job.done, 1), add(job.epoch, 1)]
         reasons = 1.0 - (abs(job.loss) < math.inf) + job.finished + sum(flag[()] for flag in self.early.values())

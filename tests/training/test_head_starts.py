@@ -1,0 +1,45 @@
+"""Restarts of a tiny network run side by side, and must end as they would one after another."""
+
+import numpy as np
+import pytest
+
+import netdsl
+from netdsl.training import head_starts
+
+X = np.array([[1, 0], [0, 0], [0, 1], [1, 1]], float)
+Y = np.array([[1], [0], [1], [0]], float)
+
+
+def fitted(monkeypatch, least_steps, engine, spec="2-2-1", **options):
+    monkeypatch.setattr(head_starts, "LEAST_STEPS", least_steps)
+    model = netdsl.load(spec, precision="float64", engine=engine, seed=3)
+    history = model.fit(X, Y, shuffle=False, **options)
+    return model, history
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"method": "sgd", "rate": 2, "momentum": 0.5, "epochs": 60, "restarts": 19},
+        {"method": "sgd", "rate": 3, "epochs": 330, "restarts": 16, "tolerance": [0.45, 0.3]},
+        {"method": "adam", "rate": "decay(0.5, 0.1)", "batch": 3, "epochs": 80, "restarts": 5, "patience": 4},
+    ],
+)
+def test_the_same_run_is_kept(monkeypatch, options):
+    (alone, expected), (together, history) = (fitted(monkeypatch, n, "native", **options) for n in (10**9, 0))
+    assert (history.stopped, history.notes, history.restarts) == (expected.stopped, expected.notes, expected.restarts)
+    np.testing.assert_allclose(history.loss, expected.loss, rtol=1e-6)
+    np.testing.assert_allclose(together.parameters, alone.parameters, rtol=1e-5)
+
+
+def test_the_engines_agree(monkeypatch):
+    options = {"method": "sgd", "epochs": 5, "restarts": 4, "tolerance": 0.01}
+    native, reference = (fitted(monkeypatch, 0, engine, **options)[0] for engine in ("native", "numpy"))
+    np.testing.assert_allclose(native.parameters, reference.parameters, rtol=1e-9)
+
+
+def test_runs_that_diverge_give_way_to_one_that_does_not(monkeypatch):
+    network = netdsl.parse("network n = 2-1: output=linear")
+    monkeypatch.setattr(head_starts, "LEAST_STEPS", 0)
+    history = netdsl.Model(network).fit(X, Y, "sgd", rate=100, backoff=0.1, restarts=4, epochs=200)
+    assert history.loss[-1] < 0.2
