@@ -41,6 +41,11 @@ class Kernel(ABC):
     def bind(self, buffer: Buffer, array: NDArray[Any]) -> None:
         self.arrays[buffer] = array
 
+    def unbind(self) -> None:
+        """Let go of the caller's arrays."""
+        for buffer in [buffer for buffer in self.arrays if buffer.external]:
+            del self.arrays[buffer]
+
     @abstractmethod
     def run(self) -> None: ...
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -15,14 +16,15 @@ from netdsl.backends import ENGINES, Kernel
 from netdsl.errors import DataError, Error, suggest, warn
 from netdsl.formula import Expr
 from netdsl.graph import Network, initial_values
-from netdsl.graph.wiring import Tensor
-from netdsl.ir import Block, Buffer, Program, put
+from netdsl.graph.wiring import Tensor, Window, Wiring
+from netdsl.ir import Block, Program
 from netdsl.plan import Forward, Weights
 from netdsl.runtime.dataset import Dataset
-from netdsl.runtime.interrupts import OPERATIONS_PER_SECOND, halt_flag, run_interruptibly
+from netdsl.runtime.interrupts import OPERATIONS_PER_SECOND
 from netdsl.runtime.limits import require_memory, require_room
-from netdsl.runtime.passes import Learning, Measure
 from netdsl.runtime.prediction import Feedback, Predictor, Stream
+from netdsl.runtime.runners import Pool
+from netdsl.runtime.scoring import Scorer
 from netdsl.runtime.vector import Vector
 
 if TYPE_CHECKING:
@@ -58,7 +60,7 @@ class Machine:
         self.memory: dict[str, NDArray[Any]] = {}
         formulas = [layer.formula for layer in wiring.layers.values() if layer.formula]
         self.is_random = any(node.op == "random" for formula in formulas for node in formula.walk())
-        self._pools: dict[Hashable, list[Any]] = {}
+        self._pool, self._work = Pool(), _work(wiring)
         self._rows: list[Stream] = []
         self._version += 1
         for tensor in wiring.tensors:
@@ -108,18 +110,11 @@ class Machine:
                 raise Error(f"no layer is named `{name}`", help=suggest(str(name), self.wiring.layers))
         data = Dataset(self.wiring, examples, targets=False)
         key = names, 1 if data.count < 8 else 64, bool(data.traits.longest), tuple(feedback)
-        pool = self._pools.setdefault(key, [])
-        try:
-            predictor: Predictor = pool.pop()
-        except IndexError:
-            predictor = Predictor(self, *key)
-        try:
+        with self._pool.lend(key, lambda: Predictor(self, *key)) as predictor:
             return predictor(data)
-        finally:
-            pool.append(predictor)
 
     def predict_row(self, inputs: Any) -> NDArray[Any]:
-        pool = self._rows
+        pool = self._rows  # as `Pool` does, but a context manager would double the time of this call
         try:
             stream = pool.pop()
         except IndexError:
@@ -134,24 +129,18 @@ class Machine:
         return Stream(self)
 
     def loss(self, examples: Examples, loss: Expr | None = None) -> float:
-        data, weights, result, halt = self._scored(examples), Weights(self.wiring), Buffer("loss"), halt_flag()
-        block = Measure(self, weights, data, self.draw()).mean_loss(result[()], loss, halt[()])
-        return float(self._run(block, weights, data, halt)[result])
+        return self._score(examples, loss, with_gradient=False)[0]
 
     def gradient(self, examples: Examples, loss: Expr | None = None) -> tuple[float, NDArray[Any]]:
-        data, weights, result, halt = self._scored(examples), Weights(self.wiring), Buffer("loss"), halt_flag()
-        means = {tensor: buffer.like("gradient") for tensor, buffer in weights.items() if not tensor.frozen}
-        learning = Learning(self, weights, data, means, options={"loss": loss}, draw=self.draw())
+        return self._score(examples, loss, with_gradient=True)
 
-        def keep(tensor: Tensor) -> Block:
-            at = means[tensor].axes()
-            return [put(means[tensor][at], learning.mean(tensor, at))]
-
-        kernel = self._run(learning.epoch(keep, result[()], stop=halt[()]), weights, data, halt)
-        gradient = Vector(means, self.dtype)
-        for tensor, buffer in means.items():
-            gradient.write(tensor, kernel[buffer].reshape(tensor.shape))
-        return float(kernel[result]), gradient.values
+    def _score(self, examples: Examples, loss: Expr | None, with_gradient: bool) -> tuple[float, NDArray[Any]]:
+        data = Dataset(self.wiring, examples)
+        if not data.traits.targets or not data.scored:
+            raise DataError("there are no targets to measure a loss against", help="give at least one example a target")
+        key = data.traits, data.count, loss, with_gradient
+        with self._pool.lend(key, lambda: Scorer(self, data, loss, with_gradient)) as scorer:
+            return scorer(data)
 
     # For those who write programs.
 
@@ -185,26 +174,17 @@ class Machine:
 
     def seconds_for(self, rows: int) -> float:
         """A high guess at the time of a forward pass."""
-        work = sum(
-            link.target.size * min(link.source.size, link.tensor.count if link.tensor else 9)
-            for link in self.wiring.links
-        )
-        return (
-            rows * (100 + work) * max((group.steps for group in self.wiring.settles), default=1) / OPERATIONS_PER_SECOND
-        )
+        return rows * self._work / OPERATIONS_PER_SECOND
 
-    def _scored(self, examples: Examples) -> Dataset:
-        data = Dataset(self.wiring, examples)
-        if not data.traits.targets or not data.scored:
-            raise DataError("there are no targets to measure a loss against", help="give at least one example a target")
-        return data
 
-    def _run(self, block: Block, weights: Weights, data: Dataset, halt: Buffer) -> Kernel:
-        kernel = self.load(block)
-        self.pack(kernel, weights)
-        data.bind(kernel)
-        run_interruptibly(kernel, halt, self.seconds_for(data.rows))
-        return kernel
+def _work(wiring: Wiring) -> int:
+    """About how many multiply-adds one row takes."""
+    total = 100
+    for link in wiring.links:
+        weights = link.tensor.count if link.tensor else 0
+        uses = math.prod(link.pattern.positions) if isinstance(link.pattern, Window) else 1
+        total += link.source.size + weights * uses
+    return total * max((group.steps for group in wiring.settles), default=1)
 
 
 @cache

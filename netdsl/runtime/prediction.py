@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.errors import DataError, Error, warn
+from netdsl.errors import DataError, warn
 from netdsl.formula import Expr, call, equal, lift, where
 from netdsl.graph.wiring import Layer
 from netdsl.ir import Block, Buffer, Statement, add, axis, put, when
-from netdsl.plan import Feed, Forward, Source, Traits, Weights
+from netdsl.plan import Feed, Forward, Source, Traits
 from netdsl.runtime.dataset import Dataset
-from netdsl.runtime.interrupts import halt_flag, run_interruptibly
 from netdsl.runtime.passes import RUN, tile_rows
+from netdsl.runtime.runners import Runner
 
 if TYPE_CHECKING:
     from netdsl.runtime.machine import Machine
@@ -23,26 +23,12 @@ if TYPE_CHECKING:
 Feedback = tuple[int, int, int, float, float]  # input[t] = scale * output[t - lag] + offset: those five, units first
 
 
-class _Runner:
-    """A kernel that keeps its copy of the weights up to date."""
-
-    def __init__(self, machine: Machine, weights: Weights, block: Block) -> None:
-        self.machine, self.weights, self.version = machine, weights, -1
-        self.is_random = machine.is_random
-        self.kernel = machine.load(block)
-
-    def refresh(self) -> None:
-        if self.weights.keys() != self.machine.vector.slices.keys():
-            raise Error("the network has changed since this stream began", help="call `stream()` again")
-        self.version = self.machine.version
-        self.machine.pack(self.kernel, self.weights)
-
-
-class Predictor(_Runner):
+class Predictor(Runner):
     def __init__(
         self, machine: Machine, layers: Sequence[str], rows: int, sequences: bool, feedback: Sequence[Feedback]
     ) -> None:
-        wiring, weights = machine.wiring, Weights(machine.wiring)
+        super().__init__(machine)
+        wiring, weights = machine.wiring, self.weights
         steps = RUN if sequences and not feedback else 1
         history = {layer.name: max((lag for _, _, lag, _, _ in feedback), default=0) for layer in wiring.outputs}
         forward = machine.forward(weights, tile_rows(wiring, rows, steps), steps, uneven=True, history=history)
@@ -50,33 +36,29 @@ class Predictor(_Runner):
         self.width = sum(wiring.layers[name].size for name in layers)
         self.outputs = Buffer("outputs", (0, self.width), external=True)
         self.draw, self.spare = Buffer("draw", integer=True), Buffer("spare_row", integer=True)
-        self.halt, self.restless = halt_flag(), Buffer("restless")
+        self.restless = Buffer("restless")
         feed = Feed(forward, self.source, self.draw[()])
         row = where(feed.present, feed.row, self.spare[()]) if sequences else feed.place
         body = [*_fed_back(forward, feedback), *forward.body, *_joined(forward, layers, self.outputs, row)]
         body += [add(self.restless[()], feed.present * each.restless) for each in forward.settlings]
-        super().__init__(machine, weights, feed.tiles(0, self.source.count[()], body, stop=self.halt[()]))
+        self.load(feed.tiles(0, self.source.count[()], body, stop=self.halt[()]))
 
     def __call__(self, data: Dataset) -> NDArray[Any]:
         machine, kernel = self.machine, self.kernel
-        if self.version != machine.version:
-            self.refresh()
         outputs = np.empty((data.rows + self.rows, self.width), machine.dtype)  # a last tile writes past the end
-        data.bind(kernel, self.source)
         kernel[self.outputs], kernel[self.spare], kernel[self.restless] = outputs, data.rows, 0
         kernel[self.draw] = machine.draw()
-        run_interruptibly(kernel, self.halt, machine.seconds_for(data.rows))
-        for buffer in self.outputs, self.source.inputs:  # a kernel in the pool must not keep them alive
-            kernel[buffer] = np.empty(buffer.shape)
+        self.run_over(data, self.source)
         _report_restless(int(kernel[self.restless]), data.rows)
         return outputs[: data.rows]
 
 
-class Stream(_Runner):
+class Stream(Runner):
     """A network run one step at a time. It keeps its state from each `step` to the next, until `reset`."""
 
     def __init__(self, machine: Machine) -> None:
-        wiring, weights = machine.wiring, Weights(machine.wiring)
+        super().__init__(machine)
+        wiring, weights = machine.wiring, self.weights
         forward = machine.forward(weights)
         inputs = Buffer("inputs", (sum(layer.size for layer in wiring.inputs),))
         outputs = Buffer("outputs", (1, sum(layer.size for layer in wiring.outputs)))
@@ -85,8 +67,9 @@ class Stream(_Runner):
         missing = Buffer("missing", scratch=True)[()]
         block = [*when(control[0], forward.rest), put(control[0], 0)]
         block += one_step(forward, inputs, outputs, control[1], missing, control[3])
-        super().__init__(machine, weights, [*block, put(control[2], missing)])
+        self.load([*block, put(control[2], missing)])
         self._inputs, self._outputs = self.kernel[inputs], self.kernel[outputs][0, :]
+        self._is_random = machine.is_random
         self._control, self._run = self.kernel[control].data, self.kernel.runner()
 
     def reset(self) -> None:
@@ -105,7 +88,7 @@ class Stream(_Runner):
                 f"this network takes {self._inputs.size} numbers at a time", help=f"it was given {inputs!r:.80}"
             ) from None
         control = self._control
-        if self.is_random:
+        if self._is_random:
             control[1] = self.machine.draw()
         self._run()
         if control[2]:

@@ -43,6 +43,10 @@ class NativeKernel(Kernel):
             self._words[self._places[buffer].offset // 8] = array.ctypes.data
             self._unbound.discard(buffer)
 
+    def unbind(self) -> None:
+        super().unbind()
+        self._unbound = {buffer for buffer in self.program.buffers if buffer.external}
+
     def run(self) -> None:
         if self._unbound:
             raise ValueError(f"nothing is bound to {self._unbound}")
