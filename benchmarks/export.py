@@ -29,6 +29,7 @@ SHAPES = [
     ((64, 64, 10), "tanh", False),
     ((100, 16, 5), "sigmoid", False),
     ((125, 2, 1), "sigmoid", False),
+    ((125, 1), "sigmoid", False),
     ((203, 80, 26), "sigmoid", False),
     ((784, 256, 10), "sigmoid", False),
 ]

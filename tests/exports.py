@@ -58,6 +58,15 @@ CORNERS = {
           x -> c: one_to_one, distance
           {a, b, c} -> y
         }""",
+    "narrow_and_sparse": f"""
+        network n {{
+          input x[101]
+          hidden one: tanh
+          hidden h[7]: satlins
+          output y[15] = x[3:18] * one + sum(h)
+          x -> one
+          x -> h: pairs({[3 * k % 101 for k in range(40)]}, {[k * k % 7 for k in range(40)]}), delay=[0, 2]
+        }}""",
     "awkward_names": """
         network n {
           input int, "in"[2], "*/ NAN /*"

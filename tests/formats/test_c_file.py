@@ -31,6 +31,7 @@ OPTIMISED = (
     "gallery_tdnn",
     "gallery_hopfield",
     "irregular",
+    "narrow_and_sparse",
     "random_1",
     "random_2",
 )

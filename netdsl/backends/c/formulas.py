@@ -10,6 +10,7 @@ from netdsl.backends.c import library
 from netdsl.backends.c.storage import Storage
 from netdsl.backends.c.text import number
 from netdsl.formula import Expr
+from netdsl.ir import axes_of, loads
 
 CHOICE, COMPARISON, SUM, PRODUCT, PREFIX, ATOM = range(6)  # how tightly each binds
 COMPARISONS = {"lt": "<", "le": "<=", "eq": "==", "ne": "!="}
@@ -33,8 +34,8 @@ class Formulas:
     ) -> None:
         self.storage, self.in_row, self.preamble = storage, in_row, list[str]()
         self._done = {index: Code(name, True) for index, name in counters.items()}
-        nodes = {node for formula in shared for node in formula.walk() if node.op != "load"}
-        self._uses = Counter(arg for node in nodes for arg in node.args if arg.args and arg.op != "load")
+        nodes = {node for formula in shared for node in formula.walk()}
+        self._uses = Counter(arg for node in nodes for arg in node.args if _deserves_name(arg))
 
     def __call__(self, expr: Expr) -> Code:
         if expr not in self._done:
@@ -59,7 +60,7 @@ class Formulas:
 
     def condition(self, expr: Expr) -> str:
         code = self(expr)
-        return code.text if expr.op in COMPARISONS else f"{code.within(SUM)} != 0"
+        return code.within(COMPARISON) if expr.op in COMPARISONS else f"{code.within(SUM)} != 0"
 
     def _alike(self, *args: Expr) -> list[Code]:
         """Integers if all are. A comparison counts as the real 1 or 0, as it does in the engines."""
@@ -81,6 +82,8 @@ class Formulas:
                 return Code(f"-{a.within(ATOM)}", a.whole, PREFIX)
             case "where", (condition, *args):
                 a, b = self._alike(*args)
+                if self.in_row and not a.whole and self.storage.real == "float":
+                    return Code(f"pick({self.condition(condition)}, {a.text}, {b.text})", False)
                 return Code(f"{self.condition(condition)} ? {a.within(SUM)} : {b.within(SUM)}", a.whole, CHOICE)
             case "eq" | "ne", (left, right) if left == right:
                 return Code(f"{'!' * (expr.op == 'eq')}isnan({self.real(left).text})", True, PREFIX)
@@ -105,6 +108,13 @@ class Formulas:
     def element(self, load: Expr) -> str:
         array = self.storage[load.value]
         return array.element([self.whole(load.args[d]).text for d in array.order])
+
+
+def _deserves_name(node: Expr) -> bool:
+    """Anything worked out from memory, and an index read from a table; not a plain element or a sum of counters."""
+    if node.op == "load":
+        return bool(node.value.integer and axes_of(node))
+    return bool(loads(node))
 
 
 def _call(name: str, args: Sequence[Code], whole: bool) -> Code:

@@ -57,6 +57,8 @@ static inline float exp_plus(float x, float c)
     power.bits <<= 23;
     return (power.value + c) + power.value * (r + r2 * tail);
 }""",
+    "row_min": "static inline float row_min(float a, float b) { return pick(a < b, a, b); }",
+    "row_max": "static inline float row_max(float a, float b) { return pick(a > b, a, b); }",
     "row_exp": "static inline float row_exp(float x) { return pick(x > 88.0f, INFINITY, exp_plus(x, 0.0f)); }",
     "row_sigmoid": "static inline float row_sigmoid(float x) { return 1.0f / exp_plus(-x, 1.0f); }",
     "row_tanh": """\
@@ -81,7 +83,7 @@ _DOUBLE = {"sigmoid": "static inline double sigmoid(double x) { return 1.0 / (1.
 
 def function(op: str, real: str, in_row: bool) -> str:
     """The name of the function for an operation on reals: in a loop that can be vectorised, or on one value."""
-    if real == "float" and in_row and op in ("exp", "sigmoid", "tanh"):
+    if real == "float" and in_row and op in ("min", "max", "exp", "sigmoid", "tanh"):
         return f"row_{op}"
     if real == "float" and op == "tanh":
         return "quick_tanh"

@@ -93,12 +93,13 @@ class Loops:
         if statement in self.storage.widened:
             return [(0, whole_vectors(count))]
         cut = count - count % LANES
-        return [(0, cut), (cut, count)] if statement in self.storage.contiguous and 0 < cut < count else [(0, count)]
+        is_worth_it = statement in self.storage.contiguous and 3 * LANES <= cut < count
+        return [(0, cut), (cut, count)] if is_worth_it else [(0, count)]
 
     def _store(self, statement: Assign, values: Sequence[Expr], counters: Counters, in_row: bool) -> list[str]:
         if statement.op == "max":
             values = [call("max", statement.out, values[0])]
-        formulas = Formulas(self.storage, counters, values, in_row)
+        formulas = Formulas(self.storage, counters, [statement.out, *values], in_row)
         out = formulas.element(statement.out)
         codes = [(formulas.whole if statement.buffer.integer else formulas.real)(value) for value in values]
         head = f"{out} {'+=' if statement.op == 'add' else '='} "

@@ -10,6 +10,7 @@ import numpy as np
 
 from netdsl.backends.c import library
 from netdsl.backends.c.loops import Loops
+from netdsl.backends.c.passes import improved
 from netdsl.backends.c.storage import Storage
 from netdsl.backends.c.text import Names, number
 from netdsl.ir import Block, Buffer, Program, assignments, written
@@ -23,10 +24,10 @@ class Source:
     """
 
     def __init__(self, reset: Block, step: Block, dtype: np.dtype[Any], names: Names, layers: Collection[str]) -> None:
-        stepping = Program(step)
-        kept = written(stepping.body)
+        step = improved(Program(step).body)
+        kept = written(step)
         resetting: Block = [statement for statement in assignments(reset) if statement.buffer in kept]
-        self.storage = storage = Storage(resetting, stepping.body, dtype, names)
+        self.storage = storage = Storage(resetting, step, dtype, names)
         homes = {home: [b for b in storage if storage[b].home == home] for home in ("constant", "local", "state")}
         self.fields = [f"{storage[buffer].declaration};" for buffer in homes["state"]]
         self.state_bytes = sum(
@@ -37,7 +38,7 @@ class Source:
         self.reset = [line for buffer in homes["state"] for line in self._filled(buffer)]
         self.reset += loops.block(resetting, {})
         self.step = [f"{storage[b].declaration}{' = {0}' * (b in storage.cleared)};" for b in homes["local"]]
-        self.step += ["", *loops.block(stepping.body, {})]
+        self.step += ["", *loops.block(step, {})]
         self.functions = library.definitions("\n".join(self.reset + self.step), storage.real)
 
     def scalar(self, buffer: Buffer) -> str:

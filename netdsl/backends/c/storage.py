@@ -44,8 +44,8 @@ class Storage(dict[Buffer, Array]):
 
     def __init__(self, reset: Block, step: Block, dtype: np.dtype[Any], names: Names) -> None:
         self.dtype, self.real = dtype, "float" if dtype.itemsize == 4 else "double"
-        changed, visits = written(step), list(_visits(step, ()))
-        uses, at_reset = _uses(visits), _uses(_visits(reset, ()))
+        changed, visits = written(step), list(visits_of(step))
+        uses, at_reset = uses_of(visits), uses_of(visits_of(reset))
         for buffer in uses | at_reset:
             order = [d for d, size in enumerate(buffer.shape) if size > 1]
             kind = "int32_t" if buffer.integer else self.real
@@ -107,7 +107,7 @@ class Storage(dict[Buffer, Array]):
                 and len(array.shape) <= 1
                 and size <= min(room, LARGEST_LOCAL)
                 and isinstance(first, Assign)
-                and _sets_all(first, buffer, scope)
+                and sets_all(first, buffer, scope)
                 and all(bound[: len(scope)] == scope for _, bound in uses[buffer])
             ):
                 array.home, room = "local", room - size
@@ -139,7 +139,7 @@ def _inner_axis(statement: Assign, bound: tuple[Expr, ...]) -> Expr | None:
     return next((index for index in free if steps.get(index) == 1), None)
 
 
-def _sets_all(statement: Assign, buffer: Buffer, bound: tuple[Expr, ...]) -> bool:
+def sets_all(statement: Assign, buffer: Buffer, bound: tuple[Expr, ...]) -> bool:
     return (
         statement.op == "set"
         and statement.buffer is buffer
@@ -155,15 +155,15 @@ def _narrowest(values: Any) -> str:
     return next(f"int{bits}_t" for bits in (8, 16, 32) if largest < 2 ** (bits - 1))
 
 
-def _visits(block: Block, bound: tuple[Expr, ...]) -> Iterator[Visit]:
+def visits_of(block: Block, bound: tuple[Expr, ...] = ()) -> Iterator[Visit]:
     for statement in block:
         assert isinstance(statement, Assign | Loop), "C cannot call back into Python"
         yield statement, bound
         if isinstance(statement, Loop):
-            yield from _visits(statement.body, (*bound, statement.axis))
+            yield from visits_of(statement.body, (*bound, statement.axis))
 
 
-def _uses(visits: Iterable[Visit]) -> dict[Buffer, list[Visit]]:
+def uses_of(visits: Iterable[Visit]) -> dict[Buffer, list[Visit]]:
     uses: dict[Buffer, list[Visit]] = {}
     for statement, bound in visits:
         axes = (statement.axis,) if isinstance(statement, Loop) else statement.axes

@@ -1,0 +1,120 @@
+"""Rewrites of a program that a C compiler may not make itself, since they reorder sums or need the tables' contents."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from netdsl.backends.c.storage import LANES, Visit, sets_all, uses_of, visits_of
+from netdsl.formula import Expr, name, rewrite
+from netdsl.ir import Assign, Block, Buffer, Loop, add, affine, axes_of, axis, extent, fill, loads, written
+
+BUNDLE = 4
+
+
+def improved(block: Block) -> Block:
+    while found := _needless_copy(block):
+        block = _forwarded(block, found)
+    arguments = [buffer for buffer in uses_of(visits_of(block)) if buffer.external]
+    return _reordered(block, (), {*written(block), *arguments})
+
+
+def _needless_copy(block: Block) -> Assign | None:
+    """A statement that only copies something which stays as it is while the copy is in use."""
+    visits = list(visits_of(block))
+    uses, rank = uses_of(visits), {statement: place for place, (statement, _) in enumerate(visits)}
+    for buffer, ((first, scope), *later) in uses.items():
+        if not (isinstance(first, Assign) and first.value.op == "load" and sets_all(first, buffer, scope)):
+            continue
+        source = first.value.value
+        if (
+            buffer.scratch
+            and not (buffer.integer or source.integer)
+            and all(index.op in ("const", "axis") for index in first.out.args)
+            and all(_only_reads(visit, buffer, scope, source) for visit in later)
+            and all(rank[s] < rank[first] for s, _ in uses[source] if isinstance(s, Assign) and s.buffer is source)
+        ):
+            return first
+    return None
+
+
+def _only_reads(visit: Visit, buffer: Buffer, scope: tuple[Expr, ...], source: Buffer) -> bool:
+    statement, bound = visit
+    if not isinstance(statement, Assign) or bound[: len(scope)] != scope:
+        return False
+    return statement.buffer is not buffer and not (source.external and statement.buffer.external)  # those may overlap
+
+
+def _forwarded(block: Block, copy: Assign) -> Block:
+    def original(node: Expr) -> Expr | None:
+        if node.op != "load" or node.value is not copy.buffer:
+            return None
+        places = {index: at for index, at in zip(copy.out.args, node.args, strict=True) if index.op == "axis"}
+        return rewrite(copy.value, places.get)
+
+    kept = [replace(s, body=_forwarded(s.body, copy)) if isinstance(s, Loop) else s for s in block if s is not copy]
+    return [s.rewritten(original) if isinstance(s, Assign) else s for s in kept]
+
+
+def _reordered(block: Block, bound: tuple[Expr, ...], changed: set[Buffer]) -> Block:
+    result: Block = []
+    for statement in block:
+        if isinstance(statement, Loop):
+            result.append(replace(statement, body=_reordered(statement.body, (*bound, statement.axis), changed)))
+        elif isinstance(statement, Assign):
+            free = [index for index in statement.axes if index not in bound]
+            placing = [index for index in free if index in axes_of(statement.out)]
+            if statement.op != "add" or statement.buffer.integer or not free or any(i.value.limit for i in free):
+                result.append(statement)
+            elif placing:
+                result += _by_target(statement, placing[-1], changed)
+            else:
+                result += _in_lanes(statement, max(free, key=extent))
+    return result
+
+
+def _in_lanes(statement: Assign, index: Expr) -> Block:
+    """A long sum onto one element, as a vector of partial sums."""
+    moving = [load for load in loads(statement.value) if index in axes_of(load)]
+    steady = all(not load.value.integer and affine(load.args[-1])[0].get(index) == 1 for load in moving)
+    if extent(index) < 6 * LANES or not moving or not steady:
+        return [statement]
+    sums = Buffer("partial sums", (LANES,), scratch=True, family=statement.buffer.family)
+    (vectors, rest), lane = divmod(extent(index), LANES), axis(LANES)
+    spread = statement.rewritten({index: axis(vectors) * LANES + lane}.get)
+    block: Block = [fill(sums, 0.0), replace(spread, out=sums[lane]), add(statement.out, sums[axis(LANES)])]
+    return block + ([statement.rewritten({index: axis(rest) + vectors * LANES}.get)] if rest else [])
+
+
+def _by_target(statement: Assign, index: Expr, changed: set[Buffer]) -> Block:
+    """A list of links, in bundles that share a target, and then the rest singly.
+
+    Targets take turns, so that no addition waits for the one before it.
+    """
+    tables = [
+        load
+        for load in dict.fromkeys((*loads(statement.out), *loads(statement.value)))
+        if load.args[-1:] == (index,) and load.value not in changed and load.value.shape[-1] == extent(index)
+    ]
+    targets = [load for load in tables if load in loads(statement.out)]
+    rest = [rewrite(part, dict.fromkeys(tables, name("entry")).get) for part in (statement.out, statement.value)]
+    if len(targets) != 1 or len(targets[0].args) != 1 or any(index in axes_of(part) for part in rest):
+        return [statement]
+    links = np.argsort(targets[0].value.initial, kind="stable")
+    units = targets[0].value.initial[links]
+    first, end = np.searchsorted(units, units), np.searchsorted(units, units, "right")
+    turns = np.arange(len(units)) - first
+    is_bundled = turns < (end - first) // BUNDLE * BUNDLE
+    block: Block = []
+    for chosen, size in (is_bundled, BUNDLE), (~is_bundled, 1):
+        if chosen.any():
+            order = links[chosen].reshape(-1, size)[np.argsort(turns[chosen][::size], kind="stable")]
+            at, moved = tuple(map(axis, order.shape)), {}
+            for load in tables:
+                values = load.value.initial[..., order[:, :1] if load in targets else order]
+                table = replace(load.value, shape=values.shape, initial=values)
+                moved[load] = table[(*load.args[:-1], at[0], 0 if load in targets else at[1])]
+            out, value = (rewrite(part, moved.get) for part in (statement.out, statement.value))
+            block.append(add(out, value, (*(other for other in statement.axes if other != index), *at)))
+    return block
