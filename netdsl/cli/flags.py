@@ -49,7 +49,8 @@ def _value(option: Option, words: list[str]) -> Any:
     word = words[-1]
     if option.kind.form == "text":
         return _name_or_number(word) if option.kind.accepts(0) else word
-    is_list = option.kind.form == "value" and "," in word and not word.lstrip().startswith("[")
+    takes_list = option.kind.form == "value" or (option.kind.form == "schedule" and "(" not in word)
+    is_list = takes_list and "," in word and not word.lstrip().startswith("[")
     return f"[{word}]" if is_list else word
 
 

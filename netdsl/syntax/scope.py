@@ -187,7 +187,8 @@ class Scope:
             return None if node == Node("name", "none") else node
         if isinstance(given, str) and kind.form != "text" and not kind.accepts(given):
             given = read_value(given)
-        if kind.form == "schedule" and isinstance(given, Node | Expr):
+        is_list = isinstance(given, Node) and (given.kind == "list" or not isinstance(given.value, str | int | float))
+        if kind.form == "schedule" and isinstance(given, Node | Expr) and not is_list:
             expr = given if isinstance(given, Expr) else self.formula("schedule", self.bind(given))
             ends = [substitute(expr, {"progress": progress}).value for progress in (0.0, 1.0)]
             if all(map(kind.accepts, ends)):

@@ -32,6 +32,7 @@ class Job:
         self.weights, self.tensors = Weights(task.machine.wiring), task.tensors
         self.states: dict[str, Buffer] = {}
         self.passing: dict[str, Buffer] = {}
+        self.choices: dict[str, Buffer] = {}  # for an option that lists values to try, that of this run
         self.datasets: list[Dataset] = []
         self.notes: list[Callable[[Kernel], str]] = []  # each gives a sentence for the history
         self.forcing = self.options.get("feedback") == "target"
@@ -93,6 +94,8 @@ class Job:
             value = self.options.get(name, default)
             if isinstance(value, Expr):
                 value = substitute(value, {"progress": self.progress})
+            elif isinstance(value, list):  # each run has one of them
+                value = self.choices.setdefault(name, Buffer(name))[()]
             elif value:
                 value = Buffer(name, initial=float(value))[()]
             self._numbers[name] = Buffer(f"{name}.now")[()] if isinstance(value, Expr) else const(0.0)

@@ -47,7 +47,7 @@ def _with_squared_error(task: Task) -> Task:
 
 
 def _damped_step(job: Job) -> Block:
-    """Raise the damping until a step lowers the loss, and then move it by how well that was foreseen (Nielsen, 1999)."""
+    """Raise the damping until a step lowers the loss, then move it by how well that was foreseen (Nielsen, 1999)."""
     flat = Flat(job)
     job.passes, equations = 3 + flat.size, NormalEquations(flat.size)
     errors, p = _Errors(job, flat, equations.width), axis(flat.size)
@@ -131,9 +131,9 @@ def _exact_solution(job: Job) -> Block:
 
 def _require_linear(job: Job) -> None:
     wiring, reach = job.machine.wiring, _reach(job)
-    moved = _moved(job, job.tensors)
-    for layer in map(wiring.layers.__getitem__, moved):
-        if layer.role != "output" or nx.descendants(reach, layer.name) & moved or reach.has_edge(*[layer.name] * 2):
+    for layer in map(wiring.layers.__getitem__, sorted(_moved(job, job.tensors))):
+        fed = {later for near in reach[layer.name] for later in (near, *nx.descendants(reach, near))}
+        if layer.role != "output" or fed & {output.name for output in wiring.outputs}:
             raise job.task.fault(
                 f"`least_squares` solves only for output layers that feed no output, and `{layer.name}` is not one",
                 "use `levenberg_marquardt`, or `feedback=target` if an output is fed back after a delay",
@@ -179,7 +179,9 @@ class _Errors:
         require_memory(16 * unknowns**2, f"the equations for {unknowns:,} weights", remedy)
         reach, moved = _reach(job), _moved(job, flat.tensors)
         changed = moved.union(*(nx.descendants(reach, layer) for layer in moved))
-        stepwise = longest > 1 and any(source in changed for source, _, delayed in reach.edges("delayed") if delayed)
+        stepwise = longest > 1 and any(
+            source in changed for source, _, delayed in reach.edges(data="delayed") if delayed
+        )
         steps = min(longest, job.options.get("truncate", longest) if stepwise else RUN)
         rows = tile_rows(wiring, min(data.count, 128 if stepwise else max(1, 128 // steps)), steps)
         forward = machine.forward(job.weights, rows, steps, uneven=data.traits.uneven, taped=True, forcing=job.forcing)

@@ -148,9 +148,9 @@ TRAINING = table(
     ),
     Option(
         "weight_decay",
-        schedule(NOT_NEGATIVE),
+        schedule(NOT_NEGATIVE) | _filled(list_of(NOT_NEGATIVE, "a list of numbers to choose from")),
         0,
-        "adds this times each weight to its gradient; biases are left alone",
+        "adds this times each weight, but no bias, to its gradient; from a list, the validation loss chooses",
         (*_MINIMISING, "cascade", "boltzmann"),
     ),
     Option(

@@ -1,0 +1,66 @@
+"""Training with no method named."""
+
+import numpy as np
+import pytest
+
+import netdsl
+
+XOR = "data {\n0 0 -> 0\n0 1 -> 1\n1 0 -> 1\n1 1 -> 0\n}"
+
+
+def table(rows, spread, seed):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(rows, 6))
+    return X, np.tanh(X[:, :1] * X[:, 1:2]) + random.normal(0, spread, (rows, 1))
+
+
+def regressor():
+    return netdsl.Model(netdsl.parse("network n = 6-16-1: hidden=tanh, output=linear"))
+
+
+@pytest.mark.parametrize("shape", ["2-1-1x", "2-2-1", "2-4-1: hidden=relu"])
+def test_xor_is_solved_from_every_seed(shape):
+    network = netdsl.parse(f"network xor = {shape}\n{XOR}")
+    for seed in range(10):
+        model = netdsl.Model(network, seed=seed)
+        model.fit()
+        assert model.predict([[0, 0], [0, 1], [1, 0], [1, 1]]).ravel() == pytest.approx([0, 1, 1, 0], abs=0.051)
+
+
+def test_the_validation_loss_chooses_more_decay_for_noisier_data():
+    chosen = []
+    for spread in 0.01, 1:
+        train, held_out = table(200, spread, 0), table(200, spread, 1)
+        history = regressor().fit(*train, validation=held_out)
+        decays = history.options["weight_decay"]
+        alone = [regressor().fit(*train, validation=held_out, weight_decay=decay).validation.min() for decay in decays]
+        assert history.validation.min() == min(alone)
+        chosen.append(decays[np.argmin(alone)])
+        assert f"weight_decay={chosen[-1]:g}" in history.notes[0]
+    assert chosen[0] < chosen[1]
+
+
+def test_a_list_of_decays_needs_validation_data():
+    with pytest.raises(netdsl.Error, match="needs validation data"):
+        regressor().fit(*table(9, 0, 0), weight_decay="[0, 0.1]")
+
+
+@pytest.mark.parametrize("rows", [10, 200])
+def test_epochs_that_are_asked_for_run_in_full_and_add_up(rows):
+    whole, halves, data = regressor(), regressor(), table(rows, 1, 0)
+    assert whole.fit(*data, epochs=400, validation=table(50, 1, 1)).epochs == 400
+    for _ in range(2):
+        halves.fit(*data, epochs=200, validation=table(50, 1, 1))
+    assert halves.parameters.tolist() == whole.parameters.tolist()
+
+
+def test_one_long_series_is_learned_by_a_recurrent_network():
+    x = np.random.default_rng(0).normal(size=(1000, 1))
+    y = np.roll(x, 2) * 0.5 - np.roll(x, 1) * 0.3
+    model = netdsl.Model(netdsl.parse("input x\nhidden h[6]: tanh\noutput y: linear\nx -> h -> y\nh -> h: delay=1"))
+    model.fit(x[:700], y[:700])
+    assert model.evaluate(x[700:], y[700:])["r2"] > 0.98
+
+
+def test_an_option_picks_a_method_that_takes_it():
+    assert regressor().fit(*table(9, 0, 0), population=4, epochs=1).method == "evolve"
