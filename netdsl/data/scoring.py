@@ -23,6 +23,25 @@ _MOST_CLASSES = 1000  # in a confusion matrix
 
 def scores(encoding: Encoding, outputs: NDArray[Any], examples: Examples) -> Scores:
     """Accuracy is the mean over the class targets, and the errors are pooled over the numeric ones."""
+    found = _step_scores(encoding, outputs, examples)
+    if "accuracy" in found and (last := _verdict_rows(examples)) is not None:
+        assert examples.targets is not None
+        verdicts = _step_scores(encoding, outputs[last], Examples(examples.inputs[last], examples.targets[last]))
+        found["sequence_accuracy"] = verdicts["accuracy"]
+    return found
+
+
+def _verdict_rows(examples: Examples) -> NDArray[np.intp] | None:
+    """Each sequence's last step with a target, if there are several sequences and each keeps one target throughout."""
+    if examples.lengths is None or examples.targets is None or len(examples) < 2:
+        return None
+    rows = np.flatnonzero(~np.isnan(examples.targets).all(axis=1))
+    goes_on = np.diff(np.searchsorted(np.cumsum(examples.lengths), rows, side="right")) == 0
+    steady = np.array_equal(examples.targets[rows[:-1][goes_on]], examples.targets[rows[1:][goes_on]], equal_nan=True)
+    return rows[np.append(~goes_on, True)] if steady else None
+
+
+def _step_scores(encoding: Encoding, outputs: NDArray[Any], examples: Examples) -> Scores:
     targets = examples.targets
     if targets is None or not (count := int(np.count_nonzero(~np.isnan(targets).all(axis=1)))):
         return {}

@@ -87,3 +87,11 @@ def test_folds_of_a_series_never_train_on_the_future():
 def test_a_series_too_short_for_its_horizon(prepare):
     with pytest.raises(netdsl.DataError, match="lower `ahead`"):
         prepare(DELAYED + "target=v, ahead=50", SQUARES)
+
+
+def test_sequences_of_one_class_are_also_scored_by_their_last_answer():
+    total = netdsl.Network().input("x").hidden("sum", formula="x + sum@1").output("y", formula="sum > 0")
+    model, steps = netdsl.Model(total), [[[-1], [-1], [5]], [[1], [-2]], [[1], [1], [-9]], [[-1]]]
+    scores = model.evaluate(steps, [[[1], [1], [1]], [[0], [0]], [[1], [1], [np.nan]], [[1]]])
+    assert (scores["accuracy"], scores["sequence_accuracy"]) == (4 / 8, 3 / 4)
+    assert "sequence_accuracy" not in model.evaluate(steps, [[[0], [1], [1]], [[0], [0]], [[1], [1], [1]], [[1]]])
