@@ -40,6 +40,15 @@ class Encoding:
     def of(cls, network: Network) -> Encoding:
         return cls(Outline.of(network), [Coding.of(column, network.scope) for column in network.columns])
 
+    @cached_property
+    def answering(self) -> Encoding:
+        """The one to decode with: visible layers give back the columns that they took."""
+        if self.states("target") or not all(port.visible for port in self.outline.outputs):
+            return self
+        visible = {port.name for port in self.outline.outputs}
+        mirrored = [replace(c, role="target") for c in self.columns if c.role == "input" and c.layer in visible]
+        return Encoding(self.outline, self.columns + mirrored)
+
     def states(self, role: str) -> bool:
         return any(coding.role == role for coding in self.columns)
 
@@ -183,8 +192,11 @@ class Encoding:
     def matrix(self, codings: list[Coding], table: Table, rows: Rows, dtype: DTypeLike) -> NDArray[Any]:
         count = len(table) if isinstance(rows, slice) else len(rows)
         matrix = allocate(count, sum(coding.size for coding in codings), dtype)
+        visible = {port.name for port in self.outline.inputs if port.visible}
         for coding in codings:
-            coding.encode(table, rows, matrix[:, self.units(coding)])
+            # A missing class in a visible layer is unknown, as in a target, and settling fills it in.
+            unknown = coding.is_classes and coding.layer in visible
+            (replace(coding, role="target") if unknown else coding).encode(table, rows, matrix[:, self.units(coding)])
         return matrix
 
     def abstentions(self, coding: Coding) -> list[str]:

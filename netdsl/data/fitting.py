@@ -128,7 +128,7 @@ class Fitter:
     def _input(self, name: str, port: Port) -> Coding:
         cells, coding = self.table.columns[name][self.rows], Coding(name, "input", levels=(port.low_level, 1.0))
         if name not in self.roles.binary and (name in self.roles.categorical or cells.is_text):
-            labels = self._labels(name, cells) + [MISSING] * bool(cells.is_missing.any())
+            labels = self._labels(name, cells) + [MISSING] * bool(cells.is_missing.any() and not port.visible)
             return replace(coding, coding="one_hot", categories=tuple(labels))
         values = self._known(name)
         if len(values) < len(self.rows) and not self.outline.settles:

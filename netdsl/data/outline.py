@@ -116,9 +116,13 @@ def share_out(ports: Sequence[Port], width: int, what: str) -> dict[str, int]:
             help="give all but one of them a size, or give each its `columns=`",
         )
     if width <= fixed if spare else width != fixed:
+        remedy = "correct the data, or write `_` for the layer's size to take it from the data"
+        if ports[-1].activation == "nearest" and not ports[-1].visible:
+            remedy = (
+                f"to label a map, make it `hidden`, add `output y[_]` and `{ports[-1].name} -> y`, and `train label`"
+            )
         raise DataError(
-            f"the network takes {'more than ' * len(spare)}{fixed} {what}, but the data gives {width}",
-            help="correct the data, or write `_` for the layer's size to take it from the data",
+            f"the network takes {'more than ' * len(spare)}{fixed} {what}, but the data gives {width}", help=remedy
         )
     return {port.name: port.units or width - fixed for port in ports}
 

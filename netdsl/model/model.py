@@ -99,7 +99,7 @@ class Model:
             found, maps = self.answers(X, layer), unsupervised.output_maps(self)
             columns = list(found.values())
             if layer is None:
-                columns = columns[: sum(coding.layer not in maps for coding in self.encoding.targets)]
+                columns = columns[: sum(coding.layer not in maps for coding in self.encoding.answering.targets)]
                 columns += [found[name] for name in maps]
             named = layer is None and (self.encoding.states("target") or maps)
             return columns[0] if named and len(columns) == 1 else np.stack(columns, axis=1)

@@ -21,7 +21,7 @@ Columns = dict[str, NDArray[Any]]
 def answers(machine: Machine, encoding: data.Encoding, table: Any, layer: str | None) -> Columns:
     examples, restore = encoding.encode(table, machine.dtype)
     values = restore(machine.predict(examples, None if layer is None else [layer], encoding.feedback))
-    return encoding.decode(values) if layer is None else data.unit_columns(layer, values)
+    return encoding.answering.decode(values) if layer is None else data.unit_columns(layer, values)
 
 
 def forecast(machine: Machine, encoding: data.Encoding, source: Any, steps: int) -> Columns:

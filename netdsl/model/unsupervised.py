@@ -56,7 +56,7 @@ def scores(model: Model, examples: Examples) -> dict[str, Any]:
 
 
 def unlabelled(model: Model, X: Any) -> Examples | None:
-    """The inputs alone, if all of the model's outputs are maps or memories and it was not fitted to a table's targets."""
+    """The inputs alone, if all of the outputs are maps or memories, and no table gave it targets."""
     wiring = model.machine.wiring
     if model.encoding.states("target") and not recalling(wiring):
         return None

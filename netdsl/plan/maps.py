@@ -49,9 +49,10 @@ def closeness(arrays: Arrays, layer: Layer, post: Expr, radius: Expr, lattice: s
     for gap in gaps:
         distance = call("max", distance, gap) if lattice == "square" else distance + gap
     squared = sum((gap * gap for gap in gaps), const(0.0)) if lattice in ("round", "hex") else distance * distance
+    near = squared <= (radius + 1e-4) * (radius + 1e-4)  # the slack is for rounding, in a schedule or on a hex lattice
     if gaussian:
-        return call("exp", squared * (-0.5 / call("max", 1e-12, radius * radius)))
-    return squared <= (radius + 1e-4) * (radius + 1e-4)  # the slack is for rounding, in a schedule or on a hex lattice
+        near = call("exp", squared * (-0.5 / call("max", 1e-12, radius * radius)))
+    return near * arrays.elementwise(call("sum", winner)) if np.any(layer.off) else near  # a winner may be `off`
 
 
 def _element(values: NDArray[Any], unit: Expr) -> Expr:

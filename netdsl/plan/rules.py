@@ -18,7 +18,6 @@ from netdsl.plan.forward import Forward
 from netdsl.plan.links import Connection, Linker
 from netdsl.plan.losses import tensors_of
 from netdsl.plan.maps import closeness
-from netdsl.plan.maps import lattice_points as lattice_points
 
 
 class Rules:

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
+
+from numpy.typing import NDArray
 
 from netdsl.formula import call, name, where
 from netdsl.graph.wiring import Settle
@@ -26,12 +29,14 @@ def boltzmann(task: Task) -> History:
     wiring, group = task.machine.wiring, _group(task)
     if task.examples is not None and task.examples.targets is not None:
         raise task.fault("`boltzmann` takes no targets", "make all that it should learn visible, and give it as inputs")
+    if task.examples is not None:
+        _require_bits(task, task.examples.inputs)
     restricted = not any(joins(wiring, side) for side in sides(wiring, group))
     anneals = any("progress" in formula.names() for word in group.layers if (formula := wiring.layers[word].formula))
     # Without annealing, a fresh start stays in the first valley that it finds, and the rule learns the wrong shares.
     free = "data" if restricted else "fresh" if anneals else "persistent"
-    task = task.with_defaults(epochs=1000, rate=0.1, batch=16, free=free)
-    task = task.with_defaults(sweeps={"data": 1, "persistent": 5, "fresh": group.steps}[task.options["free"]])
+    sweeps = {"data": 1, "persistent": 5, "fresh": group.steps}[task.options.get("free", free)]
+    task = task.with_defaults(epochs=1000, rate=0.1, batch=16, free=free, sweeps=sweeps)
     return Epochs(task, partial(_epoch, group)).run()
 
 
@@ -53,6 +58,18 @@ def _group(task: Task) -> Settle:
     raise task.fault(f"`boltzmann` needs {lack}", f"write it like {EXAMPLE}")
 
 
+def _require_bits(task: Task, inputs: NDArray[Any]) -> None:
+    """A value between 0 and 1 stands for a probability."""
+    start = 0
+    for layer in task.machine.wiring.inputs:
+        values = inputs[:, start : (start := start + layer.size)]
+        if layer.role == "visible" and (wrong := values[(values < 0) | (values > 1)]).size:
+            raise task.fault(
+                f"the stochastic units of `{layer.name}` are 0 or 1, and the data holds {wrong[0]:g}",
+                "write 0 for off and 1 for on, or bring a table into that range with `scale=range`",
+            )
+
+
 def _epoch(group: Settle, job: Job) -> Block:
     wiring, weights, data, options = job.machine.wiring, job.weights, job.data, job.options
     layers = [wiring.layers[word] for word in group.layers]
@@ -65,11 +82,13 @@ def _epoch(group: Settle, job: Job) -> Block:
     rules = Rules(forward, job.tensors, share * sign, False, {}, options, instead=name("post") * name("pre"))
 
     # The free phase starts from the clamped state, from where it ended for the last batch, or from all units off.
-    keep = job.state if options["free"] == "persistent" else lambda *args: Buffer(*args, scratch=True)
-    chains = {layer.name: keep(f"chain/{layer.name}", (forward.rows, layer.size)) for layer in layers}
-    starts = {k.name: Field.of(k.shape, lambda unit, at=chains[k.name]: at[forward.r, unit]) for k in layers}  # type: ignore[misc]
-    units = {layer.name: axis(layer.size) for layer in layers}
-    remember: Block = [put(starts[word].load(unit), forward.read(word, unit)) for word, unit in units.items()]
+    free, starts, remember, forget = options["free"], {}, Block(), Block()
+    for layer in layers:
+        key, shape, unit = f"chain/{layer.name}", (forward.rows, layer.size), axis(layer.size)
+        chain = job.state(key, shape) if free == "persistent" else Buffer(key, shape, scratch=True, family=layer.name)
+        starts[layer.name] = Field.of(layer.shape, partial(lambda at, unit: at[forward.r, unit], chain))
+        remember.append(put(chain[forward.r, unit], forward.read(layer.name, unit)))
+        forget.append(fill(chain, 0.0))
 
     def count(direction: float, hidden_last: bool) -> Block:
         block: Block = [put(sign, direction)]
@@ -80,15 +99,13 @@ def _epoch(group: Settle, job: Job) -> Block:
         return block + rules.body + [term for tensor in job.tensors for term in rules.sums(tensor, clear=False)]
 
     body = [*held.body, add(job.loss, share * held.error, forward.frame.axes), add(counted, share, forward.frame.axes)]
-    body += {"data": remember, "persistent": [], "fresh": [fill(chain, 0.0) for chain in chains.values()]}[
-        options["free"]
-    ]
+    body += {"data": remember, "fresh": forget}.get(free, [])
     body += count(1.0, held.is_complete)
     clamped = next(each for each in forward.settlings if set(each.group.layers) == set(group.layers))
     running = replace(group, layers=(*visible, *hidden), steps=options["sweeps"])
     running = replace(running, update="async") if group.update == "sync" else running  # or it would not sample P
-    body += Settling(forward, running, clamped, starts, annealed=options["free"] == "fresh").body
-    body += (remember if options["free"] == "persistent" else []) + count(-1.0, True)
+    body += Settling(forward, running, clamped, starts, annealed=free == "fresh").body
+    body += (remember if free == "persistent" else []) + count(-1.0, True)
 
     rate, momentum, step = job.number("rate"), job.number("momentum"), Block()
     for tensor in job.tensors:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+import numpy as np
+
 from netdsl.formula import call, const, name
 from netdsl.graph.wiring import Layer, Tensor
 from netdsl.ir import Block, add, copy, put
@@ -35,9 +37,8 @@ def rules(task: Task) -> History:
         radius = const(start) * const(0.5 / start) ** name("progress")
         task = task.with_defaults(radius=Written(radius, f"decay({start:g}, 0.5)"))
     once = all(tensor.stores for tensor in tensors)  # a second epoch would store each pattern twice
-    if once and task.options.get("batch", 1) != 1:
-        raise task.fault("`store` adds the patterns one at a time", "leave out `batch=`")
-    history = Epochs(task.with_defaults(epochs=1 if once else 100, batch=1), _epoch).run()
+    batch = "all" if once and _is_all_given(task) else 1
+    history = Epochs(task.with_defaults(epochs=1 if once else 100, batch=batch), _epoch).run()
     scores = unsupervised.scores(task.machine, task.examples) if once and task.examples and history.loss.any() else {}
     if scores.get("stable", 1) < 1:
         history.notes.append(
@@ -51,6 +52,17 @@ def without_targets(task: Task) -> Task:
     return replace(task, examples=task.examples and replace(task.examples, targets=None), validation=None)
 
 
+def _is_all_given(task: Task) -> bool:
+    """Whether the data holds the value of every unit, so that no pattern's change depends on those before it."""
+    if (examples := task.examples) is None or np.isnan(examples.inputs).any():
+        return False
+    given = {"input", "visible", *(["output"] if examples.targets is not None else [])}
+    layers, links = task.machine.wiring.layers, task.machine.wiring.links
+    return all(
+        layers[k.source.layer].role in given - {"output"} and layers[k.target.layer].role in given for k in links
+    )
+
+
 def _is_ordered(layer: Layer, own: list[Tensor], trained: list[Tensor]) -> bool:
     """A grid of units is meant to be a map, where a plain list of them may be no more than prototypes."""
     return len(layer.shape) > 1 and any(t in trained and t.rule and "near" in t.rule.names() for t in own)
@@ -62,7 +74,9 @@ def _epoch(job: Job) -> Block:
 
     def move(tensor: Tensor) -> Block:
         at = weights[tensor].axes()
-        return [put(weights[tensor][at], weights[tensor][at] + learning.mean(tensor, at) * (rate * tensor.rate))]
+        weight, total = weights[tensor][at], learning.rules.changes[tensor][at]
+        change = weights.masked(weight, total) if tensor.stores else learning.mean(tensor, at)
+        return [put(weight, weight + change * (rate * tensor.rate))]
 
     shuffled = job.options.get("shuffle", True) and learning.batch < job.data.count
     epoch = learning.epoch(move, job.loss, None, job.order if shuffled else None, job.halt[()])
@@ -73,6 +87,7 @@ def _epoch(job: Job) -> Block:
         held = Held(job.machine, weights, job.data, min(job.data.count, 64), job.draw)
         return epoch + held.means(job.loss, stop=job.halt[()])
     # With nothing to aim at, the loss is how far the weights moved, which falls as they converge.
+    job.notes.append(lambda kernel: f"In the last epoch the weights moved by {float(kernel[job.loss.value]):.4g}.")
     before = {weights[tensor]: weights[tensor].like("before", scratch=True) for tensor in job.tensors}
     for now, then in before.items():
         at = now.axes()
