@@ -58,6 +58,24 @@ CORNERS = {
           x -> c: one_to_one, distance
           {a, b, c} -> y
         }""",
+    "unit_by_unit": """
+        network n {
+          input x[2]
+          hidden a[4]: tanh, start=[1, 2, 3, 4]
+          hidden s[3]: softmax
+          hidden f = a[1] * a[0] + f@1
+          output y: linear
+          x -> a -> y
+          a[0] -> s -> a[1]
+          f -> a[2:]
+          a -> a: delay=2
+        }
+        set a[2]: off""",
+    "no_inputs": """
+        network n {
+          output y[2]: tanh, start=0.5
+          y -> y: delay=1
+        }""",
     "narrow_and_sparse": f"""
         network n {{
           input x[101]

@@ -81,6 +81,7 @@ def built(tmp_path_factory):
     """Models by name, each with its compiled export."""
     models = {name: untrained(case(name)) for name in CASES}
     models["double"] = untrained(case("gallery_sunspots"), "float64")
+    models["double_settling"] = untrained(case("gallery_hopfield"), "float64")
     models |= {name: model_of(text) for name, text in SPECIAL.items()}
     exports = {}
     for level in "-O0", "-O2":
@@ -89,7 +90,7 @@ def built(tmp_path_factory):
     return {name: (model, exports[name]) for name, model in models.items()}
 
 
-@pytest.mark.parametrize("name", [*CASES, "double", "boltzmann"])
+@pytest.mark.parametrize("name", [*CASES, "double", "double_settling", "boltzmann"])
 def test_c_gives_the_engines_answer_at_every_step(built, name):
     model, export = built[name]
     slow = model.machine.is_random or model.machine.wiring.settles  # and random numbers start again at a reset

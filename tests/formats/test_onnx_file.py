@@ -27,8 +27,8 @@ def exported(model, folder):
 def test_onnx_gives_the_engines_answer_for_any_batch_or_is_refused(name, tmp_path, capfd):
     model = untrained(case(name))
     wiring = model.machine.wiring
-    if model.machine.is_random or wiring.settles or any(layer.role == "visible" for layer in wiring.inputs):
-        with pytest.raises(netdsl.SpecError, match="cannot hold the (stochastic units|settling) of `"):
+    if model.machine.is_random or wiring.settles or {layer.role for layer in wiring.inputs} != {"input"}:
+        with pytest.raises(netdsl.SpecError, match="cannot hold (the (stochastic units|settling) of `|.* no input)"):
             model.export(tmp_path / "net.onnx")
         assert not list(tmp_path.iterdir())
         return
@@ -48,6 +48,11 @@ def test_the_file_uses_standard_operators_of_a_fixed_version(name, operators, tm
     file, _ = exported(untrained(case(f"gallery_{name}")), tmp_path)
     assert operators <= {node.op_type for node in file.graph.node}
     assert (file.ir_version, [(each.domain, each.version) for each in file.opset_import]) == (8, [("", 17)])
+
+
+@pytest.mark.parametrize(("name", "shape"), [("penguins", (0, 10)), ("lstm", (0, 3, 4))])
+def test_an_empty_batch_gives_an_empty_answer(name, shape, tmp_path):
+    assert exported(untrained(case(f"gallery_{name}")), tmp_path)[1](np.zeros(shape)).shape[:-1] == shape[:-1]
 
 
 def test_a_tables_scaling_missing_cells_and_labels_go_with_it(tmp_path):

@@ -45,7 +45,8 @@ def numbers(values: NDArray[Any]) -> list[str]:
     texts: list[str] = values.ravel().astype(str).tolist()
     if values.dtype.kind != "f":
         return texts
-    suffix, named = "f" * (values.dtype.itemsize == 4), {"inf": "INFINITY", "-inf": "-INFINITY", "nan": "NAN"}
+    suffix, cast = ("f", "") if values.dtype.itemsize == 4 else ("", "(double)")
+    named = {"inf": f"{cast}INFINITY", "-inf": f"-{cast}INFINITY", "nan": f"{cast}NAN"}
     return [named.get(text) or text + suffix for text in texts]
 
 

@@ -36,7 +36,12 @@ def render(machine: Machine, path: Path) -> dict[Path, bytes | str]:
         (
             f"Runs one row, or one step of a sequence, in the data's own units. Returns {name}_OK if all is well.",
             f"int {name}_step({name}_state *state, const float *in, float *out)",
-            [*source.step, *unused, f"return (int){source.scalar(stepper.status)};"],
+            [
+                *source.step,
+                *unused,
+                *["(void)in;"] * (not machine.wiring.inputs),
+                f"return (int){source.scalar(stepper.status)};",
+            ],
         ),
     ]
     if stepper.draw in source.storage:

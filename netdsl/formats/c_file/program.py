@@ -34,7 +34,7 @@ class Stepper:
         restless = Buffer("restless", scratch=True)[()]
         given = Buffer("in", boundary.scales.shape, external=True)
         answers = Buffer("out", (1, len(boundary.output_scales)), external=True)
-        inputs, before = self._inputs(given, forward, age)
+        inputs, before = self._inputs(given, forward, age) if given.size else (given, [])
         outputs, after = self._outputs(answers)
         after += [
             put(age, call("min", age + 1, boundary.longest_lag)),

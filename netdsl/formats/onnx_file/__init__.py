@@ -25,6 +25,8 @@ def render(machine: Machine, path: Path) -> dict[Path, bytes | str]:
 
 def _require_support(wiring: Wiring) -> None:
     remedy = "export it to C, which holds every network: end the file's name with `.c`"
+    if not wiring.inputs:  # nothing would give the batch its size
+        raise SpecError("an ONNX export cannot hold a network with no input layer", help=remedy)
     for layer in wiring.layers.values():
         if layer.formula and any(node.op == "random" for node in layer.formula.walk()):
             raise SpecError(f"an ONNX export cannot hold the stochastic units of `{layer.name}`", layer.span, remedy)

@@ -95,8 +95,9 @@ def _scanned(machine: Machine, boundary: Boundary, graph: Graph, rows: str, inpu
         layer = wiring.layers[name]
         start = np.where(switched_off(layer), 0.0, spread(layer.start, layer.shape))
         rest.append(graph("Expand", np.tile(start, (1, depth)), rows))
-    axes = {"scan_input_axes": [1], "scan_output_axes": [1]}
-    return graph.several(len(rest) + 2, "Scan", 0.0, *rest, inputs, body=closed, num_scan_inputs=1, **axes)[-1]
+    by_step = graph("Transpose", inputs, perm=[1, 0, 2])  # left to Scan, this crashes onnxruntime on an empty batch
+    scanned = graph.several(len(rest) + 2, "Scan", 0.0, *rest, by_step, body=closed, num_scan_inputs=1)[-1]
+    return graph("Transpose", scanned, perm=[1, 0, 2])
 
 
 def _forecast(step: Step, boundary: Boundary) -> str:
