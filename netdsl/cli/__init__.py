@@ -23,6 +23,7 @@ COMMANDS = {
     "draw": "draw a network's diagram",
     "plot": "plot a model's learning curve, weights or answers",
     "report": "write one HTML page about a model",
+    "explain": "work one forward and backward step out in numbers",
     "export": "write a model in another format",
     "examples": "list the example specs, or copy one out",
     "fmt": "lay specs out in the standard style",

@@ -245,6 +245,10 @@ class Model:
     def report(self, path: files.PathLike, data: Any = None, **options: Any) -> Any:
         return import_module("netdsl.report").report(self, path, data, **options)
 
+    def explain(self, input: Any = None, target: Any = None, **options: Any) -> Any:
+        """One forward and backward step, worked out in numbers. The weights do not change."""
+        return import_module("netdsl.report.explain").explain(self, input, target, **options)
+
     def _repr_svg_(self) -> Any:
         return self.draw().svg()
 

@@ -59,6 +59,10 @@ class Rules:
         zero = put(terms[0].out, 0.0) if terms and covers(terms[0].out) else fill(self.changes[tensor], 0.0)
         return [zero, *terms] if clear else list(terms)
 
+    def read(self, layer: Layer, word: str, unit: Expr) -> Expr:
+        """What a name such as `near` holds in this layer's rules. It may add to `body`."""
+        return self._per_unit(layer, self.forward.post(layer.name), Expr("name", value=word), unit)
+
     def _add(self, tensor: Tensor, layer: Layer, c: Connection) -> None:
         forward, rule = self.forward, self.instead or tensor.rule
         assert rule is not None
@@ -133,8 +137,12 @@ class Rules:
     def _closeness(self, arrays: Arrays, layer: Layer) -> Expr:
         if layer.name not in self._near:
             post, gaussian = leaf(self.forward.post(layer.name)), self.options.get("neighbourhood") == "gaussian"
-            lattice = self.options.get("lattice", "block")
-            self._near[layer.name] = closeness(arrays, layer, post, self.names["radius"], lattice, gaussian)
+            lattice, radius = self.options.get("lattice", "block"), self.names["radius"]
+            # A grid of units is meant to be ordered, where a plain list of them may be no more than prototypes.
+            if "radius" not in self.options and len(layer.shape) > 1:
+                start = const(max(layer.shape) / 2)
+                radius = arrays.stored(start * (0.5 / start) ** self.names["progress"], "radius")
+            self._near[layer.name] = closeness(arrays, layer, post, radius, lattice, gaussian)
         return self._near[layer.name]
 
     @cached_property

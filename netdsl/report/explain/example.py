@@ -1,0 +1,86 @@
+"""The one example that is worked through, and the limit on its size."""
+
+from __future__ import annotations
+
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from netdsl import data
+from netdsl.errors import DataError, Error
+from netdsl.graph import arguments
+from netdsl.graph.shapes import connections
+from netdsl.graph.steps import Row
+from netdsl.graph.wiring import Full, Link, Wiring
+from netdsl.syntax.values import plain
+from netdsl.syntax.writer import write_value
+
+if TYPE_CHECKING:
+    from netdsl.model import Model
+
+REPEATS = 100  # how many times over the limit may be used, by steps in time and sweeps of settling
+
+
+def example_of(model: Model, inputs: Any, target: Any, row: int | None) -> data.Examples:
+    """Given as in a spec's inline rows, or as arrays; or else a row of the model's training data."""
+    if inputs is None:
+        if target is not None or not model.has_data:
+            raise DataError("there is no input to work through", help='give one, such as `--input "1 0"`')
+        return _training_example(model.prepared().train, row or 0)
+    if row is not None:
+        raise DataError("both an input and a row were given", help="give one or the other")
+    steps, targets = _steps(inputs, model), [] if target is None else _steps(target, model, targets=True)
+    if len(targets) not in (0, 1, len(steps)):
+        raise DataError(
+            f"there are {len(steps)} steps and {len(targets)} targets", help="give one for each, or one in all"
+        )
+    if len(steps) > 1 and not model.machine.wiring.memory:
+        raise DataError("this network has no delays, so it takes one step", help="give one row of inputs")
+    arrows = [""] * (len(steps) - len(targets)) + [f" -> {cells}" for cells in targets]
+    parsed: Row = arguments.row("; ".join(map("".join, zip(steps, arrows, strict=True))))
+    return data.from_rows([parsed], model.encoding, "float64")
+
+
+def _steps(given: Any, model: Model, targets: bool = False) -> list[str]:
+    """Each step's cells, as text."""
+    if isinstance(given, str):
+        labels = [label for coding in model.encoding.targets for label in coding.categories] if targets else []
+        return [write_value(given)] if given in labels else given.strip().removesuffix(";").split(";")
+    wiring, cells = model.machine.wiring, np.array(plain(given), object)
+    width = sum(layer.size for layer in (wiring.outputs if targets else wiring.inputs))
+    rows = cells.reshape(-1, width) if wiring.memory and cells.size and not cells.size % width else cells.reshape(1, -1)
+    return [" ".join("?" if cell is None or cell != cell else write_value(cell * 1) for cell in row) for row in rows]
+
+
+def _training_example(examples: data.Examples, row: int) -> data.Examples:
+    if not isinstance(row, Integral) or not 0 <= row < len(examples):
+        raise DataError(f"there is no training example {row}", help=f"they count from 0 to {len(examples) - 1:,}")
+    lengths = examples.lengths
+    rows = slice(row, row + 1) if lengths is None else slice(lengths[:row].sum(), lengths[: row + 1].sum())
+    targets = None if examples.targets is None else as_typed(examples.targets[rows])
+    return data.Examples(as_typed(examples.inputs[rows]), targets, None if lengths is None else lengths[row : row + 1])
+
+
+def as_typed(values: Any) -> Any:
+    """In float64, by way of the shortest decimals, so that a float32's 7.1 is 7.1 and not 7.0999999."""
+    return values.astype(str).astype(float)
+
+
+def require_small(wiring: Wiring, steps: int, limit: int) -> None:
+    links, units = sum(map(_pairs, wiring.links)), sum(layer.size for layer in wiring.layers.values())
+    size, sweeps = max(links, units), max((group.steps for group in wiring.settles), default=1)
+    if size > limit:
+        message = f"this network has {size:,} {'links' if links >= units else 'units'}, over the limit of {limit:,}"
+        raise Error(message, help=f"explain a smaller one, or raise the limit: `--limit {size}`")
+    if size * steps * sweeps > REPEATS * limit:
+        turns = " and ".join([f"{steps:,} steps"] * (steps > 1) + [f"up to {sweeps:,} sweeps"] * (sweeps > 1))
+        remedy = f"use fewer, or raise the limit: `--limit {-(-size * steps * sweeps // REPEATS)}`"
+        raise Error(f"{size:,} links over {turns} are too many to work through", help=remedy)
+
+
+def _pairs(link: Link) -> int:
+    """A `<->` link joins each pair once."""
+    if link.symmetric and link.source != link.target and link.tied:
+        return 0
+    return link.tensor.count if link.tensor and isinstance(link.pattern, Full) else connections(link)

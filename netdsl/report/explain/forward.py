@@ -1,0 +1,209 @@
+"""The forward pass in lines: each unit's net input and value, in topological order, a time step after another."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cache
+from graphlib import TopologicalSorter
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from netdsl.formula import ACROSS, REDUCTIONS, Expr, const
+from netdsl.graph import read_pairs
+from netdsl.graph.wiring import Layer, Pool, Read, Tensor
+from netdsl.plan.schedule import Stage, phases
+from netdsl.plan.settling import Settling
+from netdsl.report.explain.maths import Quantity, tidied, total
+from netdsl.report.explain.naming import Names
+from netdsl.report.explain.recording import Recording
+from netdsl.report.explain.workings import Spelling, Step, Workings, position
+from netdsl.syntax.writer import write_name
+
+Unit = tuple[str, int]
+Array = NDArray[Any]
+
+
+class ForwardLines:
+    """`scaling` has the centre and the scale of each input, and `energies` the energy after each sweep."""
+
+    def __init__(
+        self, workings: Workings, names: Names, recording: Recording, scaling: tuple[Array, Array], energies: Array
+    ) -> None:
+        self.workings, self.names, self.recording = workings, names, recording
+        self.scaling, self.energies = scaling, energies
+        self.wiring, self.forward = names.wiring, recording.forward
+        self.values: dict[tuple[str, int, int], Quantity] = {}  # in a layer that is settling, the latest
+        self.nets: dict[tuple[str, int, int], Quantity] = {}
+        self.time = 0
+
+    def when(self, time: int, sweep: int | None = None) -> str:
+        parts = [f"t={time}"] * (self.recording.steps > 1 or bool(self.wiring.memory))
+        return ", ".join(parts + [f"sweep {sweep}"] * (sweep is not None))
+
+    def value(self, name: str, unit: int, time: int) -> Quantity:
+        if (name, unit, time) not in self.values:
+            label, value = self.names.unit(self.wiring.layers[name], unit), self.recording.value(name, unit, time)
+            self.values[name, unit, time] = Quantity("", label, value, self.when(time))
+        return self.values[name, unit, time]
+
+    def write(self) -> None:
+        stages = [stage for phase in phases(self.wiring) for stage in phase.stages]
+        for self.time in range(self.recording.steps):
+            self.workings.begin(self._title("Forward pass"))
+            self._inputs()
+            for stage in stages:
+                if stage.settle:
+                    self._settle(next(each for each in self.forward.settlings if each.group == stage.settle))
+                    self.workings.begin(self._title("Forward pass, after settling"))
+                elif stage.by_unit:
+                    for name, unit in self._unit_order(stage):
+                        self._compute(self.wiring.layers[name], [unit])
+                elif (layer := self.wiring.layers[stage.layers[0]]).role != "input":
+                    self._compute(layer, range(layer.size))
+
+    def _title(self, words: str) -> str:
+        return ", ".join(filter(None, [words, self.when(self.time)]))
+
+    def _inputs(self) -> None:
+        units = [(layer, unit) for layer in self.wiring.inputs for unit in range(layer.size)]
+        for (layer, unit), centre, scale in zip(units, *self.scaling, strict=True):
+            if layer.role == "input":
+                quantity = self.value(layer.name, unit, self.time)
+                if is_off(layer, unit) or (centre, scale) == (0, 1):
+                    self.workings.state(quantity, None, "off" if is_off(layer, unit) else "input")
+                else:
+                    given = Quantity("given", quantity.of, quantity.value * scale + centre, quantity.when)
+                    self.workings.state(quantity, (given.symbol - centre) / scale, "scaled as in training")
+
+    def _unit_order(self, stage: Stage) -> list[Unit]:
+        needs: dict[Unit, list[Unit]] = {}
+        for layer in map(self.wiring.layers.__getitem__, stage.layers):
+            for unit in range(layer.size):
+                into = self.names.into[layer.name, unit]
+                needs[layer.name, unit] = [(c.link.source.layer, c.source) for c in into if not c.delay]
+            for read in self.wiring.reads(layer):
+                for source, unit in zip(*read_pairs(layer, read), strict=True) if not read.delay else ():
+                    needs[layer.name, int(unit)].append((read.units.layer, int(source)))
+        return [unit for unit in TopologicalSorter(needs).static_order() if unit in needs]
+
+    def _compute(
+        self, layer: Layer, units: Sequence[int], settling: Settling | None = None, sweep: int = 0
+    ) -> dict[tuple[str, int, int], Quantity]:
+        """Lines for units that move together. In settling, the caller makes the new states the latest."""
+        assert layer.formula is not None
+        recording, time, name = self.recording, self.time, layer.name
+        at, when = ((time, sweep), self.when(time, sweep + 1)) if settling else ((time,), self.when(time))
+        progress = sweep / (settling.group.steps - 1) if settling and settling.group.steps > 1 else 1.0
+        net = cache(lambda unit: self._net(layer, unit, at, when))
+        if layer.activation and any(node.op in (*ACROSS, *REDUCTIONS) for node in layer.formula.walk()):
+            list(map(net, range(layer.size)))
+        bind = self.binding(time, lambda word, unit: net(unit).symbol if word == "net" else const(progress))
+        spelling, states = Spelling(self.workings, layer, write_name(name), when, bind), {}
+        gradients = None if settling or layer.activation else recording.gradient(self.forward.values[name])
+        for unit in units:
+            if settling:
+                value = float(recording.array(settling.tapes[name])[time, sweep + 1, unit])
+                quantity = states[name, unit, time] = Quantity("", self.names.unit(layer, unit), value, when)
+            else:
+                quantity = self.value(name, unit, time)
+            if is_off(layer, unit):
+                self.workings.state(quantity, None, "off")
+            elif settling and layer.activation in ("step", "sign") and net(unit).value == 0:
+                old = self.values[name, unit, time].symbol
+                self.workings.work(Step(quantity, [old]), "at exactly 0, a unit keeps its state")
+            else:
+                gradient = None if gradients is None else float(gradients[self.forward.depth[name] + time, unit])
+                own, formula = net(unit) if layer.activation else None, spelling.for_unit(layer.formula, unit)
+                self.workings.work(Step(quantity, [formula], gradient, net=own))
+        return states
+
+    def binding(self, time: int, named: Callable[[str, int], Expr]) -> Callable[[Expr, int], Expr]:
+        def bind(node: Expr, place: int) -> Expr:
+            if isinstance(read := node.value, Read):
+                return self.value(read.units.layer, int(read.units.indices().flat[place]), time - read.delay).symbol
+            return self.names.weights[read, place].symbol if isinstance(read, Tensor) else named(read, place)
+
+        return bind
+
+    def _net(self, layer: Layer, unit: int, at: tuple[int, ...], when: str) -> Quantity:
+        label, terms = self.names.unit(layer, unit), []
+        for link, group in groupby(self.names.into[layer.name, unit], lambda connection: connection.link):
+            for _, field in groupby(group, lambda connection: connection.delay):
+                connections = list(field)
+                pres = [self.value(link.source.layer, c.source, self.time - c.delay).symbol for c in connections]
+                weights = [weight.symbol if (weight := self.names.weight(c)) else const(1.0) for c in connections]
+                if not isinstance(link.pattern, Pool):
+                    terms += [(x - w) ** 2.0 if link.distance else w * x for w, x in zip(weights, pres, strict=True)]
+                elif link.pattern.by == "max":
+                    terms.append(weights[0] * self.workings.extreme("max", label, when, pres))
+                else:
+                    terms.append(tidied(weights[0] * (total(pres) / math.prod(link.pattern.size))))
+        if layer.bias:
+            index = tuple(map(int, np.unravel_index(unit, layer.shape)))
+            terms.append(self.names.weights[layer.bias, position(index, layer.bias.shape)].symbol)
+        buffer, place = self.forward.nets[layer.name].buffer, (*at, unit)
+        quantity = self.nets[layer.name, unit, self.time] = Quantity("net", label, 0.0, when)
+        quantity.value, gradients = float(self.recording.array(buffer)[place]), self.recording.gradient(buffer)
+        self.workings.work(Step(quantity, terms, None if gradients is None else float(gradients[place])))
+        return quantity
+
+    def _settle(self, settling: Settling) -> None:
+        time, group, recording = self.time, settling.group, self.recording
+        self.workings.begin(self._title("Settling starts"), _ORDERS[group.update])
+        free = {layer.name: self._start(layer, settling) for layer in settling.layers}
+        taken = int(recording.kernel[settling.taken.value][time])
+        for sweep in range(taken):
+            self.workings.begin(self._title(f"Sweep {sweep + 1}"))
+            waiting: dict[tuple[str, int, int], Quantity] = {}
+            for layer in settling.layers:
+                orders, units = settling.orders(layer), free[layer.name]
+                order = [] if orders is None else orders[sweep % len(orders)].tolist()
+                for turn in [[unit] for unit in order if unit in units] or [units]:
+                    (waiting if group.update == "sync" else self.values).update(
+                        self._compute(layer, turn, settling, sweep)
+                    )
+            self.values |= waiting
+            self._energy(sweep + 1)
+            tapes = [recording.array(tape)[time] for tape in settling.tapes.values()]
+            moved = sum(int(np.count_nonzero(tape[sweep + 1] != tape[sweep])) for tape in tapes)
+            self.workings.sections[-1].notes.append(f"This sweep changes {moved:,} unit{'s' * (moved != 1)}.")
+        if not settling.is_random and group.steps > 1:
+            restless = recording.array(settling.moving)[time, taken, 0]
+            self.workings.sections[-1].notes.append(_RESTLESS if restless else _SETTLED)
+
+    def _start(self, layer: Layer, settling: Settling) -> list[int]:
+        """The starting states. Gives the units that may move."""
+        time, free = self.time, []
+        given = self.recording.array(self.forward.inputs[layer.name].buffer) if layer.role == "visible" else None
+        for unit, value in enumerate(self.recording.array(settling.tapes[layer.name])[time, 0].tolist()):
+            known = given is not None and not math.isnan(given[time, unit])
+            held = (known and settling.holds) or (given is not None and not self.forward.incoming(layer.name))
+            quantity = Quantity("", self.names.unit(layer, unit), value, self.when(time, 0))
+            note = "start" if given is None else "input, and held" if held else "input" if known else "unknown"
+            self.values[layer.name, unit, time] = self.workings.state(quantity, None, note).value
+            free += [] if held else [unit]
+        self._energy(0) if layer is settling.layers[-1] else None
+        return free
+
+    def _energy(self, sweep: int) -> None:
+        if len(self.energies):
+            energy = float(self.energies[min(sweep, len(self.energies) - 1)])
+            note = "" if sweep else "-Σ weight · unit · unit over the linked pairs, - Σ bias · unit"
+            self.workings.state(Quantity("energy", "", energy, self.when(self.time, sweep)), None, note)
+
+
+def is_off(layer: Layer, unit: int) -> bool:
+    return bool(np.broadcast_to(layer.off, layer.shape).flat[unit])
+
+
+_ORDERS = {
+    "async": "Units are updated one at a time, and each sees the latest state of the others.",
+    "layers": "Layers are updated one at a time, and each sees the latest state of the others.",
+    "sync": "All units are updated at once, from the states of the sweep before.",
+}
+_SETTLED = "Nothing moves any more, to within the precision, so this is a fixed point."
+_RESTLESS = "The sweeps have run out with no fixed point, so this last state is the answer."

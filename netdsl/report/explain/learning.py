@@ -1,0 +1,254 @@
+"""The loss, the deltas and the changes of the weights, in lines.
+
+Each formula is the chain rule on the lines of the forward pass. The results beside them are the engine's own.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from netdsl.formula import Expr, call, const, derivative, name, rewrite, substitute
+from netdsl.graph.wiring import Layer, Tensor
+from netdsl.plan.losses import loss_of, tensors_of
+from netdsl.report.explain.forward import ForwardLines
+from netdsl.report.explain.maths import Quantity, tidied, total, value_of
+from netdsl.report.explain.recording import Lesson
+from netdsl.report.explain.workings import Spelling, Step, position
+from netdsl.syntax.writer import write_name
+
+POST, TARGET, ERROR, CROSS_ENTROPY = map(name, ("post", "target", "error", "cross_entropy"))
+Blame = dict[Quantity, list[Expr]]  # the terms of each quantity's −∂E/∂quantity
+
+
+class LossLines:
+    """`direct` gathers the slope of the loss itself on each quantity."""
+
+    def __init__(self, forward: ForwardLines) -> None:
+        self.forward, self.workings, self.recording = forward, forward.workings, forward.recording
+        self.direct: Blame = defaultdict(list)
+
+    def write(self) -> None:
+        forward, recording = self.forward, self.recording
+        losses = {
+            layer: loss_of(layer, forward.wiring, recording.options.get("loss")) for layer in forward.wiring.outputs
+        }
+        self.workings.begin("Loss", f"The loss E is {' plus '.join(dict.fromkeys(map(str, losses.values())))}.")
+        each = []
+        for time in range(recording.steps):
+            terms = [term for layer, loss in losses.items() for term in self._terms(layer, loss, time)]
+            if terms and recording.scored > 1:
+                terms = [
+                    self.workings.state(Quantity("E", "", value_of(total(terms)), forward.when(time)), total(terms))
+                ]
+            each += terms
+        self.workings.state(Quantity("E", "", recording.loss), total(each) / recording.scored)
+
+    def target(self, layer: Layer, unit: int, time: int) -> Quantity:
+        value = float(self.recording.array(self.recording.forward.targets[layer.name].buffer)[time, unit])
+        return Quantity("target", self.forward.names.unit(layer, unit), value, self.forward.when(time))
+
+    def _terms(self, layer: Layer, loss: Expr, time: int) -> list[Expr]:
+        forward, when = self.forward, self.forward.when(time)
+        targets = [self.target(layer, unit, time) for unit in range(layer.size)]
+        if not (units := [unit for unit, target in enumerate(targets) if not math.isnan(target.value)]):
+            return []
+        posts = [forward.value(layer.name, unit, time) for unit in range(layer.size)]
+        formula = rewrite(loss, {POST - TARGET: -ERROR, TARGET - POST: ERROR}.get)
+        if formula.op in ("sum", "mean"):
+            formula = formula.args[0] * (1.0 if formula.op == "sum" else 1 / layer.size)
+        errors: dict[int, Quantity] = {}
+        for unit in units:
+            self.workings.state(targets[unit])
+            if "error" in formula.names():
+                gap = targets[unit].symbol - posts[unit].symbol
+                errors[unit] = self.workings.state(Quantity("e", posts[unit].of, value_of(gap), when), gap).value
+        if share := self._share_of_cross_entropy(layer, formula):
+            mass = sum(targets[unit].value for unit in units) if layer.activation == "softmax" else 1.0
+            for unit in range(layer.size) if layer.activation == "softmax" else units:
+                gap = (targets[unit].symbol if unit in units else 0.0) - round(mass, 12) * posts[unit].symbol
+                self.direct[forward.nets[layer.name, unit, time]].append(share * gap)
+        surprise = -TARGET * call("log", POST)
+        surprise -= 0.0 if layer.activation == "softmax" else (1.0 - TARGET) * call("log", 1.0 - POST)
+        formula = substitute(formula, {"cross_entropy": surprise})
+
+        def bind(node: Expr, unit: int) -> Expr:
+            sources = {"post": posts, "target": targets, "error": errors}[node.value]
+            return sources[unit].symbol if unit in units or node == POST else const(0.0)  # type: ignore[index]
+
+        self.workings.steps += [Step(error, [], stated=[(posts[unit], const(-1.0))]) for unit, error in errors.items()]
+        spelling = Spelling(self.workings, layer, f"loss of {write_name(layer.name)}", when, bind)
+        terms = [spelling.for_unit(formula, unit) for unit in (units if spelling.shape(formula) else [0])]
+        for used, slope in Step(Quantity("E", "", 0.0), [*terms, const(0.0)]).slopes() if not share else ():
+            self.direct[used].append(tidied(-slope))
+        return terms
+
+    def _share_of_cross_entropy(self, layer: Layer, formula: Expr) -> float:
+        """With softmax or sigmoid, the slopes of cross-entropy and of the activation cancel to target − output."""
+        slope = derivative(formula, CROSS_ENTROPY)
+        paired = layer.formula in (call("softmax", name("net")), call("sigmoid", name("net"))) and not np.any(layer.off)
+        settles = any(layer.name in each.group.layers for each in self.recording.forward.settlings)
+        alone = formula.names() == {"cross_entropy"} and slope.op == "const"
+        return float(slope.value) if paired and alone and not settles else 0.0
+
+
+class BackwardLines:
+    """With `sign` −1 the lines are of sensitivities, ∂E/∂net, in place of deltas."""
+
+    def __init__(self, loss: LossLines, lesson: Lesson, sign: float) -> None:
+        self.workings, self.names, self.lesson, self.sign = loss.workings, loss.forward.names, lesson, sign
+        self.blame: Blame = defaultdict(list, {used: [sign * t for t in terms] for used, terms in loss.direct.items()})
+        self.weights = {it for (tensor, _), it in self.names.weights.items() if tensor in lesson.by_gradient}
+
+    def write(self) -> None:
+        slopes, active = {step: step.slopes() for step in self.workings.steps}, set(self.weights)
+        for step, used in slopes.items():  # a delta is of use only where some weight that learns lies behind it
+            slopes[step] = [pair for pair in used if pair[0] in active]
+            active |= {step.quantity} if slopes[step] else set()
+        self.workings.begin("Backward pass", *self._notes())
+        for step in _backwards(self.workings.steps, slopes):
+            quantity = step.quantity
+            if not (slopes[step] and (terms := self.blame[quantity])):
+                continue
+            # A unit's activation, and its error, go into the line of its delta, as in a textbook.
+            carried = total(terms)
+            if quantity.kind != "e" and [used for used, _ in slopes[step]] != [step.net]:
+                kind = (
+                    ("δ" if self.sign > 0 else "s")
+                    if quantity.kind == "net" or not (quantity.kind or step.net)
+                    else "ε"
+                )
+                of = quantity.of if quantity.kind in ("", "net") else f"{quantity.kind} of {quantity.of}"
+                value = value_of(carried) if step.gradient is None else -self.sign * step.gradient
+                carried = self.workings.state(Quantity(kind, of, value, quantity.when), carried)
+            for used, slope in slopes[step]:
+                self.blame[used].append(tidied(carried * slope if used in self.weights else slope * carried))
+        if any(line.quantity.kind == "ε" for line in self.workings.sections[-1].lines):
+            self.workings.sections[-1].notes.append("ε is the same kind of slope, for a value that is not a net input.")
+
+    def _notes(self) -> Iterator[str]:
+        symbol, meaning = (
+            ("δ", "-∂E/∂net: how fast the loss falls") if self.sign > 0 else ("s", "∂E/∂net: how fast the loss rises")
+        )
+        yield (
+            f"A unit's {symbol} is {meaning} as its net input rises. It is the slope of the unit's activation, times what "
+            f"comes back to the unit: from the loss if it is an output, and weight · {symbol} from each unit that it feeds."
+        )
+        layers = self.names.wiring.layers.values()
+        if any(layer.formula and not layer.activation for layer in layers):
+            yield f"A formula layer has no net input, so its {symbol} is for its value."
+        if any(used.kind == "net" for used in self.blame):
+            yield "Cross-entropy's slope cancels that of a softmax or a sigmoid, and leaves only their difference."
+        if self.lesson.scored > 1:
+            yield "Here E is the sum of the steps' losses; the changes of the weights divide by their number."
+
+    def changes(self) -> None:
+        lesson, rate = self.lesson, Quantity("rate", "", self.lesson.options["rate"]).symbol
+        shared = any(len(self.blame[weight]) > 1 for weight in self.weights)
+        notes = "Each weight moves down its gradient." + " One that is used more than once adds up its uses." * shared
+        self.workings.begin("Weight changes", notes + " A prime marks the new value.")
+        for (tensor, place), weight in self.names.weights.items():
+            if weight in self.weights:
+                terms, factor = self.blame[weight], self.sign * tensor.rate * rate
+                formula = tidied(factor * total(terms) / lesson.scored) if terms else None
+                _move(self, lesson, tensor, place, formula, "" if terms else "no gradient reaches it")
+
+
+def _backwards(steps: list[Step], slopes: dict[Step, list[tuple[Quantity, Expr]]]) -> list[Step]:
+    """Last to first, but with a run of units that do not feed one another in its own order, which is easier to read."""
+    runs: list[list[Step]] = []
+    made: set[Quantity] = set()
+    for step in steps:
+        feeds = any(used in made and used is not step.net for used, _ in slopes[step])
+        if not runs or feeds or _family(step) != _family(runs[-1][-1]):
+            runs, made = [*runs, []], set()
+        runs[-1].append(step)
+        made.add(step.quantity)
+    return [step for run in reversed(runs) for step in sorted(run, key=lambda step: step.quantity.kind == "net")]
+
+
+def _family(step: Step) -> tuple[str, str]:
+    return step.quantity.of.rpartition("[")[0] or step.quantity.of, step.quantity.when
+
+
+class RuleLines:
+    """`forward` reads the lesson's own pass, in which visible units are held at the pattern."""
+
+    def __init__(self, forward: ForwardLines, lesson: Lesson) -> None:
+        self.forward, self.lesson, self.workings, self.names = forward, lesson, forward.workings, forward.names
+        self.loss = LossLines(forward)
+        self._spellings: dict[tuple[Layer, int, bool], Spelling] = {}
+
+    def write(self) -> None:
+        lesson, wiring = self.lesson, self.names.wiring
+        rules = [tensor.rule for tensor in lesson.by_rule if tensor.rule]
+        notes = [f"Each weight changes by its link's rule: {'; '.join(dict.fromkeys(map(str, rules)))}."]
+        notes += ["A prime marks the new value."]
+        if lesson.forward.hold and any(layer.role == "visible" for layer in wiring.inputs):
+            notes.append("While it learns, the network's visible units are held at the input.")
+        if any("near" in rule.names() for rule in rules):
+            notes.append(f"near is a unit's closeness to the winner, at a radius of {lesson.options['radius']:g}.")
+        if any("progress" in rule.names() for rule in rules):
+            notes.append("A schedule has its first value.")
+        self.workings.begin("Weight changes by local rules", " ".join(notes))
+        shares = lesson.data.shares
+        times = [time for time in range(lesson.steps) if shares is None or shares[time]]
+        for tensor, place in self.names.weights:
+            if tensor in lesson.by_rule:
+                terms = [term for time in times for term in self._terms(tensor, place, time)]
+                count = lesson.scored * (2 if tensor.symmetric else 1)  # the mean of the two directions
+                _move(self, lesson, tensor, place, tidied(tensor.rate * total(terms) / count), "")
+
+    def _terms(self, tensor: Tensor, place: int, time: int) -> Iterator[Expr]:
+        assert tensor.rule is not None
+        forward, wiring, weight = self.forward, self.names.wiring, self.names.weights[tensor, place].symbol
+        uses = [
+            (
+                wiring.layers[c.link.target.layer],
+                c.target,
+                forward.value(c.link.source.layer, c.source, time - c.delay).symbol,
+            )
+            for c in self.names.uses.get((tensor, place), ())
+            if not c.link.tied
+        ]
+        if (tensor, place) not in self.names.uses:
+            layer = next(layer for layer in wiring.layers.values() if tensor in tensors_of(wiring, layer))
+            indices = enumerate(np.ndindex(layer.shape))
+            uses = [(layer, unit, const(1.0)) for unit, index in indices if position(index, tensor.shape) == place]
+        for layer, unit, pre in uses:
+            held = tensor.stores and layer in wiring.outputs and self.lesson.data.traits.targets
+            if (held or "target" in tensor.rule.names()) and math.isnan(self.loss.target(layer, unit, time).value):
+                continue
+            if (layer, time, held) not in self._spellings:
+                bind = forward.binding(time, partial(self._named, layer, time, held))
+                spelling = Spelling(self.workings, layer, f"rule of {write_name(layer.name)}", forward.when(time), bind)
+                self._spellings[layer, time, held] = spelling
+            formula = self._spellings[layer, time, held].for_unit(tensor.rule, unit)
+            yield tidied(substitute(formula, {"w": weight, "pre": pre}))
+
+    def _named(self, layer: Layer, time: int, held: bool, word: str, unit: int) -> Expr:
+        forward, lesson = self.forward, self.lesson
+        if word in ("w", "pre", "progress"):
+            return const(0.0) if word == "progress" else name(word)
+        if word == "target" or (word == "post" and held):
+            return self.loss.target(layer, unit, time).symbol
+        if word == "post" or (word == "net" and layer.name not in lesson.forward.nets):
+            return forward.value(layer.name, unit, time).symbol
+        values = lesson.array(lesson.forward.nets[layer.name].buffer) if word == "net" else lesson.extra(word, layer)
+        if values.ndim == 3:  # of each sweep
+            (settling,) = (each for each in lesson.forward.settlings if layer.name in each.group.layers)
+            values = values[:, int(lesson.kernel[settling.taken.value][time]) - 1]
+        return Quantity(word, self.names.unit(layer, unit), float(values[time, unit]), forward.when(time)).symbol
+
+
+def _move(
+    lines: BackwardLines | RuleLines, lesson: Lesson, tensor: Tensor, place: int, formula: Expr | None, note: str
+) -> None:
+    weight = lines.names.weights[tensor, place]
+    change = Quantity(f"Δ{weight.kind}", weight.of, float(lesson.changes[tensor].flat[place]))
+    result = Quantity(f"{weight.kind}′", weight.of, float(lesson.results[tensor].flat[place]))
+    lines.workings.state(result, weight.symbol + lines.workings.state(change, formula, note))
