@@ -31,7 +31,8 @@ class Kernel(ABC):
     def __setitem__(self, buffer: Buffer, values: Any) -> None:
         """Fill an internal buffer, or bind an external one, to the array itself when that has the right form."""
         if buffer.external:
-            array = np.require(values, self.dtype_of(buffer), ["C", "A"])
+            array = np.ascontiguousarray(values, self.dtype_of(buffer))
+            array = array if array.flags.aligned else array.copy()
             if array.shape[1:] != buffer.shape[1:]:
                 raise ValueError(f"{buffer.name} takes rows of {buffer.shape[1:]}, not {array.shape[1:]}")
             self.bind(buffer, array)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from netdsl.errors import Span
@@ -179,15 +180,15 @@ class Wiring:
     settles: tuple[Settle, ...] = ()
     losses: dict[str, Expr] = field(default_factory=dict)  # built-in and declared, with default arguments
 
-    @property
+    @cached_property
     def inputs(self) -> list[Layer]:
         return [layer for layer in self.layers.values() if layer.role in ("input", "visible")]
 
-    @property
+    @cached_property
     def outputs(self) -> list[Layer]:
         return [layer for layer in self.layers.values() if layer.role in ("output", "visible")]
 
-    @property
+    @cached_property
     def tensors(self) -> list[Tensor]:
         """Each once: the links' weights in declared order, then each layer's bias and `learn` values."""
         found: list[Any] = [link.tensor for link in self.links]
@@ -198,7 +199,7 @@ class Wiring:
     def reads(self, layer: Layer) -> list[Read]:
         return [read for read in (layer.formula.leaves() if layer.formula else ()) if isinstance(read, Read)]
 
-    @property
+    @cached_property
     def memory(self) -> int:
         """The longest delay: 0 for a network with no sense of time."""
         delays = [max(link.delays) for link in self.links]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,7 +20,7 @@ MOST_ROWS = 2**31 - 2**20
 
 class Dataset:
     def __init__(self, wiring: Wiring, examples: Examples, targets: bool = True) -> None:
-        self.examples, self.rows = examples, len(examples.inputs)
+        self.wiring, self.examples, self.rows = wiring, examples, len(examples.inputs)
         self.targets = examples.targets if targets else None
         if self.rows > MOST_ROWS:
             raise DataError(f"{self.rows:,} rows are past the limit of {MOST_ROWS:,}", help="pass them in parts")
@@ -42,7 +43,10 @@ class Dataset:
         self.scored = self.rows if self.shares is None else int(np.count_nonzero(self.shares))
         longest, shortest = (0, 0) if lengths is None or not self.rows else (int(lengths.max()), int(lengths.min()))
         self.traits = Traits(self.targets is not None, gaps, self.shares is not None, longest, longest != shortest)
-        self.source = Source(wiring, self.traits)
+
+    @cached_property
+    def source(self) -> Source:
+        return Source(self.wiring, self.traits)
 
     def bind(self, kernel: Kernel, source: Source | None = None) -> None:
         source = source or self.source
