@@ -20,16 +20,16 @@ def report(workload, ours, theirs, check):
 
 
 def self_organising_map(side, rows, epochs):
-    """Both sides take the same online steps, with a Gaussian neighbourhood that shrinks to 1 and a rate that falls."""
+    """As many online steps on each side, with MiniSom's schedules for the rate and the Gaussian neighbourhood."""
     generator = np.random.default_rng(0)
     X = generator.random((8, 16))[generator.integers(8, size=rows)] + generator.normal(0, 0.1, (rows, 16))
     network = netdsl.parse(f"""
         network map {{
           input  x[16]
           output map[{side}, {side}]: nearest
-          x -> map: distance, rule=kohonen(rate=decay(0.5, 0.05))
+          x -> map: distance, rule=kohonen(rate=0.5 / (1 + 2 * progress))
         }}
-        train rules: epochs={epochs}, lattice=round, neighbourhood=gaussian, radius=decay({side / 4}, 1)
+        train rules: epochs={epochs}, lattice=round, neighbourhood=gaussian, radius=ramp({side / 4}, 1)
     """)
     centres = {}
 

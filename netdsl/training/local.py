@@ -6,14 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from netdsl.formula import call, const, name
-from netdsl.graph.wiring import Layer, Tensor
+from netdsl.formula import call
+from netdsl.graph.wiring import Tensor
 from netdsl.ir import Block, add, copy, put
 from netdsl.plan.losses import tensors_of
 from netdsl.plan.maps import maps_of
 from netdsl.runtime import unsupervised
 from netdsl.runtime.holding import Held, recalling
-from netdsl.syntax.values import Written
 from netdsl.training.epochs import Epochs
 from netdsl.training.history import History
 from netdsl.training.job import Job
@@ -32,10 +31,6 @@ def rules(task: Task) -> History:
     of_maps = {tensor for layer in maps_of(wiring) for tensor in tensors_of(wiring, layer)}
     if of_maps >= set(tensors) and not reads & {"target", "correct"} and "tolerance" not in task.options:
         task = without_targets(task)  # what follows the map is not being trained, so its error would mislead
-    ordered = [layer for layer in wiring.layers.values() if _is_ordered(layer, tensors_of(wiring, layer), tensors)]
-    if ordered and (start := max(max(layer.shape) for layer in ordered) / 2) > 0.5:
-        radius = const(start) * const(0.5 / start) ** name("progress")
-        task = task.with_defaults(radius=Written(radius, f"decay({start:g}, 0.5)"))
     once = all(tensor.stores for tensor in tensors)  # a second epoch would store each pattern twice
     batch = "all" if once and _is_all_given(task) else 1
     history = Epochs(task.with_defaults(epochs=1 if once else 100, batch=batch), _epoch).run()
@@ -61,11 +56,6 @@ def _is_all_given(task: Task) -> bool:
     return all(
         layers[k.source.layer].role in given - {"output"} and layers[k.target.layer].role in given for k in links
     )
-
-
-def _is_ordered(layer: Layer, own: list[Tensor], trained: list[Tensor]) -> bool:
-    """A grid of units is meant to be a map, where a plain list of them may be no more than prototypes."""
-    return len(layer.shape) > 1 and any(t in trained and t.rule and "near" in t.rule.names() for t in own)
 
 
 def _epoch(job: Job) -> Block:

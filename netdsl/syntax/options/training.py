@@ -57,6 +57,7 @@ _RANDOM = ("alopex", "evolve", "reinforce")
 _MINIMISING = (*_GRADIENT, *_RANDOM, "exhaustive")
 _ITERATIVE = (*_STEPPING, "lbfgs", "levenberg_marquardt", *_RANDOM, *_RETRAINING, "rules")
 _RATED = (*_STEPPING, *_RANDOM, *_RETRAINING, "rules", "boltzmann")
+_MAPPING = ("rules", *_BATCHED)
 _SHUFFLED = (*_BATCHED, *_RETRAINING, "rules", "boltzmann")
 
 _NOISE = calls(
@@ -215,9 +216,9 @@ TRAINING = table(
     Option("population", whole(2, 10_000), 50, "the networks in a generation", ("evolve",)),
     Option("survivors", COUNT, None, "how many of a generation live on and breed: a fifth unless told", ("evolve",)),
     Option("grid", _filled(list_of(NUMBER)), [-1, 0, 1], "the values to try for each weight", ("exhaustive",)),
-    Option("radius", schedule(NOT_NEGATIVE), None, "how far `near`, or a new cell, reaches", ("rules", "rce")),
-    Option("lattice", choice("block", "square", "round", "hex"), "block", "how a map measures distance", ("rules",)),
-    Option("neighbourhood", choice("hard", "gaussian"), "hard", "how `near` falls with distance", ("rules",)),
+    Option("radius", schedule(NOT_NEGATIVE), None, "how far `near`, or a new cell, reaches", (*_MAPPING, "rce")),
+    Option("lattice", choice("block", "square", "round", "hex"), "block", "how a map measures distance", _MAPPING),
+    Option("neighbourhood", choice("hard", "gaussian"), "hard", "how `near` falls with distance", _MAPPING),
     Option("overlap", POSITIVE, 2, "a radial unit's width, over the distance to its nearest centres", ("kmeans",)),
     Option("free", choice("data", "persistent", "fresh"), None, "where the free phase starts", ("boltzmann",)),
     Option("sweeps", COUNT, None, "the length of the free phase: the k of CD-k", ("boltzmann",)),

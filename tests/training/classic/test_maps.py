@@ -159,3 +159,12 @@ def test_nothing_learns_when_the_winner_is_off(build):
     model.parameters = [0, 1, 2, 3]
     model.fit([[4.0]], radius=1, **ONCE)
     assert model.parameters.tolist() == [0, 1, 2, 3]
+
+
+def test_a_map_orders_itself_while_the_gradient_trains_what_follows(build):
+    X = np.random.default_rng(0).random((400, 2))
+    body = kohonen(2, (6, 6), "decay(0.5, 0.01)").replace("output", "hidden") + "; output y: linear; map -> y"
+    model = build(body)
+    model.fit(X, X.sum(axis=1), method="sgd", epochs=50, lattice="square")
+    scores = model.evaluate(X, X.sum(axis=1))
+    assert scores["topographic_error"] < 0.2 and scores["r2"] > 0.95
