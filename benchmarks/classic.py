@@ -48,7 +48,7 @@ def self_organising_map(side, rows, epochs):
         name: np.linalg.norm(X[:1000, None] - found, axis=2).min(axis=1).mean() for name, found in centres.items()
     }
     check = "quantisation error " + ", ".join(f"{name} {error:.3f}" for name, error in errors.items())
-    report(f"{side}×{side} map, 16 inputs, {rows * epochs:,} steps; MiniSom", *times, check)
+    return f"{side}×{side} map, 16 inputs, {rows * epochs:,} steps; MiniSom", *times, check
 
 
 def recalled(weights, cue):
@@ -104,7 +104,7 @@ def main():
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to check that it runs")
     quick = parser.parse_args().quick
     heading("workload", "netdsl", "peer", "ratio", "target", "check")
-    self_organising_map(*((5, 100, 2) if quick else (20, 5000, 10)))
+    report(*self_organising_map(*((5, 100, 2) if quick else (20, 5000, 10))))
     hopfield(50 if quick else 1000)
     boltzmann(*((10, 8, 5) if quick else (100, 64, 100)))
 

@@ -4,7 +4,7 @@
     python -m benchmarks.training --random SEED   # random shapes, topologies, optimisers and batches
 
 Every side starts from the same weights and visits the same float32 rows in the same order. "Loss gap" is the largest
-relative difference between netdsl's loss and a peer's after the same short run. A missing peer is left out.
+relative difference between netdsl's loss and a peer's after the same short run. FANN and PyTorch are optional.
 """
 
 import argparse
@@ -15,14 +15,13 @@ import random
 import statistics
 import tempfile
 
-# These make OpenBLAS choose slower kernels, and must go before NumPy loads.
-for variable in "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE":
-    os.environ.pop(variable, None)
+import numpy as np
 
-import numpy as np  # noqa: E402
-
-from benchmarks.timing import heading, row, seconds  # noqa: E402
-from benchmarks.workloads import STANDARD, WIDE, WIDEST, XOR, drawn, with_netdsl  # noqa: E402
+from benchmarks.classic import self_organising_map
+from benchmarks.features import by_hand
+from benchmarks.peers import with_jax
+from benchmarks.timing import heading, row, seconds
+from benchmarks.workloads import STANDARD, WIDE, WIDEST, XOR, drawn, with_netdsl
 
 PEERS = {"FANN": "fann", "JAX": "with_jax", "PyTorch": "with_torch"}
 CHECKED_EPOCHS = 3
@@ -42,7 +41,7 @@ def pace(train, workload, budget):
     epochs = CHECKED_EPOCHS
     while (taken := seconds(lambda n=epochs: train(n), 1)) < budget / 4:
         epochs *= 4
-    epochs = math.ceil(epochs * budget / taken)
+    epochs = max(4 * CHECKED_EPOCHS, math.ceil(epochs * budget / taken))
     return seconds(lambda: train(epochs)) / (epochs * workload.rows) * 1e9
 
 
@@ -60,9 +59,37 @@ def compare(workload, budget):
     return ours, ratio
 
 
+def map_ratio():
+    name, ours, theirs, check = self_organising_map(20, 5000, 10)
+    print(f"\n{name}: {ours / 5e-5:,.0f} ns a step against {theirs / 5e-5:,.0f}, **{theirs / ours:.0f}×**; {check}.")
+    return theirs / ours
+
+
+def one_row_ratio(workload=STANDARD[1], calls=20_000):
+    model, x = workload.model(), workload.data[0][0]
+    sides = {"netdsl": model.predict, "NumPy by hand": by_hand(model), "JAX": with_jax.predictor(workload)}
+    assert all(np.allclose(predict(x), model.predict(x), atol=1e-6) for predict in sides.values())
+    times = {name: seconds(lambda f=f: [f(x) for _ in range(calls)]) / calls * 1e9 for name, f in sides.items()}
+    ratio = min(times["NumPy by hand"], times["JAX"]) / times["netdsl"]
+    print(f"One row through 5-20-1 from Python: {listed(times)}, **{ratio:.1f}×**.")
+    return ratio
+
+
+def restarts(budget, count=16):
+    times = {"netdsl": pace(with_netdsl(XOR, count), XOR, budget)}
+    times |= {f"{name} one by one": count * pace(peer, XOR, budget) for name, peer in peers(XOR)}
+    times["JAX under `vmap`"] = pace(with_jax.runner(XOR, count), XOR, budget)
+    ours, *theirs = times.values()
+    print(f"{count} restarts of {XOR}: {listed(times)}, **{min(theirs) / ours:.1f}×**.")
+
+
+def listed(times):
+    return ", ".join(f"{name} {time:,.0f} ns" for name, time in times.items())
+
+
 def sgemm_peak():
     a, b = np.ones((2, 2048, 2048), np.float32)
-    return 2 * 2048**3 / seconds(lambda: a @ b, 8) / 1e9
+    return 2 * 2048**3 / seconds(lambda: a @ b, 12) / 1e9
 
 
 def main():
@@ -77,11 +104,16 @@ def main():
     with tempfile.TemporaryDirectory() as os.environ["NETDSL_CACHE"]:
         results = [(workload, *compare(workload, budget)) for workload in workloads]
     ratios = [ratio for workload, _, ratio in results if workload not in (XOR, WIDE, WIDEST)]
-    print(f"\nGeometric mean, without the rows at a physical limit: {statistics.geometric_mean(ratios):.1f}×")
-    if arguments.random is None:
-        peak = sgemm_peak()
-        for workload, ours, _ in (result for result in results if result[0] in (WIDE, WIDEST)):
-            print(f"{workload}: {workload.flops / ours / peak:.0%} of the `sgemm` peak of {peak:.0f} GFLOP/s")
+    if arguments.random is not None:
+        print(f"\nGeometric mean: {statistics.geometric_mean(ratios):.1f}×. Least: {min(ratios):.1f}×.")
+        return
+    for_map, for_one_row = map_ratio(), one_row_ratio()
+    restarts(budget)
+    peak = sgemm_peak()
+    for workload, ours, _ in (result for result in results if result[0] in (WIDE, WIDEST)):
+        print(f"{workload}: {workload.flops / ours / peak:.0%} of the `sgemm` peak of {peak:.0f} GFLOP/s.")
+    with_map, without = (statistics.geometric_mean([*ratios, for_one_row, *more]) for more in ([for_map], []))
+    print(f"Geometric mean without the three rows at a limit: {with_map:.1f}×; without the map too: {without:.1f}×.")
 
 
 if __name__ == "__main__":

@@ -95,7 +95,7 @@ class Workload:
         )
 
 
-def with_netdsl(workload):
+def with_netdsl(workload, restarts=1):
     """Each runner gives `train(epochs)`, which starts afresh and returns a function for the outputs."""
     model = workload.model()
     start = model.parameters.copy()
@@ -104,7 +104,7 @@ def with_netdsl(workload):
         model.parameters = start
         model.machine.memory.clear()
         options = {"rate": workload.rate, "batch": "all" if workload.method == "rprop" else workload.batch}
-        model.fit(*workload.data, method=workload.method, epochs=epochs, shuffle=False, **options)
+        model.fit(*workload.data, method=workload.method, epochs=epochs, shuffle=False, restarts=restarts, **options)
         return lambda: model.predict(workload.data[0])
 
     return train

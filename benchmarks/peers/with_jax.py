@@ -59,7 +59,8 @@ def update(workload, count, w, g, a, b):
     return w - a * b, a, b
 
 
-def runner(workload):
+def runner(workload, restarts=1):
+    """Restarts run side by side under `vmap`."""
     start = {key: jnp.asarray(value.T) for key, value in workload.start.items()}
     batches = [jnp.asarray(array.reshape(-1, workload.batch, *array.shape[1:])) for array in workload.data]
 
@@ -75,8 +76,18 @@ def runner(workload):
         a, b = ({key: jnp.full_like(p[key], value) for key in p} for value in (first, 0.0))
         return lax.fori_loop(0, epochs, lambda _, state: lax.scan(step, state, batches)[0], (1.0, p, a, b))[1]
 
+    if restarts > 1:
+        fit = jax.jit(jax.vmap(fit, (0, None, None)))
+        start = {key: jnp.stack([value + n / 100 for n in range(restarts)]) for key, value in start.items()}
+
     def train(epochs):
         p = jax.block_until_ready(fit(start, batches, epochs))
         return lambda: activation(workload.output)(output_net(workload, p, workload.data[0]))
 
     return train
+
+
+def predictor(workload):
+    p = {key: jnp.asarray(value.T) for key, value in workload.start.items()}
+    compiled = jax.jit(lambda x: activation(workload.output)(output_net(workload, p, x)))
+    return lambda x: compiled(x).block_until_ready()
