@@ -38,11 +38,10 @@ def peers(workload):
 
 def pace(train, workload, budget):
     """Nanoseconds for each example, over as many epochs as fill the budget."""
-    epochs = CHECKED_EPOCHS
-    while (taken := seconds(lambda n=epochs: train(n), 1)) < budget / 4:
-        epochs *= 4
-    epochs = max(4 * CHECKED_EPOCHS, math.ceil(epochs * budget / taken))
-    return seconds(lambda: train(epochs)) / (epochs * workload.rows) * 1e9
+    epochs = 4 * CHECKED_EPOCHS
+    while (taken := seconds(lambda n=epochs: train(n), 2)) < budget * 0.7:
+        epochs = math.ceil(epochs * budget / taken)
+    return min(taken, seconds(lambda: train(epochs), 1)) / (epochs * workload.rows) * 1e9
 
 
 def compare(workload, budget):
