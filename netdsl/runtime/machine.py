@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -48,7 +49,8 @@ class Machine:
         self.seed, self.dtype = seed, np.dtype(precision)
         self.engine = engine if engine == "numpy" or _can_compile() else "numpy"
         self._version, self._draws = 0, itertools.count()
-        self.vector, self._lent = Vector((), self.dtype), b""
+        self.vector, self._seen = Vector((), self.dtype), b""
+        self._lent: weakref.ref[NDArray[Any]] | None = None
         self.rewire(network, values)
 
     def rewire(self, network: Network, values: Mapping[str, NDArray[Any]] | None = None) -> None:
@@ -82,16 +84,22 @@ class Machine:
 
     @property
     def parameters(self) -> NDArray[Any]:
-        if not self._lent:
-            self._lent = self.vector.values.tobytes()
-        return self.vector.values[: self.vector.trainable]
+        # Every view of this array keeps it alive, so a weak reference tells whether the user still holds one.
+        if (lent := self._lent and self._lent()) is None or not np.may_share_memory(lent, self.vector.values):
+            lent = np.frombuffer(self.vector.values.data, self.dtype)
+            self._lent, self._seen = weakref.ref(lent), b""
+        return lent[: self.vector.trainable]
 
     @property
     def version(self) -> int:
-        """Changes when a value does. Once a live view has been lent, only comparing can tell."""
-        if self._lent and (now := self.vector.values.tobytes()) != self._lent:
-            self._version += 1
-            self._lent = now
+        """Changes when a value may have. While the user holds a live view, only comparing can tell."""
+        if (lent := self._lent) is not None:
+            if lent() is None:
+                self._version += 1
+                self._lent = None
+            elif (now := self.vector.values.tobytes()) != self._seen:
+                self._version += 1
+                self._seen = now
         return self._version
 
     def read(self, tensor: Tensor) -> NDArray[Any]:

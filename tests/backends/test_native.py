@@ -40,6 +40,15 @@ def test_inline_functions_are_as_accurate_as_their_arguments(formula, exact, pre
 
 
 @pytest.mark.parametrize("precision", ["float32", "float64"])
+@pytest.mark.parametrize("function", [np.sin, np.cos])
+def test_waves_are_as_accurate_as_their_arguments(function, precision):
+    x = np.concatenate([np.linspace(-20, 20, 1001), np.geomspace(20, 1e30, 100)]).astype(precision)
+    values = through(f"{function.__name__}(x)", x, precision)
+    assert (abs(values - function(x.astype(np.longdouble))) < (3 + abs(x)) * np.finfo(precision).eps).all()
+    assert abs(values).max() < 1 + 1e-6
+
+
+@pytest.mark.parametrize("precision", ["float32", "float64"])
 def test_inline_functions_at_their_extremes(precision):
     x = [-1e30, -1e4, 0, 1e4, 1e30]
     assert through("sigmoid(x)", x, precision) == pytest.approx([0, 0, 0.5, 1, 1], abs=1e-37)

@@ -1,7 +1,7 @@
 """The formula language's operations in LLVM IR, on scalars and vectors alike.
 
-`exp`, `tanh` and `log` are inline polynomials, good to a few units in the last place, since a library call in a loop
-costs more than the rest of it. No flag lets LLVM assume that NaN or infinity is absent.
+`exp`, `log`, `sin` and their kin are inline polynomials, since a library call in a loop costs more than the rest of it.
+Their error is about that of rounding the argument. No flag lets LLVM assume that NaN or infinity is absent.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from netdsl.backends.native.writer import Val, Writer, number, suffix, vector_ty
 from netdsl.formula.evaluate import MIX_ROUNDS, MIX_SPREAD
 
 _COMPARISONS = {"lt": ("olt", "slt"), "le": ("ole", "sle"), "eq": ("oeq", "eq"), "ne": ("une", "ne")}
-_INTRINSICS = {"sqrt": "sqrt", "abs": "fabs", "floor": "floor", "sin": "sin", "cos": "cos", "pow": "pow"}
+_INTRINSICS = {"sqrt": "sqrt", "abs": "fabs", "floor": "floor", "pow": "pow"}
 
 
 class _Format(NamedTuple):
@@ -22,7 +22,7 @@ class _Format(NamedTuple):
     mantissa: int
     bias: int
     exp_terms: int
-    log_terms: int
+    odd_terms: int
 
 
 _FORMATS = {"float": _Format("i32", 23, 127, 7, 5), "double": _Format("i64", 52, 1023, 13, 11)}
@@ -147,6 +147,16 @@ class Arithmetic(Writer):
         below, above = (self._fma(scaled, series, self.operation("add", scale, self._real(k))) for k in (-1, 1))
         return self.operation("div", below, above)
 
+    def _sine(self, x: Val, phase: float) -> Val:
+        """sin(x + phase·π), which is ± the sine of x's distance from the nearest zero."""
+        n = self.operation("floor", self._fma(x, 1 / math.pi, phase + 0.5))
+        r = self._fma(self.operation("sub", n, self._real(phase)), -math.pi, x)
+        r = self.operation("min", self._real(1.6), self.operation("max", self._real(-1.6), r))  # x may be vast
+        odd = self._fma(self.operation("floor", self.operation("mul", n, self._real(0.5))), -2, n)
+        terms = [(-1) ** k / math.factorial(2 * k + 1) for k in range(self.format.odd_terms + 2)]
+        signed = self.operation("mul", r, self._fma(odd, -2, 1))
+        return self.operation("mul", signed, self._polynomial(self.operation("mul", r, r), terms))
+
     def _log(self, x: Val) -> Val:
         """x = 2ⁿm with m near 1, and log m = 2 atanh((m − 1) / (m + 1))."""
         integer, mantissa, bias, _, terms = self.format
@@ -167,4 +177,6 @@ _ELEMENTARY: dict[str, Callable[[Arithmetic, Val], Val]] = {
     "sigmoid": Arithmetic._sigmoid,
     "tanh": Arithmetic._tanh,
     "log": Arithmetic._log,
+    "sin": lambda code, x: code._sine(x, 0),
+    "cos": lambda code, x: code._sine(x, 0.5),
 }

@@ -12,7 +12,7 @@ from netdsl.formula import Expr
 from netdsl.ir import Assign, Buffer, affine, axes_of, extent, loads
 
 # Rough costs, in issue slots for one vector.
-OPERATIONS = {"exp": 12, "sigmoid": 18, "tanh": 20, "log": 25, "div": 6, "sqrt": 9, "sin": 200, "cos": 200, "mix": 9}
+OPERATIONS = {"exp": 12, "sigmoid": 18, "tanh": 20, "log": 25, "div": 6, "sqrt": 9, "sin": 20, "cos": 20, "mix": 9}
 TRANSPOSE = 6
 
 
