@@ -8,6 +8,7 @@ from netdsl.errors import DataError, Error, SpecError, TrainingError, Warning
 if TYPE_CHECKING:
     from netdsl.graph import Network, from_networkx, parse
     from netdsl.model import Model, load
+    from netdsl.sweeps import sweep
 
 __version__ = "0.1.0"
 __all__ = [
@@ -21,10 +22,12 @@ __all__ = [
     "from_networkx",
     "load",
     "parse",
+    "sweep",
 ]
 
 # Imported on first use, so that a command pays only for the parts that it needs.
 _HOMES = {"Network": "graph", "from_networkx": "graph", "parse": "graph", "Model": "model", "load": "model"}
+_HOMES["sweep"] = "sweeps"
 _HOMES["load_ipython_extension"] = "notebook"  # for `%load_ext netdsl`
 
 

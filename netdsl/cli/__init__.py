@@ -19,6 +19,7 @@ COMMANDS = {
     "train": "train a network, score it and save the model",
     "predict": "write a model's answers for a table, as CSV",
     "eval": "score a model on a table",
+    "sweep": "train a spec under many settings and seeds, and keep the best",
     "test": "run specs and check their expectations",
     "draw": "draw a network's diagram",
     "plot": "plot a model's learning curve, weights or answers",

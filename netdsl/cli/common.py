@@ -116,6 +116,15 @@ def write_files(args: Namespace, contents: Mapping[Path, bytes | str]) -> None:
         files.write_atomically(path, content)
 
 
+def save_model(args: Namespace, model: Model) -> None:
+    from netdsl import formats
+
+    if Path(args.output).suffix.lower() in formats.WRITERS:
+        write_files(args, formats.render(model.machine, args.output))
+    else:
+        model.save(args.output)
+
+
 @contextmanager
 def wrong_call() -> Iterator[None]:
     """An error raised within is in the command's own words, and not in a file."""

@@ -67,7 +67,7 @@ def run(args: Namespace) -> int:
         _rescue(args, model, job.histories)
         return INTERRUPTED
     if args.output is not None:
-        _save(args, model)
+        common.save_model(args, model)
     if checkpoint:
         checkpoint.discard()
 
@@ -89,15 +89,6 @@ def _assess(model: Model) -> list[str]:
     except Error as fault:  # no reason to lose what was learnt
         warn(f"the model could not be scored: {fault}")
         return []
-
-
-def _save(args: Namespace, model: Model) -> None:
-    from netdsl import formats
-
-    if Path(args.output).suffix.lower() in formats.WRITERS:
-        common.write_files(args, formats.render(model.machine, args.output))
-    else:
-        model.save(args.output)
 
 
 def _rescue(args: Namespace, model: Model, histories: list[History]) -> None:

@@ -36,6 +36,7 @@ class Tabular:
     """A table under a `data` statement, for one network."""
 
     def __init__(self, network: Network, step: Data, source: Any, seed: int) -> None:
+        seed = step.options.get("split_seed", seed)
         self.network, self.step, self.seed, self.span = network, step, seed, step.span
         self.outline = Outline.of(network)
         self.kept = Encoding.of(network) if network.columns else None

@@ -38,6 +38,7 @@ class Run:
         self.model, self.parts = model, dict[str, "Examples | None"]()
         self.histories: list[training.History] = []  # of this run alone
         self.verdicts: list[Verdict] = []
+        self.prepare: Callable[..., data.Prepared] = data.prepare  # a sweep brings its own tables and folds
         self._scores: dict[str, dict[str, Any]] = {}
 
         options = dict(options or {})
@@ -112,7 +113,7 @@ class Run:
 
     def _take_data(self, step: Data) -> None:
         model = self.model
-        prepared = data.prepare(model.structure, step, self._source, model.seed, model.precision)
+        prepared = self.prepare(model.structure, step, self._source, model.seed, model.precision)
         network = prepared.network.copy()
         network.steps = self._stated  # so that a later run, or a plot, finds the same rows and the same split
         model.rebuild(network)

@@ -1,0 +1,61 @@
+"""One spec under different settings, as sweeps and scikit-learn's searches try it."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from netdsl import formats
+from netdsl.errors import SpecError, suggest
+from netdsl.graph import Network, parse
+from netdsl.model import agenda
+from netdsl.syntax.options import OPTIONS
+
+OPTION_NAMES = ("method", *OPTIONS["train"], *OPTIONS["data"])
+_SHORTHAND = r"\s*(\d+|_)(\s*-\s*[\w()*+/ ]+)+(:.*)?"
+
+
+def lets(spec: Any) -> list[str]:
+    """The names of the `let` values. A shorthand such as `_-width-_` declares the names that it uses as sizes."""
+    if _is_shorthand(spec):
+        return list(dict.fromkeys(re.findall(r"\b[A-Za-z]\w*\b(?!\()", spec.partition(":")[0])))
+    return [] if isinstance(spec, Network) else list(_opened(spec, {}).scope.lets)
+
+
+def configured(spec: Any, values: Mapping[str, Any], source: Any = None) -> Network:
+    """The network whose statements have these values, each that of a `let` or else of an option.
+
+    `spec` is a spec's text, a shorthand, a file or a Network. `source` is a table in place of its data.
+    """
+    declared = lets(spec)
+    options = {name: value for name, value in values.items() if name not in declared}
+    for name in options:
+        if name not in OPTION_NAMES:
+            raise SpecError(
+                f"`{name}` is neither a `let` nor an option", help=suggest(name, [*declared, *OPTION_NAMES])
+            )
+    network = _opened(spec, {name: value for name, value in values.items() if name in declared})
+    for_data, asked = agenda.sort_options(network, options.pop("method", None), options)
+    network.steps = agenda.with_training(agenda.with_data(network.steps, source, for_data), asked)
+    return network
+
+
+def _is_shorthand(spec: Any) -> bool:
+    return isinstance(spec, str) and bool(re.fullmatch(_SHORTHAND, spec)) and not os.path.isfile(spec)
+
+
+def _opened(spec: Any, values: dict[str, Any]) -> Network:
+    if isinstance(spec, Network):
+        return spec.copy()
+    if _is_shorthand(spec):
+        if missing := [name for name in lets(spec) if name not in values]:
+            raise SpecError(f"`{missing[0]}` in `{spec}` has no value", help="set it, or write a number in its place")
+        declarations = "".join(f"\nlet {name} = 1" for name in values)
+        return parse(f"network net = {spec}{declarations}", "<shorthand>", values)
+    if not isinstance(spec, str | os.PathLike):
+        raise SpecError(f"a {type(spec).__name__} is not a spec", help="give its text, its file, or a shorthand")
+    if isinstance(spec, str) and re.search(r"(?m)^\s*network\s.*[={]|\n", spec):
+        return parse(spec, set=values)
+    return formats.read(spec, values).weighted()

@@ -1,0 +1,133 @@
+"""Any network as a scikit-learn estimator."""
+
+from __future__ import annotations
+
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from netdsl.data.cells import Cells
+from netdsl.data.table import Table, pattern_names
+from netdsl.errors import Error, SpecError, suggest
+from netdsl.graph.steps import Data
+from netdsl.model import Model, settings
+
+try:
+    from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
+    from sklearn.utils import check_random_state
+    from sklearn.utils.multiclass import check_classification_targets
+    from sklearn.utils.validation import check_is_fitted, validate_data
+except ImportError as fault:
+    raise ImportError("`netdsl.sklearn` needs scikit-learn: `pip install 'netdsl[sklearn]'`") from fault
+
+__all__ = ["NetClassifier", "NetRegressor"]
+
+DEFAULT = "let width = 32\nnetwork net = _-width-_: hidden=tanh\n"
+_FLOATS = [np.float64, np.float32]
+
+
+class _Net(BaseEstimator):  # type: ignore[misc]
+    def __init__(
+        self,
+        spec: Any = DEFAULT,
+        *,
+        set: dict[str, Any] | None = None,
+        random_state: Any = 0,
+        precision: str = "float64",
+        engine: str = "native",
+        **values: Any,
+    ) -> None:
+        self.spec = spec
+        self.set = {**(set or {}), **values} if values else set
+        self.random_state = random_state
+        self.precision = precision
+        self.engine = engine
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        own: dict[str, Any] = super().get_params(deep=False)
+        return self.set | own if deep and isinstance(self.set, dict) else own
+
+    def set_params(self, **params: Any) -> Self:
+        """A name that is not an argument of the constructor is that of a `let` or of an option."""
+        own = self.get_params(deep=False)
+        super().set_params(**{name: value for name, value in params.items() if name in own})
+        if values := {name: value for name, value in params.items() if name not in own}:
+            known = [*settings.lets(self.spec), *settings.OPTION_NAMES, *own]
+            for name in values.keys() - known:
+                raise ValueError(f"Invalid parameter {name!r} for {type(self).__name__}: {suggest(name, known)}")
+            self.set = {**(self.set or {}), **values}
+        return self
+
+    def _fit(self, X: NDArray[Any], Y: NDArray[Any], task: str) -> None:
+        """As a table, so that `model_` keeps its scaling wherever it is saved or exported."""
+        columns = [Cells(np.array(column, float)) for column in (*X.T, *Y.T)]
+        implied = {"inputs": ["x*"], "target": ["y*"], "task": task, "split": "none"}
+        table = Table("X", dict(zip(pattern_names(X.shape[1], Y.shape[1]), columns, strict=True)), defaults=implied)
+        values = dict(self.set or {})
+        seed = self.random_state
+        seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)
+        try:
+            network = settings.configured(self.spec, values)
+            if network.columns:
+                remedy = "give the spec that it was trained from, or open it with `netdsl.load`"
+                raise SpecError("this network already has the encoding of a table", help=remedy)
+            # What the spec says of its own data does not hold for these arrays, apart from how to scale them.
+            stated = next((step.options for step in network.steps if isinstance(step, Data)), {})
+            kept = {name: value for name, value in stated.items() if name in values or name in ("scale", "levels")}
+            network.steps = [Data(options=kept), *(step for step in network.steps if not isinstance(step, Data))]
+            model = Model(network, int(seed), self.precision, self.engine)
+            history = model.fit(table)
+        except Error as fault:
+            raise FitError(fault.message, fault.span, fault.help) from None
+        self.model_, self.loss_curve_, self.n_iter_ = model, history.loss, history.epochs
+
+    def _outputs(self, X: Any) -> NDArray[Any]:
+        check_is_fitted(self, "model_")
+        return np.asarray(self.model_.predict(validate_data(self, X, reset=False, dtype=_FLOATS)))
+
+
+class FitError(Error, ValueError):
+    """scikit-learn's callers expect a ValueError for data or parameters that do not suit."""
+
+
+class NetClassifier(ClassifierMixin, _Net):  # type: ignore[misc]
+    """`spec` is a spec's text, its file, a shorthand such as `_-16-_`, or a Network.
+
+    Any other keyword, or entry of `set`, gives a value to one of its `let`s or to an option of `train` or `data`.
+    """
+
+    def fit(self, X: Any, y: Any) -> Self:
+        X, y = validate_data(self, X, y, dtype=_FLOATS)
+        check_classification_targets(y)
+        classes, indices = np.unique(y, return_inverse=True)
+        if len(classes) < 2:
+            raise FitError("`y` has only 1 class", help="give examples of two classes or more")
+        self._fit(X, indices[:, None], "classification")
+        self.classes_ = classes
+        return self
+
+    def predict_proba(self, X: Any) -> NDArray[Any]:
+        outputs, (coding,) = self._outputs(X), self.model_.encoding.targets
+        chances = np.zeros((len(outputs), max(len(self.classes_), len(coding.categories))), outputs.dtype)
+        chances[:, coding.labels] = coding.probabilities(outputs)
+        chances = chances[:, : len(self.classes_)] + np.finfo(chances.dtype).tiny  # a fold may lack a unit's class
+        return np.asarray(chances / chances.sum(axis=1, keepdims=True))
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        chances = self.predict_proba(X)
+        return np.asarray(self.classes_[chances.argmax(axis=1)])
+
+
+class NetRegressor(MultiOutputMixin, RegressorMixin, _Net):  # type: ignore[misc]
+    """For one target or several. Its arguments are those of `NetClassifier`."""
+
+    def fit(self, X: Any, y: Any) -> Self:
+        X, y = validate_data(self, X, y, dtype=_FLOATS, multi_output=True, y_numeric=True)
+        self._fit(X, y.reshape(len(y), -1), "regression")
+        self._target_shape = y.shape[1:]
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        return self._outputs(X).reshape(-1, *self._target_shape)

@@ -1,0 +1,171 @@
+"""All that a sweep's runs need, in one object that can go to a machine with none of the user's files."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+import time
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from netdsl import __version__, data
+from netdsl.data.split import SHARES
+from netdsl.errors import DataError, Error, TrainingError
+from netdsl.graph import Network
+from netdsl.graph.steps import Data, Set
+from netdsl.model import Model
+from netdsl.model.run import Run
+from netdsl.model.settings import configured
+
+_READING = ("header", "separator", "decimal")
+
+
+class Trial(NamedTuple):
+    setting: int
+    seed: int
+    fold: int | None
+    key: str  # the same only for a run that must give the same result
+
+
+class Work:
+    def __init__(
+        self,
+        spec: Any,
+        source: Any,
+        settings: Sequence[Mapping[str, Any]],
+        folds: int | None,
+        seed: int | None,
+        precision: str | None,
+        engine: str,
+    ) -> None:
+        if source is not None and not data.is_table(source):
+            raise DataError("a sweep takes a table: a file or a data frame", help="for arrays, see `netdsl.sklearn`")
+        self.folds, self.precision, self.engine = folds, precision, engine
+        self.tables: dict[Any, data.Table] = {}
+        self.networks = [_with_its_arrays(configured(spec, values, source)) for values in settings]
+        self.seed = self.networks[0].seed if seed is None else seed
+        for network in self.networks:
+            network.steps = [self._read(step, source) if isinstance(step, Data) else step for step in network.steps]
+        tables = {key: _digest(_contents(table)) for key, table in self.tables.items()}
+        self.digests = []
+        for network in self.networks:
+            arrays: dict[str, Any] = {}
+            steps = [step for step in network.steps if isinstance(step, Data)]
+            if not steps:
+                raise DataError("there is no data to train on", help="give a table, or add a `data` statement")
+            used = [tables.get(_key(step, path)) for step in steps for path in (step.path, step.options.get("test"))]
+            self.digests.append(_digest([network.to_spec(arrays), *arrays.values(), used, folds, precision, engine]))
+        with warnings.catch_warnings(action="ignore"):  # a fault in the data is found once, and before any run
+            self._prepare(0 if folds else None, self.networks[-1], steps[0], None, self.seed, "float32")
+
+    def _read(self, step: Data, source: Any) -> Data:
+        """Read its tables. Whatever seed draws a run's weights, the sweep's own splits the rows."""
+        if step.rows:
+            if self.folds:
+                raise DataError("inline rows are never split into folds", step.span, "put the rows in a table")
+            return step
+        options = {"split_seed": self.seed} | step.options
+        reading = {name: options[name] for name in _READING if name in options}
+        known = [str(name) for key in ("target", "inputs", "ignore") for name in options.get(key) or ()]
+        places = {step.path: source if source is not None else step.path and _place(step, step.path)}
+        if test := options.get("test"):
+            places[test] = _place(step, test)
+        for path, place in places.items():
+            if place is not None and _key(step, path) not in self.tables:
+                self.tables[_key(step, path)] = data.read_table(place, known=known, **reading)
+        table = self.tables.get(_key(step, step.path))
+        if table is not None and table.defaults.get("split") == "none" and "target" in table.defaults:
+            options = {"split": list(SHARES)} | options  # a file of training patterns must give up some to rank by
+        return replace(step, options=options)
+
+    def of(self, setting: int, seeds: int) -> list[Trial]:
+        return [
+            Trial(setting, seed, fold, _digest([__version__, self.digests[setting], seed, fold]))
+            for seed in range(self.seed, self.seed + seeds)
+            for fold in (range(self.folds) if self.folds else [None])
+        ]
+
+    def trials(self, seeds: int) -> dict[str, Trial]:
+        return {trial.key: trial for setting in range(len(self.networks)) for trial in self.of(setting, seeds)}
+
+    def outcome(self, trial: Trial) -> dict[str, Any]:
+        """One run's status and scores. The test part is never looked at."""
+        started = time.perf_counter()
+        try:
+            model = self._trained(trial.setting, trial.seed, trial.fold)
+            parts = model.score_parts({name: model.parts[name] for name in ("train", "validation")})
+        except Error as fault:
+            diverged = isinstance(fault, TrainingError) and "diverged" in fault.message
+            return {"status": "diverged" if diverged else "failed", "message": fault.message, "help": fault.help}
+        scores = {part: {k: v for k, v in each.items() if isinstance(v, float)} for part, each in parts.items()}
+        if not all(math.isfinite(value) for each in scores.values() for value in each.values()):
+            return {"status": "diverged", "message": "a score is not a finite number", "help": "lower `rate=`"}
+        size = {"parameters": model.size, "epochs": sum(history.epochs for history in model.histories)}
+        return {"status": "finished", **size, "seconds": time.perf_counter() - started, **scores}
+
+    def final(self, setting: int, seed: int) -> Model:
+        """The winner, made again: a run repeats exactly, so no other run's weights need be sent back or kept."""
+        model = self._trained(setting, seed, None)
+        model.scores = model.score_parts(model.parts)
+        return model
+
+    def _trained(self, setting: int, seed: int, fold: int | None) -> Model:
+        run = Run(Model(self.networks[setting], seed, self.precision, self.engine))
+        run.prepare = partial(self._prepare, fold)
+        run.carry_out()
+        return run.model
+
+    def _prepare(self, fold: int | None, network: Network, step: Data, _: Any, seed: int, dtype: Any) -> data.Prepared:
+        table = None if step.rows else self.tables.get(_key(step, step.path))
+        if test := step.options.get("test"):
+            step = replace(step, options=step.options | {"test": self.tables[_key(step, test)]})
+        split = None if fold is None else data.folds(network, step, table, self.folds or 0, seed)[fold]
+        return data.prepare(network, step, table, seed, dtype, split)
+
+
+def _place(step: Data, path: str) -> Path | str:
+    return path if path == "-" else step.folder / path
+
+
+def _key(step: Data, path: str | None) -> tuple[Any, ...]:
+    return path and (step.folder / path).as_posix(), *map(step.options.get, _READING)
+
+
+def _with_its_arrays(network: Network) -> Network:
+    """With the weights and masks that it names in place of their files, which opening it has checked."""
+
+    def loaded(options: Mapping[str, Any]) -> dict[str, Any]:
+        paths = {name: options[name] for name in ("weights", "mask") if isinstance(options.get(name), str)}
+        try:
+            return {
+                name: np.load((network.folder or Path()) / path, allow_pickle=False) for name, path in paths.items()
+            }
+        except (OSError, ValueError, EOFError) as fault:
+            raise Error(f"cannot read `{'` or `'.join(paths.values())}`: {fault}", help="check the file") from None
+
+    network.links = [replace(link, options=link.options.changed(loaded(link.options))) for link in network.links]
+    network.steps = [
+        replace(step, options=step.options | loaded(step.options)) if isinstance(step, Set) else step
+        for step in network.steps
+    ]
+    return network
+
+
+def _contents(table: data.Table) -> list[Any]:
+    cells = [part for each in table.columns.values() for part in (each.numbers, each.codes, list(each.words))]
+    return [table.names, table.defaults, *(table.split or ()), *cells]
+
+
+def _digest(parts: Sequence[Any]) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(
+            repr(part.shape).encode() + part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode()
+        )
+    return digest.hexdigest()[:24]
