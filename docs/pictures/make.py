@@ -1,6 +1,7 @@
 """Draws every picture in the README and the manual: `python docs/pictures/make.py [FOLDER]`, or `make pictures`."""
 
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import netdsl
 HERE = Path(__file__).parent
 SPECS = HERE.parents[1] / "specs"
 
+WIDEST = 1300  # points; a wider picture would shrink too far on a page, so it runs downwards
 RESHAPING = ("cascade", "rce", "art", "grow", "prune")
 CONVOLUTION = """network digits {
   input  image[16, 16]
@@ -81,7 +83,9 @@ def diagrams():
         network = read(spec.stem)
         if grown := any(getattr(step, "method", None) in RESHAPING for step in network.steps):
             network = trained(network).network  # as written, it is only a seed
-        yield f"gallery/{spec.stem}", network.draw(weights="none" if grown else "auto")
+        draw = partial(network.draw, weights="none" if grown else "auto")
+        picture = draw()
+        yield f"gallery/{spec.stem}", picture if picture.size.real < WIDEST else draw(direction="down")
 
 
 def plots():

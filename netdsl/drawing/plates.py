@@ -47,7 +47,7 @@ def paint_field(canvas: Canvas, subject: Subject, flow: Flow, source: Block, tar
     """
     theme, pattern = canvas.theme, flow.link.pattern if flow.link else OneToOne()
     local = isinstance(pattern, Window | Pool | OneToOne)
-    colour = (theme.negative if local else theme.link) if theme.coloured else theme.ink
+    colour = (theme.negative if local and flow.link else theme.link) if theme.coloured else theme.ink
     if local:
         targets = np.array([_example(flow, target)])
         sources = subject.pairs(flow, None, targets)[0]

@@ -198,6 +198,9 @@ def _is_weighted(wire: Wire) -> bool:
 
 
 def _rim(unit: Unit, point: complex) -> complex:
+    if unit.block.plates:
+        way, half = point - unit.at, unit.block.size / 2 + (1 + 1j)
+        return unit.at + way / max(abs(way.real) / half.real, abs(way.imag) / half.imag)
     return towards(unit.at, point, unit.radius + 0.6)
 
 
@@ -205,7 +208,7 @@ def _swerve(unit: Unit, lane: complex, side: int) -> Path:
     """From a unit on that side of a lane's end into the lane, leaving at an angle that misses the unit's neighbours."""
     run, rise = abs(unit.at.real - lane.real), lane.imag - unit.at.imag
     slope = max(-1.0, min(1.0, 1.8 * rise / run))
-    near = unit.at + 0.42 * run * complex(-side, slope)
+    near = unit.at + (0.42 * run + 0.6 * (unit.radius - RADIUS)) * complex(-side, slope)
     return [_rim(unit, near), near, lane + side * 0.4 * run, lane]
 
 

@@ -137,9 +137,11 @@ class Scene:
                     blocks.thread(block, self._pitch(layer))
 
     def _is_plate(self, block: Block) -> bool:
+        """Windows and pools touch it, or it is a formula of a layer that they do."""
         sliding = (flow for flow in self.subject.flows if flow.link and isinstance(flow.link.pattern, Window | Pool))
-        touched = any(block.layer.name in (flow.source.layer, flow.target.layer) for flow in sliding)
-        return touched and len(block.layer.shape) > 1 and not block.part
+        touched = {end.layer for flow in sliding for end in (flow.source, flow.target)}
+        names = {block.layer.name, *(read.units.layer for read in self.subject.wiring.reads(block.layer))}
+        return bool(names & touched) and len(block.layer.shape) > 1 and not block.part
 
     def _pitch(self, layer: Layer) -> float:
         """Units are spread to fit their loops and, since text cannot be turned, their names when side by side."""

@@ -198,6 +198,7 @@ class UnitView:
             pattern = pattern_words(flow.spec, flow.link) if flow.spec and flow.link else []
             local = bool(flow.link and isinstance(flow.link.pattern, Window | Pool | OneToOne))
             lines = [*(pattern or ["full"]), *learning_words(flow.spec)] if flow.spec else []
+            lines = [line for line in lines if len(line) <= 20]  # a rule's formula would not fit between the plates
             label = [Line(line, 10, self.theme.ink) for line in lines]
             self.canvas.lines(at + 1j * (self.frame.turned(lines_size(label)).imag / 2 + 4) * local, label)
 

@@ -19,6 +19,7 @@ from netdsl.drawing.subject import is_map
 from netdsl.drawing.theme import theme_named
 from netdsl.drawing.words import counted
 from netdsl.errors import Error, warn
+from netdsl.graph.shapes import connections
 from netdsl.graph.steps import Data
 from netdsl.model.advice import advise
 from netdsl.model.record import written_options
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 METRICS = {"examples": "examples", "loss": "loss", "accuracy": "accuracy", "rmse": "RMSE", "mae": "MAE", "r2": "R²"}
 LEAST_SCALE = 0.46  # of a picture, below which its text could not be read
 MOST_SPEC = 20_000  # characters
-MOST_LESION_WORK = 2e7  # parameters times rows: a lesion curve is a hundred runs of the reference engine
+MOST_LESION_WORK = 2e7  # links times rows: a lesion curve is a hundred runs of the reference engine
 
 
 def page(model: Model, data: Any = None, view: str | None = None, theme: str = "light") -> str:
@@ -106,7 +107,7 @@ def _is_telling(kind: str, shown: list[str], study: Study) -> bool:
         case "fit":
             return not {"confusion", "forecast"} & {*shown} or "targets" in study.scores(list(study.labelled())[-1])
         case "regions":
-            return inputs <= 16
+            return inputs == 2 or (study.encoding.states("input") and inputs <= 16)
         case "fields":  # a table's columns may happen to be a square number
             return not any(coding.role == "input" for coding in study.encoding.columns) or inputs >= 49
         case "umatrix" | "planes":  # prototypes that merely compete have no neighbours
@@ -114,7 +115,8 @@ def _is_telling(kind: str, shown: list[str], study: Study) -> bool:
         case "hinton":
             return study.model.size <= 4000 and "planes" not in shown
         case "lesions":
-            return study.model.size * len(list(study.labelled().values())[-1][1]) <= MOST_LESION_WORK
+            work = sum(map(connections, study.wiring.links)) * len(list(study.labelled().values())[-1][1])
+            return work <= MOST_LESION_WORK and len(study.wiring.layers) <= 6
     return True
 
 
