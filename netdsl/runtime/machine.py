@@ -85,7 +85,8 @@ class Machine:
     @property
     def parameters(self) -> NDArray[Any]:
         # Every view of this array keeps it alive, so a weak reference tells whether the user still holds one.
-        if (lent := self._lent and self._lent()) is None or not np.may_share_memory(lent, self.vector.values):
+        lent = self._lent() if self._lent else None
+        if lent is None or not np.may_share_memory(lent, self.vector.values):
             lent = np.frombuffer(self.vector.values.data, self.dtype)
             self._lent, self._seen = weakref.ref(lent), b""
         return lent[: self.vector.trainable]
