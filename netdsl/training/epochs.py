@@ -59,7 +59,7 @@ class Epochs:
         self.tolerances = np.atleast_1d(self.options.get("tolerance", [])).astype(kernel.dtype)
         # Each restart is a run with each of the settings, all from the same start.
         self.settings = [
-            dict(zip(job.choices, each, strict=True)) for each in product(*map(self.options.get, job.choices))
+            dict(zip(job.choices, each, strict=True)) for each in product(*map(self.options.__getitem__, job.choices))
         ]
         if len(self.settings) > 1 and not self.stopping.validates:
             remedy = "give one number, or data with a validation part"

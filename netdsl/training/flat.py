@@ -130,7 +130,7 @@ class Point:
         job.machine.unpack(kernel, job.weights, job.tensors)
         answer = job.options["loss"]()
         try:
-            value = np.asarray(answer).astype(float).item() if answer is not None else float(answer)
+            value = float(np.asarray(answer).item())
         except (TypeError, ValueError):
             remedy = "return one number, lower for a better model"
             raise job.task.fault(f"the loss function gave {answer!r:.60}, which is not a number", remedy) from None

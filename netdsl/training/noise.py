@@ -126,7 +126,7 @@ def _mirrors(seen: NDArray[Any]) -> NDArray[Any]:
     low, high = np.nan_to_num([np.fmin.reduce(seen), np.fmax.reduce(seen)])
     if low.min() >= 0 and high.max() <= 1:
         return np.ones(len(low))
-    return np.where(low < high, low + high, low.min() + high.max()).astype(float)
+    return np.asarray(np.where(low < high, low + high, low.min() + high.max()), float)
 
 
 def _background(seen: NDArray[Any], layer: Layer, rank: int) -> float:

@@ -155,7 +155,7 @@ class _Triangle:
     def include(self, rows: NDArray[Any]) -> None:
         self.parts.append(rows)
         if sum(map(len, self.parts)) > max(4096, 8 * self.unknowns):
-            self.parts = [np.linalg.qr(np.vstack(self.parts, dtype=float), "r")]
+            self.parts = [np.asarray(np.linalg.qr(np.vstack(self.parts, dtype=float), "r"))]
 
     def solution(self, precision: np.dtype[Any]) -> NDArray[Any]:
         """The shortest of the best. Directions that the coefficients' rounding could explain are left at zero."""
