@@ -14,6 +14,8 @@ from netdsl.errors import DataError, Span
 from netdsl.formula import ACROSS, REDUCTIONS, Expr, leaf, substitute
 from netdsl.formula.evaluate import evaluate
 
+PLACES = {"progress", "row()"}  # the names that stand for where a row is
+
 
 def with_computed(
     table: Table, formulas: Mapping[str, Expr], rows: int, random: np.random.Generator, span: Span | None = None
@@ -32,20 +34,21 @@ def compute(
     random: np.random.Generator | None = None,
     span: Span | None = None,
 ) -> Cells:
-    values: dict[Any, Any] = {"progress": np.linspace(0, 1, rows)}
+    values: dict[Any, Any] = {"progress": np.linspace(0, 1, rows), "row()": np.arange(rows, dtype=float)}
     missing = np.zeros(rows, bool)
-    for source in sorted(formula.names() - {"progress"}):
+    for source in sorted(formula.names() - PLACES):
         values[source] = table.numbers(table.select(source, span)[0])
         missing |= np.isnan(values[source])
 
     def draw(node: Expr) -> Expr:
-        """Each `random()` is a draw of its own, though they are equal as formulas."""
+        """Each written `random()` is one draw of its own, however often a function such as `mod` reads it."""
         if node.op in (*REDUCTIONS, *ACROSS):
             remedy = "that would mix test rows into training rows; netdsl centres and scales columns itself"
             raise DataError(f"column `{name}` cannot use `{node.op}`, which reads other rows", span, remedy)
         if node.op == "random" and random:
-            values[key := len(values)] = random.random(rows)
-            return leaf(key)
+            if id(node) not in values:
+                values[id(node)] = random.random(rows)
+            return leaf(id(node))
         return Expr(node.op, tuple(map(draw, node.args)), node.value)
 
     numbers = np.where(missing, np.nan, np.asarray(evaluate(draw(formula), values), float))
@@ -67,5 +70,5 @@ def repeatable(formulas: Mapping[str, Expr]) -> dict[str, Expr]:
     return {
         name: formula
         for name, formula in whole.items()
-        if "progress" not in formula.names() and all(node.op != "random" for node in formula.walk())
+        if PLACES.isdisjoint(formula.names()) and all(node.op != "random" for node in formula.walk())
     }

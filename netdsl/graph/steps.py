@@ -26,7 +26,7 @@ class Data:
     path: str | None = None  # as written
     options: dict[str, Any] = field(default_factory=dict)
     rows: tuple[Row, ...] = ()
-    computed: dict[str, Expr] = field(default_factory=dict)  # over column names, `progress` and `random()`
+    computed: dict[str, Expr] = field(default_factory=dict)  # over column names, `progress`, `row()` and `random()`
     folder: Path = field(default=Path(), compare=False)  # the spec's folder, which paths are relative to
     span: Span | None = field(default=None, compare=False)
 

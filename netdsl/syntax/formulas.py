@@ -24,6 +24,7 @@ FUNCTIONS = {
     "sqrt": ("x", "the square root"),
     "abs": ("x", "the magnitude"),
     "floor": ("x", "the whole number at or below x"),
+    "mod": ("x, m", "the remainder of x / m, with the sign of m"),
     "sin": ("x", "the sine, of radians"),
     "cos": ("x", "the cosine, of radians"),
     "min": ("a, …", "the smallest of its arguments; of one argument, its smallest unit"),
@@ -33,6 +34,7 @@ FUNCTIONS = {
     "sum": ("x", "the sum over all units"),
     "mean": ("x", "the mean over all units"),
     "random": ("", "uniform from 0 to 1, drawn afresh for each unit or row"),
+    "row": ("", "in a computed column, the row's number, from 0"),
     "learn": ("start", "a trainable value for each unit"),
     "ramp": ("from, to", "moves in equal steps as `progress` runs from 0 to 1"),
     "decay": ("from, to", "moves in equal ratios as `progress` runs from 0 to 1"),
@@ -206,7 +208,13 @@ class Inliner:
         if word in ("ramp", "decay") and "progress" not in self.names:
             remedy = "schedules belong in training options, rules, temperatures and computed columns"
             raise SpecError(f"`{word}` cannot stand in this {self.kind}", node.span, remedy)
+        if word == "row" and self.kind != "column":
+            raise SpecError(f"`row()` cannot stand in this {self.kind}", node.span, "use it in a computed column")
         match word, args:
+            case "row", []:
+                return name("row()")
+            case "mod", [x, m]:
+                return x - m * call("floor", x / m)
             case "ramp", [start, end]:
                 return start + (end - start) * PROGRESS
             case "decay", [start, end]:
