@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import os
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from pkgutil import resolve_name
 from re import match
@@ -17,7 +17,7 @@ from netdsl import files
 from netdsl.data.cells import Cells
 from netdsl.data.delimited import read_delimited
 from netdsl.data.layout import distinct_names
-from netdsl.data.table import Table
+from netdsl.data.table import Table, counted
 from netdsl.errors import DataError
 
 # Formats other than delimited text: a pattern for the file's first bytes, and "module:function" for its reader.
@@ -34,7 +34,7 @@ _HEAD = 4096
 
 
 def is_table(source: object) -> bool:
-    return isinstance(source, Table | str | os.PathLike) or hasattr(source, "columns")
+    return isinstance(source, Table | str | os.PathLike | Mapping) or hasattr(source, "columns")
 
 
 def read_table(
@@ -49,7 +49,7 @@ def read_table(
         raise DataError(f"a table is a path or a data frame, not a {type(source).__name__}")
     if isinstance(source, Table):
         return source
-    if hasattr(source, "columns"):
+    if isinstance(source, Mapping) or hasattr(source, "columns"):
         return _from_frame(source)
     name = "standard input" if source == "-" else os.fspath(source)
     with _opened(source, name) as stream:
@@ -79,17 +79,24 @@ def _opened(source: Any, name: str) -> Iterator[Any]:
 
 
 def _from_frame(frame: Any) -> Table:
-    """pandas, polars, or anything else that has `columns` and gives each as an array."""
-    keys = list(frame.columns)
+    """A dict of columns, pandas, polars, or anything else that has `columns` and gives each as an array."""
+    keys = list(frame if isinstance(frame, Mapping) else frame.columns)
     names = distinct_names([str(key) for key in keys])
-    table = Table("the data frame", {name: _frame_cells(frame[key]) for name, key in zip(names, keys, strict=True)})
+    columns = {name: _frame_cells(frame[key], name) for name, key in zip(names, keys, strict=True)}
+    table = Table("the data frame", columns)
+    for name, cells in columns.items():
+        if len(cells.numbers) != len(table):
+            counts = f"`{name}` has {counted(len(cells.numbers), 'row')}, but `{names[0]}` has {len(table):,}"
+            raise DataError(f"column {counts}", help="give every column a cell for each row")
     if not len(table):
         raise DataError("the data frame is empty", help="give it a row for each example")
     return table
 
 
-def _frame_cells(series: Any) -> Cells:
-    values = np.asarray(series)
+def _frame_cells(series: Any, name: str) -> Cells:
+    values = np.asarray(series, None if hasattr(series, "dtype") else object)  # a list may be ragged or mixed
+    if values.ndim != 1:
+        raise DataError(f"column `{name}` is not a flat list of cells", help="give it one number or text for each row")
     if values.dtype.kind in "iuf" and not np.isinf(values).any():
         return Cells(values.astype(float, copy=False))
     absent = np.asarray(series.isna()) if hasattr(series, "isna") else np.equal(values, np.array(None))

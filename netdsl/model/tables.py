@@ -50,21 +50,13 @@ def forecast(machine: Machine, encoding: data.Encoding, source: Any, steps: int)
     return columns
 
 
-class _Frame(dict[str, Any]):
-    """Named arrays, as the table reader takes a data frame."""
-
-    @property
-    def columns(self) -> list[str]:
-        return list(self)
-
-
 def joined(X: Any, Y: Any, known: list[str]) -> tuple[data.Table, list[str]]:
     """A table of inputs and its targets as one table, and the targets' names: the `known` ones, if `Y` has none."""
     if not data.is_table(Y):
         values = Y if getattr(Y, "ndim", 0) == 1 else np.atleast_1d(Y)  # a series keeps its missing values
         name = str(getattr(Y, "name", None) or "target")
         columns = {name: values} if values.ndim == 1 else data.unit_columns(name, values.reshape(len(values), -1))
-        Y = _Frame(zip(known, columns.values(), strict=True) if len(known) == len(columns) else columns)
+        Y = dict(zip(known, columns.values(), strict=True) if len(known) == len(columns) else columns)
     inputs, targets = data.read_table(X), data.read_table(Y)
     if len(inputs) != len(targets):
         raise DataError(f"`X` has {len(inputs):,} rows and `Y` has {len(targets):,}", help="give a target for each row")

@@ -203,3 +203,22 @@ def test_real_tables_read_as_pandas_reads_them(reference_data, name):
     assert content(table) == content(data.read_table(frame))
     for column in frame.select_dtypes("number"):
         np.testing.assert_array_equal(table.numbers(str(column)), frame[column])
+
+
+def test_a_dict_of_columns_is_a_table():
+    columns = {"size": [1.5, None, float("nan"), 4], "kind": ["a", "b", None, "a"], "count": np.arange(4)}
+    assert content(data.read_table(columns)) == content(data.read_table(pd.DataFrame(columns)))
+
+
+@pytest.mark.parametrize(
+    ("columns", "cause"),
+    [
+        ({"a": [1, 2], "b": [1]}, "`b` has 1 row, but `a` has 2"),
+        ({"a": "word"}, "`a` is not a flat list"),
+        ({"a": np.eye(2)}, "`a` is not a flat list"),
+        ({}, "empty"),
+    ],
+)
+def test_a_dict_that_is_no_table_is_refused(columns, cause):
+    with pytest.raises(netdsl.DataError, match=cause):
+        data.read_table(columns)
