@@ -58,7 +58,7 @@ class Pens:
         if wire.pruned:
             self.legend.add("pruned", pen := Pen(theme.link, 1.0, "dotted"))
             return pen
-        pen = Pen(theme.link, self.width if link else max(self.width, 1.0), head="normal")
+        pen = Pen(theme.link, self.width if wire.flow else max(self.width, 1.0), head="normal")
         pen = kind_of_pen(wire.flow, any(wire.delays), pen, self._kinds, self.legend)
         if (weight := self.weight(wire)) is not None:
             return self._signed(pen, weight)

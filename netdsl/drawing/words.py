@@ -12,7 +12,7 @@ from netdsl.graph.wiring import Layer, Link, Pool, Window
 from netdsl.syntax.tree import Node
 from netdsl.syntax.writer import write_value
 
-LINE = 26  # characters
+LINE = 32  # characters
 
 
 def kind(layer: Layer) -> str:
@@ -45,7 +45,8 @@ def layer_words(spec: LayerSpec, layer: Layer) -> list[str]:
         text = "= " + _typeset(spec.formula)
     else:
         text = write_value(spec.options["activation"]) if "activation" in spec.options else layer.activation or ""
-    return textwrap.wrap(text, LINE, max_lines=4, placeholder=" …") + ["off"] * (layer.off is True)
+    even = min(LINE, len(text) // (len(text) // LINE + 1) + 6)  # so that no line is left with a single term
+    return textwrap.wrap(text, even, max_lines=4, placeholder=" …") + ["off"] * (layer.off is True)
 
 
 def pattern_words(spec: LinkSpec, link: Link) -> list[str]:

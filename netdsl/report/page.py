@@ -116,6 +116,7 @@ def _is_telling(kind: str, shown: list[str], study: Study) -> bool:
             return study.model.size <= 4000 and "planes" not in shown
         case "lesions":
             work = sum(map(connections, study.wiring.links)) * len(list(study.labelled().values())[-1][1])
+            work *= 30 if study.wiring.memory or study.wiring.settles else 1  # these run a step at a time
             return work <= MOST_LESION_WORK and len(study.wiring.layers) <= 6
     return True
 
