@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from netdsl.data.cells import Cells
 from netdsl.data.table import Table, pattern_names
-from netdsl.errors import Error, SpecError, suggest
+from netdsl.errors import Error, SpecError
 from netdsl.graph.steps import Data
 from netdsl.model import Model, settings
 
@@ -28,6 +28,11 @@ DEFAULT = "let width = 32\nnetwork net = _-width-_: hidden=tanh\n"
 _FLOATS = [np.float64, np.float32]
 
 
+def _merged(held: Any, values: dict[str, Any]) -> Any:
+    """scikit-learn wants arguments kept as they are, however wrong, until `fit`."""
+    return (held or {}) | values if values and isinstance(held, dict | None) else held
+
+
 class _Net(BaseEstimator):  # type: ignore[misc]
     def __init__(
         self,
@@ -40,7 +45,7 @@ class _Net(BaseEstimator):  # type: ignore[misc]
         **values: Any,
     ) -> None:
         self.spec = spec
-        self.set = {**(set or {}), **values} if values else set
+        self.set = _merged(set, values)
         self.random_state = random_state
         self.precision = precision
         self.engine = engine
@@ -53,11 +58,7 @@ class _Net(BaseEstimator):  # type: ignore[misc]
         """A name that is not an argument of the constructor is that of a `let` or of an option."""
         own = self.get_params(deep=False)
         super().set_params(**{name: value for name, value in params.items() if name in own})
-        if values := {name: value for name, value in params.items() if name not in own}:
-            known = [*settings.lets(self.spec), *settings.OPTION_NAMES, *own]
-            for name in values.keys() - known:
-                raise ValueError(f"Invalid parameter {name!r} for {type(self).__name__}: {suggest(name, known)}")
-            self.set = {**(self.set or {}), **values}
+        self.set = _merged(self.set, {name: value for name, value in params.items() if name not in own})
         return self
 
     def _fit(self, X: NDArray[Any], Y: NDArray[Any], task: str) -> None:
@@ -65,7 +66,9 @@ class _Net(BaseEstimator):  # type: ignore[misc]
         columns = [Cells(np.array(column, float)) for column in (*X.T, *Y.T)]
         implied = {"inputs": ["x*"], "target": ["y*"], "task": task, "split": "none"}
         table = Table("X", dict(zip(pattern_names(X.shape[1], Y.shape[1]), columns, strict=True)), defaults=implied)
-        values = dict(self.set or {})
+        if not isinstance(self.set, dict | None):
+            raise FitError(f"`set` cannot be {self.set!r}", help='give a dict, such as `{"width": 8}`')
+        values = self.set or {}
         seed = self.random_state
         seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)
         try:

@@ -52,6 +52,4 @@ def test_the_saved_model_answers_in_the_users_units(tmp_path):
 
 def test_an_unknown_name_is_a_value_error():
     with pytest.raises(ValueError, match="did you mean `width`"):
-        NetClassifier().set_params(widht=3)
-    with pytest.raises(ValueError, match="did you mean `width`"):
-        NetClassifier(widht=3).fit(X, y)
+        NetClassifier().set_params(widht=3).fit(X, y)

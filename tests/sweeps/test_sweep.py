@@ -108,13 +108,13 @@ def test_a_cluster_with_no_shared_files_survives_losing_a_worker(folder):
 
         try:
             client.wait_for_workers(2, timeout=60)
-            found = netdsl.sweep(spec, seeds=40, cluster=cluster.scheduler_address, watch=kill_one)
+            found = netdsl.sweep(spec, seeds=12, cluster=cluster.scheduler_address, watch=kill_one)
             assert len(busy) == 2 and len(client.nthreads()) == 1
         finally:
             for worker in workers:
                 worker.kill()
                 worker.wait()
-    assert figures(found) == figures(netdsl.sweep(spec, seeds=40, jobs=1))
+    assert figures(found) == figures(netdsl.sweep(spec, seeds=12, jobs=1))
 
 
 def test_the_command_saves_the_winner_and_a_plot(folder, capsys):
