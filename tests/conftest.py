@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -16,3 +17,16 @@ def reference_data():
     if not folder:
         pytest.skip("set NETDSL_TEST_DATA to the folder of reference data sets")
     return Path(folder)
+
+
+@pytest.fixture(scope="module")
+def tab():
+    """A page of a real browser, with no network."""
+    from playwright.sync_api import sync_playwright
+
+    chromium = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    if not chromium:
+        pytest.skip("needs Chromium on PATH")
+    quiet = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=quiet).new_page(has_touch=True, offline=True)
