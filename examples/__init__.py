@@ -5,4 +5,14 @@ Markdown, and its function `results(setting)` gives the rows of that section's t
 """
 
 # In the order of the page.
-APPLICATIONS = ("sonar",)
+APPLICATIONS = (
+    "pendulum",
+    "characters",
+    "digits",
+    "nettalk",
+    "speech",
+    "nose",
+    "sonar",
+    "series",
+    "proben1",
+)

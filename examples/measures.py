@@ -1,7 +1,9 @@
 """What an application is given, and what it gives back."""
 
 import operator
+import os
 import statistics
+from argparse import ArgumentParser
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,7 +11,8 @@ from typing import Any
 
 import netdsl
 
-SPECS = Path(__file__).parents[1] / "specs"
+EXAMPLES = Path(__file__).parent
+SPECS = EXAMPLES.parent / "specs"
 COMPARISONS = {">": operator.gt, "≥": operator.ge, "<": operator.lt, "≤": operator.le, "=": operator.eq}
 
 
@@ -31,6 +34,16 @@ class Setting:
 
     def seeds(self, runs: int, quick: int = 1) -> range:
         return range(quick if self.quick else runs)
+
+
+def add_data_flag(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--data",
+        metavar="FOLDER",
+        type=Path,
+        default=os.environ.get("NETDSL_TEST_DATA") or None,
+        help="the data sets that may not be shipped; NETDSL_TEST_DATA unless told",
+    )
 
 
 def written(value: float, spread: float | None, form: str) -> str:

@@ -1,6 +1,5 @@
 """Run the applications, and rewrite their sections of docs/results.md."""
 
-import os
 import re
 import sys
 import time
@@ -10,7 +9,7 @@ from itertools import groupby
 from pathlib import Path
 
 from examples import APPLICATIONS
-from examples.measures import MissingData, Row, Setting
+from examples.measures import MissingData, Row, Setting, add_data_flag
 from netdsl import files
 
 PAGE = Path(__file__).parents[1] / "docs" / "results.md"
@@ -51,13 +50,7 @@ def rewrite(page: Path, name: str, text: str) -> None:
 def main(arguments: list[str] | None = None, page: Path = PAGE) -> int:
     parser = ArgumentParser(prog="python -m examples.results", description=__doc__)
     parser.add_argument("names", metavar="NAME", nargs="*", help=f"all unless told: {', '.join(APPLICATIONS)}")
-    parser.add_argument(
-        "--data",
-        metavar="FOLDER",
-        type=Path,
-        default=os.environ.get("NETDSL_TEST_DATA") or None,
-        help="the data sets that may not be shipped; NETDSL_TEST_DATA unless told",
-    )
+    add_data_flag(parser)
     parser.add_argument("--quick", action="store_true", help="print a short trial of each, and leave the page alone")
     args = parser.parse_args(arguments)
     if unknown := set(args.names) - set(APPLICATIONS):
