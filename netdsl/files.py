@@ -30,7 +30,7 @@ def decode(content: bytes, name: str) -> str:
 
 def opening(content: bytes) -> bytes:
     """A text file's first words as ASCII, whatever its encoding: enough to tell its format by."""
-    return content[:4096].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
+    return content[:4096].replace(b"\0", b"").replace(b"\xc2\xa0", b" ").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
 
 
 def write_atomically(path: PathLike, content: bytes | str) -> None:

@@ -37,6 +37,11 @@ def test_a_spec_file_gives_its_network_but_not_its_data():
     assert estimator.model_.layer("h1").size == 5 and estimator.score(X, LABELS) > 0.9
 
 
+def test_a_shorthand_may_name_its_activation():
+    estimator = NetClassifier("_-5-_: hidden=shape", shape="relu", epochs=1, engine="numpy").fit(X, y)
+    assert estimator.model_.layer("h1").activation == "relu"
+
+
 def test_two_classes_may_share_one_unit():
     estimator = NetClassifier("4-1", epochs=100).fit(X[:100], LABELS[:100])
     assert (estimator.predict(X[:100]) == LABELS[:100]).all()

@@ -180,13 +180,13 @@ class _File(Lines):
 
     def _table(self, key: str, rows: int, width: int, reason: str) -> Array:
         index, text = self.field(self.keys, key)
-        pieces = text.replace(",", " ").replace("(", " ").split(")") if width > 1 else text.split()
-        if width > 1 and pieces.pop().strip():
+        if text.count("(") != text.count(")"):
             raise self.at(key, "this line stops in the middle of an item: the file may be cut short")
-        words = Words(self, pieces, np.full(len(pieces), index))
-        if len(pieces) != rows:
-            raise self.at(key, f"this line has {len(pieces):,} items, but {reason} {rows:,}")
-        if (wrong := words.widths != width).any():
+        words = Words(self, [text.replace(",", " ").replace("(", " ").replace(")", " ")], [index])
+        items = text.count(")") if width > 1 else len(text.split())
+        if items != rows:
+            raise self.at(key, f"this line has {items:,} items, but {reason} {rows:,}")
+        if len(words) != rows * width:
             remedy = "a decimal comma does this: save the file under the C locale"
-            raise self.at(key, f"item {wrong.argmax() + 1:,} of this line does not have {width} numbers", remedy)
+            raise self.at(key, f"this line has {len(words):,} numbers, where {rows * width:,} belong", remedy)
         return words.numbers().reshape(rows, width)

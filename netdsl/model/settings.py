@@ -17,19 +17,12 @@ OPTION_NAMES = ("method", *OPTIONS["train"], *OPTIONS["data"])
 _SHORTHAND = r"\s*(\d+|_)(\s*-\s*[\w()*+/ ]+)+(:.*)?"
 
 
-def lets(spec: Any) -> list[str]:
-    """The names of the `let` values. A shorthand such as `_-width-_` declares the names that it uses as sizes."""
-    if _is_shorthand(spec):
-        return list(dict.fromkeys(re.findall(r"\b[A-Za-z]\w*\b(?!\()", spec.partition(":")[0])))
-    return [] if isinstance(spec, Network) else list(_opened(spec, {}).scope.lets)
-
-
 def configured(spec: Any, values: Mapping[str, Any], source: Any = None) -> Network:
     """The network whose statements have these values, each that of a `let` or else of an option.
 
     `spec` is a spec's text, a shorthand, a file or a Network. `source` is a table in place of its data.
     """
-    declared = lets(spec)
+    declared = _lets(spec, values)
     options = {name: value for name, value in values.items() if name not in declared}
     for name in options:
         if name not in OPTION_NAMES:
@@ -42,6 +35,14 @@ def configured(spec: Any, values: Mapping[str, Any], source: Any = None) -> Netw
     return network
 
 
+def _lets(spec: Any, values: Mapping[str, Any]) -> list[str]:
+    """A shorthand such as `_-width-_: hidden=shape` declares its sizes' names, and any of `values` that it uses."""
+    if not _is_shorthand(spec):
+        return [] if isinstance(spec, Network) else list(_opened(spec, {}).scope.lets)
+    sizes, options = (re.findall(r"\b[A-Za-z]\w*\b(?!\s*[(=])", part) for part in spec.partition(":")[::2])
+    return [*sizes, *(name for name in options if name in values)]
+
+
 def _is_shorthand(spec: Any) -> bool:
     return isinstance(spec, str) and bool(re.fullmatch(_SHORTHAND, spec)) and not os.path.isfile(spec)
 
@@ -50,7 +51,7 @@ def _opened(spec: Any, values: dict[str, Any]) -> Network:
     if isinstance(spec, Network):
         return spec.copy()
     if _is_shorthand(spec):
-        if missing := [name for name in lets(spec) if name not in values]:
+        if missing := [name for name in _lets(spec, values) if name not in values]:
             raise SpecError(f"`{missing[0]}` in `{spec}` has no value", help="set it, or write a number in its place")
         declarations = "".join(f"\nlet {name} = 1" for name in values)
         return parse(f"network net = {spec}{declarations}", "<shorthand>", values)

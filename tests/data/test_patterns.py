@@ -29,7 +29,8 @@ def saved(tmp_path):
 @pytest.mark.parametrize("kind", FILES)
 def test_patterns_are_used_as_written_however_they_are_saved(saved, kind):
     text, network = FILES[kind], netdsl.parse("network n = _-_")
-    for content in text, text.replace("\n", "\r\n").encode("utf-16"), gzip.compress(text.encode("utf-8-sig")):
+    windows, pasted = text.replace("\n", "\r\n").encode("utf-16"), text.replace(" ", "\xa0")
+    for content in text, windows, pasted, gzip.compress(text.encode("utf-8-sig")):
         prepared = data.prepare(network, source=saved(content))
         parts = [part for part in (prepared.train, prepared.validation, prepared.test) if part is not None]
         assert [len(part) for part in parts] == ([3, 1, 2] if kind == "proben1" else [6])

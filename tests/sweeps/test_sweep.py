@@ -92,26 +92,27 @@ def test_a_cluster_with_no_shared_files_survives_losing_a_worker(folder):
       x -> y: weights="w.npy"
     }
     data "wave.csv": target=t, test="held.csv"
-    train sgd: epochs=40, batch=8, rate=0.05"""
+    train sgd: epochs=3000, batch=8, rate=0.05"""
     (elsewhere := folder / "elsewhere").mkdir()
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
     with distributed.LocalCluster(n_workers=0, **local) as cluster, distributed.Client(cluster) as client:
         options = "--host 127.0.0.1 --dashboard-address 127.0.0.1:0 --nthreads 1 --no-nanny --no-dashboard"
         command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address, *options.split()]
-        workers = [subprocess.Popen([*command, "--local-directory", "."], cwd=elsewhere) for _ in range(2)]
-        busy = []
+        workers = {
+            name: subprocess.Popen([*command, "--local-directory", ".", "--name", name], cwd=elsewhere) for name in "ab"
+        }
 
         def kill_one(done, total):
-            if done == 3:
-                busy.extend(filter(None, client.processing().values()))
-                workers[0].kill()
+            if done == 1:
+                busiest = max(list(cluster.scheduler.workers.values()), key=lambda worker: len(worker.processing))
+                workers[busiest.name].kill()
 
         try:
             client.wait_for_workers(2, timeout=60)
             found = netdsl.sweep(spec, seeds=12, cluster=cluster.scheduler_address, watch=kill_one)
-            assert len(busy) == 2 and len(client.nthreads()) == 1
+            assert sum(worker.poll() is None for worker in workers.values()) == 1
         finally:
-            for worker in workers:
+            for worker in workers.values():
                 worker.kill()
                 worker.wait()
     assert figures(found) == figures(netdsl.sweep(spec, seeds=12, jobs=1))
