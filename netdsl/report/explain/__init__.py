@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator
 from dataclasses import replace
 from numbers import Integral
@@ -58,6 +59,7 @@ def explain(
         if not isinstance(number, Integral) or not 1 <= number <= most:
             raise Error(f"`{word}` cannot be {number!r}", help=f"give a whole number from 1 to {most:,}")
     if (model.structure.unsized or model.structure.unsettled) and model.has_data:
+        model = copy.deepcopy(model)
         model.rebuild(model.prepared().network)
     require_small(model.machine.wiring, 1, limit)
     examples, options = example_of(model, input, target, row), _settings(model, options)
@@ -86,6 +88,8 @@ def explain(
         _afterwards(forward, lesson, examples)
     sections = [section for section in workings.sections if section.lines or section.notes]
     notes = [*_preface(model, sections, digits), *left_out]
+    if input is None:
+        notes.insert(0, f"The input is {'the start of ' * bool(machine.wiring.memory)}training example {row or 0}.")
     return Explanation(f"One step of {write_name(machine.wiring.name)}", [Section("Notes", notes), *sections], digits)
 
 
@@ -109,6 +113,8 @@ def _learners(machine: Machine, examples: Examples) -> tuple[list[Tensor], list[
     """The tensors that this example can move, and why the others stay."""
     free = [tensor for tensor in machine.wiring.tensors if not tensor.frozen and tensor.count]
     reasons = ["Frozen weights do not change."] * any(tensor.frozen for tensor in machine.wiring.tensors)
+    if examples.targets is None and any(layer.role == "visible" for layer in machine.wiring.inputs):
+        return [], ["This is recall. With the pattern as the target too, the step shows it being learned."] * bool(free)
     if examples.targets is None:
         tensors = [tensor for tensor in free if tensor.rule and not tensor.rule.names() & {"target", "correct"}]
         return tensors, reasons + ["With a target, more of the step can be shown."] * (tensors != free)
@@ -146,7 +152,11 @@ def _afterwards(forward: ForwardLines, lesson: Lesson, examples: Examples) -> No
 def _preface(model: Model, sections: list[Section], digits: int) -> Iterator[str]:
     wiring = model.machine.wiring
     yield "w(a→b) is the weight from unit a to unit b, b(u) is the bias of unit u, and net(u) is its net input."
-    ops = {node.op for section in sections for line in section.lines if line.formula for node in line.formula.walk()}
+    formulas = [line.formula for section in sections for line in section.lines if line.formula]
+    nodes = [node for formula in formulas for node in formula.walk()]
+    ops = {part.op for part in formulas} | {arg.op for node in nodes for arg in node.args[node.op == "where" :]}
+    if any(node.op == "leaf" and node.value.index for node in nodes):
+        yield "A weight or a bias that units share is named by its link or layer, and then its place in that array."
     yield from dict.fromkeys(meaning for op, meaning in MEANINGS.items() if op in ops)
     if any(
         isinstance(it, Tensor) for layer in wiring.layers.values() if layer.formula for it in layer.formula.leaves()

@@ -19,6 +19,7 @@ from netdsl.syntax.writer import write_value
 if TYPE_CHECKING:
     from netdsl.model import Model
 
+FEW_STEPS = 4
 REPEATS = 100  # how many times over the limit may be used, by steps in time and sweeps of settling
 
 
@@ -56,10 +57,15 @@ def _steps(given: Any, model: Model, targets: bool = False) -> list[str]:
 def _training_example(examples: data.Examples, row: int) -> data.Examples:
     if not isinstance(row, Integral) or not 0 <= row < len(examples):
         raise DataError(f"there is no training example {row}", help=f"they count from 0 to {len(examples) - 1:,}")
-    lengths = examples.lengths
-    rows = slice(row, row + 1) if lengths is None else slice(lengths[:row].sum(), lengths[: row + 1].sum())
+    lengths, rows = examples.lengths, np.array([row])
+    if lengths is not None:  # a whole series would fill a book, and its first steps show all that there is to see
+        rows = np.arange(lengths[:row].sum(), lengths[: row + 1].sum())
+        first_target = 0 if examples.targets is None else int(np.isnan(examples.targets[rows]).all(axis=1).argmin())
+        rows = rows[: max(FEW_STEPS, first_target + 1)]
     targets = None if examples.targets is None else as_typed(examples.targets[rows])
-    return data.Examples(as_typed(examples.inputs[rows]), targets, None if lengths is None else lengths[row : row + 1])
+    return data.Examples(
+        as_typed(examples.inputs[rows]), targets, None if lengths is None else np.array([len(rows)], np.int32)
+    )
 
 
 def as_typed(values: Any) -> Any:
@@ -69,9 +75,10 @@ def as_typed(values: Any) -> Any:
 
 def require_small(wiring: Wiring, steps: int, limit: int) -> None:
     links, units = sum(map(_pairs, wiring.links)), sum(layer.size for layer in wiring.layers.values())
-    size, sweeps = max(links, units), max((group.steps for group in wiring.settles), default=1)
+    size, sweeps = max(links, units // 2), max((group.steps for group in wiring.settles), default=1)
     if size > limit:
-        message = f"this network has {size:,} {'links' if links >= units else 'units'}, over the limit of {limit:,}"
+        found = f"{links:,} links, over" if links == size else f"{units:,} units, over twice"
+        message = f"this network has {found} the limit of {limit:,}"
         raise Error(message, help=f"explain a smaller one, or raise the limit: `--limit {size}`")
     if size * steps * sweeps > REPEATS * limit:
         turns = " and ".join([f"{steps:,} steps"] * (steps > 1) + [f"up to {sweeps:,} sweeps"] * (sweeps > 1))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 from graphlib import TopologicalSorter
 from itertools import groupby
@@ -52,13 +53,17 @@ class ForwardLines:
 
     def write(self) -> None:
         stages = [stage for phase in phases(self.wiring) for stage in phase.stages]
-        for self.time in range(self.recording.steps):
+        for time in range(self.recording.steps):
+            self.time = time
             self.workings.begin(self._title("Forward pass"))
             self._inputs()
             for stage in stages:
                 if stage.settle:
                     self._settle(next(each for each in self.forward.settlings if each.group == stage.settle))
                     self.workings.begin(self._title("Forward pass, after settling"))
+                    for name in stage.layers:
+                        for state in (self.value(name, u, self.time) for u in range(self.wiring.layers[name].size)):
+                            self.workings.state(replace(state, when=self.when(self.time)), state.symbol)
                 elif stage.by_unit:
                     for name, unit in self._unit_order(stage):
                         self._compute(self.wiring.layers[name], [unit])
@@ -155,6 +160,7 @@ class ForwardLines:
         time, group, recording = self.time, settling.group, self.recording
         self.workings.begin(self._title("Settling starts"), _ORDERS[group.update])
         free = {layer.name: self._start(layer, settling) for layer in settling.layers}
+        self._energy(0)
         taken = int(recording.kernel[settling.taken.value][time])
         for sweep in range(taken):
             self.workings.begin(self._title(f"Sweep {sweep + 1}"))
@@ -186,13 +192,12 @@ class ForwardLines:
             note = "start" if given is None else "input, and held" if held else "input" if known else "unknown"
             self.values[layer.name, unit, time] = self.workings.state(quantity, None, note).value
             free += [] if held else [unit]
-        self._energy(0) if layer is settling.layers[-1] else None
         return free
 
     def _energy(self, sweep: int) -> None:
         if len(self.energies):
             energy = float(self.energies[min(sweep, len(self.energies) - 1)])
-            note = "" if sweep else "-Σ weight · unit · unit over the linked pairs, - Σ bias · unit"
+            note = "" if sweep else "minus the sum of w(a↔b) · a · b over all pairs, and of b(u) · u"
             self.workings.state(Quantity("energy", "", energy, self.when(self.time, sweep)), None, note)
 
 

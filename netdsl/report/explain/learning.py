@@ -19,6 +19,7 @@ from netdsl.report.explain.forward import ForwardLines
 from netdsl.report.explain.maths import Quantity, tidied, total, value_of
 from netdsl.report.explain.recording import Lesson
 from netdsl.report.explain.workings import Spelling, Step, position
+from netdsl.syntax.formulas import built_in_help, built_in_names
 from netdsl.syntax.writer import write_name
 
 POST, TARGET, ERROR, CROSS_ENTROPY = map(name, ("post", "target", "error", "cross_entropy"))
@@ -37,7 +38,7 @@ class LossLines:
         losses = {
             layer: loss_of(layer, forward.wiring, recording.options.get("loss")) for layer in forward.wiring.outputs
         }
-        self.workings.begin("Loss", f"The loss E is {' plus '.join(dict.fromkeys(map(str, losses.values())))}.")
+        self.workings.begin("Loss", f"The loss E is {' plus '.join(dict.fromkeys(map(_described, losses.values())))}.")
         each = []
         for time in range(recording.steps):
             terms = [term for layer, loss in losses.items() for term in self._terms(layer, loss, time)]
@@ -96,6 +97,10 @@ class LossLines:
         return float(slope.value) if paired and alone and not settles else 0.0
 
 
+def _described(loss: Expr) -> str:
+    return f"{loss}, {built_in_help(str(loss))}" if str(loss) in built_in_names("loss") else str(loss)
+
+
 class BackwardLines:
     """With `sign` −1 the lines are of sensitivities, ∂E/∂net, in place of deltas."""
 
@@ -106,8 +111,8 @@ class BackwardLines:
 
     def write(self) -> None:
         slopes, active = {step: step.slopes() for step in self.workings.steps}, set(self.weights)
-        for step, used in slopes.items():  # a delta is of use only where some weight that learns lies behind it
-            slopes[step] = [pair for pair in used if pair[0] in active]
+        for step, pairs in slopes.items():  # a delta is of use only where some weight that learns lies behind it
+            slopes[step] = [pair for pair in pairs if pair[0] in active]
             active |= {step.quantity} if slopes[step] else set()
         self.workings.begin("Backward pass", *self._notes())
         for step in _backwards(self.workings.steps, slopes):
@@ -124,7 +129,8 @@ class BackwardLines:
                 )
                 of = quantity.of if quantity.kind in ("", "net") else f"{quantity.kind} of {quantity.of}"
                 value = value_of(carried) if step.gradient is None else -self.sign * step.gradient
-                carried = self.workings.state(Quantity(kind, of, value, quantity.when), carried)
+                note = "it goes back only to what was chosen" if quantity.kind in ("max", "min") else ""
+                carried = self.workings.state(Quantity(kind, of, value, quantity.when), carried, note)
             for used, slope in slopes[step]:
                 self.blame[used].append(tidied(carried * slope if used in self.weights else slope * carried))
         if any(line.quantity.kind == "ε" for line in self.workings.sections[-1].lines):
@@ -135,8 +141,9 @@ class BackwardLines:
             ("δ", "-∂E/∂net: how fast the loss falls") if self.sign > 0 else ("s", "∂E/∂net: how fast the loss rises")
         )
         yield (
-            f"A unit's {symbol} is {meaning} as its net input rises. It is the slope of the unit's activation, times what "
-            f"comes back to the unit: from the loss if it is an output, and weight · {symbol} from each unit that it feeds."
+            f"A unit's {symbol} is {meaning} as its net input rises. It is the slope of the unit's activation, "
+            "times what comes back to the unit: from the loss if it is an output, "
+            f"and weight · {symbol} from each unit that it feeds."
         )
         layers = self.names.wiring.layers.values()
         if any(layer.formula and not layer.activation for layer in layers):
@@ -149,7 +156,8 @@ class BackwardLines:
     def changes(self) -> None:
         lesson, rate = self.lesson, Quantity("rate", "", self.lesson.options["rate"]).symbol
         shared = any(len(self.blame[weight]) > 1 for weight in self.weights)
-        notes = "Each weight moves down its gradient." + " One that is used more than once adds up its uses." * shared
+        notes = f"This is plain gradient descent, at a rate of {rate.value.value:g}."
+        notes += " A weight that is used more than once adds up its uses." * shared
         self.workings.begin("Weight changes", notes + " A prime marks the new value.")
         for (tensor, place), weight in self.names.weights.items():
             if weight in self.weights:
@@ -165,7 +173,8 @@ def _backwards(steps: list[Step], slopes: dict[Step, list[tuple[Quantity, Expr]]
     for step in steps:
         feeds = any(used in made and used is not step.net for used, _ in slopes[step])
         if not runs or feeds or _family(step) != _family(runs[-1][-1]):
-            runs, made = [*runs, []], set()
+            runs.append([])
+            made.clear()
         runs[-1].append(step)
         made.add(step.quantity)
     return [step for run in reversed(runs) for step in sorted(run, key=lambda step: step.quantity.kind == "net")]
@@ -190,6 +199,8 @@ class RuleLines:
         notes += ["A prime marks the new value."]
         if lesson.forward.hold and any(layer.role == "visible" for layer in wiring.inputs):
             notes.append("While it learns, the network's visible units are held at the input.")
+        if any(tensor.symmetric for tensor in lesson.by_rule):
+            notes.append("A symmetric weight takes the mean of its two directions.")
         if any("near" in rule.names() for rule in rules):
             notes.append(f"near is a unit's closeness to the winner, at a radius of {lesson.options['radius']:g}.")
         if any("progress" in rule.names() for rule in rules):
@@ -249,6 +260,6 @@ def _move(
     lines: BackwardLines | RuleLines, lesson: Lesson, tensor: Tensor, place: int, formula: Expr | None, note: str
 ) -> None:
     weight = lines.names.weights[tensor, place]
-    change = Quantity(f"Δ{weight.kind}", weight.of, float(lesson.changes[tensor].flat[place]))
-    result = Quantity(f"{weight.kind}′", weight.of, float(lesson.results[tensor].flat[place]))
+    change = Quantity(f"Δ{weight.kind}", weight.of, float(lesson.changes[tensor].flat[place]), index=weight.index)
+    result = Quantity(f"{weight.kind}′", weight.of, float(lesson.results[tensor].flat[place]), index=weight.index)
     lines.workings.state(result, weight.symbol + lines.workings.state(change, formula, note))

@@ -6,6 +6,8 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from netdsl.formula import Expr, call, const, leaf
 from netdsl.formula.evaluate import evaluate
 
@@ -20,6 +22,7 @@ class Quantity:
     of: str
     value: float
     when: str = ""
+    index: str = ""  # of a shared weight in its tensor, such as `[0, 2]`
 
     @property
     def symbol(self) -> Expr:
@@ -33,8 +36,9 @@ def total(terms: Sequence[Expr], op: str = "add") -> Expr:
 
 
 def value_of(expr: Expr) -> float:
-    import numpy as np
-
+    """NaN if it holds a random number, which only the engine knows."""
+    if any(node.op in ("random", "draw") for node in expr.walk()):
+        return math.nan
     return float(evaluate(expr, {quantity: np.float64(quantity.value) for quantity in expr.leaves()}))
 
 
@@ -77,7 +81,7 @@ class Notation:
     def name(self, quantity: Quantity) -> str:
         head, inside = (quantity.kind, [quantity.of]) if quantity.kind else (quantity.of, [])
         listed = ", ".join(filter(None, [*inside, quantity.when]))
-        return f"{head}({listed})" if listed else head
+        return f"{head}({listed}){quantity.index}" if listed else head
 
     def number(self, value: float) -> str:
         """To so many decimals; in powers of ten where those would show too little of it, or it is huge."""
@@ -163,7 +167,7 @@ class Latex(Notation):
         of, kind = rf"\text{{{escape_latex(quantity.of)}}}", quantity.kind
         head = " ".join(_SIGNS.get(c, c) for c in kind) if len(kind.strip("Δ′12345")) == 1 else rf"\mathrm{{{kind}}}"
         head = of if not kind else f"{head}_{{{of}}}" if quantity.of else head
-        return head + (rf"(\text{{{quantity.when}}})" if quantity.when else "")
+        return head + quantity.index + (rf"(\text{{{quantity.when}}})" if quantity.when else "")
 
     def number(self, value: float) -> str:
         if not math.isfinite(value):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
@@ -44,24 +45,26 @@ class Names:
         repeats = Counter(labels.values())
         self.weights: dict[tuple[Tensor, int], Quantity] = {}
         for (tensor, position), label in labels.items():
+            index = ""
             if not label or repeats[label] > 1:
                 name = self.uses[tensor, position][0].link.name
-                label = _indexed(write_name(name) if name else _arrows(tensor.key), tensor.shape, position)
-            self.weights[tensor, position] = Quantity("w", label, values[tensor][position])
+                label, index = write_name(name) if name else _arrows(tensor.key), _index(tensor.shape, position)
+            self.weights[tensor, position] = Quantity("w", label, values[tensor][position], index=index)
         for layer in wiring.layers.values():
             learned = [it for it in (layer.formula.leaves() if layer.formula else ()) if isinstance(it, Tensor)]
             kinds = {tensor: f"θ{number}" if learned[1:] else "θ" for number, tensor in enumerate(learned, 1)}
             for tensor, kind in (({layer.bias: "b"} if layer.bias else {}) | kinds).items():
                 for position, value in enumerate(values[tensor]):
                     own = len(values[tensor]) == layer.size
-                    label = self.unit(layer, position) if own else f"{write_name(layer.name)}[…, {position}]"
-                    self.weights.setdefault((tensor, position), Quantity(kind, label, value))
+                    label = self.unit(layer, position) if own else write_name(layer.name)
+                    index = "" if own else _index(tensor.shape, position)
+                    self.weights.setdefault((tensor, position), Quantity(kind, label, value, index=index))
 
     def unit(self, layer: Layer, unit: int) -> str:
-        return _indexed(write_name(layer.name), layer.shape, unit)
+        return write_name(layer.name) + _index(layer.shape, unit)
 
     def weight(self, connection: Connection) -> Quantity | None:
-        return connection.link.tensor and self.weights[connection.link.tensor, connection.position]
+        return self.weights[tensor, connection.position] if (tensor := connection.link.tensor) else None
 
     def _by_ends(self, uses: list[Connection]) -> str:
         """Nothing for a weight that several pairs of units share."""
@@ -70,14 +73,14 @@ class Names:
             return ""
         ends = [self.unit(layers[first.link.source.layer], first.source)]
         ends.append(self.unit(layers[first.link.target.layer], first.target))
+        ends = ends[::-1] if first.link.tensor and first.link.tensor.symmetric else ends  # the lower number first
         return ("↔" if first.link.symmetric else "→").join(ends) + (f", delay {first.delay}" if first.delay else "")
 
 
-def _indexed(name: str, shape: tuple[int, ...], position: int) -> str:
-    index = np.unravel_index(position, shape)
-    return f"{name}[{', '.join(map(str, index))}]" if np.prod(shape) > 1 else name
+def _index(shape: tuple[int, ...], position: int) -> str:
+    return f"[{', '.join(map(str, np.unravel_index(position, shape)))}]" if math.prod(shape) > 1 else ""
 
 
 def _arrows(key: str) -> str:
-    """A tensor's key, in brackets so that an index cannot be read as its target's."""
-    return f"({key if chr(34) in key else key.replace('<->', '↔').replace('->', '→')})"
+    """A tensor's key with real arrows, unless it has a quoted name, which must stay as it is."""
+    return key if '"' in key else key.replace("<->", "↔").replace("->", "→")

@@ -122,7 +122,9 @@ class Spelling:
             powers = call("exp", net - (best if abs(best.value) > 20 else 0.0))  # a shift changes nothing but size
             return self.at(powers / call("sum", powers), index)
         wins = equal(self.at(net, index), self._reduced(call("largest" if node.op == "winner" else "smallest", net)))
-        return const(0.0) if value_of(wins) and position(index, self.shape(net)) != first else wins  # a tie is lost
+        return (
+            const(0.0) if value_of(wins) == 1 and position(index, self.shape(net)) != first else wins
+        )  # a tie is lost
 
 
 def position(index: Index, shape: Shape) -> int:

@@ -62,7 +62,10 @@ def cascade(task: Task) -> History:
         if isinstance(task.options.get(name), Expr):
             raise task.fault(f"`cascade` cannot follow a schedule of `{name}`", "give one number")
     stopping = {} if "tolerance" in task.options else {"patience": 5} if is_validated(task) else {"tolerance": 0.1}
-    defaults = {"limit": 50, "candidates": 8, "candidate_epochs": 400, "epochs": 200, "rate": 0.1, "flat_spot": 0.1}
+    defaults = {"limit": 50, "candidates": 8, "candidate_epochs": 400, "epochs": 200, "flat_spot": 0.1}
+    # All of a unit's weights take their first step together, which with many inputs would throw it far out.
+    inputs = sum(layer.size for layer in task.machine.wiring.inputs)
+    defaults["rate"] = float(f"{min(0.1, 2 / max(1, inputs)):.1g}")
     return Cascade(replace(needs, task=task.with_defaults(**defaults, **stopping))).run()
 
 
