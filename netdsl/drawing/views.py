@@ -42,10 +42,10 @@ def diagram(network: Network, options: Options, row: Any, seed: int | None) -> P
 def _plain_unit_view(subject: Subject, options: Options) -> UnitView | None:
     """The unit view, if it would be easy to read."""
     layers = subject.wiring.layers.values()
-    irregular = any(flow.spec and flow.spec.pattern.name == "pairs" for flow in subject.flows)
     if subject.link_count > MOST_LINKS or (len(layers) > MOST_BLOCKS and subject.link_count > MOST_WIRES):
         return None
-    if any(layer.formula and not layer.activation and layer.size > 4 for layer in layers) and not irregular:
+    formulas = [layer for layer in layers if layer.formula and not layer.activation]
+    if len(formulas) > 2 or any(layer.size > 4 for layer in formulas):
         return None
     try:
         view = UnitView(subject, options)

@@ -27,7 +27,15 @@ from netdsl.model.record import written_options
 if TYPE_CHECKING:
     from netdsl.model import Model
 
-METRICS = {"examples": "examples", "loss": "loss", "accuracy": "accuracy", "rmse": "RMSE", "mae": "MAE", "r2": "R²"}
+METRICS = {
+    "examples": "examples",
+    "loss": "loss",
+    "accuracy": "accuracy",
+    "sequence_accuracy": "sequence accuracy",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "r2": "R²",
+}
 LEAST_SCALE = 0.46  # of a picture, below which its text could not be read
 MOST_SPEC = 20_000  # characters
 MOST_LESION_WORK = 2e7  # links times rows: a lesion curve is a hundred runs of the reference engine

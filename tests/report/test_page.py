@@ -1,24 +1,12 @@
 import re
-import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 import netdsl
 from netdsl.cli import main
 from netdsl.files import shipped
 
 LAYER, CLASS = "<b>&a:1{|}", "$x_{$</script>"
-
-
-@pytest.fixture(scope="module")
-def tab():
-    chromium = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-    if not chromium:
-        pytest.skip("needs Chromium on PATH")
-    quiet = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=quiet).new_page(has_touch=True, offline=True)
 
 
 @pytest.fixture
