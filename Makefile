@@ -5,7 +5,7 @@ BIN = $(VENV)/bin
 INSTALL = $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: demo test lint pictures clean
+.PHONY: demo test lint pictures docs clean
 
 demo: $(VENV)/netdsl.stamp
 	$(BIN)/netdsl train specs/penguins.net -o penguins.safetensors
@@ -22,9 +22,14 @@ lint: $(VENV)/tools.stamp
 
 pictures: $(VENV)/netdsl.stamp
 	$(BIN)/python docs/pictures/make.py
+	$(BIN)/python docs/make_gallery.py
+	$(BIN)/python -m examples.pendulum docs/pictures/pendulum.svg
+
+docs: $(VENV)/docs.stamp
+	$(BIN)/mkdocs build
 
 clean:
-	rm -rf $(VENV) penguins.safetensors penguins.svg
+	rm -rf $(VENV) site penguins.safetensors penguins.svg
 
 # uv installs the rest many times faster than pip.
 $(BIN)/uv:
@@ -34,6 +39,10 @@ $(BIN)/uv:
 
 $(VENV)/netdsl.stamp: pyproject.toml constraints.txt | $(BIN)/uv
 	$(INSTALL) --editable .
+	@touch $@
+
+$(VENV)/docs.stamp: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) --editable '.[docs]'
 	@touch $@
 
 $(VENV)/tools.stamp: pyproject.toml constraints.txt | $(BIN)/uv

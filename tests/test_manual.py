@@ -1,7 +1,8 @@
 """Every fenced `net` and `python` block in the README and the manual runs.
 
 A page's blocks run in order, in one namespace, in an empty folder that holds a copy of `specs/`. A `net` block must
-pass `netdsl test`, and finds the gallery's tables both beside it and under `specs/`.
+pass `netdsl test`, and finds the gallery's tables both beside it and under `specs/`. The tutorial is run by
+`test_wheel.py`.
 """
 
 import re
@@ -16,7 +17,9 @@ from netdsl.cli import main
 ROOT = Path(__file__).parents[1]
 FENCE = re.compile(r"^( *)```(net|python)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 PAGES = [
-    page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))) if FENCE.search(page.read_text("utf-8"))
+    page
+    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))
+    if FENCE.search(page.read_text("utf-8")) and page.name != "tutorial.md"
 ]
 
 

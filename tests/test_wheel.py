@@ -1,36 +1,56 @@
-"""The built wheel works far from the checkout, with no other program to call on."""
+"""A new user installs the package and follows the tutorial, far from the checkout.
+
+The tutorial's blocks run in order, in one shell. A block after "Save this as `NAME`:" is written to that file, a `text`
+block holds lines that the block before it must print, and a command marked `# fails` must exit with status 1.
+"""
 
 import os
+import re
+import shlex
+import shutil
 import subprocess
 import sys
 import sysconfig
-import venv
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[1]
+BLOCK = re.compile(r"(?:Save\sthis\sas\s`(.+)`:\n\n)?```(\w+)\n((?s:.*?))```")
 
 
-def test_installed_wheel_trains_predicts_and_draws_with_an_empty_path(tmp_path):
-    def run(*command, **options):
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, **options)
-        assert done.returncode == 0, done.stderr
-        return done.stdout
+def script(page, log):
+    lines = ["set -e -o pipefail"]
+    for name, language, text in BLOCK.findall(page):
+        if name:
+            lines.append(f"printf %s {shlex.quote(text)} > {name}")
+        elif language == "sh":
+            commands = re.sub(r"(?m)^(.*)# fails$", r"status=0; \1 || status=$?; test $status = 1", text)
+            lines.append(f"{{\n{commands}}} > {log}")
+        elif language == "text":
+            lines += [f"grep -qxF -- {shlex.quote(line)} {log}" for line in text.splitlines()]
+        else:
+            assert language == "python", f"the tutorial does not say what to do with:\n{text}"
+            lines.append(f"python -c {shlex.quote(text)}")
+    return "\n".join(lines)
 
-    run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, ROOT)
-    home = tmp_path / "environment"
-    venv.create(home, symlinks=os.name != "nt")
-    paths = sysconfig.get_paths("venv", vars={"base": home, "platbase": home})
-    python, netdsl = Path(paths["scripts"], "python"), Path(paths["scripts"], "netdsl")
-    install = "install", "--no-deps", "--no-index", "--no-compile", *tmp_path.glob("*.whl")
-    run(sys.executable, "-m", "pip", "--python", python, *install)
-    # Borrow the dependencies. A folder named in a .pth file has its own .pth files ignored, so the checkout stays out.
-    Path(paths["purelib"], "dependencies.pth").write_text(sysconfig.get_path("purelib"))
 
-    bare = {"PATH": "", "HOME": str(tmp_path), "SYSTEMROOT": os.environ.get("SYSTEMROOT", "")}
-    assert run(python, "-c", "import netdsl; print(netdsl.__file__)", env=bare).startswith(str(home))
-    run(netdsl, "examples", "penguins", env=bare)
-    run(netdsl, "train", "penguins.net", "-o", "penguins.safetensors", env=bare)
-    answers = run(netdsl, "predict", "penguins.safetensors", "penguins.csv", env=bare).splitlines()
-    run(netdsl, "draw", "penguins.safetensors", "-o", "penguins.svg", env=bare)
-    assert len(answers) == 345 and answers[1].startswith("Adelie,")
-    assert "<svg" in (tmp_path / "penguins.svg").read_text(encoding="utf-8")
+@pytest.mark.skipif(os.name == "nt" or not shutil.which("bash"), reason="the tutorial is for a Unix shell")
+def test_tutorial_works_word_for_word_from_a_fresh_install_with_no_other_programs(tmp_path):
+    tools, log = tmp_path / "tools", tmp_path / "printed"
+    tools.mkdir()
+    (tools / "python3").symlink_to(Path(sys.executable).resolve())
+    for name in "cp", "mkdir", "grep", "uname":  # no compiler, and no Graphviz program
+        (tools / name).symlink_to(shutil.which(name))
+    # pip builds and installs the wheel, but the dependencies are borrowed. Their folder's .pth files are not read.
+    offline = {"PIP_NO_INDEX": "1", "PIP_NO_DEPS": "1", "PIP_NO_BUILD_ISOLATION": "0", "PIP_IGNORE_INSTALLED": "1"}
+    environment = {"HOME": str(tmp_path), "PATH": str(tools), "PYTHONPATH": sysconfig.get_path("purelib"), **offline}
+    commands = script((ROOT / "docs" / "tutorial.md").read_text("utf-8"), shlex.quote(str(log)))
+    commands += "\npython -c 'import netdsl; print(netdsl.__file__)'"
+
+    shell = [shutil.which("bash"), "-xc", commands]
+    done = subprocess.run(shell, cwd=ROOT, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-3000:] + log.read_text("utf-8")
+    assert done.stdout.startswith(str(tmp_path / "netdsl-env"))
+    for picture in "xor.svg", "best.html":
+        assert "<svg" in (tmp_path / "netdsl-tutorial" / picture).read_text("utf-8")
