@@ -134,14 +134,18 @@ def _watch(done: int, total: int) -> None:
 
 def _summarise(found: Sweep, args: Namespace) -> None:
     best = found.settings[0]
-    heading = [*best.values, f"{best.part} {best.metric}", "spread", f"mean train {best.metric}", "parameters", "runs"]
     rows = [
-        [*map(str, it.values.values()), it.mean, it.spread, it.average("train", it.metric), it.parameters, _runs(it)]
-        for it in found.settings
+        {
+            f"mean {best.part} {best.metric}": each.mean,
+            "spread": each.spread,
+            f"mean train {best.metric}": each.average("train", best.metric),  # the first, with no validation
+            "parameters": each.parameters,
+            "runs": _runs(each),
+        }
+        for each in found.settings
     ]
-    heading[-5] = f"mean {heading[-5]}"
-    kept = [index for index in range(len(heading)) if best.part != "train" or index != len(heading) - 3]
-    table = terminal.table([row[index] for index in kept] for row in (heading, *rows))
+    cells = ([*map(str, each.values.values()), *row.values()] for each, row in zip(found.settings, rows, strict=True))
+    table = terminal.table([[*best.values, *rows[0]], *cells])
     lost = dict.fromkeys(run["message"] for it in found.settings for run in it.runs if run["status"] == "failed")
     notes = [f"Some runs failed: {message}." for message in lost]
     if best.part == "train":

@@ -231,5 +231,6 @@ def _add_sites(
     if not added:
         return links
     links = links._replace(targets=np.where(moved[inlet] < 0, links.targets, moved[inlet]))
-    joints = Links.of(*np.transpose(added), np.ones(len(added)))._replace(frozen=np.ones(len(added), bool))
+    sites, owners = np.transpose(added)
+    joints = Links.of(sites, owners, np.ones(len(added)))._replace(frozen=np.ones(len(added), bool))
     return Links(*map(np.concatenate, zip(links, joints, strict=True)))

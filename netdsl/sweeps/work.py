@@ -70,7 +70,7 @@ class Work:
             if self.folds:
                 raise DataError("inline rows are never split into folds", step.span, "put the rows in a table")
             return step
-        options = {"split_seed": self.seed} | step.options
+        options: dict[str, Any] = {"split_seed": self.seed} | step.options
         reading = {name: options[name] for name in _READING if name in options}
         known = [str(name) for key in ("target", "inputs", "ignore") for name in options.get(key) or ()]
         places = {step.path: source if source is not None else step.path and _place(step, step.path)}
