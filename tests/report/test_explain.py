@@ -128,6 +128,11 @@ def test_a_memory_settles_with_falling_energy_and_stores_a_pattern():
     assert_arithmetic_holds(step)
 
 
+def test_a_stochastic_unit_shows_its_chance():
+    step = model_of("network n {\n input x\n output y[2]: stochastic\n x -> y: weights=[0, 50]\n}").explain(1)
+    assert_shows(step, {"p(y[0])": 0.5, "p(y[1])": 1, "y[1]": 1})
+
+
 def test_units_with_no_slope_still_show_their_forward_pass():
     step = model_of("network n = 2-2-1: hidden=step").explain("1 0", "1")
     assert "no gradient can pass through the layer h1" in str(step) and step["E"] > 0

@@ -24,7 +24,7 @@ class Columns:
     """`declarations` go in the header and `definitions` in the source, a paragraph to an item."""
 
     def __init__(self, encoding: Encoding, prefix: str, names: Names) -> None:
-        self.prefix, self.names = prefix, names
+        self.encoding, self.prefix, self.names = encoding, prefix, names
         self.declarations: list[str] = []
         self.definitions: list[str] = []
         inputs, targets = (encoding.inputs, encoding.targets) if encoding.fitted else ([], [])
@@ -81,6 +81,10 @@ class Columns:
             if coding.coding == "one_hot":
                 body = ["int best = 0;", f"for (int i = 1; i < {coding.size}; i++)"]
                 body += [f"    if (out[{place} + i] > out[{place} + best])", "        best = i;"]
+            if words := self.encoding.abstentions(coding):
+                body += ["int claims = 0;", f"for (int i = 0; i < {coding.size}; i++)"]
+                body += [f"    claims += out[{place} + i] > 0;", "if (claims != 1)"]
+                body.append(f"    return claims == 0 ? {quoted(words[0])} : {quoted(words[1])};")
             body.append(f"return isnan(out[{place}]) ? NULL : {labels}[best];")
         else:
             comment, signature = "The predicted whole number, or NAN if there is no answer.", "double "

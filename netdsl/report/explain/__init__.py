@@ -114,7 +114,8 @@ def _learners(machine: Machine, examples: Examples) -> tuple[list[Tensor], list[
     free = [tensor for tensor in machine.wiring.tensors if not tensor.frozen and tensor.count]
     reasons = ["Frozen weights do not change."] * any(tensor.frozen for tensor in machine.wiring.tensors)
     if examples.targets is None and any(layer.role == "visible" for layer in machine.wiring.inputs):
-        return [], ["This is recall. With the pattern as the target too, the step shows it being learned."] * bool(free)
+        ruled = any(tensor.rule for tensor in free)
+        return [], ["This is recall. With the pattern as the target too, the step shows it being learned."] * ruled
     if examples.targets is None:
         tensors = [tensor for tensor in free if tensor.rule and not tensor.rule.names() & {"target", "correct"}]
         return tensors, reasons + ["With a target, more of the step can be shown."] * (tensors != free)

@@ -91,7 +91,8 @@ class Spelling:
             return self._across(node, index)
         args = [self.at(arg, index) for arg in node.args]
         if node.op == "lt" and args[0].op == "random":
-            return call("draw", args[1])
+            of = self.of + (str(list(index)) if self.layer.size > 1 else "")
+            return call("draw", self.workings.aside("p", of, self.when, [tidied(args[1])]))
         return call(node.op, *args) if args else node
 
     def _all(self, node: Expr) -> list[Expr]:

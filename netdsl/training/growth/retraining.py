@@ -13,6 +13,7 @@ from netdsl.graph import Network
 from netdsl.syntax.options import OPTIONS
 from netdsl.syntax.options.growth import GROWTH
 from netdsl.training.defaults import with_method
+from netdsl.training.growth.needs import is_untrained
 from netdsl.training.history import History
 from netdsl.training.methods import perform
 from netdsl.training.task import Task
@@ -40,13 +41,13 @@ class Retraining:
                 remedy = f"leave it out, or add `using={methods[0]}`"
                 raise task.fault(f"`{name}` does not apply to `{self.inner.method}`, which does the training", remedy)
 
-    def train(self) -> History | None:
-        """None when there are no epochs to run, or nothing is left to train."""
+    def train(self) -> None:
         if self.inner.options.get("epochs") == 0 or not self.inner.tensors:
-            return None
-        run = perform(self.inner)
-        self.history = self._joined(run)
-        return run
+            return
+        tensors = self.inner.tensors
+        if all(tensor.stores for tensor in tensors) and not is_untrained(self.machine, tensors):
+            return  # a memory would store each pattern over again
+        self.history = self._joined(perform(self.inner))
 
     def snapshot(self) -> Snapshot:
         machine = self.machine

@@ -106,6 +106,12 @@ def test_a_network_pruned_to_nothing_still_runs_draws_and_saves(model_of, tmp_pa
     assert "<svg" in model.draw().svg()
 
 
+def test_pruning_a_memory_does_not_store_its_patterns_again(model_of):
+    model = model_of("network memory {\n visible m[4]: sign, bias=none\n m <-> m: rule=store\n}")
+    model.fit([[1, 1, -1, -1], [1, -1, 1, -1]], method="prune", limit=2)
+    assert model.weights("m", "m").tolist() == (-2 * np.eye(4)[::-1]).tolist() and model.size == 2
+
+
 def test_an_interrupted_growth_leaves_no_spare_units(model_of):
     def interrupt(history, epochs):
         if history.epochs > 10:

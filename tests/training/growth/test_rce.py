@@ -1,4 +1,7 @@
+import ctypes
 import json
+import shutil
+import subprocess
 
 import numpy as np
 import pytest
@@ -44,6 +47,18 @@ def test_commands_answer_unknown_and_ambiguous_and_count_them_wrong(tmp_path, ca
     assert scores["accuracy"] == 0.5
     assert scores["confusion"]["labels"] == ["A", "B", "unknown", "ambiguous"]
     assert scores["confusion"]["counts"][0] == [1, 0, 1, 1]
+
+
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+def test_exported_c_abstains_too(tmp_path):
+    model = netdsl.load(SPEC)
+    model.fit()
+    model.export(tmp_path / "rce.c")
+    subprocess.run(["cc", "-shared", "-fPIC", "-Wall", "-Werror", "rce.c", "-o", "rce.so"], cwd=tmp_path, check=True)
+    label = ctypes.CDLL(str(tmp_path / "rce.so")).classifier_get_class
+    label.restype = ctypes.c_char_p
+    answers = [label((ctypes.c_float * 2)(*votes)) for votes in [(0, 1), (1, 1), (0, 0)]]
+    assert answers == [b"B", b"ambiguous", b"unknown"]
 
 
 def test_a_class_named_unknown_is_told_from_no_answer(model_of):
