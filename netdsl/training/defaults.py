@@ -11,6 +11,7 @@ import numpy as np
 from netdsl.data import Examples
 from netdsl.graph.wiring import Window, Wiring
 from netdsl.syntax.options import METHODS, OPTIONS
+from netdsl.training.epochs import UNFINISHED
 from netdsl.training.task import Task
 
 TOY_ROWS = 64  # so few rows, with none held out, are every case that there is, and are to be learned exactly
@@ -70,7 +71,10 @@ def _settings(task: Task, examples: Examples) -> dict[str, Any]:
         toy: dict[str, Any] = {"epochs": 3000, "batch": "all", "rate": _round(min(0.05, rate)), "average": 0.8}
         if "epochs" not in given and len(np.unique(examples.targets[known])) == 2:  # a truth table, or classes
             span = float(np.ptp(examples.targets[known]))
-            toy |= {"tolerance": _round(0.05 * span), "restarts": int(np.clip(1e6 // work, 1, 20))}
+            toy["tolerance"] = _round(0.05 * span)
+            memory = task.machine.memory  # a restart would throw away what an earlier fit has learned
+            if not memory or any(key.startswith(UNFINISHED) for key in memory):
+                toy["restarts"] = int(np.clip(1e6 // work, 1, 20))
         return toy
 
     rate = min(rate, 0.02 * max(0.1, min(1.0, (4000 / rows) ** 0.5)))  # many steps to an epoch can each be smaller

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -22,3 +23,6 @@ class History:
     restarts: int = 1  # the runs made
     seconds: float = 0.0
     notes: list[str] = field(default_factory=list)
+
+    def _repr_svg_(self) -> Any:
+        return import_module("netdsl.drawing.plots").of_history(self).svg() if len(self.loss) else None

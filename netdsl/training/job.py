@@ -41,6 +41,7 @@ class Job:
         self.loss, self.progress = Buffer("loss")[()], Buffer("progress")[()]
         self.done = self.local("done", integer=True)[()]  # the epochs of this run so far
         self.finished = self.local("finished", integer=True)[()]  # a method sets it when more epochs cannot help
+        self.ending = "More epochs could not lower the loss"  # and this is what the user is then told
         self.halt, self.backoff = halt_flag(), Buffer("backoff", initial=1.0)
         self.seed = Buffer("seed", integer=True)
         self.epoch = self.state("epoch", integer=True)[()]  # counted over all fits, so that random draws go on
@@ -127,13 +128,13 @@ class Job:
                 "leave it out, or train with `sgd` or `adam`",
             )
 
-    def descend(self, step: Step | None, before: Block | None = None, full: bool = False) -> Block:
+    def descend(self, step: Step, before: Block | None = None, full: bool = False) -> Block:
         """An epoch of steps down the gradient, in which weights with a rule follow that instead.
 
         `before` runs once for each batch. `full` is for methods that take one step an epoch.
         """
         by_rule = [tensor for tensor in self.tensors if tensor.rule is not None]
-        by_gradient = [tensor for tensor in self.tensors if tensor.rule is None and step]
+        by_gradient = [tensor for tensor in self.tensors if tensor.rule is None]
         self.tensors = by_gradient + by_rule
         learning = self.learning(by_gradient, by_rule, full)
 
@@ -141,7 +142,7 @@ class Job:
             buffer = self.weights[tensor]
             at = buffer.axes()
             weight, mean = buffer[at], learning.mean(tensor, at)
-            if tensor.rule is not None or step is None:
+            if tensor.rule is not None:
                 return [put(weight, weight + mean * tensor.rate)]
             decay = self.number("weight_decay") if tensor in self.weights.of_links else 0.0
             return step(tensor, at, mean + decay * weight)

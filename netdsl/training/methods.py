@@ -7,8 +7,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from importlib import import_module
 
+import numpy as np
+
 from netdsl.data import Examples, weigh_classes
 from netdsl.graph.steps import Train
+from netdsl.plan.schedule import dependencies
 from netdsl.runtime import Machine
 from netdsl.training.defaults import with_method
 from netdsl.training.history import History
@@ -22,8 +25,8 @@ HOMES = {
     "quickprop": "gradient",
     "adaptive": "full_batch",
     "lbfgs": "full_batch",
-    "levenberg_marquardt": "squares",
-    "least_squares": "squares",
+    "levenberg_marquardt": "damped",
+    "least_squares": "linear",
     "alopex": "search",
     "evolve": "search",
     "reinforce": "search",
@@ -46,11 +49,34 @@ def train(
 ) -> History:
     started = time.perf_counter()
     options = {name: value for name, value in step.options.items() if value is not None}
-    if examples is not None and "class_weights" in options:
-        examples = weigh_classes(examples, options["class_weights"])
     task = Task(machine, step.method or "", options, examples, validation, watch, checkpoint, step.span)
+    _require_time(task)
+    task = _weighed(task)
     history = perform(task if step.method else with_method(task))
     return replace(history, seconds=time.perf_counter() - started)
+
+
+def _require_time(task: Task) -> None:
+    wiring = task.machine.wiring
+    if "truncate" in task.options and not wiring.memory:
+        raise task.fault("`truncate` does not apply to a network with no delays", "leave it out")
+    fed_back = {source for source, _, delay in dependencies(wiring) if delay} & {each.name for each in wiring.outputs}
+    if task.options.get("feedback") == "target" and not fed_back:
+        remedy = "leave it out, or add a link such as `y -> h: delay=1`"
+        raise task.fault("`feedback=target` does not apply, since no output is read after a delay", remedy)
+
+
+def _weighed(task: Task) -> Task:
+    """The validation rows are weighed too, or stopping by them would undo the weighting."""
+    weights, examples, validation = task.options.get("class_weights"), task.examples, task.validation
+    if weights is None or examples is None:
+        return task
+    examples = weigh_classes(examples, weights)
+    if validation is not None and validation.targets is not None and examples.targets is not None:
+        both = np.vstack([validation.targets, examples.targets])  # alone, it may lack a class
+        shares = weigh_classes(Examples(both, both), weights).weights
+        validation = replace(validation, weights=None if shares is None else shares[: len(validation.targets)])
+    return replace(task, examples=examples, validation=validation)
 
 
 def perform(task: Task) -> History:

@@ -133,7 +133,7 @@ def exhaustive(task: Task) -> History:
     at_once = min(settings, SETTINGS_AT_ONCE)
 
     def epoch(job: Job) -> Block:
-        flat, job.passes = _flat(job), at_once
+        flat, job.passes, job.ending = _flat(job), at_once, "The whole grid was searched"
         best, trial, kept = Point(flat, "best"), Point(flat, "trial"), Buffer("kept")[()]
         tried, ties = (job.local(name, integer=True) for name in ("tried", "ties"))
         powers = table([len(grid) ** n for n in reversed(range(weights))])

@@ -64,9 +64,6 @@ class Stopping:
         block: Block = [put(score, job.loss)]
         if not job.task.has_python_loss and (data := job.validation or job.data).traits.targets:
             block = job.measure(data).mean_loss(score, options.get("loss"), job.halt[()])
-        elif self.early and not job.task.has_python_loss:
-            remedy = "leave it out, or give the data targets"
-            raise job.task.fault(f"`{min(self.early)}` watches a loss, and data with no targets has none", remedy)
         improved = Buffer("improved")[()]
         better: Block = [put(least, score), put(self.best_epoch[()], job.done)]
         better += [copy(buffer, job.weights[tensor]) for tensor, buffer in self.best.items()]
@@ -114,7 +111,7 @@ class Stopping:
             watched = "validation" if self.validates else "training"
             reason = EARLY[causes[0]].format(watched=watched, value=options[causes[0]])
         elif kernel[job.finished.value]:
-            reason = "More epochs could not lower the loss"
+            reason = job.ending
         elif history.epochs < options["epochs"]:
             reason = f"It was stopped after {history.epochs:,} of {options['epochs']:,} epochs"
         else:

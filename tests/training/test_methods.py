@@ -135,6 +135,8 @@ def test_teacher_forcing_identifies_a_linear_system(method):
         ("network n = 3-40000-2", "levenberg_marquardt", {}, "240,002 weights"),
         ("network n = 3-9-2", "exhaustive", {}, "1,000,000,000 settings"),
         (AWKWARD, "evolve", {"population": 5, "survivors": 5}, "no room"),
+        (AWKWARD, "adam", {"truncate": 5}, "no delays"),
+        (GRAPHS["tapped"], "adam", {"feedback": "target"}, "no output is read"),
         (AWKWARD, "lbfgs", {"batch": 2}, "all of the examples"),
         (AWKWARD, "lbfgs", {"rate": 0.1}, "does not apply"),
         (AWKWARD, "rprop", {"momentum": 0.5}, "does not apply"),

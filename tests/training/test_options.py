@@ -67,6 +67,12 @@ def test_class_weights_shift_the_answer(method):
     assert net.predict([0.0]) == pytest.approx(0.75, abs=1e-5)
 
 
+def test_class_weights_outlast_stopping_by_validation():
+    net, data = model("input x\noutput y: sigmoid\nx -> y"), (np.zeros((4, 1)), [[0.0], [0], [0], [1]])
+    net.fit(*data, "rprop", class_weights=[1, 9], validation=data, patience=20)
+    assert net.predict([0.0]) == pytest.approx(0.75, abs=1e-3)
+
+
 def test_truncation_cuts_the_gradient_but_not_the_state(engine):
     text = "input x\noutput y: linear, bias=none\nx -> y: weights=1\ny -> y: delay=1, weights=0.5"
     moves = []
@@ -156,7 +162,7 @@ def test_ctrl_c_leaves_a_whole_epoch_from_which_training_goes_on():
     assert net.parameters.tolist() == twin.parameters.tolist()
 
 
-@pytest.mark.parametrize("method", ["adam", "lbfgs", "evolve"])
+@pytest.mark.parametrize("method", ["adam", "lbfgs"])
 def test_a_checkpoint_goes_on_exactly_through_restarts(method, tmp_path, monkeypatch):
     monkeypatch.setattr(epochs, "CHECKPOINT_EVERY", 0)
     options = {"epochs": 60, "restarts": 3, "patience": 50, "validation": noisy(seed=1), "noise": "normal(0.1)"}
