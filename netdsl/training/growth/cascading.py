@@ -59,8 +59,8 @@ def cascade(task: Task) -> History:
     needs = Needs(task, SHAPE, EXAMPLE)
     task.require_formula_loss()
     for name in ("rate", "weight_decay"):
-        if isinstance(task.options.get(name), Expr):
-            raise task.fault(f"`cascade` cannot follow a schedule of `{name}`", "give one number")
+        if isinstance(task.options.get(name), Expr | list):
+            raise task.fault(f"`cascade` cannot follow a schedule or a list for `{name}`", "give one number")
     stopping = {} if "tolerance" in task.options else {"patience": 5} if is_validated(task) else {"tolerance": 0.1}
     defaults = {"limit": 50, "candidates": 8, "candidate_epochs": 400, "epochs": 200, "flat_spot": 0.1}
     # All of a unit's weights take their first step together, which with many inputs would throw it far out.
