@@ -57,9 +57,13 @@ def _too_few_rows(model: Model, targets: NDArray[Any]) -> Iterator[str]:
     """Rows written in a spec are usually every case that there is, so this is for tables."""
     rows, weights = int(np.count_nonzero(~np.isnan(targets).all(axis=1))), model.size
     if model.encoding.states("input") and rows < weights:
+        used = model.histories[-1].options if model.histories else {}
+        remedies = " or ".join(
+            ["fewer units", *(f"`{name}`" for name in ("weight_decay", "noise") if not used.get(name))]
+        )
         yield (
             f"{rows:,} training rows are too few for {weights:,} weights, so the network can learn them by heart. "
-            "Get more rows, or use fewer units, `weight_decay` or `noise`; five to ten rows a weight is ample."
+            f"Get more rows, or use {remedies}; five to ten rows a weight is ample."
         )
 
 
