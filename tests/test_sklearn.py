@@ -24,7 +24,7 @@ def test_every_estimator_check(kind, monkeypatch):
 
 
 def test_a_search_over_a_let_in_a_pipeline_on_two_processes():
-    pipeline = make_pipeline(PCA(3), NetClassifier("_-width-_: hidden=tanh", width=1))
+    pipeline = make_pipeline(PCA(3), NetClassifier("_-width-_: hidden=tanh", width=1, engine="numpy"))
     grid = {"netclassifier__width": np.array([2, 8]), "netclassifier__epochs": [1, 100]}
     search = GridSearchCV(pipeline, grid, cv=2, n_jobs=2).fit(X, LABELS)
     assert search.best_params_["netclassifier__epochs"] == 100 and search.best_score_ > 0.9
@@ -33,7 +33,9 @@ def test_a_search_over_a_let_in_a_pipeline_on_two_processes():
 
 
 def test_a_spec_file_gives_its_network_but_not_its_data():
-    estimator = clone(NetClassifier(shipped("specs") / "penguins.net", width=5, epochs=100)).fit(X, LABELS)
+    estimator = clone(NetClassifier(shipped("specs") / "penguins.net", width=5, epochs=100, engine="numpy")).fit(
+        X, LABELS
+    )
     assert estimator.model_.layer("h1").size == 5 and estimator.score(X, LABELS) > 0.9
 
 
@@ -43,7 +45,7 @@ def test_a_shorthand_may_name_its_activation():
 
 
 def test_two_classes_may_share_one_unit():
-    estimator = NetClassifier("4-1", epochs=100).fit(X[:100], LABELS[:100])
+    estimator = NetClassifier("4-1", epochs=100, engine="numpy").fit(X[:100], LABELS[:100])
     assert (estimator.predict(X[:100]) == LABELS[:100]).all()
 
 

@@ -53,8 +53,8 @@ def test_settings_are_ranked_by_validation_and_divergence_is_recorded():
 @pytest.mark.parametrize("folds", [None, 3])
 def test_nothing_depends_on_the_test_rows(folds):
     before = netdsl.sweep("wave.net", set={"width": [1, 6]}, seeds=2, folds=folds, jobs=1, seed=5)
-    network, table = before.model.structure, pd.read_csv("wave.csv", float_precision="round_trip")
-    table.loc[data.prepare(network, network.steps[0], seed=before.model.seed).split.test, "t"] += 0.5
+    network, table = before.model.structure, pd.read_csv("wave.csv", dtype=str)
+    table.loc[data.prepare(network, network.steps[0], seed=before.model.seed).split.test, "t"] = "3"
     after = netdsl.sweep("wave.net", table, {"width": [1, 6]}, seeds=2, folds=folds, jobs=1, seed=5)
     assert figures(after) == figures(before)
     assert len(after.settings[0].runs) == 2 * (folds or 1)
