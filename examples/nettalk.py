@@ -108,12 +108,16 @@ def pronounce(model: netdsl.Model, text: str) -> str:
     return " ".join("".join(model.predict(windows([word]))).replace(SILENT, "") for word in words)
 
 
-def results(setting: Setting) -> list[Row]:
+def toy_row() -> Row:
     random, toy = np.random.default_rng(0), netdsl.Model(netdsl.parse(TOY))
     toy.fit(*toy_task(2000, random))
     accuracy = toy.evaluate(*toy_task(2000, random))["accuracy"]
     method = f"{toy.size:,} parameters; 30 epochs of backpropagation on 2,000 windows"
-    return [Row("toy task, fresh windows", accuracy, bar=("≥", 0.98), method=method), *learn_to_read(setting)[1]]
+    return Row("toy task, fresh windows", accuracy, bar=("≥", 0.98), method=method)
+
+
+def results(setting: Setting) -> list[Row]:
+    return [toy_row(), *learn_to_read(setting)[1]]
 
 
 def main(arguments: list[str] | None = None) -> None:

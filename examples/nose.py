@@ -20,7 +20,7 @@ def results(setting: Setting) -> list[Row]:
     table = {"gas": batch[:, 0]} | {f"feature{number}": column for number, column in enumerate(batch.T[1:], 1)}
 
     simulated, real = [], []
-    for seed in setting.seeds(20):
+    for seed in setting.seeds(20, quick=5):
         films, sensors = netdsl.load(SPECS / "nose.net", seed=seed), netdsl.load("_-16-_", seed=seed)
         films.fit()
         sensors.fit(table, target="gas")

@@ -8,7 +8,7 @@ error is the report's percentage: 100 times the mean over outputs and rows.
 weights within ±0.01, and Rprop, stopped early. The report does not say whether its Rprop takes back a step when the
 gradient turns. Ours does not, since that comes nearer to the published numbers of epochs.
 
-**By default** is a plain network with the same hidden sizes and every other choice left to netdsl, three runs to a file.
+**By default** is a plain network of the same hidden sizes, with every other choice left to netdsl: three runs a file.
 """
 
 import csv

@@ -5,9 +5,10 @@ least squares to the same rows. The sunspots are trained to 1920, validated to 1
 laser is trained on 4,000 steps, validated on 1,000 and tested on 5,093. Sizes and weight decay were chosen on the
 validation parts.
 
-The sunspots' test years hold the highest peaks on record, and the first choice of network lost to the autoregression
-there. The second is the best of 18 over four validation periods between 1826 and 1955. The test years had no part in
-that choice, but it is a second try at them, so both are shown.
+**On the sunspots' test years the networks lose to the autoregression**, though they win on validation. No training year
+is above 155, the test years reach 190, and after the highest peaks the networks forecast far too steep a fall. The
+second choice is the best of 18 networks over four validation periods between 1826 and 1955. It was made after the first
+had failed the test, so both are shown.
 
 The NARX network learns the plant y(t) = y(t−1) / (1 + y(t−1)²) + u(t−1)³ from 1,000 random inputs, with the true
 outputs fed back. It is then tested on a sum of two sines, with its own outputs fed back throughout.
@@ -75,17 +76,21 @@ train lbfgs: feedback=target
 
 
 def forecasts(setting: Setting, name: str, file: Path, specs: dict[str, str], **data: Any) -> list[Row]:
-    def test_error(spec: str, seed: int) -> float:
-        model = netdsl.Model(netdsl.parse(spec), seed=seed)
-        model.fit(file, inputs=data["target"], ahead=1, ordered=True, **data)
-        return float(model.scores["test"]["rmse"])
+    def row(method: str, spec: str, seeds: range, bar: tuple[str, float] | None = None) -> Row:
+        errors = []
+        for seed in seeds:
+            model = netdsl.Model(netdsl.parse(spec), seed=seed)
+            model.fit(file, inputs=data["target"], ahead=1, ordered=True, **data)
+            errors.append([model.scores[part]["rmse"] for part in ("validation", "test")])
+        validation, test = np.transpose(errors)
+        more = {"on validation": f"{validation.mean():.2f}"}
+        return Row.mean(f"{name}: test RMSE", test, ".2f", bar=bar, method=method, more=more)
 
-    linear, seeds = test_error(LINEAR, 0), setting.seeds(10)
-    rows = [Row(f"{name}: test RMSE", linear, ".2f", method="linear autoregression")]
-    for method, spec in specs.items():
-        errors, method = [test_error(spec, seed) for seed in seeds], f"{method}; {len(seeds)} runs"
-        rows.append(Row.mean(f"{name}: test RMSE", errors, ".2f", bar=("<", linear), method=method))
-    return rows
+    linear, seeds = row("linear autoregression", LINEAR, range(1)), setting.seeds(10)
+    return [
+        linear,
+        *(row(f"{how}; {len(seeds)} runs", spec, seeds, ("<", linear.value)) for how, spec in specs.items()),
+    ]
 
 
 def identification(setting: Setting) -> list[Row]:
