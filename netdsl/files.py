@@ -35,10 +35,10 @@ def opening(content: bytes) -> bytes:
 
 def write_atomically(path: PathLike, content: bytes | str) -> None:
     """Replace the file in one step, so that a crash or a full disk leaves the old one whole."""
-    target = Path(os.path.realpath(path))
     data = content.encode() if isinstance(content, str) else content
-    draft = target.parent / f".{target.name[:100]}.{os.urandom(4).hex()}.tmp"
     try:
+        target = Path(os.path.realpath(path))
+        draft = target.parent / f".{target.name[:100]}.{os.urandom(4).hex()}.tmp"
         if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device is written to, not replaced
             Path(path).write_bytes(data)
             return
@@ -52,7 +52,7 @@ def write_atomically(path: PathLike, content: bytes | str) -> None:
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
-    except OSError as fault:
+    except (OSError, ValueError) as fault:
         raise Error(
             f"cannot write `{path}`: {_reason(fault)}", help="choose a folder that exists, is writable and has room"
         ) from None

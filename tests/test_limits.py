@@ -6,6 +6,9 @@ import sys
 
 import pytest
 
+import netdsl
+from netdsl.runtime import limits
+
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux caps a process's memory")
 
 ROWS = "\ndata {\n 1 -> 1\n 0 -> 0\n}\n"
@@ -29,6 +32,8 @@ CASES = {
     "operations": (f"activation f0(x) = x * x\n{DOUBLING}input x\noutput y = f40(x)", "check", "10,000 operations"),
     "weights": ("network n = 1-9000-9000-1" + ROWS, "train", "81,036,001 weights"),
     "state": ("input x\nhidden h[2000]\noutput y\nx -> h\nh -> y: delay=1000000" + ROWS, "train", "unrolled state"),
+    "padding": ("input x\noutput y[_]\nx -> y: window(1, pad=1e9, stride=1e9)" + ROWS, "train", "2,000,000,001 units"),
+    "sweeps": ("input x\noutput y[2]\nx -> y\ny <-> y\nsettle y: steps=2e9" + ROWS, "train", "unrolled state"),
     "population": (f"network n = 1-300-300-1{ROWS}train evolve: population=10000", "train", "over half"),
     "computed": ("network n = 1-1" + computed("rows=80000000"), "check", "80,000,000 rows"),
     "encoded": ("network n = _-1" + computed("rows=30000, inputs=[p], categorical=[p]"), "train", "30,000 units"),
@@ -63,3 +68,12 @@ def test_each_limit_is_refused_by_name(tmp_path):
     results = json.loads(done.stdout)
     wrong = {name: said for name, (status, said) in results.items() if status != 1 or CASES[name][2] not in said}
     assert len(results) == len(CASES) and not wrong
+
+
+def test_a_containers_cap_counts_as_the_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "CONTAINER_CAP", cap := tmp_path / "memory.max")
+    cap.write_text("200000000\n")
+    with pytest.raises(netdsl.Error, match="the answers would take 0.4 GB, over half of the 0.2 GB"):
+        netdsl.load("1-10000").predict([[1]] * 10_000)
+    cap.write_text("max\n")
+    assert netdsl.load("3000-3000").size == 9_003_000

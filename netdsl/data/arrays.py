@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 from netdsl.data.examples import Examples, Restore
 from netdsl.data.outline import MOST_WHOLE_CLASSES, Outline, Port, activation_for, check_reach, ports_of, share_out
 from netdsl.errors import DataError
+from netdsl.runtime.limits import require_memory
 
 if TYPE_CHECKING:
     from netdsl.graph import Network
@@ -31,7 +32,7 @@ def from_arrays(X: Any, Y: Any, wiring: Wiring, dtype: DTypeLike = "float32") ->
         leads = [lead or (1,) for lead in leads]
     if Y is not None and not all(map(math.prod, leads)):
         raise DataError("`X` has no rows, or an empty sequence", help="give at least one example")
-    inputs = _joined([piece.reshape(-1, width) for piece in pieces], dtype)
+    inputs = _joined([x.reshape(math.prod(lead), width) for x, lead in zip(pieces, leads, strict=True)], dtype)
     _check_finite(inputs, "X", nan=bool(wiring.settles))
 
     targets = None
@@ -58,14 +59,15 @@ def size_for_arrays(network: Network, X: Any, Y: Any = None) -> Network:
     outline = Outline.of(network)
     uneven = bool(outline.memory) and _is_uneven(X)
     x = _numbers(X[0] if uneven else X, "X")
-    known = sum(port.units for port in outline.inputs) if all(port.units for port in outline.inputs) else 0
-    width = known or (1 if x.ndim < 2 else x.shape[-1] if outline.memory else math.prod(x.shape[1:]))
+    width = 1 if x.ndim < 2 else x.shape[-1] if outline.memory else math.prod(x.shape[1:])
+    if all(port.units for port in outline.inputs):
+        width = sum(port.units for port in outline.inputs)
     inputs = share_out(outline.inputs, width, "inputs")
     if Y is None:
         return network.sized(inputs, {}, {})
     ports = [replace(port, units=inputs[port.name]) if port.visible else port for port in outline.outputs]
     pieces = [np.atleast_1d(_numbers(y, "Y")) for y in (Y if uneven and hasattr(Y, "__len__") else [Y])]
-    y, rows = np.concatenate([piece.ravel() for piece in pieces]), max(x.size // width, 1)
+    y, rows = np.concatenate([piece.ravel() for piece in pieces]), x.size // width if width else math.prod(x.shape[:-1])
     if all(port.units for port in ports):
         columns = sum(port.units for port in ports)
         indices = columns > 1 and (pieces[0].shape[-1] != columns or pieces[0].ndim == 1 and rows == columns)
@@ -89,7 +91,8 @@ def _are_indices(y: NDArray[Any], port: Port) -> bool:
 
 def _is_uneven(X: Any) -> bool:
     """A list of sequences. A list of equal-length rows is one sequence."""
-    if not isinstance(X, list | tuple) and getattr(X, "dtype", None) != np.dtype(object) or not len(X):
+    holds_objects = getattr(X, "dtype", None) == np.dtype(object) and X.ndim
+    if not (isinstance(X, list | tuple) or holds_objects) or not len(X):
         return False
     first = X[0]
     if isinstance(first, np.ndarray) and first.ndim > 1:
@@ -100,9 +103,11 @@ def _is_uneven(X: Any) -> bool:
 def _numbers(values: Any, name: str) -> NDArray[Any]:
     try:
         array = np.asarray(values)
+        if array.dtype.kind != "f" or not array.flags.c_contiguous:  # a view can stand for far more than it holds
+            require_memory(4 * array.size, f"a copy of the {array.size:,} numbers of `{name}`", "pass it in parts")
         if array.dtype.kind in "OSU":
             array = array.astype(float)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         array = np.array("")
     if array.dtype.kind not in "biuf":
         raise DataError(

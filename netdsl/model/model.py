@@ -92,7 +92,7 @@ class Model:
         if type(X) is np.ndarray and X.shape == self._row_shape and layer is None:
             return self._machine.predict_row(X)  # type: ignore[union-attr]
         if type(X) in (list, tuple) and (len(X),) == self._row_shape and layer is None:
-            with suppress(TypeError, ValueError):
+            with suppress(TypeError, ValueError, OverflowError):
                 if (row := np.array(X, float)).ndim == 1:
                     return self.machine.predict_row(row)
         if data.is_table(X):
@@ -188,8 +188,11 @@ class Model:
 
     @parameters.setter
     def parameters(self, values: Any) -> None:
-        if np.shape(values) not in ((), (self.size,)):
-            raise DataError(f"the model has {self.size:,} parameters, but these have shape {list(np.shape(values))}")
+        values = np.asarray(values)
+        if values.shape not in ((), (self.size,)):
+            raise DataError(f"the model has {self.size:,} parameters, but these have shape {list(values.shape)}")
+        if values.dtype.kind not in "biuf" or not (abs(values) <= np.finfo(self.machine.dtype).max).all():
+            raise DataError(f"parameters must be real numbers that are finite in {self.precision}")
         self.parameters[:] = values
 
     @property

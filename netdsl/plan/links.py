@@ -26,6 +26,17 @@ class Connection:
     weight: Expr
 
 
+def padding(link: Link) -> list[tuple[int, int]]:
+    """The zeros before and after each axis that a window slides over."""
+    if not isinstance(window := link.pattern, Window):
+        return []
+    pads = []
+    for d, before in enumerate(window.before):
+        reach = (window.positions[d] - 1) * window.stride[d] + (window.size[d] - 1) * window.dilation[d] + 1
+        pads.append((before, max(0, reach - before - link.source.shape[d])))
+    return pads
+
+
 class Linker:
     """Adds a link's statements to `block`. With `in_place`, sources may change between units, so none is copied."""
 
@@ -92,16 +103,9 @@ class Linker:
         pattern = link.pattern
         assert isinstance(pattern, Window | Pool)
         rank = len(pattern.size)
-        dilation, before = (
-            (pattern.dilation, pattern.before) if isinstance(pattern, Window) else ([1] * rank, [0] * rank)
-        )
-        point, pads = [], []
-        for d in range(rank):
-            point.append(at[d] * pattern.stride[d] + at[rank + d] * dilation[d])
-            reach = (pattern.positions[d] - 1) * pattern.stride[d] + (pattern.size[d] - 1) * dilation[d] + 1
-            pads.append((before[d], max(0, reach - before[d] - sources.shape[d])))
-        point.append(at[-1])
-        if not np.any(pads):
+        dilation = pattern.dilation if isinstance(pattern, Window) else [1] * rank
+        point = [*(at[d] * pattern.stride[d] + at[rank + d] * dilation[d] for d in range(rank)), at[-1]]
+        if not np.any(pads := padding(link)):
             return read(lookup(sources, point), delay)
         padded = np.pad(sources, [*pads, (0, 0)], constant_values=-1)
         if self.in_place:
@@ -110,6 +114,6 @@ class Linker:
         taps = tap.value.extent if tap.op == "axis" else 1
         copy = self.frame.field(f"{link.source.layer}.padded", (taps, *padded.shape), link.source.layer)
         inside = tuple(map(axis, sources.shape))
-        shifted = [index + shift for index, shift in zip(inside, (*before, 0), strict=True)]
+        shifted = [index + before for index, (before, _) in zip(inside, [*pads, (0, 0)], strict=True)]
         self.block.append(put(copy.load(lookup(copy.index, (tap, *shifted))), read(lookup(sources, inside), delay)))
         return copy.load(lookup(copy.index, (tap, *point)))

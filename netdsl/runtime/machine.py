@@ -66,9 +66,13 @@ class Machine:
         self._rows: list[Stream] = []
         self._version += 1
         for tensor in wiring.tensors:
-            self.write(
-                tensor, values[tensor.key] if values and tensor.key in values else initial_values(tensor, self.seed)
-            )
+            if values and tensor.key in values:
+                self.write(tensor, values[tensor.key])
+                continue
+            self.write(tensor, initial_values(tensor, self.seed))
+            if np.isinf(self.vector.values[self.vector.slices[tensor]]).any():
+                remedy = "make it smaller" + ", or use `precision=float64`" * (self.dtype.itemsize == 4)
+                raise Error(f"a starting value of `{tensor.key}` is too large for {self.dtype}", help=remedy)
 
     def __getstate__(self) -> tuple[Any, ...]:
         values = {tensor.key: self.read(tensor) for tensor in self.wiring.tensors}

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from netdsl.graph.wiring import Layer
 from netdsl.ir import Block, Buffer, Statement, add, axis, put, when
 from netdsl.plan import Feed, Forward, Source, Traits
 from netdsl.runtime.dataset import Dataset
+from netdsl.runtime.limits import require_memory
 from netdsl.runtime.passes import RUN, tile_rows
 from netdsl.runtime.runners import Runner
 
@@ -45,12 +48,16 @@ class Predictor(Runner):
 
     def __call__(self, data: Dataset) -> NDArray[Any]:
         machine, kernel = self.machine, self.kernel
+        require_memory(data.rows * self.width * machine.dtype.itemsize, "the answers", "pass the rows in parts")
         outputs = np.empty((data.rows + self.rows, self.width), machine.dtype)  # a last tile writes past the end
         kernel[self.outputs], kernel[self.spare], kernel[self.restless] = outputs, data.rows, 0
         kernel[self.draw] = machine.draw()
         self.run_over(data, self.source)
         _report_restless(int(kernel[self.restless]), data.rows)
-        return outputs[: data.rows]
+        outputs = outputs[: data.rows]
+        if not math.isfinite(np.vdot(outputs, outputs)) and not (finite := np.isfinite(outputs).all(axis=1)).all():
+            _report_not_finite(f", first at row {finite.argmin()}")
+        return outputs
 
 
 class Stream(Runner):
@@ -62,14 +69,17 @@ class Stream(Runner):
         forward = machine.forward(weights)
         inputs = Buffer("inputs", (sum(layer.size for layer in wiring.inputs),))
         outputs = Buffer("outputs", (1, sum(layer.size for layer in wiring.outputs)))
-        # Whether to start from rest, the random draw, and then what went wrong: missing inputs, and no fixed point.
-        control = Buffer("control", (4,), integer=True, initial=[1, 0, 0, 0])
-        missing = Buffer("missing", scratch=True)[()]
+        # Whether to start from rest, the random draw, whether anything went wrong, and then what:
+        # missing inputs, no fixed point, and outputs that are not finite.
+        control = Buffer("control", (6,), integer=True, initial=[1, 0, 0, 0, 0, 0])
+        missing, lost = Buffer("missing", scratch=True)[()], Buffer("lost", scratch=True)[()]
         block = [*when(control[0], forward.rest), put(control[0], 0)]
-        block += one_step(forward, inputs, outputs, control[1], missing, control[3])
-        self.load([*block, put(control[2], missing)])
+        block += one_step(forward, inputs, outputs, control[1], missing, control[4])
+        block += [put(lost, 0), add(lost, _unusable(outputs[0, axis(outputs.size)], "output"))]
+        block += [put(control[3], missing), put(control[5], lost), put(control[2], missing + lost + control[4])]
+        self.load(block)
         self._inputs, self._outputs = self.kernel[inputs], self.kernel[outputs][0, :]
-        self._is_random = machine.is_random
+        self._is_random, self._shape = machine.is_random, inputs.shape
         self._control, self._run = self.kernel[control].data, self.kernel.runner()
 
     def reset(self) -> None:
@@ -79,23 +89,29 @@ class Stream(Runner):
         """The outputs for one vector of inputs."""
         if self.version != self.machine.version:
             self.refresh()
-        try:
-            if getattr(inputs, "shape", None) != self._inputs.shape:
-                inputs = np.asarray(inputs, float).reshape(self._inputs.shape)
-            self._inputs[...] = inputs
-        except (TypeError, ValueError):
-            raise DataError(
-                f"this network takes {self._inputs.size} numbers at a time", help=f"it was given {inputs!r:.80}"
-            ) from None
+        if type(inputs) is not np.ndarray or inputs.shape != self._shape or inputs.dtype.kind != "f":
+            inputs = self._vector(inputs)
+        self._inputs[...] = inputs
         control = self._control
         if self._is_random:
             control[1] = self.machine.draw()
         self._run()
         if control[2]:
-            raise DataError("an input is NaN or infinite", help="give a number for each input, such as its mean")
-        if control[3]:
-            _report_restless(1, 1)
+            if control[3]:
+                raise DataError("an input is NaN or infinite", help="give a number for each input, such as its mean")
+            _report_restless(control[4], 1)
+            if control[5]:
+                _report_not_finite()
         return self._outputs.copy()
+
+    def _vector(self, inputs: Any) -> NDArray[Any]:
+        with suppress(TypeError, ValueError, OverflowError):
+            if (array := np.asanyarray(inputs)).size == self._inputs.size and array.dtype.kind in "biufOSU":
+                numbers: Any = array.astype(float).reshape(self._shape)
+                return np.asarray(numbers.filled(np.nan) if hasattr(numbers, "filled") else numbers)
+        raise DataError(
+            f"this network takes {self._inputs.size} real numbers at a time", help=f"it was given {inputs!r:.80}"
+        )
 
 
 def one_step(
@@ -151,6 +167,10 @@ def _located(layers: list[Layer], position: int) -> tuple[str, Expr]:
     """The layer and unit at a position in the input or output vector."""
     first, *others = layers
     return (first.name, lift(position)) if position < first.size else _located(others, position - first.size)
+
+
+def _report_not_finite(place: str = "") -> None:
+    warn(f"an output is not finite{place}: the network's values diverged, or left the range of a formula such as `log`")
 
 
 def _report_restless(count: int, rows: int) -> None:

@@ -71,6 +71,15 @@ def test_a_full_disk_leaves_the_old_model_and_no_scraps(old):
     assert old.read_bytes() == OLD and set(os.listdir()) == before
 
 
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_a_full_device_is_reported_as_a_file_and_as_standard_output(cli):
+    outcome = cli("train", "xor.net", "--epochs", "1", "--engine", "numpy", "-o", "/dev/full", status=1)
+    assert "cannot write `/dev/full`: no space left" in outcome.err
+    with open("/dev/full", "w") as full:
+        done = run_with("", "check", "xor.net", stdout=full)
+    assert done.returncode == 1 and done.stderr.startswith("error: cannot finish") and done.stderr.count("\n") == 1
+
+
 def test_output_that_nobody_reads_ends_quietly(cli):
     read, write = os.pipe()
     os.close(read)

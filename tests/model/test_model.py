@@ -237,6 +237,7 @@ def test_expectations_are_judged(claim, met):
 
 
 @pytest.mark.parametrize("claim", ["1 1 -> 6: within=1e30", "weights(x, y) != 0", "train.rmse != 0"])
+@pytest.mark.filterwarnings("ignore:an output is not finite")
 def test_nan_meets_no_expectation(claim):
     model = model_of(f"{WEIGHTED}expect {claim}")
     model.parameters[0] = np.nan
