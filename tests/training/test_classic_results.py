@@ -98,7 +98,7 @@ def test_five_ways_to_learn_xor(method, options, median):
     ],
 )
 def test_the_10_5_10_encoder(method, options, least, most):
-    nets = starts("network encoder = 10-5-10: output=sigmoid", 1)
+    nets = starts("network encoder = 10-5-10: output=sigmoid", 1, 10)
     runs = [each.fit(np.eye(10), np.eye(10), method, tolerance=0.4, epochs=2000, **options) for each in nets]
     assert least < np.mean([run.epochs for run in runs]) < most
 

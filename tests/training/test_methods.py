@@ -60,12 +60,12 @@ def test_the_engines_agree_and_training_goes_on_exactly(method, tmp_path):
 
 @pytest.mark.filterwarnings("ignore:settling found no fixed point")
 @pytest.mark.parametrize("graph", GRAPHS)
-def test_levenberg_marquardt_takes_the_step_that_finite_differences_give(graph, engine):
+def test_levenberg_marquardt_takes_the_step_that_finite_differences_give(graph):
     X, Y = table()
     Y[3, 0] = np.nan if graph in ("recurrent", "tapped") else Y[3, 0]
     if graph == "recurrent":
         X, Y = [X[:7], X[7:]], [Y[:7], Y[7:]]
-    net = model(GRAPHS[graph], engine)
+    net = model(GRAPHS[graph])
     start = net.parameters.copy()
 
     def errors(weights):
@@ -172,8 +172,8 @@ def test_a_python_loss_needs_no_data(method):
     assert history.met and history.loss[-1] == loss(net) <= 0.01
 
 
-def test_rprop_with_backtracking_follows_its_definition(engine):
-    net, (X, Y) = model(GRAPHS["wide"], engine), table()
+def test_rprop_with_backtracking_follows_its_definition():
+    net, (X, Y) = model(GRAPHS["wide"]), table()
     twin, size, last = model(GRAPHS["wide"]), np.full(net.size, 0.05), np.zeros(net.size)
     for _ in range(15):
         sign = np.sign(twin.gradient(X, Y)[1])

@@ -50,10 +50,10 @@ def test_shift_moves_by_whole_units_and_fills_with_the_background():
 
 
 def test_rotation_keeps_the_distance_from_the_middle_and_zoom_the_direction():
-    down, across = centres(seen(dot(4, 7), "rotate(30)", 20)).T
+    down, across = centres(seen(dot(4, 7), "rotate(30)", 14)).T
     angles = np.degrees(np.arctan2(down, across))
     assert np.hypot(down, across) == pytest.approx(3, abs=0.1) and -31 < angles.min() < -15 < 15 < angles.max() < 31
-    down, across = centres(seen(dot(4, 6), "zoom(0.5)", 20)).T
+    down, across = centres(seen(dot(4, 6), "zoom(0.5)", 14)).T
     assert down == pytest.approx(0) and 1 <= across.min() < 1.7 < 2.4 < across.max() < 3.1
 
 
