@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 # The scalar operations, each with its value on constants. A comparison gives 1 or 0.
 SCALAR: dict[str, Callable[..., Any]] = {
@@ -44,12 +44,13 @@ class Expr:
     `==` compares structure; use `equal` for the comparison in a formula.
     """
 
-    __slots__ = ("op", "args", "value", "size", "depth", "_hash")
+    __slots__ = ("op", "args", "value", "size", "depth", "facts", "_hash")
 
     def __init__(self, op: str, args: tuple[Expr, ...] = (), value: Any = None) -> None:
         self.op, self.args, self.value = op, args, value
         self.size: int = 1 + sum(arg.size for arg in args)
         self.depth: int = 1 + max((arg.depth for arg in args), default=0)
+        self.facts: dict[Any, Any] = {}  # see `remembered`
         self._hash = hash((op, args, value))
 
     def __hash__(self) -> int:
@@ -135,6 +136,19 @@ class Expr:
 
 
 Value = Expr | float
+Fact = TypeVar("Fact")
+
+
+def remembered(question: Callable[[Expr], Fact]) -> Callable[[Expr], Fact]:
+    """Keep a function's answer on the formula itself, so that it is worked out once and freed with it."""
+
+    def ask(expr: Expr) -> Fact:
+        if question not in expr.facts:
+            expr.facts[question] = question(expr)
+        answer: Fact = expr.facts[question]
+        return answer
+
+    return ask
 
 
 def const(value: float) -> Expr:

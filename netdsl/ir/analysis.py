@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterator
-from functools import lru_cache
 
-from netdsl.formula import Expr
+from netdsl.formula import Expr, remembered
 from netdsl.ir.nodes import Assign, Block, Buffer, Loop, extent
 
 
@@ -23,16 +22,17 @@ def written(block: Block) -> dict[Buffer, None]:
     return dict.fromkeys(statement.buffer for statement in assignments(block))
 
 
-@lru_cache(4096)
+@remembered
 def loads(expr: Expr) -> tuple[Expr, ...]:
     return tuple(node for node in expr.walk() if node.op == "load")
 
 
-@lru_cache(4096)
+@remembered
 def axes_of(expr: Expr) -> tuple[Expr, ...]:
     return tuple(node for node in expr.walk() if node.op == "axis")
 
 
+@remembered
 def affine(index: Expr) -> tuple[dict[Expr, int], int]:
     """An index as a constant plus multiples of terms. A term is an axis, or something opaque such as a load."""
     terms: dict[Expr, int] = {}

@@ -167,3 +167,12 @@ def test_a_sum_sees_the_sum_before_it(output, units):
     X = np.random.default_rng(units).integers(9, size=(50, units)).astype(float)
     expected = netdsl.Model(network, engine="numpy").predict(X)
     np.testing.assert_allclose(netdsl.Model(network).predict(X), expected, atol=1e-5)
+
+
+def test_a_deep_chain_is_cut_into_functions_and_matches_the_reference():
+    X, trained = np.random.default_rng(0).normal(size=(6, 2)), []
+    for engine in "native", "numpy":
+        model = netdsl.Model(netdsl.parse(f"network n = {'2-' * 40}1: hidden=tanh"), precision="float64", engine=engine)
+        model.fit(X, X[:, :1], "adam", epochs=2, batch=2)
+        trained.append(model.parameters)
+    np.testing.assert_allclose(*trained, atol=1e-8)

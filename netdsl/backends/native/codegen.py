@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from netdsl.backends.native.loops import NestWriter
 from netdsl.backends.native.memory import CALLBACK, COUNTERS, Place, laid_out
-from netdsl.backends.native.nests import Nest, Repeat, Schedule, fused, nests
+from netdsl.backends.native.nests import Nest, Repeat, Schedule, calls_back, fused, nests
 from netdsl.backends.native.packing import with_packs
 from netdsl.backends.native.target import Target
 from netdsl.backends.native.threads import thread_functions
@@ -16,6 +16,8 @@ from netdsl.backends.native.vectors import Orientation
 from netdsl.backends.native.writer import Val, number
 from netdsl.formula import Expr
 from netdsl.ir import Buffer, Program, extent, loads
+
+LONGEST = 60  # nests and loops in a row, in one function
 
 # Arithmetic on denormal numbers is very slow on x86, and decaying optimiser state soon reaches them.
 _X86_MODE = """
@@ -85,11 +87,7 @@ class _Module:
             _X86_MODE if self.target.is_x86 else _OTHER_MODE,
             thread_functions(self.target) if self.tasks else "",
             f'attributes #0 = {{ nounwind "no-builtins" {widths} }}',
-            '!0 = !{!"memory"}',  # each buffer is a type of its own, which tells LLVM that no two overlap
-            *(
-                f'!{n} = !{{!"b{n}", !0, i64 0}}\n!{n + 1} = !{{!{n}, !{n}, i64 0}}'
-                for n in range(1, 2 * len(self.places), 2)
-            ),
+            '!0 = !{!"memory"}',
         ]
         places = [self.places[buffer] for buffer in self.program.buffers]
         return Source("\n".join(parts), places, self.size, self.tasks > 0)
@@ -98,6 +96,11 @@ class _Module:
         return Values(self.functions, "float" if self.real_bytes == 4 else "double", self.orientation, self.places)
 
     def _block(self, code: Values, schedule: Schedule, at: dict[Expr, Coordinate]) -> None:
+        if len(schedule) > LONGEST and not calls_back(schedule):
+            size = max(LONGEST, len(schedule) // LONGEST + 1)
+            for first in range(0, len(schedule), size):
+                self._apart(code, schedule[first : first + size], at)
+            return
         for item in schedule:
             if isinstance(item, Nest):
                 self._nest(code, item, at)
@@ -110,6 +113,15 @@ class _Module:
                 with code.when(code.converted(failed, "i1")):
                     code.do("ret void")
                 code.let("call i32 @flush_denormals()", "i32")
+
+    def _apart(self, code: Values, schedule: Schedule, at: dict[Expr, Coordinate]) -> None:
+        """In a function of its own, since LLVM's time grows faster than a function's length."""
+        inner, counters = self._function(), [Val(f"%i{n}", "i64") for n in range(len(at))]
+        self._block(inner, schedule, {index: (counter, 0) for index, counter in zip(at, counters, strict=True)})
+        inner.do("ret void")
+        name = f"part{len(self.functions)}"
+        inner.define(name, f"internal void {{}}({', '.join(map(str, [MEMORY, *counters]))}) noinline")
+        code.call(name, [MEMORY, *(counter for counter, _ in at.values() if counter)])
 
     def _repeat(self, code: Values, repeat: Repeat, at: dict[Expr, Coordinate]) -> None:
         def count() -> Val:

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from netdsl.formula import Expr
 from netdsl.ir import Assign, Block, Buffer, Callback, Loop, affine, axes_of, axis, extent, is_injective, loads
 
+MOST_STATEMENTS = 32  # in a nest; more would not fit in registers
+
 
 @dataclass(eq=False)
 class Nest:
@@ -71,10 +73,18 @@ def nests(schedule: Schedule) -> Iterator[Nest]:
             yield from nests(item.body)
 
 
+def calls_back(schedule: Schedule) -> bool:
+    return any(isinstance(item, Callback) or (isinstance(item, Repeat) and calls_back(item.body)) for item in schedule)
+
+
 def _join(nest: Nest, other: Nest) -> bool:
     """Move the other's statement into the nest, if that is safe and they have something in common."""
     shapes = [[(index.value.extent, index.value.limit) for index in n.axes] for n in (nest, other)]
-    if shapes[0] != shapes[1] or not (nest.independent and other.independent):
+    if (
+        shapes[0] != shapes[1]
+        or len(nest.statements) >= MOST_STATEMENTS
+        or not (nest.independent and other.independent)
+    ):
         return False
     (statement,) = other.statements
     if other.axes != nest.axes:

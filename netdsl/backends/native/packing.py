@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from netdsl.backends.native.nests import Nest, Repeat, Schedule, nests
+from netdsl.backends.native.nests import Nest, Repeat, Schedule, calls_back, nests
 from netdsl.backends.native.vectors import Orientation
 from netdsl.formula import Expr
 from netdsl.ir import Buffer, Callback, axes_of, extent, loads, put
@@ -21,7 +21,7 @@ def _packed(schedule: Schedule, orientation: Orientation) -> list[tuple[Nest | R
             result += [(_pack(item, load, lanes.axis), True) for load in dict.fromkeys(lanes.packs) if lanes.axis]
         elif isinstance(item, Repeat):
             changed = {statement.buffer for nest in nests(item.body) for statement in nest.statements}
-            movable, inner, item.body = not _calls_back(item.body), _packed(item.body, orientation), []
+            movable, inner, item.body = not calls_back(item.body), _packed(item.body, orientation), []
             for step, is_copy in inner:
                 if is_copy and movable and isinstance(step, Nest) and _is_invariant(step, item.axis, changed):
                     step.bound = step.bound[:-1]
@@ -42,7 +42,3 @@ def _pack(nest: Nest, load: Expr, lane: Expr) -> Nest:
 def _is_invariant(copy: Nest, index: Expr, changed: set[Buffer]) -> bool:
     formulas = [copy.statements[0].value, *(free.value.limit for free in copy.axes if free.value.limit)]
     return not any(index in axes_of(expr) or any(load.value in changed for load in loads(expr)) for expr in formulas)
-
-
-def _calls_back(schedule: Schedule) -> bool:
-    return any(isinstance(item, Callback) or (isinstance(item, Repeat) and _calls_back(item.body)) for item in schedule)

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 from netdsl.backends.native.arithmetic import Arithmetic
-from netdsl.backends.native.memory import Place
+from netdsl.backends.native.memory import LINE, Place
 from netdsl.backends.native.vectors import Orientation
 from netdsl.backends.native.writer import Val, constants, number, suffix, vector_type
 from netdsl.formula import Expr
@@ -16,7 +15,6 @@ from netdsl.ir import Buffer, affine, axes_of, extent
 
 Coordinate = tuple[Val | None, int]  # a loop's counter, if any, plus a constant
 MEMORY = Val("%memory", "ptr")
-_affine = lru_cache(4096)(affine)
 
 
 @dataclass(frozen=True)
@@ -49,11 +47,22 @@ class Values(Arithmetic):
         self.orientation, self.places = orientation, places
         self.known: dict[Hashable, Val] = {}  # what the code so far has computed and may use again
         self.lanes: dict[Hashable, tuple[Val, int]] = {}  # elements whose latest value is in a lane of a register
-        self.tags = {buffer: f", !tbaa !{2 * n + 2}" for n, buffer in enumerate(places)}
-        self.starts: dict[Buffer, Val] = {}
-        for buffer, place in places.items():
-            start = self.offset(MEMORY, "i8", place.offset)
-            self.starts[buffer] = self.let(f"load ptr, {start}", "ptr") if buffer.external else start
+        self.pointers = {
+            buffer: self.let(f"load ptr, {self.offset(MEMORY, 'i8', places[buffer].offset)}", "ptr")
+            for buffer in places
+            if buffer.external
+        }
+
+    def start(self, buffer: Buffer) -> Val:
+        if buffer not in self.known:
+            self.known[buffer] = self.pointers.get(buffer) or self.offset(MEMORY, "i8", self.places[buffer].offset)
+        return self.known[buffer]
+
+    def tag(self, buffer: Buffer) -> str:
+        """Each buffer is a type of its own, which tells LLVM that no two overlap."""
+        n = self.places[buffer].offset // LINE * 2
+        self.module[f"!{n}"] = f'!{n} = !{{!"b{n}", !0, i64 0}}\n!{n + 1} = !{{!{n}, !{n}, i64 0}}'
+        return f", !tbaa !{n + 1}"
 
     @contextmanager
     def scope(self) -> Iterator[None]:
@@ -90,7 +99,7 @@ class Values(Arithmetic):
 
     def _loaded(self, load: Expr, point: Point) -> Val:
         buffer = load.value
-        element, tag = self.element(buffer), self.tags[buffer]
+        element, tag = self.element(buffer), self.tag(buffer)
         if point.lane not in axes_of(load):
             return self.let(f"load {'volatile ' * buffer.volatile}{element}, {self.address(load, point)}{tag}", element)
         assert point.lane
@@ -108,7 +117,7 @@ class Values(Arithmetic):
 
     def store(self, out: Expr, point: Point, value: Val) -> None:
         buffer = out.value
-        tag, kind = self.tags[buffer], suffix(value.element, value.width)
+        tag, kind = self.tag(buffer), suffix(value.element, value.width)
         if point.lane and not self.orientation.is_contiguous(out, point.lane):
             args = [value, self._addresses(out, point), self.mask(point)]
             self.call(f"llvm.masked.scatter.{kind}.v{point.width}p0", args, tag=tag)
@@ -129,14 +138,14 @@ class Values(Arithmetic):
         buffer, constant = load.value, 0
         terms: dict[Val, int] = {}
         for index, stride in zip(load.args, self.places[buffer].strides, strict=True):
-            factors, offset = _affine(index)
+            factors, offset = affine(index)
             constant += offset * stride
             for term, factor in factors.items():
                 variable, offset = point.at[term] if term.op == "axis" else (self.value(term, point), 0)
                 constant += offset * factor * stride
                 if variable:
                     terms[variable] = terms.get(variable, 0) + factor * stride
-        pointer, element = self.starts[buffer], self.element(buffer)
+        pointer, element = self.start(buffer), self.element(buffer)
         for variable, factor in terms.items():
             key = (pointer, variable, factor)
             if key not in self.known:
@@ -150,4 +159,4 @@ class Values(Arithmetic):
         for index, stride in zip(load.args, self.places[load.value].strides, strict=True):
             position = self.converted(self.value(index, point), "i64")
             total = self.binary("add", total, self.binary("mul", position, number(stride, "i64")))
-        return self.offset(self.starts[load.value], self.element(load.value), total)
+        return self.offset(self.start(load.value), self.element(load.value), total)

@@ -5,10 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 from netdsl.backends.native.nests import Nest
-from netdsl.formula import Expr
+from netdsl.formula import Expr, remembered
 from netdsl.ir import Assign, Buffer, affine, axes_of, extent, loads
 
 # Rough costs, in issue slots for one vector.
@@ -125,13 +124,13 @@ class Orientation:
         return lanes
 
 
-@lru_cache(4096)
+@remembered
 def operations(expr: Expr) -> int:
     """The arithmetic in a value, apart from its indices. A product folds into the sum that follows it."""
     return sum(OPERATIONS.get(node.op, node.op != "mul") for node in _outside_loads(expr) if node.op != "load")
 
 
-@lru_cache(4096)
+@remembered
 def operands(expr: Expr) -> list[Expr]:
     return [node for node in _outside_loads(expr) if node.op == "load"]
 
@@ -146,7 +145,7 @@ def _outside_loads(expr: Expr) -> list[Expr]:
     return list(found)
 
 
-@lru_cache(4096)
+@remembered
 def _unit_steps(load: Expr) -> dict[Expr, int]:
     """The axes that move a load along just one dimension, an element at a time, with that dimension."""
     opaque = {index for inner in loads(load)[1:] for index in axes_of(inner)}
