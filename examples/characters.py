@@ -1,15 +1,15 @@
 """Character recognition.
 
 The 100-16-5 network of `specs/characters.net` learns E, H, L, O and T from one 10 × 10 picture of each. Figures are
-means over ten runs. The *plain* network is trained as the spec says. The *hardened* one goes on for 10,000 epochs with
-`noise=[shift(1), rotate(20), zoom(0.25), flip(0.2)]`. Each test has 1,000 fresh copies, distorted by SciPy and not by
-the code that makes the training noise.
+means over ten runs. For each distortion, a *hardened* copy goes on for 2,000 epochs with the matching `noise=`. Each
+test has 1,000 fresh pictures, distorted by NumPy and SciPy, and not by the code that makes the training noise.
 
 A schedule of tolerances saves nothing here: every pattern is trained in every epoch, so it ends where its last
 tolerance alone would.
 """
 
 from collections.abc import Callable, Iterator
+from copy import deepcopy
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +22,6 @@ Array = NDArray[np.float64]
 Distortion = Callable[[Array, np.random.Generator], Array]
 
 SPEC = SPECS / "characters.net"
-NOISE = "[shift(1), rotate(20), zoom(0.25), flip(0.2)]"
 
 
 def flipped(share: float) -> Distortion:
@@ -34,19 +33,22 @@ def shifted(image: Array, random: np.random.Generator) -> Array:
 
 
 def rotated(image: Array, random: np.random.Generator) -> Array:
-    return ndimage.rotate(image, random.uniform(-20, 20), reshape=False, order=1).round()
+    return ndimage.rotate(image, random.uniform(-30, 30), reshape=False, order=1).round()
 
 
 def scaled(image: Array, random: np.random.Generator) -> Array:
-    step, centre = 1.25 ** random.uniform(-1, 1), (len(image) - 1) / 2
+    step, centre = 1.5 ** random.uniform(-1, 1), (len(image) - 1) / 2
     return ndimage.affine_transform(image, [step, step], centre * (1 - step), order=1).round()
 
 
+# Each with the training noise that is like it.
 DISTORTIONS = {
-    **{f"{share:.0%} of pixels flipped": flipped(share) for share in (0.05, 0.1, 0.2, 0.3)},
-    "shifted by up to a pixel": shifted,
-    "rotated by up to 20°": rotated,
-    "scaled by 0.8 to 1.25": scaled,
+    "10% of pixels flipped": (flipped(0.1), "flip(0.1)"),
+    "20% of pixels flipped": (flipped(0.2), "flip(0.2)"),
+    "30% of pixels flipped": (flipped(0.3), "flip(0.3)"),
+    "shifted by up to a pixel": (shifted, "shift(1)"),
+    "rotated by up to 30°": (rotated, "rotate(30)"),
+    "scaled by 0.67 to 1.5": (scaled, "zoom(0.5)"),
 }
 
 
@@ -69,7 +71,7 @@ def results(setting: Setting) -> list[Row]:
     seeds, random = setting.seeds(10), np.random.default_rng(0)
     plain = [trained(seed) for seed in seeds]
     letters = plain[0].prepared().train.inputs.reshape(5, 10, 10).astype(float)
-    return [*schedule(plain, seeds), *distortions(plain, seeds, letters, random), *lesions(plain, letters, random)]
+    return [*schedule(plain, seeds), *distortions(plain, letters, random), *lesions(plain, letters, random)]
 
 
 def schedule(plain: list[netdsl.Model], seeds: range) -> Iterator[Row]:
@@ -82,11 +84,11 @@ def schedule(plain: list[netdsl.Model], seeds: range) -> Iterator[Row]:
         yield Row.mean(f"epochs to {measure}", epochs, ".0f", method="online, at rate 0.5")
 
 
-def distortions(plain: list[netdsl.Model], seeds: range, letters: Array, random: np.random.Generator) -> Iterator[Row]:
-    hardened = [trained(seed) for seed in seeds]
-    for model in hardened:
-        model.fit(noise=NOISE, epochs=10_000, tolerance=None)
-    for name, distort in DISTORTIONS.items():
+def distortions(plain: list[netdsl.Model], letters: Array, random: np.random.Generator) -> Iterator[Row]:
+    for name, (distort, noise) in DISTORTIONS.items():
+        hardened = deepcopy(plain)
+        for model in hardened:
+            model.fit(noise=noise, epochs=2000, tolerance=None)
         images = np.array([distort(letter, random) for _ in range(200) for letter in letters])
         yield Row.mean(
             name,
@@ -94,6 +96,7 @@ def distortions(plain: list[netdsl.Model], seeds: range, letters: Array, random:
             bar=(">", 0.95) if name.startswith("10%") else None,
             table="Accuracy on distorted letters: plain, and hardened",
             more={"hardened": f"{np.mean([accuracy(model, images) for model in hardened]):.1%}"},
+            method=f"`noise={noise}`",
         )
 
 

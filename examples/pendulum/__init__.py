@@ -33,7 +33,7 @@ def results(setting: Setting) -> list[Row]:
             ("5-20-1, zero-force rule", controllers.zero_force_rule, predictors, "2,000 Rprop epochs on 500 pushes"),
             ("5-20-1, three-force rule", controllers.three_force_rule, predictors, "the same networks"),
             ("4-16-2, direct", controllers.direct, pupils, "4,000 epochs on a linear teacher, with noise of ±0.05"),
-            ("4-3-1, evolved", controllers.evolved, offspring, "40 generations of 30, from other starts; no teacher"),
+            ("4-3-1, evolved", controllers.evolved, offspring, "no teacher; 3 runs of 40 generations of 30"),
         ]
     ]
     if in_c.COMPILER:

@@ -144,7 +144,7 @@ def test_sunspots_beat_last_year_and_are_forecast(cli):
 
 def test_a_failed_expectation_shows_its_place_and_the_answer(cli):
     Path("wrong.net").write_text(Path("xor_by_hand.net").read_text() + "expect 1 0 -> 0.91\n")
-    outcome = cli("test", "wrong.net", "lstm.net", *QUICK, status=1)
+    outcome = cli("test", "wrong.net", "tdnn.net", *QUICK, status=1)
     assert "got 0.92551" in outcome.out and "wrong.net:18" in outcome.out and "6 of 7" in outcome.out
     assert cli("test", "wrong.net", "absent.net", "--json", *QUICK, status=1).json["faulty"] == 1
 
