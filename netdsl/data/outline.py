@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from netdsl.errors import DataError
 from netdsl.graph.resolve import incoming
+from netdsl.runtime.limits import require_memory
 
 if TYPE_CHECKING:
     from netdsl.graph import Network
@@ -154,12 +155,6 @@ def unit_names(layer: str, units: int) -> list[str]:
 
 
 def allocate(rows: int, units: int, dtype: DTypeLike) -> NDArray[Any]:
-    if (size := rows * units * np.dtype(dtype).itemsize) > 1 << 28:
-        from psutil import virtual_memory
-
-        if size > virtual_memory().total / 2:
-            raise DataError(
-                f"{rows:,} rows of {units:,} units take {size / 1e9:.1f} GB, which is over half the memory",
-                help="use fewer rows, or `ignore=` the columns with the most categories",
-            )
+    remedy = "use fewer rows, or `ignore=` the columns with the most categories"
+    require_memory(rows * units * np.dtype(dtype).itemsize, f"{rows:,} rows of {units:,} units", remedy, DataError)
     return np.empty((rows, units), dtype)
