@@ -1,6 +1,10 @@
 """Faults that libraries of this kind are prone to, and that no one part of netdsl answers for."""
 
+import os
 import random
+import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -160,6 +164,44 @@ def test_a_network_with_no_inputs_learns_the_mean(engine):
     assert net.predict(nothing) == pytest.approx(np.tile([0.25, 0.5], (4, 1)), abs=1e-3)
 
 
+@pytest.mark.parametrize("content", [b"", b"\xef\xbb\xbf", b"# only a comment\r\n"])
+def test_an_empty_file_is_explained(content, tmp_path):
+    (tmp_path / "empty.net").write_bytes(content)
+    with pytest.raises(netdsl.SpecError, match="(?s)no network here.*start with"):
+        netdsl.load(tmp_path / "empty.net")
+
+
 def test_a_name_that_no_file_can_have_is_refused():
     with pytest.raises(netdsl.Error, match="cannot write"):
         netdsl.load("2-1").save("a\0b")
+
+
+# ---- Locales
+
+EVERYTHING = """
+import locale, sys, netdsl.cli
+locale.setlocale(locale.LC_ALL, "")
+assert locale.localeconv()["decimal_point"] == sys.argv[1]
+commands = ["train n.net -o m --engine numpy", "predict m rows.csv -o out.csv", "draw m -o out.svg"]
+for command in commands + [f"export m -o out.{kind}" for kind in ("net", "c", "onnx", "graphml")]:
+    assert netdsl.cli.main(command.split()) == 0
+"""
+
+
+@pytest.mark.skipif(not shutil.which("localedef"), reason="needs glibc's localedef, to make a locale")
+def test_files_are_the_same_under_an_ascii_locale_with_a_decimal_comma(tmp_path):
+    characters = "".join(f"<U{code:04X}> \\x{code:02x}\n" for code in range(128))
+    (tmp_path / "characters").write_text(f"<code_set_name> ANSI_X3.4-1968\nCHARMAP\n{characters}END CHARMAP\n")
+    (tmp_path / "rules").write_text('LC_NUMERIC\ndecimal_point ","\nthousands_sep "."\ngrouping 3\nEND LC_NUMERIC\n')
+    subprocess.run(["localedef", "-c", "-f", "./characters", "-i", "./rules", "./comma"], cwd=tmp_path, check=False)
+
+    def written(name, point, **environment):
+        (folder := tmp_path / f"under {name}").mkdir()
+        (folder / "rows.csv").write_text("größe,art\n" + "1000.5,süß\n2000.25,été\n" * 5, "utf-8")
+        (folder / "n.net").write_text('network é = _-_\ndata "rows.csv": target=art\ntrain sgd: epochs=2', "utf-8")
+        environment |= {"LOCPATH": str(tmp_path), "LC_ALL": name}
+        subprocess.run([sys.executable, "-c", EVERYTHING, point], cwd=folder, env=os.environ | environment, check=True)
+        return {path.name: path.read_bytes() for path in folder.glob("out.*")}
+
+    usual = written("C", ".", PYTHONUTF8="1")
+    assert len(usual) == 7 and written("comma", ",", PYTHONUTF8="0") == usual

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import html
+import locale
 import math
 import os
 import re
 import sys
 import tempfile
 import threading
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.util import find_spec
@@ -117,12 +119,23 @@ def _titled(match: re.Match[str]) -> str:
 def _run(dot: str, format: str, **attributes: Any) -> bytes:
     import pygraphviz
 
-    with _graphviz:
+    with _graphviz, _decimal_points():
         _load_fonts()
         graph = pygraphviz.AGraph(string=dot)
         graph.graph_attr.update(attributes)
         graph.has_layout = True  # with no `prog`, a graph's own `layout` decides, and size brings no warning
         return bytes(graph.draw(format=format))
+
+
+@contextmanager
+def _decimal_points() -> Iterator[None]:
+    """Graphviz reads some numbers in the program's locale, which may have a decimal comma."""
+    before = locale.setlocale(locale.LC_NUMERIC)
+    locale.setlocale(locale.LC_NUMERIC, "C")
+    try:
+        yield
+    finally:
+        locale.setlocale(locale.LC_NUMERIC, before)
 
 
 @cache
