@@ -68,17 +68,9 @@ def test_first_epoch_from_zero_weights(engine):
     assert_digits(model.predict(X), [0.499831, 0.499892, 0.499831, 0.499769])
 
 
-# The reference engine takes the short runs only: the longest would keep it busy for a minute.
 @pytest.mark.parametrize(
-    ("engine", "rate", "momentum", "epochs"),
-    [
-        *[("native", rate, 0, epochs) for rate, epochs in {0.1: 25_462, 0.5: 3_139, 1: 1_347, 2: 584, 3: 357}.items()],
-        ("native", 0.5, 0.5, 1_753),
-        ("native", 0.5, 0.9, 380),
-        ("numpy", 2, 0, 584),
-        ("numpy", 3, 0, 357),
-        ("numpy", 0.5, 0.9, 380),
-    ],
+    ("rate", "momentum", "epochs"),
+    [(0.1, 0, 25_462), (0.5, 0, 3_139), (1, 0, 1_347), (2, 0, 584), (3, 0, 357), (0.5, 0.5, 1_753), (0.5, 0.9, 380)],
 )
 def test_epochs_that_backpropagation_needs_for_xor(engine, rate, momentum, epochs):
     model = xor_from_zero(engine)
@@ -137,8 +129,8 @@ def test_nilssons_first_step(build):
     assert_digits(model.bias("y"), -1.148020)
 
 
-def test_nilssons_network_sticks_in_a_local_minimum():
-    model = netdsl.Model(netdsl.parse(NILSSON), precision="float64")
+def test_nilssons_network_sticks_in_a_local_minimum(build):
+    model = build(NILSSON)
     model.fit(NILSSON_X, NILSSON_Y, rate=1, epochs=5000, **ONLINE)
     assert_digits(model.predict(NILSSON_X), [0.551427, 0.988047, 0.021046, 0.550520])
 
