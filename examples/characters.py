@@ -64,7 +64,8 @@ def accuracy(model: netdsl.Model, images: Array) -> float:
 
 
 def lesioned(model: netdsl.Model, units: NDArray[np.int64]) -> netdsl.Model:
-    return netdsl.Model(model.network.set("h", off=units.tolist()))
+    """Each lesion is a new network that sees only five pictures, so it is not worth compiling."""
+    return netdsl.Model(model.network.set("h", off=units.tolist()), engine="numpy")
 
 
 def results(setting: Setting) -> list[Row]:

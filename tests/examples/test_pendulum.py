@@ -8,6 +8,11 @@ TILTED = np.array([[0, 0, 0.1, 0]])
 
 
 @pytest.fixture(scope="module")
+def predictor():
+    return controllers.train_predictor(0)
+
+
+@pytest.fixture(scope="module")
 def pupil():
     return controllers.train_direct(0)
 
@@ -29,8 +34,8 @@ def test_pole_left_alone_falls_on_the_nineteenth_step():
 
 
 @pytest.mark.parametrize("rule", [controllers.zero_force_rule, controllers.three_force_rule])
-def test_look_ahead_balances(rule):
-    assert plant.balanced(rule(controllers.train_predictor(0))) >= 18
+def test_look_ahead_balances(rule, predictor):
+    assert plant.balanced(rule(predictor)) >= 18
 
 
 def test_direct_controller_balances(pupil):
