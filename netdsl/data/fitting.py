@@ -21,6 +21,7 @@ from netdsl.data.table import Table, counted, quoted
 from netdsl.errors import DataError, Span, warn
 
 _COUNTER = "it counts the rows"
+_KIN = "a formula ties it to the target"
 _ID = re.compile(r"(?i:(^|[\s_.])(id|index)$|^unnamed)|[a-z](Id|ID)$")
 
 
@@ -49,8 +50,12 @@ def _may_be_classes(cells: Cells, port: Port, columns: int) -> bool:
         return columns == 1  # several are already a column for each class
     if port.units > columns:
         return True
-    most = 2 if port.units else MOST_WHOLE_CLASSES
-    return port.activation != "linear" and cells.distinct_numbers <= most
+    most, values = 2 if port.units else MOST_WHOLE_CLASSES, cells.distinct_numbers
+    if port.activation == "linear" or values > most:
+        return False
+    # In a short table even prices have few values, but unlike class numbers they lie far apart and seldom recur.
+    known = cells.numbers[~cells.is_missing]
+    return not (values > max(len(known) / 2, 2) and np.ptp(known) > MOST_WHOLE_CLASSES)
 
 
 @dataclass
@@ -65,13 +70,14 @@ class Fitter:
     activations: dict[str, str] = field(default_factory=dict)  # what suits each output layer
     _gappy: list[str] = field(default_factory=list)
 
-    def inputs(self) -> list[Coding]:
+    def inputs(self, kin: set[str]) -> list[Coding]:
+        """`kin` are the columns that would give a target away."""
         ports = {port.name: port for port in self.outline.inputs}
         codings = []
         for layer, names in self.roles.inputs.items():
             codings += self._placed([self._input(name, ports[layer]) for name in names], [ports.pop(layer)], "inputs")
         if ports:
-            names = self.roles.others if self.roles.chosen else self._useful(self.roles.others)
+            names = self.roles.others if self.roles.chosen else self._useful(self.roles.others, kin)
             rest = list(ports.values())
             codings += self._placed([self._input(name, rest[0]) for name in names], rest, "inputs")
         if self._gappy:
@@ -90,10 +96,11 @@ class Fitter:
             shared[layer] = {"centre": float(means.mean()), "scale": math.sqrt(variances.mean() + means.var()) or 1.0}
         return [replace(c, **shared[c.layer]) if c.coding == "number" else c for c in codings]
 
-    def _useful(self, names: list[str]) -> list[str]:
-        reasons = {name: self._reason_to_drop(name) for name in names}
-        if all(reasons.values()):  # then a counter is all there is to learn from, as in y = f(0), f(1), …
-            reasons = {name: reason for name, reason in reasons.items() if reason != _COUNTER}
+    def _useful(self, names: list[str], kin: set[str]) -> list[str]:
+        reasons = {name: _KIN if name in kin else self._reason_to_drop(name) for name in names}
+        for last_resort in _KIN, _COUNTER:  # all there is to learn from, as in y = f(x) and y = f(0), f(1), …
+            if all(reasons.values()):
+                reasons = {name: reason for name, reason in reasons.items() if reason != last_resort}
         self.choices += [f"Left out `{name}`: {reason}." for name, reason in reasons.items() if reason]
         return [name for name in names if not reasons.get(name)]
 
@@ -116,8 +123,11 @@ class Fitter:
             return _COUNTER
         if self.roles.sequence and np.ptp(cells.numbers - self._steps) == 0:
             return _COUNTER
-        if _ID.search(name) and cells.is_whole and cells.distinct_numbers == filled:
-            return "it identifies the rows"
+        if _ID.search(name) and cells.is_whole:
+            if cells.distinct_numbers == filled:
+                return "it identifies the rows"
+            if not name.lower().endswith("index"):  # which may be a quantity, as a UV index is
+                warn(f"`{name}` is named as an identifier, but its values recur; consider `group=` or `categorical=`")
         return None
 
     @cached_property
@@ -257,7 +267,7 @@ class Fitter:
         return placed
 
     def warn_of_copies(self, inputs: list[Coding], targets: list[Coding]) -> None:
-        """An input that is the target under other labels gives a perfect score and a useless model."""
+        """An input that is the target under other labels or in other units gives a perfect score and a useless model."""
         rows = self.rows[:: len(self.rows) // 1000 + 1]
         for target in (c for c in targets if c.is_classes and not c.ahead and len(rows) >= 10 * len(c.categories)):
             classes, wanted = self.table.columns[target.name][rows].factors()
@@ -265,3 +275,16 @@ class Fitter:
                 labels, places = self.table.columns[name][rows].factors()
                 if 1 < len(labels) == len(classes) == len({*zip(places.tolist(), wanted.tolist(), strict=True)}):
                     warn(f"`{name}` gives the target `{target.name}` away; consider `ignore=`")
+        numbers = [c.name for c in inputs if c.coding == "number"] if len(inputs) > 1 else []
+        quantities = [c.name for c in targets if c.coding == "number" and not c.ahead]
+        if len(quantities) == 1 and quantities[0] not in numbers:
+            for name in numbers:
+                if _in_line(self.table.numbers(name, rows), self.table.numbers(quantities[0], rows)):
+                    warn(f"`{name}` gives the target `{quantities[0]}` away; consider `ignore=`")
+
+
+def _in_line(first: NDArray[Any], second: NDArray[Any]) -> bool:
+    """Whether one is the other in different units, give or take rounding."""
+    both = ~np.isnan(first + second)
+    with np.errstate(all="ignore"):
+        return bool(np.count_nonzero(both) >= 10 and abs(np.corrcoef(first[both], second[both])[0, 1]) > 0.99999)

@@ -72,7 +72,9 @@ class Table:
             first = int(cells.is_word.argmax())
             word = str(cells.label(first))
             remedy = (
-                "write plain numbers, with no thousands mark or unit; or state `decimal=comma`, or `categorical=`"
+                "write plain numbers, with no thousands mark or unit; or state "
+                + "`decimal=comma`, or " * bool(re.fullmatch(r"[-+]?[\d.]*,\d+([eE][-+]?\d+)?", word))
+                + "`categorical=`"
                 if is_dressed_number(word)
                 else "correct the cell, or leave it empty if it is missing; `categorical=` or `ignore=` may also suit"
             )

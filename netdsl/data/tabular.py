@@ -11,11 +11,12 @@ from numpy.typing import DTypeLike, NDArray
 
 from netdsl.data.choices import describe
 from netdsl.data.coding import Coding
-from netdsl.data.computed import repeatable, with_computed
+from netdsl.data.computed import PLACES, repeatable, with_computed
 from netdsl.data.encoding import Encoding
 from netdsl.data.examples import Examples
 from netdsl.data.fitting import Fitter, class_targets
 from netdsl.data.outline import Outline, allocate, check_reach
+from netdsl.data.repeats import copies
 from netdsl.data.roles import Roles, no_target
 from netdsl.data.series import group_numbers, in_sequences
 from netdsl.data.sources import read_table
@@ -46,7 +47,8 @@ class Tabular:
         self.files: list[Path] = []
         self.choices: list[str] = []
         self.random = np.random.default_rng([seed % 2**64, _COMPUTE])
-        self.table = self._read(source, self.kept)
+        self.as_saved = self._read(source, self.kept)
+        self.table = self._with_computed(self.as_saved, self.kept)
         implied = dict(self.table.defaults)
         if self.options.get("task") in ("reconstruction", "none"):
             implied.pop("target", None)
@@ -61,19 +63,20 @@ class Tabular:
         self.rows = self._usable_rows()
 
     def _read(self, source: Any, encoding: Encoding | None) -> Table:
-        """With its computed columns, though none yet replaces a column that the encoding will compute from."""
         if source is None:
-            table = Table("the computed rows", {}, defaults={"split": "none", "scale": "none"})
-            count = self.options["rows"]
-            allocate(count, len(self.step.computed) + 4, float)
-        else:
-            wanted = [item for key in ("target", "inputs", "ignore") for item in listed(self.options.get(key))]
-            known = [*map(str, wanted), *(coding.name for coding in (encoding.columns if encoding else ()))]
-            reading = {key: self.options[key] for key in ("header", "separator", "decimal") if key in self.options}
-            table = read_table(source, known=known, **reading)
-            count = len(table)
-            self.files += [Path(source)] if isinstance(source, str | Path) and source != "-" else []
-            self.choices += table.notes
+            allocate(self.options["rows"], len(self.step.computed) + 4, float)
+            return Table("the computed rows", {}, defaults={"split": "none", "scale": "none"})
+        wanted = [item for key in ("target", "inputs", "ignore") for item in listed(self.options.get(key))]
+        known = [*map(str, wanted), *(coding.name for coding in (encoding.columns if encoding else ()))]
+        reading = {key: self.options[key] for key in ("header", "separator", "decimal") if key in self.options}
+        table = read_table(source, known=known, **reading)
+        self.files += [Path(source)] if isinstance(source, str | Path) and source != "-" else []
+        self.choices += table.notes
+        return table
+
+    def _with_computed(self, table: Table, encoding: Encoding | None) -> Table:
+        """No computed column yet replaces one that the encoding will compute from."""
+        count = len(table) or self.options["rows"]
         computed = with_computed(table, self.step.computed, count, self.random, self.span)
         own = {coding.name for coding in encoding.columns if coding.formula is not None} if encoding else set()
         return replace(
@@ -137,6 +140,8 @@ class Tabular:
         whole = "" if groups is None else f", keeping each {quoted(keys)} whole"
         if self.options.get("split") == "ordered" or self.options.get("ordered") or self.in_time and groups is None:
             return Deck.of(self.rows, groups, None, None), "in file order" + whole
+        if groups is None and (groups := copies(self.as_saved)) is not None:
+            whole = f", keeping {counted(len(groups) - int(groups.max()) - 1, 'repeated row')} with their originals"
         classes = self._class_targets(self.rows)
         places = self.table.columns[classes[0]].factors()[1] if classes else None
         random = np.random.default_rng([self.seed % 2**64, _SPLIT])
@@ -184,7 +189,7 @@ class Tabular:
         fitter = Fitter(self.table, train, self.outline, self.roles, self.options, self.span)
         # A random split has already had to ask whether there are classes to stratify by, and its answer stands.
         classes = self._class_targets(self.rows if at_random else train)
-        inputs = fitter.inputs()
+        inputs = fitter.inputs(self._kin_of_targets())
         targets = fitter.targets(classes, inputs) if self.supervised else []
         fitter.warn_of_copies(inputs, targets)
         formulas = repeatable(self.step.computed)
@@ -207,6 +212,17 @@ class Tabular:
         self.choices += describe(inputs, targets, self.options["scale"], settled) + fitter.choices
         return network
 
+    def _kin_of_targets(self) -> set[str]:
+        """Columns that a target is computed from, or that are computed from one, as `price` and `log(price)` are."""
+        if self.options.get("ahead") or not self.as_saved.columns:  # then the formula is what there is to learn
+            return set()
+        origins: dict[str, set[str]] = {}
+        for name, formula in self.step.computed.items():
+            read = self.table.select(sorted(formula.names() - PLACES))
+            origins[name] = {name}.union(*(origins.get(each, {each}) for each in read))
+        telling = set().union(*(origins.get(name, {name}) for name in self.roles.every_target))
+        return telling | {name for name, sources in origins.items() if sources & telling}
+
     def parts(self, encoding: Encoding, split: Split, dtype: DTypeLike) -> list[Examples | None]:
         """Training, validation and test."""
         train = self._examples(encoding, self.table, split.train, dtype)
@@ -222,7 +238,7 @@ class Tabular:
             return [train, validation, self._examples(encoding, self.table, split.test, dtype, len(self.table))]
         source = self.options["test"]
         table = self._read(self.step.folder / source if isinstance(source, str | Path) else source, encoding)
-        table = encoding.read(table, self.supervised)
+        table = encoding.read(self._with_computed(table, encoding), self.supervised)
         return [train, validation, self._examples(encoding, table, np.arange(len(table)), dtype)]
 
     def _examples(

@@ -110,6 +110,13 @@ def test_targets_lie_within_the_reach_of_the_output(prepare, penguins, activatio
     assert decoded.tolist() == pytest.approx(penguins[name][prepared.split.test].tolist())
 
 
+def test_a_short_table_of_prices_is_not_taken_for_classes(prepare):
+    x = np.arange(12) / 7
+    assert output(prepare(MLP + "target=y", {"x": x, "y": np.arange(12) ** 2 * 500})) == (1, "linear")
+    assert output(prepare(MLP + "target=y, split=none", {"x": x, "y": np.arange(12)})) == (12, "softmax")
+    assert output(prepare(MLP + "target=y", {"x": x, "y": [200, 404, 500] * 4})) == (3, "softmax")
+
+
 def test_binary_coding(prepare):
     frame = pd.DataFrame({"n": [0, 5, 6, 3], "next": [1, 6, 7, 4]})
     prepared = prepare(MLP + "target=next, binary=[n, next]", frame)
@@ -168,6 +175,10 @@ def test_mistakes(prepare, spec, cause):
 def test_a_copy_of_the_target_and_a_misspelt_label_are_reported(prepare, penguins):
     with pytest.warns(netdsl.Warning, match="`code` gives the target `species` away"):
         prepare(MLP + "target=species", penguins.assign(code=penguins["species"].str[0]))
+    with pytest.warns(netdsl.Warning, match="`pounds` gives the target `body_mass_g` away"):
+        prepare(MLP + "target=body_mass_g", penguins.assign(pounds=(penguins["body_mass_g"] / 453.6).round(2)))
+    with pytest.warns(netdsl.Warning, match="`nest_id` is named as an identifier"):
+        prepare(MLP + "target=species", penguins.assign(nest_id=np.arange(344) // 2))
     penguins.loc[0, "species"] = "ADELIE"
     with pytest.warns(netdsl.Warning, match="both `ADELIE` and `Adelie`"):
         prepare(MLP + "target=species", penguins)
@@ -183,6 +194,25 @@ def test_the_split_is_seeded_complete_and_stratified(prepare, penguins):
     for rows in first:
         shares = penguins["species"].value_counts(normalize=True)
         assert abs(penguins["species"][rows].value_counts() - shares * len(rows)).max() < 1.5
+
+
+def test_copies_of_a_row_stay_in_one_part(prepare, penguins):
+    frame = pd.concat([penguins] * 3, ignore_index=True).assign(row=range(3 * 344))
+    first = prepare(MLP + "target=species", frame)
+    folds = data.folds(first.network, first.network.steps[0], frame, 3)
+    for split in first.split, *folds:
+        assert sum(len(set(rows % 344)) for rows in split) == 344
+        assert_array_equal(split.test, first.split.test)
+    assert list(map(len, first.split)) == [720, 156, 156] and "688 repeated rows" in first.choices[-1]
+
+
+def test_cases_that_recur_by_nature_are_split_row_by_row(prepare):
+    random = np.random.default_rng(0)
+    truth = pd.DataFrame({"a": [0, 0, 1, 1] * 100, "b": [0, 1, 0, 1] * 100, "y": [0, 1, 1, 0] * 100})
+    survey = pd.DataFrame({"age": random.integers(18, 80, 400), "y": random.integers(0, 2, 400)})
+    for frame in truth, survey:
+        prepared = prepare(MLP + "target=y", frame)
+        assert list(map(len, prepared.split)) == [280, 60, 60] and "repeated" not in prepared.choices[-1]
 
 
 def test_training_meets_every_class(prepare, penguins):
@@ -300,6 +330,17 @@ def test_computed_rows_are_used_as_they_are(prepare):
     assert_allclose(prepared.train.targets[:, 0], 1 + np.sin(p))
     assert prepared.test is None and len(set(e)) == 41
     assert_array_equal(prepare(spec, dtype="float64").train.inputs, prepared.train.inputs)
+
+
+@pytest.mark.parametrize("target", ["body_mass_g", "kg", "size"])
+def test_formulas_do_not_bring_the_target_in_among_the_inputs(prepare, target):
+    formulas = "{\n kg = body_mass_g / 1000\n size = log(kg)\n ratio = bill_length_mm / bill_depth_mm\n}"
+    inputs = names(prepare(MLP + f"target={target} {formulas}").encoding.inputs)
+    assert inputs == ["species", "island", *MEASURES[:3], "sex", "year", "ratio"]
+
+
+def test_a_formula_of_the_only_column_is_learnt_from_it(prepare):
+    assert names(prepare(MLP + "target=y {\n y = sin(x)\n}", {"x": np.arange(20) / 7}).encoding.inputs) == ["x"]
 
 
 def test_the_model_computes_its_columns_again(prepare, penguins):
