@@ -85,6 +85,10 @@ def _settings(task: Task, examples: Examples) -> dict[str, Any]:
         if len(examples) < 16 and examples.lengths.max() > BATCH_ROWS and 2 * rows > len(examples.inputs):
             settings["truncate"] = BATCH_ROWS
     settings["average"] = 0.9
+    sigmoids = all(layer.activation == "sigmoid" and not layer.loss for layer in task.machine.wiring.outputs)
+    if sigmoids and np.isin(examples.targets[known], (0, 1)).all():
+        # Under squared error the unit of a rare class saturates at 0, and stays there.
+        settings |= task.machine.structure.training("adam", loss="cross_entropy").options
     if "tolerance" in given:  # the user wants a close fit, which a penalty or an early stop would prevent
         return settings
     priors: tuple[float, ...] = (LONE_PRIOR if validated else BLIND_PRIOR,)

@@ -64,3 +64,12 @@ def test_one_long_series_is_learned_by_a_recurrent_network():
 
 def test_an_option_picks_a_method_that_takes_it():
     assert regressor().fit(*table(9, 0, 0), population=4, epochs=1).method == "evolve"
+
+
+def test_rare_classes_given_as_zeros_and_ones_are_learned_too():
+    random = np.random.default_rng(0)
+    classes = np.repeat(range(30), [40] * 5 + [4] * 25)
+    X, Y = random.random((30, 40))[classes] + random.normal(0, 0.1, (300, 40)), np.eye(30)[classes]
+    model = netdsl.load("_-16-8-_")
+    model.fit(X, Y)
+    assert model.evaluate(X, Y)["accuracy"] > 0.98
