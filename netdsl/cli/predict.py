@@ -25,6 +25,8 @@ def run(args: Namespace) -> None:
     model = common.open_model(args, trained=True)
     common.check_output(args, args.output)
     table = flags.open_table(args, model)
+    for note in table.notes:
+        terminal.note(f"note: {note}")
     columns = model.forecast(table, args.forecast) if args.forecast else model.answers(table, args.layer)
     if model.encoding.ahead and not (args.forecast or args.layer):
         terminal.note(f"note: each row holds the prediction for {terminal.count(model.encoding.ahead, 'step')} later")

@@ -11,9 +11,9 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.data.cells import Gatherer
+from netdsl.data.cells import ALL, Gatherer
 from netdsl.data.layout import SAMPLE, Layout, find_layout, ragged, records
-from netdsl.data.table import Table
+from netdsl.data.table import Table, counted
 from netdsl.errors import DataError
 from netdsl.files import decode
 
@@ -68,6 +68,7 @@ class _Reader:
         self.columns = [Gatherer() for _ in layout.names]
         self.plain = [False] * len(layout.names)  # the columns that have held only numbers so far
         self.lines: list[NDArray[Any]] = []
+        self.blanks: list[int] = []  # the lines that hold no cell
 
     def add(self, block: str) -> None:
         if not block:
@@ -106,6 +107,9 @@ class _Reader:
         for line, cells in rows:
             if len(cells) != width:
                 raise ragged(file, (line, cells), width, block.split("\n")[line - self.done - 1])
+        if len(rows) < len(lines):
+            used = {line + more for line, cells in rows for more in range("".join(cells).count("\n") + 1)}
+            self.blanks += sorted(set(range(self.done + 1, self.done + 1 + len(lines))) - used)
         for index, texts in enumerate(zip(*(cells for _, cells in rows), strict=True)):
             self.plain[index] = self.columns[index].add_texts(texts)
         self.lines.append(np.array([line for line, _ in rows], int))
@@ -118,4 +122,16 @@ class _Reader:
         if layout.decimal_comma:
             for name, cells in columns.items():
                 columns[name] = replace(cells, words=[word.translate(_SWAP_MARKS) for word in cells.words])
-        return Table(layout.file, columns, np.concatenate(self.lines), layout.notes)
+        table = Table(layout.file, columns, lines := np.concatenate(self.lines), list(layout.notes))
+        if among := [line for line in self.blanks if lines[0] < line < lines[-1]]:
+            table.notes.append(f"Skipped {counted(len(among), 'blank row')} of `{layout.file}`, from line {among[0]}.")
+        _refuse_second_header(table)
+        return table
+
+
+def _refuse_second_header(table: Table) -> None:
+    """Files that were joined end to end keep a header each."""
+    if len(table.columns) > 1 and all(name in cells.words for name, cells in table.columns.items()):
+        again = np.logical_and.reduce([cells.codes == cells.words.index(name) for name, cells in table.columns.items()])
+        if again.any():
+            raise table.fault("this line repeats the header", ALL, int(again.argmax()), "delete it")

@@ -15,7 +15,7 @@ from netdsl.data.coding import ABSTENTIONS, Coding, voted
 from netdsl.data.examples import Examples, Restore
 from netdsl.data.matching import match_columns
 from netdsl.data.outline import Outline, Port, allocate, check_reach, unit_names
-from netdsl.data.series import group_numbers, in_sequences, look_ahead, step_numbers
+from netdsl.data.series import check_oldest_first, group_numbers, in_sequences, look_ahead, step_numbers
 from netdsl.data.sources import read_table
 from netdsl.data.table import Table
 from netdsl.errors import DataError, SpecError
@@ -133,6 +133,8 @@ class Encoding:
     ) -> tuple[Examples, Restore]:
         """One row for each of the table's, and then `forecast` more for each sequence, with every cell missing."""
         table = self.read(source, targets)
+        if self.outline.memory or self.ahead:
+            check_oldest_first(table, self.sequence, [coding.name for coding in self.targets])
         if forecast:
             table = self._extended(table, forecast)
         rows: Rows = ALL

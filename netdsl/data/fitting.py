@@ -119,7 +119,7 @@ class Fitter:
             )
         if filled < max(len(self.rows), 5) or cells.numbers[0] % 1:
             return None
-        if np.ptp(cells.numbers - self.rows) == 0:
+        if any(_counts(sign * cells.numbers, self.rows) for sign in (1, -1)):
             return _COUNTER
         if self.roles.sequence and np.ptp(cells.numbers - self._steps) == 0:
             return _COUNTER
@@ -267,7 +267,7 @@ class Fitter:
         return placed
 
     def warn_of_copies(self, inputs: list[Coding], targets: list[Coding]) -> None:
-        """An input that is the target under other labels or in other units gives a perfect score and a useless model."""
+        """An input that is the target in other labels or units gives a perfect score and a useless model."""
         rows = self.rows[:: len(self.rows) // 1000 + 1]
         for target in (c for c in targets if c.is_classes and not c.ahead and len(rows) >= 10 * len(c.categories)):
             classes, wanted = self.table.columns[target.name][rows].factors()
@@ -281,6 +281,12 @@ class Fitter:
             for name in numbers:
                 if _in_line(self.table.numbers(name, rows), self.table.numbers(quantities[0], rows)):
                     warn(f"`{name}` gives the target `{quantities[0]}` away; consider `ignore=`")
+
+
+def _counts(numbers: NDArray[Any], rows: NDArray[Any]) -> bool:
+    """Whether they go up by one a row, apart from the gaps that deleted rows have left."""
+    gaps = np.diff(numbers - rows)
+    return bool(gaps.min() >= 0 and np.count_nonzero(gaps) <= len(gaps) / 3)
 
 
 def _in_line(first: NDArray[Any], second: NDArray[Any]) -> bool:

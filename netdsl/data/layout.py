@@ -168,7 +168,7 @@ def _names(file: str, header: Record) -> list[str]:
 
 
 def distinct_names(cells: list[str], span: Span | None = None) -> list[str]:
-    names = [" ".join(cell.split()) or str(index) for index, cell in enumerate(cells)]
+    names = [" ".join(cell.split()) or f"unnamed {index}" for index, cell in enumerate(cells)]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise DataError(f"more than one column is named {quoted(repeated)}", span, "give each column its own name")
     return names

@@ -59,7 +59,7 @@ def _may_be_chance(distinct_rows: Iterable[Cells]) -> bool:
     for cells in distinct_rows:
         counts, rows = np.bincount(cells.factors()[1] + 1), len(cells.numbers)
         agreement *= float(np.square(counts / rows).sum())
-        varied |= np.count_nonzero(counts) > MANY_VALUES
+        varied |= int(np.count_nonzero(counts)) > MANY_VALUES
         if varied and rows * agreement < MOST_CHANCE:
             return False
     return True

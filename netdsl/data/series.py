@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,10 @@ from numpy.typing import NDArray
 
 from netdsl.data.cells import ALL
 from netdsl.data.table import Table
+from netdsl.errors import DataError
+
+_TIME = re.compile(r"(?i)year|date|time(stamp)?")
+_ISO_DATE = re.compile(r"\d{4}[-/]\d\d\b")  # which sorts as text in the order of time
 
 
 def group_numbers(table: Table, names: Sequence[str]) -> NDArray[Any]:
@@ -35,6 +40,21 @@ def in_sequences(table: Table, names: Sequence[str], rows: NDArray[Any]) -> tupl
     sequences = group_numbers(table, names)[rows]
     lengths = np.bincount(sequences)
     return rows[sequences.argsort(kind="stable")], lengths[lengths > 0].astype(np.int32)
+
+
+def check_oldest_first(table: Table, sequence: Sequence[str], targets: Sequence[str]) -> None:
+    """Many sources list the latest row first, and a network would learn from that to foretell the past."""
+    for name, cells in table.columns.items():
+        dated = all(map(_ISO_DATE.match, cells.words)) if cells.words else _TIME.fullmatch(name)
+        if dated and name not in targets:
+            rows, lengths = in_sequences(table, sequence, np.arange(len(table)))
+            times = cells.factors()[1][rows]
+            moves = np.diff(times)[(step_numbers(lengths)[1:] > 0) & (times[1:] >= 0) & (times[:-1] >= 0)]
+            if (moves < 0).any() and not (moves > 0).any() and np.count_nonzero(moves) > len(moves) / 2:
+                remedy = f"put the oldest row first; or, if this order is meant, delete `{name}` from the table"
+                raise DataError(
+                    f"the rows of `{table.name}` are steps in time, but `{name}` runs backwards", help=remedy
+                )
 
 
 def step_numbers(lengths: NDArray[Any]) -> NDArray[Any]:

@@ -18,7 +18,7 @@ from netdsl.data.fitting import Fitter, class_targets
 from netdsl.data.outline import Outline, allocate, check_reach
 from netdsl.data.repeats import copies
 from netdsl.data.roles import Roles, no_target
-from netdsl.data.series import group_numbers, in_sequences
+from netdsl.data.series import check_oldest_first, group_numbers, in_sequences
 from netdsl.data.sources import read_table
 from netdsl.data.split import SHARES, Deck
 from netdsl.data.table import Split, Table, counted, listed, quoted
@@ -60,6 +60,8 @@ class Tabular:
         self.supervised = bool(self.roles.targets) or self.options.get("task") == "reconstruction"
         self._check()
         self.in_time = bool(self.outline.memory or self.options.get("ahead"))
+        if self.in_time:
+            check_oldest_first(self.table, self.roles.sequence, self.roles.every_target)
         self.rows = self._usable_rows()
 
     def _read(self, source: Any, encoding: Encoding | None) -> Table:
@@ -141,7 +143,7 @@ class Tabular:
         if self.options.get("split") == "ordered" or self.options.get("ordered") or self.in_time and groups is None:
             return Deck.of(self.rows, groups, None, None), "in file order" + whole
         if groups is None and (groups := copies(self.as_saved)) is not None:
-            whole = f", keeping {counted(len(groups) - int(groups.max()) - 1, 'repeated row')} with their originals"
+            whole = f", keeping copies of a row together ({counted(len(groups) - int(groups.max()) - 1, 'repeat')})"
         classes = self._class_targets(self.rows)
         places = self.table.columns[classes[0]].factors()[1] if classes else None
         random = np.random.default_rng([self.seed % 2**64, _SPLIT])
@@ -238,6 +240,10 @@ class Tabular:
             return [train, validation, self._examples(encoding, self.table, split.test, dtype, len(self.table))]
         source = self.options["test"]
         table = self._read(self.step.folder / source if isinstance(source, str | Path) else source, encoding)
+        if len(self.files) == 2 and self.files[0].samefile(self.files[1]):
+            raise DataError(
+                f"`{source}` is both the data and the test file", self.span, "leave out `test=` to split it"
+            )
         table = encoding.read(self._with_computed(table, encoding), self.supervised)
         return [train, validation, self._examples(encoding, table, np.arange(len(table)), dtype)]
 

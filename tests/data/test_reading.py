@@ -87,7 +87,7 @@ def test_data_frames(dtypes):
         ("sun spots\n1\n2\n3\n", ["sun spots"], 3),
         ("sky,play\nsun,no\nrain,yes\nsun,yes\n", ["sky", "play"], 3),
         ("sun,no\nrain,yes\nsun,yes\n", ["0", "1"], 3),
-        (",x\n0,5\n1,6\n", ["0", "x"], 2),
+        (",x\n0,5\n1,6\n", ["unnamed 0", "x"], 2),
         ("0,1,2,3\n5.5,6,7,8\n", ["0", "1", "2", "3"], 1),
         ("NA,2\n3,4\n5,6\n", ["0", "1"], 3),
         ("a,?,?\nb,1,2\na,3,4\n", ["0", "1", "2"], 3),

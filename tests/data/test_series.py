@@ -95,3 +95,12 @@ def test_sequences_of_one_class_are_also_scored_by_their_last_answer():
     scores = model.evaluate(steps, [[[1], [1], [1]], [[0], [0]], [[1], [1], [np.nan]], [[1]]])
     assert (scores["accuracy"], scores["sequence_accuracy"]) == (4 / 8, 3 / 4)
     assert "sequence_accuracy" not in model.evaluate(steps, [[[0], [1], [1]], [[0], [0]], [[1], [1], [1]], [[1]]])
+
+
+@pytest.mark.parametrize("time", [{"Year": range(2000, 2020)}, {"day": pd.date_range("2020-01-25", periods=20)}])
+def test_a_series_with_its_latest_row_first_is_refused(prepare, time):
+    frame, spec = SQUARES.assign(**time), DELAYED + "inputs=v, target=v, ahead=1"
+    encoding = prepare(spec, frame).encoding
+    for use in encoding.encode, lambda table: prepare(spec, table):
+        with pytest.raises(netdsl.DataError, match="runs backwards"):
+            use(frame[::-1])

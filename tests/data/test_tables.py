@@ -68,6 +68,25 @@ def test_useless_columns_are_left_out_unless_asked_for(prepare, penguins):
     assert names(prepare(MLP + "target=species, inputs=[row]", frame).encoding.inputs) == ["row"]
 
 
+@pytest.mark.parametrize("index", ["gaps", "reversed", "shuffled"])
+def test_the_row_numbers_of_a_tidied_table_are_left_out(prepare, penguins, tmp_path, index):
+    frame = {"gaps": penguins.dropna(), "reversed": penguins[::-1], "shuffled": penguins.sample(344, random_state=0)}
+    frame[index].to_csv(tmp_path / "t.csv", index_label="" if index == "shuffled" else "n")
+    inputs = prepare(MLP + "target=species", tmp_path / "t.csv").encoding.inputs
+    assert names(inputs) == ["island", *MEASURES, "sex", "year"]
+
+
+def test_an_index_beside_numbered_columns_is_left_out(prepare, tmp_path):
+    pd.DataFrame(np.random.default_rng(0).random((20, 4))).to_csv(tmp_path / "t.csv")
+    assert names(prepare(MLP + "target=-1", tmp_path / "t.csv").encoding.inputs) == ["0", "1", "2"]
+
+
+def test_a_second_header_is_refused(prepare, tmp_path):
+    (tmp_path / "t.csv").write_text("a,y\np,u\nq,v\n" * 2)
+    with pytest.raises(netdsl.DataError, match=r"repeats the header\s.*t.csv:4"):
+        prepare(MLP + "target=y", tmp_path / "t.csv")
+
+
 def test_columns_by_glob_index_and_loose_name(prepare):
     prepared = prepare(MLP + 'target=0, inputs=[-1, "b*", "Flipper length mm"], ignore=bill_depth_mm')
     assert names(prepared.encoding.inputs) == ["year", "bill_length_mm", "body_mass_g", "flipper_length_mm"]
@@ -158,6 +177,7 @@ def test_layers_take_their_own_columns(prepare):
         (MLP + "target=species, inputs=[species, year]", "both an input and a target"),
         (MLP + "target=species, task=regression", "`Adelie` is not a number"),
         (MLP + "target=species, split=[0.5, 0.1, 0.1]", "adding up to 1"),
+        (MLP + 'target=species, test="penguins.csv"', "both the data and the test file"),
         (MLP + "target=species, warmup=3", "needs a network with delays"),
         (MLP + "target=species, group=sex", "`sex` is empty"),
         ('network n = 4-2-_\ndata "penguins.csv": target=species', r"takes 4 inputs.*island \(3 units\)"),
@@ -203,7 +223,7 @@ def test_copies_of_a_row_stay_in_one_part(prepare, penguins):
     for split in first.split, *folds:
         assert sum(len(set(rows % 344)) for rows in split) == 344
         assert_array_equal(split.test, first.split.test)
-    assert list(map(len, first.split)) == [720, 156, 156] and "688 repeated rows" in first.choices[-1]
+    assert list(map(len, first.split)) == [720, 156, 156] and "688 repeats" in first.choices[-1]
 
 
 def test_cases_that_recur_by_nature_are_split_row_by_row(prepare):
@@ -212,7 +232,7 @@ def test_cases_that_recur_by_nature_are_split_row_by_row(prepare):
     survey = pd.DataFrame({"age": random.integers(18, 80, 400), "y": random.integers(0, 2, 400)})
     for frame in truth, survey:
         prepared = prepare(MLP + "target=y", frame)
-        assert list(map(len, prepared.split)) == [280, 60, 60] and "repeated" not in prepared.choices[-1]
+        assert list(map(len, prepared.split)) == [280, 60, 60] and "copies" not in prepared.choices[-1]
 
 
 def test_training_meets_every_class(prepare, penguins):
