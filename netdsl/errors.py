@@ -3,9 +3,22 @@
 from __future__ import annotations
 
 import builtins
+import sys
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+
+# What other libraries call things, where the spelling alone would not lead to netdsl's name.
+_ELSEWHERE = {
+    "lr": "rate",
+    "learning_rate": "rate",
+    "max_iter": "epochs",
+    "l2": "weight_decay",
+    "early_stopping": "patience",
+    "lm": "levenberg_marquardt",
+    "logistic": "sigmoid",
+    "identity": "linear",
+}
 
 
 @dataclass(frozen=True)
@@ -56,7 +69,11 @@ class Warning(builtins.UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, Warning, stacklevel=3)
+    """It is reported at the caller's own line, however deep in netdsl it arises."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == __package__:
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, Warning, stacklevel=level)
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
@@ -64,6 +81,8 @@ def suggest(word: str, known: Iterable[str]) -> str:
     from difflib import get_close_matches
 
     names = list(known)
+    if _ELSEWHERE.get(word) in names:
+        return f"did you mean `{_ELSEWHERE[word]}`?"
     if close := get_close_matches(word[:100], names, n=1):
         return f"did you mean `{close[0]}`?"
     listed = ", ".join(f"`{name}`" for name in names[:24]) + (", …" if len(names) > 24 else "")

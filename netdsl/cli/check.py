@@ -20,6 +20,7 @@ from netdsl.syntax.writer import write_name, write_node, write_value
 if TYPE_CHECKING:
     from netdsl.formats import Stored
     from netdsl.graph import Network
+    from netdsl.graph.wiring import Wiring
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -74,6 +75,8 @@ def _plainly_fit(rows: Sequence[Row], network: Network) -> bool:
 def _summary(network: Network) -> dict[str, Any]:
     """Counts are None while a size is open."""
     wiring = None if network.unsized else network.wire()
+    if wiring:
+        _warn_of_loose_ends(wiring)
     trainable = {tensor.key: 0 if tensor.frozen else tensor.count for tensor in wiring.tensors} if wiring else {}
 
     def count(*keys: str) -> int | None:
@@ -102,12 +105,25 @@ def _summary(network: Network) -> dict[str, Any]:
             "source": link.source.layer,
             "target": link.target.layer,
             "pattern": link.pattern.name if link.pattern.name == "pairs" else write_value(link.pattern),
+            "distance": bool(link.options.get("distance")),
             "delay": link.options.get("delay", 0),
             "parameters": count(key),
         }
         for link, key in zip(network.links, link_keys(network.links), strict=True)
     ]
     return {"name": network.name, "parameters": count(*trainable), "layers": layers, "links": links, "errors": []}
+
+
+def _warn_of_loose_ends(wiring: Wiring) -> None:
+    """A forgotten link leaves a network that runs, but whose answers ignore part of it."""
+    sources = {name: [read.units.layer for read in wiring.reads(layer)] for name, layer in wiring.layers.items()}
+    for link in wiring.links:
+        sources[link.target.layer].append(link.source.layer)
+    heard = [layer.name for layer in wiring.outputs]
+    while heard:  # a walk back from the outputs, since importing networkx would take longer than the whole check
+        heard += sources.pop(heard.pop(), [])
+    if sources and wiring.outputs:
+        warn(f"no output depends on {', '.join(f'`{name}`' for name in sources)}; is a link missing?")
 
 
 def _laid_out(net: str, summary: dict[str, Any]) -> str:
@@ -122,7 +138,9 @@ def _laid_out(net: str, summary: dict[str, Any]) -> str:
         )
     for link in summary["links"]:
         delay = f", delay={_delays(link['delay'])}" if link["delay"] else ""
-        rows.append(["link", link["link"], link["pattern"] + delay, link["parameters"]])
+        rows.append(
+            ["link", link["link"], link["pattern"] + ", distance" * link["distance"] + delay, link["parameters"]]
+        )
     return f"{net}: `{summary['name']}` is sound, with {size}\n{terminal.table(rows)}"
 
 

@@ -50,9 +50,6 @@ def run(args: Namespace) -> int:
     if args.output and args.checkpoint and os.path.realpath(args.output) == os.path.realpath(args.checkpoint):
         raise UsageError("the checkpoint and the model are one file", help="give the checkpoint a name of its own")
 
-    if "test" in model.scores and (args.seed is not None or options.keys() & {"split", "ordered", "group"}):
-        warn("another seed or split may put rows that this model has learnt from into its test part")
-
     job = Run(model, args.data, None, args.method, options)
     checkpoint = None if args.checkpoint is None else Checkpoint(args.checkpoint, model, job.steps)
     if checkpoint and checkpoint.path.exists():

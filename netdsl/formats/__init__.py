@@ -17,7 +17,7 @@ from netdsl.graph import parse
 if TYPE_CHECKING:
     from netdsl.runtime import Machine
 
-__all__ = ["READERS", "WRITERS", "Stored", "export", "read", "render", "writer"]
+__all__ = ["READERS", "WRITERS", "Stored", "read", "render", "writer"]
 
 # How a file starts -> `function(content: bytes, name: str) -> Stored`, imported when first needed.
 # The first match wins, and a file that matches none is a spec.
@@ -79,8 +79,3 @@ def render(machine: Machine, path: files.PathLike) -> dict[Path, bytes | str]:
     """The content of each file that an export to `path` consists of."""
     rendered: dict[Path, bytes | str] = resolve_name(f"{__name__}.{writer(path)}")(machine, Path(path))
     return rendered
-
-
-def export(machine: Machine, path: files.PathLike) -> None:
-    for each, content in render(machine, path).items():
-        files.write_atomically(each, content)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from netdsl.errors import SpecError, suggest
 from netdsl.graph.steps import Data, Step, Train
 from netdsl.syntax.options import OPTIONS
+from netdsl.syntax.values import same
 
 if TYPE_CHECKING:
     from netdsl.graph import Network
@@ -20,7 +21,10 @@ def sort_options(network: Network, method: str | None, options: Mapping[str, Any
     """A caller's options, checked: those for `data`, and those for `train`."""
     for name in options:
         if name not in OPTIONS["data"] and name not in OPTIONS["train"]:
-            raise SpecError(f"there is no option `{name}`", help=suggest(name, [*OPTIONS["train"], *OPTIONS["data"]]))
+            remedy = suggest(name, [*OPTIONS["train"], *OPTIONS["data"]])
+            if name in ("seed", "precision", "engine"):
+                remedy = "give it to `netdsl.load` or `netdsl.Model`"
+            raise SpecError(f"there is no option `{name}`", help=remedy)
     for_data = {name: value for name, value in options.items() if name not in OPTIONS["train"]}
     for_training = {name: value for name, value in options.items() if name in OPTIONS["train"]}
     return network.data_options(**for_data), network.training(method, **for_training)
@@ -31,6 +35,22 @@ def with_data(steps: list[Step], source: Any, options: Mapping[str, Any]) -> lis
     if not any(isinstance(step, Data) for step in steps) and (options or source is not None):
         steps = [Data(), *steps]
     return [_data(step, source, options) if isinstance(step, Data) else step for step in steps]
+
+
+def with_split_seed(steps: list[Step], seed: int) -> list[Step]:
+    pinned = {"split_seed": seed}
+    return [replace(step, options=pinned | step.options) if isinstance(step, Data) else step for step in steps]
+
+
+def changed(steps: list[Step], options: Mapping[str, Any]) -> set[str]:
+    """The options that differ from those of the last `data` statement, if there is one."""
+    stated = [step.options for step in steps if isinstance(step, Data)][-1:]
+    return {
+        name
+        for last in stated
+        for name, value in options.items()
+        if not same(value, last.get(name, OPTIONS["data"][name].default))
+    }
 
 
 def _data(step: Data, source: Any, options: Mapping[str, Any]) -> Data:

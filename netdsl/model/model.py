@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from contextlib import suppress
 from importlib import import_module
@@ -68,6 +69,8 @@ class Model:
         }
         given = {name: value for name, value in given.items() if value is not None}
         network = network.copy()
+        if network.columns and seed not in (None, network.seed):  # or rows that it has learnt would become test rows
+            network.steps = agenda.with_split_seed(network.steps, network.seed)
         if given:  # they become the network's own, so that its spec, and a `Model` made of it again, keep them
             network.options = network.options.changed(Network(**given).options)
         self.seed, self.precision = network.seed, network.precision
@@ -76,6 +79,7 @@ class Model:
         self.choices: list[str] = []  # what was chosen for the user about the data, as sentences
         self.scores: dict[str, dict[str, Any]] = {}  # for `train`, `validation` and `test`, after fitting a table
         self.parts: dict[str, Examples | None] = {}  # the last data; never saved or pickled
+        self.sources: set[str] = set()  # the real paths of the specs and tables that it was made from
         self._machine: Machine | None = None
         self._encoding: data.Encoding | None = None
         self._scaling: Scaling | None = None
@@ -95,6 +99,8 @@ class Model:
             with suppress(TypeError, ValueError, OverflowError):
                 if (row := np.array(X, float)).ndim == 1:
                     return self.machine.predict_row(row)
+        if self.structure.columns:
+            X = tables.of_records(X)
         if data.is_table(X):
             found, maps = self.answers(X, layer), unsupervised.output_maps(self)
             columns = list(found.values())
@@ -231,11 +237,11 @@ class Model:
         """Write one model file, atomically. `load` gives back a model that trains on exactly as this one would."""
         from netdsl.formats import model_file
 
-        files.write_atomically(path, model_file.render(record.store(self, Path(path).parent)))
+        self._write({Path(path): model_file.render(record.store(self, Path(path).parent))})
 
     def export(self, path: files.PathLike) -> None:
         """Write the model in the format that the extension names."""
-        formats.export(self.machine, path)
+        self._write(formats.render(self.machine, path))
 
     def draw(self, path: files.PathLike | None = None, **options: Any) -> Any:
         return self.network.draw(path, **options)
@@ -352,6 +358,8 @@ class Model:
     ) -> Model:
         model = cls(stored.network, seed, precision, engine, _values=stored.values)
         model.recall(stored)
+        # A model file loses nothing by being saved again.
+        model.sources = {os.path.realpath(path) for path in stored.files if path != stored.path or not stored.record}
         return model
 
     def recall(self, stored: formats.Stored) -> None:
@@ -363,6 +371,13 @@ class Model:
             record.recall(self, stored.record)
         except (TypeError, ValueError, LookupError):
             raise Error(f"the model file `{stored.path}` is damaged: its record of training is broken") from None
+
+    def _write(self, contents: Mapping[Path, bytes | str]) -> None:
+        for path in contents:
+            if os.path.isfile(path) and os.path.realpath(path) in self.sources:
+                raise Error(f"cannot write `{path}`: the model was made from that file", help="choose another name")
+        for path, content in contents.items():
+            files.write_atomically(path, content)
 
     def _labelled(self, X: Any, Y: Any) -> Examples:
         if data.is_table(X):

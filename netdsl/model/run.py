@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from netdsl import data, expectations, training
-from netdsl.errors import DataError, Error, SpecError
+from netdsl.errors import DataError, Error, SpecError, warn
 from netdsl.expectations import PARTS, Verdict
 from netdsl.graph import initial_values
 from netdsl.graph.steps import Data, Expect, Set, Step, Train
@@ -20,6 +21,9 @@ if TYPE_CHECKING:
     from netdsl.model.model import Model
 
 Watch = Callable[[training.History, int], None]  # the history so far, and the most epochs that there may be
+
+_ENCODING = {"inputs", "ignore", "categorical", "binary", "bits", "levels", "scale", "ahead", "warmup", "sequence"}
+_SPLITTING = {"split", "split_seed", "ordered", "group"}
 
 
 class Run:
@@ -56,6 +60,7 @@ class Run:
                 raise DataError("`validation=` is for arrays", help="a table's validation part comes from its `split=`")
         for_data, asked = agenda.sort_options(model.structure, method, options)
         if X is None or self._source is not None:
+            self._check_changes(agenda.changed(model.structure.steps, for_data))
             self._stated = steps = agenda.with_data(model.structure.steps, self._source, for_data)
         elif for_data:
             raise DataError(
@@ -103,6 +108,16 @@ class Run:
             self._scores[part] = {} if examples is None else self.model.score(examples)
         return self._scores[part]
 
+    def _check_changes(self, options: set[str]) -> None:
+        """A model that has been fitted to a table keeps its encoding."""
+        if self.model.structure.columns and (late := options & _ENCODING):
+            raise DataError(
+                f"`{min(late)}` cannot change now: this model's columns and their encoding are already fitted",
+                help="train from the spec instead, or leave the option out",
+            )
+        if "test" in self.model.scores and options & _SPLITTING:
+            warn("another split may put rows that this model has learnt from into its test part")
+
     def _take_arrays(self, X: Any, Y: Any, validation: Any) -> None:
         model = self.model
         model.rebuild(data.size_for_arrays(model.structure, X, Y))
@@ -119,6 +134,7 @@ class Run:
         model.rebuild(network)
         self.parts = model.parts = {part: getattr(prepared, part) for part in PARTS}
         model.choices = prepared.choices
+        model.sources |= set(map(os.path.realpath, prepared.files))
 
     def _set(self, step: Set) -> None:
         """The weights go on as values, and not as given ones, so that a restart still draws afresh."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sized
 from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
@@ -48,6 +49,24 @@ def forecast(machine: Machine, encoding: data.Encoding, source: Any, steps: int)
     for name in encoding.sequence:
         columns[name] = np.array([show(table.columns[name].label(row)) for row in firsts], object).repeat(steps)
     return columns
+
+
+def of_records(X: Any) -> Any:
+    """A row of named cells (a dict, or a row of a data frame), or a list of such rows, as a table. Others stay."""
+    rows = X if isinstance(X, list) and X else [X]
+    if not all(map(_is_record, rows)):
+        return X
+    names = dict.fromkeys(name for row in rows for name, _ in row.items())
+    return {name: [row.get(name) for row in rows] for name in names}
+
+
+def _is_record(row: Any) -> bool:
+    named = isinstance(row, Mapping) or getattr(row, "ndim", 0) == 1 and hasattr(row, "items")
+    return named and all(isinstance(name, str) and not _is_column(cell) for name, cell in row.items())
+
+
+def _is_column(value: Any) -> bool:
+    return isinstance(value, Sized) and not isinstance(value, str)
 
 
 def joined(X: Any, Y: Any, known: list[str]) -> tuple[data.Table, list[str]]:

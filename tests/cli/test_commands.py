@@ -171,3 +171,15 @@ def test_users_text_cannot_steer_a_terminal_or_a_spreadsheet(cli):
     scored = cli("eval", "m", "t.csv", *QUICK)
     assert "\x1b" not in trained.out + trained.err + scored.out and r"\x1b[2Jb" in scored.out
     assert not any(cell.startswith("=") for row in rows(cli("predict", "m", "t.csv", *QUICK).out) for cell in row)
+
+
+def test_check_points_out_a_forgotten_link(cli, tmp_path):
+    spec = "network n {\n input x\n hidden a, b\n output y = 2 * a\n x -> a: distance\n x -> b\n}"
+    (tmp_path / "n.net").write_text(spec)
+    checked = cli("check", "n.net")
+    assert "no output depends on `b`;" in checked.err and "full, distance" in checked.out
+
+
+def test_predict_says_which_rows_it_passed_over(cli, tmp_path):
+    (tmp_path / "t.csv").write_text("a,b\n1,0\n,\n0,1\n\n")
+    assert "1 blank row of `t.csv`, from line 3" in cli("predict", "xor_by_hand.net", "t.csv").err

@@ -259,3 +259,48 @@ def test_an_expectation_that_cannot_be_judged_is_an_error_at_its_line(claim, mes
     with pytest.raises(netdsl.Error, match=message) as caught:
         model_of(f"{WEIGHTED}expect {claim}").test()
     assert caught.value.span.line == 12
+
+
+def test_a_model_never_writes_over_what_it_was_made_from(tmp_path):
+    spec, table, saved = tmp_path / "n.net", tmp_path / "t.csv", tmp_path / "n.safetensors"
+    spec.write_text("network n = _-_  # mine")
+    table.write_text("a,y\n1,0.5\n4,0.7\n")
+    model = netdsl.load(spec, engine="numpy")
+    model.fit(table, target="y", epochs=1)
+    for write, path in (model.save, spec), (model.export, spec), (model.save, table):
+        with pytest.raises(netdsl.Error, match="made from that file"):
+            write(path)
+    assert spec.read_text().endswith("# mine") and table.read_text().startswith("a,y")
+    model.save(saved)
+    netdsl.load(saved).save(saved)
+
+
+def test_further_training_keeps_the_split_and_refuses_another_encoding(tmp_path):
+    model, options = netdsl.load("_-_", engine="numpy"), {"target": "species", "ignore": "year", "epochs": 1}
+    model.fit(SPECS / "penguins.csv", **options)
+    model.save(tmp_path / "m")
+    again = netdsl.load(tmp_path / "m", seed=5, engine="numpy")
+    again.fit(**options, scale="standard")
+    assert np.array_equal(again.parts["test"].inputs, model.parts["test"].inputs)
+    for change in {"ignore": ["year", "island"]}, {"scale": "range"}, {"inputs": ["sex"]}, {"ahead": 1}:
+        with pytest.raises(netdsl.DataError, match="cannot change now"):
+            again.fit(**change)
+    with pytest.warns(netdsl.Warning, match="another split") as caught:
+        again.fit(split=[0.5, 0.5], epochs=1)
+    assert caught[0].filename == __file__
+
+
+def test_single_rows_are_matched_by_name():
+    frame = pd.read_csv(SPECS / "penguins.csv")
+    model = netdsl.load("_-_", engine="numpy")
+    model.fit(frame, target="body_mass_g", epochs=1)
+    expected = model.predict(frame[:4])
+    assert np.array_equal(model.predict(frame[:4].to_dict("records")), expected)
+    for row in frame.iloc[3], frame.iloc[3][::-1].to_dict():
+        assert model.predict(row) == pytest.approx(expected[3:])
+
+
+def test_other_libraries_names_lead_to_ours():
+    for option, remedy in ("lr", "`rate`"), ("seed", "`netdsl.load`"):
+        with pytest.raises(netdsl.SpecError, match=remedy):
+            netdsl.load("2-1").fit(X, Y, **{option: 1})
