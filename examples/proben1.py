@@ -8,7 +8,13 @@ error is the report's percentage: 100 times the mean over outputs and rows.
 weights within ±0.01, and Rprop, stopped early. The report does not say whether its Rprop takes back a step when the
 gradient turns. Ours does not, since that comes nearer to the published numbers of epochs.
 
+**Ten files fall outside one deviation, all with a lower error than the report's**: gene, horse and soybean in each
+order, and flare3. The same set-up written in plain NumPy (in `tests/examples/test_proben1.py`) is lower on all ten too,
+so the report's program probably differed from ours in a detail that it does not state. The report itself notes that its
+gene and horse networks did worse than linear ones, and flare3's deviation is only 0.01.
+
 **By default** is a plain network of the same hidden sizes, with every other choice left to netdsl: three runs a file.
+The default loss for such targets was chosen on the validation parts of nine of these files.
 """
 
 import csv
