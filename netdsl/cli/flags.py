@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from netdsl.data import Table
     from netdsl.model import Model
 
-READING = ("header", "separator", "decimal")  # the options of `data` that describe the file rather than its use
+READING = ("header", "separator", "decimal", "missing")  # the options of `data` that describe the file, not its use
 _PREFIX = "option_"
 
 
@@ -77,4 +77,5 @@ def open_table(args: Namespace, model: Model) -> Table:
 
     with wrong_call():
         reading = model.structure.data_options(**given_options(args))
-    return data.read_table(args.data, known=[column.name for column in model.structure.columns], **reading)
+    missing, known = reading.pop("missing", ()), [column.name for column in model.structure.columns]
+    return data.read_table(args.data, known=known, **reading).without(missing)

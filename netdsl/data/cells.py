@@ -6,7 +6,7 @@ import math
 import re
 import unicodedata
 from array import array
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -55,6 +55,13 @@ class Cells:
 
     def __getitem__(self, rows: Rows) -> Cells:
         return Cells(self.numbers[rows], None if self.codes is None else self.codes[rows], self.words)
+
+    def without(self, words: Collection[str]) -> Cells:
+        """With these words taken as missing cells."""
+        gone = [code for code, word in enumerate(self.words) if word in words]
+        if self.codes is None or not gone:
+            return self
+        return Cells(self.numbers, np.where(np.isin(self.codes, gone), -1, self.codes), self.words)
 
     def label(self, row: int) -> Label:
         return (

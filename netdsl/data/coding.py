@@ -48,12 +48,13 @@ class Coding:
     fill: Label | None = None  # the training mean or majority: it replaces a missing input, and is a target's baseline
     ahead: int = 0
     warmup: int = 0
+    missing: tuple[str, ...] = ()  # words that mark a missing cell, besides the usual ones
     formula: Expr | None = None  # computes the column from others
 
     @classmethod
     def of(cls, column: Column, scope: Scope) -> Coding:
         options: dict[str, Any] = {
-            key: tuple(np.asarray(value, object).tolist()) if key in ("categories", "levels") else value
+            key: tuple(np.asarray(value, object).tolist()) if key in ("categories", "levels", "missing") else value
             for key, value in column.options.items()
         }
         if options.get("formula") is not None:

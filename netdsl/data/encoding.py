@@ -97,6 +97,10 @@ class Encoding:
     def sequence(self) -> list[str]:
         return [coding.name for coding in self.columns if coding.role == "sequence"]
 
+    @property
+    def missing(self) -> set[str]:
+        return {word for coding in self.columns for word in coding.missing}
+
     @cached_property
     def feedback(self) -> list[Feedback]:
         return [link for coding in self.columns if coding.role == "input" for link in self._feedback_to(coding)]
@@ -126,7 +130,7 @@ class Encoding:
     def read(self, source: Any, targets: bool, **reading: Any) -> Table:
         """A user's table, with its columns under the names that this encoding knows them by."""
         table = read_table(source, known=[coding.name for coding in self.columns], **reading)
-        return match_columns(table, self, targets)
+        return match_columns(table.without(self.missing), self, targets)
 
     def encode(
         self, source: Any, dtype: DTypeLike = "float32", targets: bool = False, forecast: int = 0

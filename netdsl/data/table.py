@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
@@ -65,6 +65,10 @@ class Table:
             found += matches
         return list(dict.fromkeys(found))
 
+    def without(self, words: Collection[str]) -> Table:
+        """With these words taken as missing cells, in every column."""
+        return replace(self, columns={name: it.without(words) for name, it in self.columns.items()}) if words else self
+
     def numbers(self, name: str, rows: Rows = ALL) -> NDArray[Any]:
         """A column that must hold numbers, with NaN for its missing cells."""
         cells = self.columns[name][rows]
@@ -76,7 +80,7 @@ class Table:
                 + "`decimal=comma`, or " * bool(re.fullmatch(r"[-+]?[\d.]*,\d+([eE][-+]?\d+)?", word))
                 + "`categorical=`"
                 if is_dressed_number(word)
-                else "correct the cell, or leave it empty if it is missing; `categorical=` or `ignore=` may also suit"
+                else "correct the cell, or name it in `missing=` if it is a gap; `categorical=` or `ignore=` may suit"
             )
             raise self.fault(f"`{word[:60]}` is not a number, in column `{name}`", rows, first, remedy)
         return cells.numbers

@@ -22,7 +22,7 @@ from netdsl.data.series import check_oldest_first, group_numbers, in_sequences
 from netdsl.data.sources import read_table
 from netdsl.data.split import SHARES, Deck
 from netdsl.data.table import Split, Table, counted, listed, quoted
-from netdsl.errors import DataError
+from netdsl.errors import DataError, warn
 from netdsl.graph.steps import Data
 
 if TYPE_CHECKING:
@@ -44,6 +44,7 @@ class Tabular:
         self.options: dict[str, Any] = {
             name: "none" if value is None else value for name, value in step.options.items()
         }
+        self.missing = tuple(listed(step.options.get("missing")))
         self.files: list[Path] = []
         self.choices: list[str] = []
         self.random = np.random.default_rng([seed % 2**64, _COMPUTE])
@@ -74,7 +75,7 @@ class Tabular:
         table = read_table(source, known=known, **reading)
         self.files += [Path(source)] if isinstance(source, str | Path) and source != "-" else []
         self.choices += table.notes
-        return table
+        return table.without({*self.missing, *(encoding.missing if encoding else ())})
 
     def _with_computed(self, table: Table, encoding: Encoding | None) -> Table:
         """No computed column yet replaces one that the encoding will compute from."""
@@ -206,7 +207,7 @@ class Tabular:
             raise DataError(f"with no target, nothing gives `{unknown[0]}` its size", self.span, "state it")
         network = self.network.sized(sizes[0], sizes[1], fitter.activations)
         network.columns = [
-            replace(coding, formula=formulas.get(name)).statement()
+            replace(coding, formula=formulas.get(name), missing=self.missing).statement()
             for name, codings in by_name.items()
             for coding in codings or [Coding(name)]
         ]
@@ -241,9 +242,7 @@ class Tabular:
         source = self.options["test"]
         table = self._read(self.step.folder / source if isinstance(source, str | Path) else source, encoding)
         if len(self.files) == 2 and self.files[0].samefile(self.files[1]):
-            raise DataError(
-                f"`{source}` is both the data and the test file", self.span, "leave out `test=` to split it"
-            )
+            warn(f"`{source}` is both the data and the test file, so the test score is only a training score")
         table = encoding.read(self._with_computed(table, encoding), self.supervised)
         return [train, validation, self._examples(encoding, table, np.arange(len(table)), dtype)]
 

@@ -177,7 +177,6 @@ def test_layers_take_their_own_columns(prepare):
         (MLP + "target=species, inputs=[species, year]", "both an input and a target"),
         (MLP + "target=species, task=regression", "`Adelie` is not a number"),
         (MLP + "target=species, split=[0.5, 0.1, 0.1]", "adding up to 1"),
-        (MLP + 'target=species, test="penguins.csv"', "both the data and the test file"),
         (MLP + "target=species, warmup=3", "needs a network with delays"),
         (MLP + "target=species, group=sex", "`sex` is empty"),
         ('network n = 4-2-_\ndata "penguins.csv": target=species', r"takes 4 inputs.*island \(3 units\)"),
@@ -197,6 +196,8 @@ def test_a_copy_of_the_target_and_a_misspelt_label_are_reported(prepare, penguin
         prepare(MLP + "target=species", penguins.assign(code=penguins["species"].str[0]))
     with pytest.warns(netdsl.Warning, match="`pounds` gives the target `body_mass_g` away"):
         prepare(MLP + "target=body_mass_g", penguins.assign(pounds=(penguins["body_mass_g"] / 453.6).round(2)))
+    with pytest.warns(netdsl.Warning, match="both the data and the test file"):
+        prepare(MLP + 'target=species, test="penguins.csv"')
     with pytest.warns(netdsl.Warning, match="`nest_id` is named as an identifier"):
         prepare(MLP + "target=species", penguins.assign(nest_id=np.arange(344) // 2))
     penguins.loc[0, "species"] = "ADELIE"
@@ -394,3 +395,12 @@ def test_real_tables(prepare, reference_data, name, target, shape):
     train = prepare(MLP + f"target={target}", reference_data / "csv" / f"{name}.csv").train
     assert (train.inputs.shape[1], train.targets.shape[1]) == shape
     assert np.isfinite(train.inputs).all() and np.isfinite(train.targets).all()
+
+
+def test_other_words_for_a_missing_cell(prepare, penguins):
+    marked = penguins.astype(object).fillna({"sex": "NULL"}).fillna("#N/A")
+    clean = prepare(MLP + "target=species", penguins)
+    prepared = prepare(MLP + 'target=species, missing=["#N/A", NULL]', marked)
+    assert_array_equal(prepared.train.inputs, clean.train.inputs)
+    stored = data.Encoding.of(netdsl.parse(prepared.network.to_spec()))
+    assert_array_equal(stored.encode(marked)[0].inputs, clean.encoding.encode(penguins)[0].inputs)

@@ -35,6 +35,7 @@ DATA = table(
     Option("inputs", _COLUMNS, None, "the columns to predict from; every other useful column unless told"),
     Option("ignore", _COLUMNS, None, "columns to leave out"),
     Option("categorical", _COLUMNS, None, "columns whose values are categories, even if they are numbers"),
+    Option("missing", several(NAME), None, 'more words that mark a missing cell, such as "N/A" or NULL'),
     Option("binary", _COLUMNS, None, "columns of whole numbers to code with a unit for each bit"),
     Option("bits", _BITS, None, "the units of a `binary` column; enough for the training rows unless told"),
     Option(
@@ -82,5 +83,6 @@ COLUMN_OPTIONS = table(
     Option("fill", _LABEL, None, "the training mean or majority: a missing input's value, and a target's baseline"),
     Option("ahead", INDEX, 0, "how many rows later the target is taken"),
     Option("warmup", INDEX, 0, "steps at the start of each sequence that have no target"),
+    Option("missing", list_of(TEXT), None, "more words that mark a missing cell"),
     Option("formula", FORMULA, None, "computes the column from others"),
 )
