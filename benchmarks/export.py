@@ -26,6 +26,7 @@ SHAPES = [
     ((5, 20, 1), "sigmoid", False),
     ((13, 9, 9, 9, 2), "tanh", False),
     ((21, 16, 8, 3), "sigmoid", True),
+    ((8, *[1] * 10, 2), "sigmoid", True),
     ((64, 64, 10), "tanh", False),
     ((100, 16, 5), "sigmoid", False),
     ((125, 2, 1), "sigmoid", False),

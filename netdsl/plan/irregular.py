@@ -33,13 +33,22 @@ def at_unit(statement: Assign, unit: Expr, outer: Collection[Expr], weights: Wei
     order, counts = np.argsort(units, kind="stable"), np.bincount(units, minlength=size)
     count = lookup(counts, [unit])
     within = axis(int(counts.max()), None if count.op == "const" else count)
-    entry = lookup(np.cumsum(counts) - counts, [unit]) + within
+    starts = np.cumsum(counts) - counts
+    entry = lookup(starts, [unit]) + within
+
+    def listed(values: NDArray[Any]) -> Expr:
+        """Where each unit's values count upwards, as the sources in a cascade do, only the first needs a table."""
+        if values.dtype.kind in "iu":
+            firsts = np.where(counts, values[np.minimum(starts, len(values) - 1)], values[0])
+            if (values == np.repeat(firsts - starts, counts) + np.arange(len(values))).all():
+                return lookup(firsts, [unit]) + within
+        return lookup(values, [entry])
 
     def tabulated(node: Expr) -> Expr | None:
         if node == position and node.op != "const":
             return unit
         fixed = all(index in points for index in axes_of(node)) and all(load.value.constant for load in loads(node))
-        return lookup(_evaluated(node, points)[order], [entry]) if fixed and axes_of(node) else None
+        return listed(_evaluated(node, points)[order]) if fixed and axes_of(node) else None
 
     axes = (*(index for index in statement.axes if index in outer), *axes_of(entry))
     out = statement.buffer[(*statement.out.args[:-1], unit)]

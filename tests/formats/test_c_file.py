@@ -35,6 +35,14 @@ OPTIMISED = (
     "random_1",
     "random_2",
 )
+TARGETS, SOURCES = np.array(np.tril_indices(30, -1)).tolist()  # from 0 to 29 links into a unit
+
+
+def cascade(units):
+    mask = np.tri(units, k=-1, dtype=int).tolist()
+    return f"network n {{\ninput x[3]\nhidden h[{units}]: tanh\noutput y\nx -> h -> y\nh -> h: mask={mask}\n}}"
+
+
 SPECIAL = {
     "boltzmann": """
         network n {
@@ -51,6 +59,9 @@ SPECIAL = {
           v <-> v: weights=[[0, -1], [-1, 0]], frozen
           settle v: update=sync, steps=5
         }""",
+    "short_cascade": cascade(5),
+    "long_cascade": cascade(40),
+    "uneven_pairs": f"network n {{\ninput x[30]\noutput y[30]\nx -> y: pairs({SOURCES}, {TARGETS})\n}}",
     "adder": """
         network n {
           input x
@@ -90,12 +101,20 @@ def built(tmp_path_factory):
     return {name: (model, exports[name]) for name, model in models.items()}
 
 
-@pytest.mark.parametrize("name", [*CASES, "double", "double_settling", "boltzmann"])
+@pytest.mark.parametrize(
+    "name", [*CASES, "double", "double_settling", "boltzmann", "short_cascade", "long_cascade", "uneven_pairs"]
+)
 def test_c_gives_the_engines_answer_at_every_step(built, name):
     model, export = built[name]
     slow = model.machine.is_random or model.machine.wiring.settles  # and random numbers start again at a reset
     batch = sequences(model, 1, 2) if slow else sequences(model)
     assert_same(model, np.array([export.run(sequence) for sequence in batch]), streamed(model, batch))
+
+
+@pytest.mark.parametrize(("name", "has_tables"), [("short_cascade", False), ("long_cascade", True)])
+def test_only_a_small_irregular_graph_is_written_out(built, tmp_path, name, has_tables):
+    built[name][0].export(tmp_path / "n.c")
+    assert ("k_table" in (tmp_path / "n.c").read_text()) == has_tables
 
 
 def test_random_units_draw_afresh_at_each_step_and_follow_the_seed(built):

@@ -7,17 +7,18 @@ from dataclasses import replace
 import numpy as np
 
 from netdsl.backends.c.storage import LANES, Visit, sets_all, uses_of, visits_of
+from netdsl.backends.c.unrolling import unrolled
 from netdsl.formula import Expr, name, rewrite
 from netdsl.ir import Assign, Block, Buffer, Loop, add, affine, axes_of, axis, extent, fill, loads, written
 
-BUNDLE = 4
+BUNDLE = 12  # links into one unit that are added together first. Each smaller number gets a loop too.
 
 
 def improved(block: Block) -> Block:
     while found := _needless_copy(block):
         block = _forwarded(block, found)
     arguments = [buffer for buffer in uses_of(visits_of(block)) if buffer.external]
-    return _reordered(block, (), {*written(block), *arguments})
+    return _reordered(unrolled(block), (), {*written(block), *arguments})
 
 
 def _needless_copy(block: Block) -> Assign | None:
@@ -88,7 +89,7 @@ def _in_lanes(statement: Assign, index: Expr) -> Block:
 
 
 def _by_target(statement: Assign, index: Expr, changed: set[Buffer]) -> Block:
-    """A list of links, in bundles that share a target, and then the rest singly.
+    """A list of links, in bundles that share a target: full ones, and then one of each target's remaining links.
 
     Targets take turns, so that no addition waits for the one before it.
     """
@@ -105,16 +106,16 @@ def _by_target(statement: Assign, index: Expr, changed: set[Buffer]) -> Block:
     units = targets[0].value.initial[links]
     first, end = np.searchsorted(units, units), np.searchsorted(units, units, "right")
     turns = np.arange(len(units)) - first
-    is_bundled = turns < (end - first) // BUNDLE * BUNDLE
+    sizes = np.minimum(BUNDLE, end - first - turns // BUNDLE * BUNDLE)
     block: Block = []
-    for chosen, size in (is_bundled, BUNDLE), (~is_bundled, 1):
-        if chosen.any():
-            order = links[chosen].reshape(-1, size)[np.argsort(turns[chosen][::size], kind="stable")]
-            at, moved = tuple(map(axis, order.shape)), {}
-            for load in tables:
-                values = load.value.initial[..., order[:, :1] if load in targets else order]
-                table = replace(load.value, shape=values.shape, initial=values)
-                moved[load] = table[(*load.args[:-1], at[0], 0 if load in targets else at[1])]
-            out, value = (rewrite(part, moved.get) for part in (statement.out, statement.value))
-            block.append(add(out, value, (*(other for other in statement.axes if other != index), *at)))
+    for size in np.unique(sizes)[::-1].tolist():
+        chosen = sizes == size
+        order = links[chosen].reshape(-1, size)[np.argsort(turns[chosen][::size], kind="stable")]
+        at, moved = tuple(map(axis, order.shape)), {}
+        for load in tables:
+            values = load.value.initial[..., order[:, :1] if load in targets else order]
+            table = replace(load.value, shape=values.shape, initial=values)
+            moved[load] = table[(*load.args[:-1], at[0], 0 if load in targets else at[1])]
+        out, value = (rewrite(part, moved.get) for part in (statement.out, statement.value))
+        block.append(add(out, value, (*(other for other in statement.axes if other != index), *at)))
     return block
