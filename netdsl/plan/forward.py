@@ -35,11 +35,13 @@ class Forward:
         hold: bool = False,  # visible layers stay at the pattern that they are given
         forcing: bool = False,  # delayed outputs are read from their targets
         history: Mapping[str, int] | None = None,  # more of the past than the links need
+        switches: Mapping[str, Buffer] | None = None,  # for some layers, which more units are off, set at run time
         precision: float = 1e-6,  # a change this small counts as none
         seed: int = 0,
     ) -> None:
         self.wiring, self.weights, self.rows, self.steps = wiring, weights, rows, steps
         self.taped, self.hold, self.precision, self.seed = taped, hold, precision, seed
+        self.switches = switches or {}
         self.length = Buffer("length", integer=True, initial=steps)
         self.t, self.r = axis(steps, self.length[()] if uneven and steps > 1 else None), axis(rows)
         self.frame = Frame((self.t, self.r), (steps, rows))
@@ -53,7 +55,7 @@ class Forward:
             if forcing and self.depth[layer.name]
         }
         self.inputs = {
-            layer.name: self.post(layer.name) if _is_plain_input(layer) else self._field(layer, "given")
+            layer.name: self.post(layer.name) if self._is_plain_input(layer) else self._field(layer, "given")
             for layer in wiring.inputs
         }
         self.targets = {layer.name: self._field(layer, "target") for layer in wiring.outputs}
@@ -95,6 +97,8 @@ class Forward:
 
     def lesioned(self, layer: Layer, grid: Grid, value: Expr) -> Expr:
         flags = np.asarray(layer.off, float)
+        if layer.name in self.switches:
+            value = where(self.switches[layer.name][grid.position], 0.0, value)
         return where(grid.pick(flags.reshape(layer.shape) if flags.ndim else flags), 0.0, value)
 
     def incoming(self, name: str) -> list[Link]:
@@ -183,10 +187,9 @@ class Forward:
             block.append(put(grid[self.post(layer.name)], value))
             if layer.formula.op == "softmax":
                 self.log_posts[layer.name] = [*arrays.log_softmax.values()][-1]
-        elif not _is_plain_input(layer):
+        elif not self._is_plain_input(layer):
             grid = Grid(layer.shape)
             block.append(put(grid[self.post(layer.name)], self.lesioned(layer, grid, grid[self.inputs[layer.name]])))
 
-
-def _is_plain_input(layer: Layer) -> bool:
-    return layer.role == "input" and not np.any(layer.off)
+    def _is_plain_input(self, layer: Layer) -> bool:
+        return layer.role == "input" and not np.any(layer.off) and layer.name not in self.switches

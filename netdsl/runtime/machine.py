@@ -115,16 +115,20 @@ class Machine:
         self._version += 1
 
     def predict(
-        self, examples: Examples, layers: Sequence[str] | None = None, feedback: Sequence[Feedback] = ()
+        self,
+        examples: Examples,
+        layers: Sequence[str] | None = None,
+        feedback: Sequence[Feedback] = (),
+        off: Mapping[str, NDArray[Any]] | None = None,  # by layer, a flag for each unit; other flags need no new code
     ) -> NDArray[Any]:
         names = tuple(layers or (layer.name for layer in self.wiring.outputs))
         for name in names:
             if name not in self.wiring.layers:
                 raise Error(f"no layer is named `{name}`", help=suggest(str(name), self.wiring.layers))
         data = Dataset(self.wiring, examples, targets=False)
-        key = names, 1 if data.count < 8 else 64, bool(data.traits.longest), tuple(feedback)
+        key = names, 1 if data.count < 8 else 64, bool(data.traits.longest), tuple(feedback), tuple(off or ())
         with self._pool.lend(key, lambda: Predictor(self, *key)) as predictor:
-            return predictor(data)
+            return predictor(data, off or {})
 
     def predict_row(self, inputs: Any) -> NDArray[Any]:
         pool = self._rows  # as `Pool` does, but a context manager would double the time of this call

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -28,13 +28,21 @@ Feedback = tuple[int, int, int, float, float]  # input[t] = scale * output[t - l
 
 class Predictor(Runner):
     def __init__(
-        self, machine: Machine, layers: Sequence[str], rows: int, sequences: bool, feedback: Sequence[Feedback]
+        self,
+        machine: Machine,
+        layers: Sequence[str],
+        rows: int,
+        sequences: bool,
+        feedback: Sequence[Feedback],
+        switched: Sequence[str],
     ) -> None:
         super().__init__(machine)
         wiring, weights = machine.wiring, self.weights
         steps = RUN if sequences and not feedback else 1
         history = {layer.name: max((lag for _, _, lag, _, _ in feedback), default=0) for layer in wiring.outputs}
-        forward = machine.forward(weights, tile_rows(wiring, rows, steps), steps, uneven=True, history=history)
+        self.switches = {name: Buffer(f"{name}.off", (wiring.layers[name].size,)) for name in switched}
+        rows = tile_rows(wiring, rows, steps)
+        forward = machine.forward(weights, rows, steps, uneven=True, history=history, switches=self.switches)
         self.rows, self.source = forward.rows, Source(wiring, Traits(longest=16 * RUN * sequences, uneven=True))
         self.width = sum(wiring.layers[name].size for name in layers)
         self.outputs = Buffer("outputs", (0, self.width), external=True)
@@ -46,12 +54,14 @@ class Predictor(Runner):
         body += [add(self.restless[()], feed.present * each.restless) for each in forward.settlings]
         self.load(feed.tiles(0, self.source.count[()], body, stop=self.halt[()]))
 
-    def __call__(self, data: Dataset) -> NDArray[Any]:
+    def __call__(self, data: Dataset, off: Mapping[str, NDArray[Any]]) -> NDArray[Any]:
         machine, kernel = self.machine, self.kernel
         require_memory(data.rows * self.width * machine.dtype.itemsize, "the answers", "pass the rows in parts")
         outputs = np.empty((data.rows + self.rows, self.width), machine.dtype)  # a last tile writes past the end
         kernel[self.outputs], kernel[self.spare], kernel[self.restless] = outputs, data.rows, 0
         kernel[self.draw] = machine.draw()
+        for name, flags in off.items():
+            kernel[self.switches[name]] = flags
         self.run_over(data, self.source)
         _report_restless(int(kernel[self.restless]), data.rows)
         outputs = outputs[: data.rows]

@@ -117,6 +117,24 @@ def test_a_lesion_curve_follows_the_lost_units_and_leaves_the_model_alone():
 
 
 @pytest.mark.parametrize(
+    ("layer", "more"),
+    [("x", ""), ("h", ";h -> h: delay=1"), ("h", ";h[0:2] -> h[2:4]"), ("h", ";h <-> h;settle h: steps=40")],
+)
+def test_compiled_lesions_are_those_of_units_that_are_off(layer, more):
+    whole = network("input x[4];hidden h[4]: tanh, start=0.5;output y: linear;x -> h -> y" + more)
+    model, X = netdsl.Model(whole), np.random.default_rng(0).normal(size=(9, 4))
+    cut = netdsl.Model(model.network.set(f"{layer}[1:3]", "off"), engine="numpy")
+    found = model.machine.predict(model.examples(X)[0], off={layer: np.array([False, True, True, False])})
+    assert np.allclose(found, cut.predict(X), atol=1e-5) and not np.allclose(found, model.predict(X), atol=1e-3)
+
+
+def test_a_memory_is_plotted_settling_and_not_as_one_dot():
+    model = netdsl.load(SPECS / "hopfield.net", engine="numpy")
+    model.fit()
+    assert model.plot().kind == "settling" and model.plot("learning").kind == "learning"
+
+
+@pytest.mark.parametrize(
     ("kind", "options", "message"),
     [
         ("hintn", {}, "did you mean `hinton`"),

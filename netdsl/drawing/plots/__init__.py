@@ -100,7 +100,8 @@ def made(study: Study, kind: str, theme: str, **options: Any) -> Plot:
 
 
 def _first_suitable(study: Study, theme: str) -> Plot:
-    for kind in KINDS:
+    has_curve = any(len(run.loss) > 1 for run in study.model.histories)  # storing a memory gives only a dot
+    for kind in sorted(KINDS, key=lambda kind: kind == "learning" and not has_curve):
         try:
             return made(study, kind, theme)
         except Unsuited:

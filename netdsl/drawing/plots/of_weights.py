@@ -23,7 +23,8 @@ def learning(plot: Plot, study: Study) -> None:
     runs = [(run.method, run.loss, run.validation) for run in study.model.histories if len(run.loss)]
     if not runs:
         raise Unsuited("the model has no losses to plot", help="train it first, by a method that runs in epochs")
-    curves.learning(plot, runs[-6:])
+    curved = [run for run in runs if len(run[1]) > 1]  # a one-step method would fill a panel with a dot
+    curves.learning(plot, (curved or runs)[-6:])
 
 
 def hinton(plot: Plot, study: Study, layer: str | None = None) -> None:
