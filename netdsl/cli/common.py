@@ -86,7 +86,9 @@ def open_model(args: Namespace, net: str | None = None, trained: bool = False) -
         if model.has_data:
             terminal.note("note: the spec gives no weights, so it is trained first; `netdsl train -o` keeps a model")
             with Progress() as progress:
-                model.fit(watch=progress.update)
+                history = model.fit(watch=progress.update)
+            for note in history.notes:
+                terminal.note(f"note: {note}")
         elif model.is_built:
             terminal.note("warning: the network is untrained, so its weights are random")
     elif trained and not stored.values and any(isinstance(step, Train) for step in model.structure.steps):

@@ -26,9 +26,10 @@ def configured(spec: Any, values: Mapping[str, Any], source: Any = None) -> Netw
     options = {name: value for name, value in values.items() if name not in declared}
     for name in options:
         if name not in OPTION_NAMES:
-            raise SpecError(
-                f"`{name}` is neither a `let` nor an option", help=suggest(name, [*declared, *OPTION_NAMES])
-            )
+            remedy = suggest(name, [*declared, *OPTION_NAMES])
+            if any(name in OPTIONS[part] for part in ("shorthand", "layer", "link")):
+                remedy = f"it belongs to the network, so write `{name}=choice` there and set the `let` named `choice`"
+            raise SpecError(f"`{name}` is neither a `let` nor an option of `train` or `data`", help=remedy)
     network = _opened(spec, {name: value for name, value in values.items() if name in declared})
     for_data, asked = agenda.sort_options(network, options.pop("method", None), options)
     network.steps = agenda.with_training(agenda.with_data(network.steps, source, for_data), asked)

@@ -31,6 +31,8 @@ def rules(task: Task) -> History:
     of_maps = {tensor for layer in maps_of(wiring) for tensor in tensors_of(wiring, layer)}
     if of_maps >= set(tensors) and not reads & {"target", "correct"} and "tolerance" not in task.options:
         task = without_targets(task)  # what follows the map is not being trained, so its error would mislead
+    if any(tensor.stores for tensor in tensors):
+        _require_signs(task)
     once = all(tensor.stores for tensor in tensors)  # a second epoch would store each pattern twice
     batch = "all" if once and _is_all_given(task) else 1
     history = Epochs(task.with_defaults(epochs=1 if once else 100, batch=batch), _epoch).run()
@@ -41,6 +43,20 @@ def rules(task: Task) -> History:
             "each unit, and fewer if they are alike; patterns of 0 and 1 need `step` units and `store(centre=0.5)`."
         )
     return history
+
+
+def _require_signs(task: Task) -> None:
+    """Patterns of 0 and 1, such as pictures, would give weights that are never negative, and so one blank memory."""
+    layers = task.machine.wiring.inputs
+    starts = np.cumsum([0, *(layer.size for layer in layers)])
+    for layer, start in zip(layers, starts, strict=False):
+        if task.examples is not None and (layer.role, layer.activation) == ("visible", "sign"):
+            values = task.examples.inputs[:, start : start + layer.size]
+            if (values == 0).any() and not (values < 0).any():
+                raise task.fault(
+                    f"the `sign` units of `{layer.name}` are -1 or 1, and cannot hold patterns of 0 and 1",
+                    "for those, and so for pictures, use `step` units and `rule=store(centre=0.5)`; or write -1 for 0",
+                )
 
 
 def without_targets(task: Task) -> Task:

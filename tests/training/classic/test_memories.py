@@ -88,6 +88,13 @@ def test_capacity(build, load, least, most):
     assert history.notes[0].startswith(f"{1 - stable:.0%} of the patterns are not fixed points")
 
 
+def test_sign_units_refuse_patterns_of_zero_and_one(build):
+    model = build(hopfield(8))
+    with pytest.raises(netdsl.Error, match=r"(?s)cannot hold patterns of 0 and 1.*store\(centre=0.5\)"):
+        model.fit((PATTERNS + 1) / 2)
+    assert not model.weights("m", "m").any()
+
+
 def test_bidirectional_memory(build, engine):
     body = "visible a[6], b[4]: step, bias=none; a <-> b: rule=store(centre=0.5); settle b, a: update=layers"
     model, pairs = build(body, engine), [[1, 0, 1, 0, 1, 0, 1, 1, 0, 0], [1, 1, 1, 0, 0, 0, 1, 0, 1, 0]]
