@@ -11,9 +11,10 @@ from netdsl.report.explain import LIMIT, OPTIONS, document
 
 def configure(parser: ArgumentParser) -> None:
     common.add_net(parser)
+    parser.add_argument("data", metavar="DATA", nargs="?", help="a table to take a row of, in place of the model's own")
     example = parser.add_mutually_exclusive_group()
     example.add_argument("--input", metavar="CELLS", help='as in an inline row: "1 0", with `;` between time steps')
-    example.add_argument("--row", type=int, metavar="N", help="the training example to use when there is no input (0)")
+    example.add_argument("--row", type=int, metavar="N", help="the example to use when there is no input (0)")
     parser.add_argument("--target", metavar="CELLS", help="numbers or a label; one target is for the last step")
     parser.add_argument("--trained", action="store_true", help="first carry out the spec's training")
     parser.add_argument("--sensitivities", action="store_true", help="show s = ∂E/∂net in place of δ = -∂E/∂net")
@@ -36,9 +37,9 @@ def run(args: Namespace) -> None:
     common.check_output(args, args.output)
     # A memory's weights are all 0 until it has stored its patterns, so there would be nothing to see.
     is_blank = model.is_built and model.needs_training and any(each.stores for each in model.machine.wiring.tensors)
-    if args.trained or (is_blank and model.has_data):
-        model.fit()
-    shown = {name: getattr(args, name) for name in ("row", "limit", "digits", "sensitivities")}
+    if args.trained or (is_blank and (model.has_data or args.data)):
+        model.fit(args.data)
+    shown = {name: getattr(args, name) for name in ("data", "row", "limit", "digits", "sensitivities")}
     content = model.explain(args.input, args.target, **shown, **options).render(chosen)
     if args.output is None:
         return terminal.emit(content)

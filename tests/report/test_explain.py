@@ -147,6 +147,31 @@ def test_a_table_row_is_scaled_as_in_training(capsys):
     )
 
 
+def test_a_scaled_target_and_answer_are_worked_out(tmp_path):
+    (tmp_path / "t.csv").write_text("kind,size,price\na,1,10\nb,3,30\n")
+    model = model_of("network n = _-_: output=linear", engine="numpy")
+    model.fit(tmp_path / "t.csv", target="price", split="none", method="sgd", epochs=1)
+    step = model.explain("b, 3", 25, digits=15)
+    assert step["target(y)"] == pytest.approx(0.5)
+    assert step["answer(y)"] == pytest.approx(model.predict(tmp_path / "t.csv")[1], abs=1e-4)
+    assert model.explain({"size": 3, "kind": "b"})["y"] == step["y"]
+    assert_arithmetic_holds(step)
+
+
+def test_the_example_may_be_a_row_of_a_pattern_file(tmp_path, capsys):
+    (tmp_path / "or.data").write_text("2 2 1\n0 0\n0\n0.25 1\n1\n")
+    assert main(["explain", "2-1", str(tmp_path / "or.data"), "--row", "1"]) == 0
+    text = capsys.readouterr().out
+    assert "x[0] = 0.25" in text and "target(y) = 1" in text
+
+
+def test_a_radial_unit_is_written_as_in_a_textbook():
+    model = model_of("network n {\ninput x\noutput y: radial(width=learn(2))\nx -> y: distance, weights=1\n}")
+    step = model.explain(3, 1, digits=15)
+    assert "1e-12" not in str(step) and step["y"] == pytest.approx(math.exp(-1))
+    assert_arithmetic_holds(step)
+
+
 def test_a_long_training_series_is_shown_by_its_first_steps():
     step = netdsl.load(SPECS / "sunspots.net").explain(digits=15)
     assert "Forward pass, t=3" in str(step) and "t=20" not in str(step)

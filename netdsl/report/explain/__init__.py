@@ -48,6 +48,7 @@ def explain(
     input: Any = None,
     target: Any = None,
     *,
+    data: Any = None,
     row: int | None = None,
     limit: int = LIMIT,
     digits: int = 6,
@@ -62,7 +63,7 @@ def explain(
         model = copy.deepcopy(model)
         model.rebuild(model.prepared().network)
     require_small(model.machine.wiring, 1, limit)
-    examples, options = example_of(model, input, target, row), _settings(model, options)
+    examples, options = example_of(model, input, target, row, data), _settings(model, options)
     require_small(model.machine.wiring, len(examples.inputs), limit)
     if examples.targets is not None and np.isnan(examples.targets).all():
         examples = replace(examples, targets=None)
@@ -72,8 +73,8 @@ def explain(
     tensors, left_out = _learners(machine, examples)
     lesson = Lesson(machine, examples, options, tensors) if tensors else None
     recording = lesson if lesson and lesson.by_gradient else Recording(machine, examples, options)
-    workings, names, scaling = Workings(), Names(machine), model.encoding.scaling("input")
-    forward = ForwardLines(workings, names, recording, scaling, _energies(machine, examples))
+    workings, names = Workings(), Names(machine)
+    forward = ForwardLines(workings, names, recording, model.encoding, _energies(machine, examples))
     forward.write()
     loss = LossLines(forward)
     if examples.targets is not None:
@@ -83,13 +84,14 @@ def explain(
         backward.write()
         backward.changes()
     if lesson and lesson.by_rule:
-        RuleLines(ForwardLines(workings, names, lesson, scaling, np.empty(0)), lesson).write()
+        RuleLines(ForwardLines(workings, names, lesson, model.encoding, np.empty(0)), lesson).write()
     if lesson:
         _afterwards(forward, lesson, examples)
     sections = [section for section in workings.sections if section.lines or section.notes]
     notes = [*_preface(model, sections, digits), *left_out]
     if input is None:
-        notes.insert(0, f"The input is {'the start of ' * bool(machine.wiring.memory)}training example {row or 0}.")
+        which = f"training example {row or 0}" if data is None else f"example {row or 0} of the data given"
+        notes.insert(0, f"The input is {'the start of ' * bool(machine.wiring.memory)}{which}.")
     return Explanation(f"One step of {write_name(machine.wiring.name)}", [Section("Notes", notes), *sections], digits)
 
 

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from netdsl import data
+from netdsl.drawing.activity import one_input
+from netdsl.drawing.plots.study import Study
 from netdsl.errors import DataError, Error
 from netdsl.graph import arguments
 from netdsl.graph.shapes import connections
@@ -23,14 +26,21 @@ FEW_STEPS = 4
 REPEATS = 100  # how many times over the limit may be used, by steps in time and sweeps of settling
 
 
-def example_of(model: Model, inputs: Any, target: Any, row: int | None) -> data.Examples:
-    """Given as in a spec's inline rows, or as arrays; or else a row of the model's training data."""
+def example_of(model: Model, inputs: Any, target: Any, row: int | None, table: Any) -> data.Examples:
+    """Given as in a spec's inline rows, or as arrays; or else a row of a table, or of the model's training data."""
     if inputs is None:
-        if target is not None or not model.has_data:
-            raise DataError("there is no input to work through", help='give one, such as `--input "1 0"`')
-        return _training_example(model.prepared().train, row or 0)
+        if target is not None or (table is None and not model.has_data):
+            remedy = 'give one, such as `--input "1 0"`, or name a table'
+            raise DataError("there is no input to work through", help=remedy)
+        if table is None:
+            return _example(model.prepared().train, row or 0, "training example")
+        return _example(Study(model, table).parts["data"], row or 0, "example")
     if row is not None:
         raise DataError("both an input and a row were given", help="give one or the other")
+    has_labels = any(coding.coding != "number" for coding in model.encoding.columns if coding.role == "input")
+    if isinstance(inputs, Mapping) or (has_labels and isinstance(inputs, str) and ";" not in inputs):
+        centres, scales = model.encoding.scaling("input")
+        inputs = one_input(inputs, model.encoding, model.machine.wiring).inputs * scales + centres
     steps, targets = _steps(inputs, model), [] if target is None else _steps(target, model, targets=True)
     if len(targets) not in (0, 1, len(steps)):
         raise DataError(
@@ -54,9 +64,9 @@ def _steps(given: Any, model: Model, targets: bool = False) -> list[str]:
     return [" ".join("?" if cell is None or cell != cell else write_value(cell * 1) for cell in row) for row in rows]
 
 
-def _training_example(examples: data.Examples, row: int) -> data.Examples:
+def _example(examples: data.Examples, row: int, noun: str) -> data.Examples:
     if not isinstance(row, Integral) or not 0 <= row < len(examples):
-        raise DataError(f"there is no training example {row}", help=f"they count from 0 to {len(examples) - 1:,}")
+        raise DataError(f"there is no {noun} {row}", help=f"they count from 0 to {len(examples) - 1:,}")
     lengths, rows = examples.lengths, np.array([row])
     if lengths is not None:  # a whole series would fill a book, and its first steps show all that there is to see
         rows = np.arange(lengths[:row].sum(), lengths[: row + 1].sum())

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from netdsl.data import Encoding
 from netdsl.formula import ACROSS, REDUCTIONS, Expr, const
 from netdsl.graph import read_pairs
 from netdsl.graph.wiring import Layer, Pool, Read, Tensor
@@ -29,13 +30,15 @@ Array = NDArray[Any]
 
 
 class ForwardLines:
-    """`scaling` has the centre and the scale of each input, and `energies` the energy after each sweep."""
+    """`energies` has the energy after each sweep."""
 
     def __init__(
-        self, workings: Workings, names: Names, recording: Recording, scaling: tuple[Array, Array], energies: Array
+        self, workings: Workings, names: Names, recording: Recording, encoding: Encoding, energies: Array
     ) -> None:
         self.workings, self.names, self.recording = workings, names, recording
-        self.scaling, self.energies = scaling, energies
+        self.scaling, self.energies = encoding.scaling("input"), energies
+        outputs = [(layer.name, unit) for layer in names.wiring.outputs for unit in range(layer.size)]
+        self.output_scaling = dict(zip(outputs, zip(*encoding.scaling("target"), strict=True), strict=True))
         self.wiring, self.forward = names.wiring, recording.forward
         self.values: dict[tuple[str, int, int], Quantity] = {}  # in a layer that is settling, the latest
         self.nets: dict[tuple[str, int, int], Quantity] = {}
@@ -69,6 +72,7 @@ class ForwardLines:
                         self._compute(self.wiring.layers[name], [unit])
                 elif (layer := self.wiring.layers[stage.layers[0]]).role != "input":
                     self._compute(layer, range(layer.size))
+            self._answers()
 
     def _title(self, words: str) -> str:
         return ", ".join(filter(None, [words, self.when(self.time)]))
@@ -78,11 +82,25 @@ class ForwardLines:
         for (layer, unit), centre, scale in zip(units, *self.scaling, strict=True):
             if layer.role == "input":
                 quantity = self.value(layer.name, unit, self.time)
-                if is_off(layer, unit) or (centre, scale) == (0, 1):
-                    self.workings.state(quantity, None, "off" if is_off(layer, unit) else "input")
+                if is_off(layer, unit):
+                    self.workings.state(quantity, None, "off")
                 else:
-                    given = Quantity("given", quantity.of, quantity.value * scale + centre, quantity.when)
-                    self.workings.state(quantity, (given.symbol - centre) / scale, "scaled as in training")
+                    self.given(quantity, centre, scale, "input")
+
+    def given(self, quantity: Quantity, centre: float, scale: float, note: str = "") -> None:
+        """The line of a value that comes from the data."""
+        if (centre, scale) == (0, 1):
+            self.workings.state(quantity, None, note)
+        else:
+            given = Quantity("given", quantity.of, quantity.value * scale + centre, quantity.when)
+            self.workings.state(quantity, (given.symbol - centre) / scale, "scaled as in training")
+
+    def _answers(self) -> None:
+        for (name, unit), (centre, scale) in self.output_scaling.items():
+            if (centre, scale) != (0, 1):
+                output = self.value(name, unit, self.time)
+                answer = Quantity("answer", output.of, output.value * scale + centre, output.when)
+                self.workings.state(answer, output.symbol * scale + centre, "in the data's units")
 
     def _unit_order(self, stage: Stage) -> list[Unit]:
         needs: dict[Unit, list[Unit]] = {}

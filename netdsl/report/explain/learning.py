@@ -64,7 +64,7 @@ class LossLines:
             formula = formula.args[0] * (1.0 if formula.op == "sum" else 1 / layer.size)
         errors: dict[int, Quantity] = {}
         for unit in units:
-            self.workings.state(targets[unit])
+            forward.given(targets[unit], *forward.output_scaling[layer.name, unit])
             if "error" in formula.names():
                 gap = targets[unit].symbol - posts[unit].symbol
                 errors[unit] = self.workings.state(Quantity("e", posts[unit].of, value_of(gap), when), gap).value

@@ -12,6 +12,8 @@ from netdsl.graph.wiring import Layer, Read, Shape, Tensor
 from netdsl.report.explain.document import Line, Section
 from netdsl.report.explain.maths import Quantity, tidied, total, value_of
 
+GUARD = 1e-12  # a floor this low only keeps a divisor from 0, and is left out where it is not reached
+
 Index = tuple[int, ...]
 Binding = Callable[[Expr, int], Expr]  # a name or a leaf of a layer's formula, at a flat position in its own shape
 
@@ -93,6 +95,8 @@ class Spelling:
         if node.op == "lt" and args[0].op == "random":
             of = self.of + (str(list(index)) if self.layer.size > 1 else "")
             return call("draw", self.workings.aside("p", of, self.when, [tidied(args[1])]))
+        if node.op == "max" and args[0].op == "const" and 0 < args[0].value <= GUARD < value_of(args[1]):
+            return args[1]
         return call(node.op, *args) if args else node
 
     def _all(self, node: Expr) -> list[Expr]:
