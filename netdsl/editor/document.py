@@ -11,6 +11,7 @@ from netdsl import expectations
 from netdsl.editor import glossary
 from netdsl.editor.cursor import Cursor, locate
 from netdsl.editor.glossary import Word
+from netdsl.editor.rereading import Rereader
 from netdsl.errors import Error, Span
 from netdsl.graph.declarations import LayerSpec, write_shape
 from netdsl.graph.reading import study
@@ -19,6 +20,7 @@ from netdsl.graph.wiring import Link, Tensor
 from netdsl.syntax.builder import unquote
 from netdsl.syntax.options import OPTIONS, PATTERN_OPTIONS, Option
 from netdsl.syntax.parser import in_order
+from netdsl.syntax.tree import Statement
 from netdsl.syntax.writer import write_name, write_node
 
 _WORD = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|#.*|<?->|\w+""")
@@ -31,7 +33,9 @@ class Document:
     def __init__(self, text: str, previous: Document | None = None) -> None:
         self.text = text
         self.lines = re.split(r"\r\n|\r|\n", text)
-        self.statements, self.network, faults = study(text, "<spec>", {}, None, {})
+        reader = Rereader(text, previous.known if previous else {})
+        self.statements, self.network, faults = study(reader, {}, None, {})
+        self.known: dict[str, Statement] = reader.known
         try:
             expectations.validate(self.network.steps)
         except Error as fault:

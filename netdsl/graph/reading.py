@@ -42,16 +42,16 @@ def parse(
     """
     if not isinstance(text, str):
         raise SpecError(f"`parse` takes a spec's text, not {describe(text)}", help="to read a file, use `netdsl.load`")
-    _, network, faults = study(text, file, set or {}, None if folder is None else Path(folder), arrays or {})
+    _, network, faults = study(Reader(text, file), set or {}, None if folder is None else Path(folder), arrays or {})
     raise_all(faults)
     return network
 
 
 def study(
-    text: str, file: str, overrides: Mapping[str, Any], folder: Path | None, arrays: Mapping[str, Any]
+    reader: Reader, overrides: Mapping[str, Any], folder: Path | None, arrays: Mapping[str, Any]
 ) -> tuple[list[Statement], Network, list[Error]]:
     """The statements that are well formed, as much of the network as is sound, and the mistakes in the rest."""
-    reader, network, faults = Reader(text, file), Network(), list[Error]()
+    file, network, faults = reader.file, Network(), list[Error]()
     statements = list(flattened(reader.statements()))
     network.folder, network.span, network._faults, network.scope.arrays = folder, Span(file, 1), faults, arrays
     heads = [statement for statement in statements if statement.keyword in ("network", "shorthand")]

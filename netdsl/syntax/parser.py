@@ -158,7 +158,7 @@ class Reader:
         stop = end.end() if end else len(self.text)
         skipped = re.sub(r'"[^"\n]*"|#.*', "", self.text[first.start_pos : stop])
         skipped += "{" * self.text[stop : stop + 200].lstrip().startswith("{")  # a block that opens a line too late
-        if any(skipped.count(opener) != skipped.count(closer) for opener, closer in ("()", "[]", "{}")):
+        if first == "}" or any(skipped.count(pair[0]) != skipped.count(pair[1]) for pair in ("()", "[]", "{}")):
             return False
         place.feed(self.text[place.char_pos : stop])
         self._statement, self._open = [], []

@@ -104,7 +104,7 @@ def test_no_other_file_is_opened(editor):
         ("hidden f = 2 * |", {"middle", "exp"}, {"bias"}),
         ("set enc: |", {"weights"}, {"bias"}),
         ("train |", {"adam", "rprop"}, {"rate"}),
-        ("train adam: |", {"rate", "epochs"}, {"lattice"}),
+        ("train adam: |", {"rate", "epochs"}, {"vigilance"}),
         ("train rules: lattice=|", {"hex"}, {"rate"}),
         ("expect test.|", {"accuracy"}, {"parameters"}),
         ("# x -> |", set(), {"middle"}),
