@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -118,7 +119,27 @@ def read(content: bytes, name: str) -> Stored:
     links = _add_sites(file, records, units, links, inlet, inlets)
     network = Network(file.header.get("network name", (0, ""))[1].removesuffix(".net") or Path(name).stem)
     define(network, units, DEFINITIONS)
-    return Stored(assemble(network, units, links, resets=order == "BPTT_Order"))
+    assemble(network, units, links, resets=order == "BPTT_Order")
+    if order == "Kohonen_Order":
+        _add_map(network, [record for record in records if ROLES[record.status] != "input"])
+    return Stored(network)
+
+
+def _add_map(network: Network, records: list[Record]) -> None:
+    """SNNS's map units give their distances. A `nearest` layer on the same weights has the winner, and learns."""
+    plain = all(record.act_func == "Act_Euclid" and record.status[0] != "s" for record in records)
+    if not plain or len(network.links) != 1 or set(network.links[0].options) != {"weights", "distance"}:
+        return
+    link = network.links.pop()
+    rows = [
+        len(list(run)) for _, run in groupby(records, lambda record: record.position.replace(" ", "").split(",")[1:])
+    ]
+    shape = (len(rows), rows[0]) if len(set(rows)) == 1 and 1 < len(rows) < len(records) else (len(records),)
+    network.hidden("map", shape, "nearest")
+    # A gentle rate, since the map is probably trained already.
+    rule = "kohonen(rate=decay(0.1, 0.01))"
+    network.link(link.source.layer, "map", "distance", weights=link.options["weights"], rule=rule, name="centres")
+    network.link(link.source.layer, link.target.layer, "distance", tie="centres")
 
 
 def _unsupported(file: File, line: int, what: str, name: str, known: Any) -> Error:

@@ -22,6 +22,7 @@ class Record:
     """A row of the unit definition section, with its blanks filled in."""
 
     line: int
+    position: str  # on the screen: x, y and z, with commas
     act: float
     bias: float
     status: str
@@ -94,7 +95,7 @@ class File(Lines):
                 raise self.fault(index, f"the type `{row[1][:60]}` is not defined")
             stated = row[3:6] + (types[row[1]] if row[1] else [*row[7:], "", ""][:2])
             act, bias, *words = (cell or default for cell, default in zip(stated, usual, strict=True))
-            records.append(Record(index, self.number(index, act), self.number(index, bias), *words))
+            records.append(Record(index, row[6], self.number(index, act), self.number(index, bias), *words))
         self._confirm("units", len(records))
         return records
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from netdsl import data
 from netdsl.errors import DataError
 from netdsl.graph.steps import Train
-from netdsl.plan.maps import maps_of
+from netdsl.plan.maps import maps_of, on_maps
 from netdsl.runtime import maps, tracing, unsupervised
 from netdsl.runtime.holding import recalling
 
@@ -60,7 +60,7 @@ def unlabelled(model: Model, X: Any) -> Examples | None:
     wiring = model.machine.wiring
     if model.encoding.states("target") and not recalling(wiring):
         return None
-    return inputs(model, X)[0] if {*maps_of(wiring), *recalling(wiring)} >= set(wiring.outputs) else None
+    return inputs(model, X)[0] if {*on_maps(wiring), *recalling(wiring)} >= set(wiring.outputs) else None
 
 
 def output_maps(model: Model) -> list[str]:

@@ -29,6 +29,12 @@ def maps_of(wiring: Wiring) -> list[Layer]:
     return [layer for layer in layers if layer.activation == "nearest" and distance_links(wiring, layer)]
 
 
+def on_maps(wiring: Wiring) -> set[Layer]:
+    """The maps, and any layers that measure from the same centres. None of them needs a target."""
+    centres = {link.tensor for layer in maps_of(wiring) for link in distance_links(wiring, layer)}
+    return {wiring.layers[link.target.layer] for link in wiring.links if link.distance and link.tensor in centres}
+
+
 def lattice_points(shape: Shape, lattice: str) -> NDArray[Any]:
     """Where each unit lies, as [dimension, unit]. A hexagonal map shifts its odd rows by half a unit."""
     points = np.indices(shape, float).reshape(len(shape), -1)

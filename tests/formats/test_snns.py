@@ -267,3 +267,20 @@ def test_training_follows_the_check_files(examples, name, table, options, first,
     history = model.fit(table, method="sgd", batch=1, shuffle=False, epochs=50, **options)
     errors = 2 * len(data.read_table(table)) * history.loss  # SNNS sums over the patterns, with no half
     np.testing.assert_allclose(errors[[0, -1]], [first, last], atol=2e-5, rtol=0)
+
+
+def test_a_kohonen_network_is_a_map_on_the_grid_of_its_positions(tmp_path):
+    centres = [(row, column) for row in range(2) for column in range(3)]
+    links = [(3 + number, "", {1: a, 2: b}) for number, (a, b) in enumerate(centres)]
+    text = network_text([("i",)] * 2 + [("h", "Act_Euclid")] * 6, links, "Kohonen_Order")
+    for number, (row, column) in enumerate(centres, 3):
+        text = text.replace(f"| {number},1,0 |", f"| {column + 5}, {row + 1}, 0 |")
+    (tmp_path / "map.net").write_text(text)
+    (tmp_path / "rows.csv").write_text("1,2.5\n0,0.5\n")
+    model = netdsl.load(tmp_path / "map.net", engine="numpy")
+    assert model.predict([1, 2.5]) == pytest.approx([math.dist(centre, (1, 2.5)) for centre in centres])
+    assert model.survey([[1, 2.5]]).places.tolist() == [[1, 2]]
+    assert model.evaluate(tmp_path / "rows.csv")["quantisation_error"] == 0.5
+    assert model.plot("umatrix", data=tmp_path / "rows.csv").kind == "umatrix"
+    model.fit([[1, 2.5]], epochs=2, radius=0)
+    assert model.predict([1, 2.5])[-1] == pytest.approx(0.5 * 0.9 * 0.99)

@@ -13,6 +13,7 @@ from netdsl.drawing.plots.figure import Array
 from netdsl.drawing.subject import lattice_of, unit_names
 from netdsl.graph import unit_pairs
 from netdsl.graph.wiring import Layer, Link
+from netdsl.plan.maps import on_maps
 
 if TYPE_CHECKING:
     from netdsl.data.examples import Examples
@@ -46,7 +47,7 @@ class Study:
 
     @property
     def unsupervised(self) -> bool:
-        kinds = {(layer.role, layer.activation) for layer in self.wiring.outputs}
+        kinds = {(layer.role, layer.activation) for layer in set(self.wiring.outputs) - on_maps(self.wiring)}
         return not self.encoding.states("target") and all(
             r == "visible" or a in ("nearest", "winner") for r, a in kinds
         )
