@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from netdsl.model.run import Run
 
 PARTS = ("train", "validation", "test")
-METRICS = ("accuracy", "sequence_accuracy", "rmse", "mae", "r2", "loss", "examples")
+METRICS: tuple[str, ...] = ("accuracy", "sequence_accuracy", "rmse", "mae", "r2", "loss", "examples")
 METRICS += (
     "quantisation_error",
     "topographic_error",

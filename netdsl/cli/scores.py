@@ -8,7 +8,7 @@ from typing import Any
 from netdsl.cli import terminal
 
 Scores = Mapping[str, Any]
-METRICS = ("examples", "loss", "accuracy", "sequence_accuracy", "rmse", "mae", "r2")
+METRICS: tuple[str, ...] = ("examples", "loss", "accuracy", "sequence_accuracy", "rmse", "mae", "r2")
 METRICS += ("quantisation_error", "topographic_error", "units_used", "reconstruction_error", "stable")
 WIDEST_MATRIX = 26  # classes
 
