@@ -25,7 +25,8 @@ class Kernel(ABC):
     def __getitem__(self, buffer: Buffer) -> NDArray[Any]:
         """A live view of a buffer. One that the program never touches keeps whatever it is given."""
         if buffer not in self.arrays:
-            self.arrays[buffer] = np.full(buffer.shape, buffer.initial, self.dtype_of(buffer))
+            with np.errstate(over="ignore"):
+                self.arrays[buffer] = np.full(buffer.shape, buffer.initial, self.dtype_of(buffer))
         return self.arrays[buffer]
 
     def __setitem__(self, buffer: Buffer, values: Any) -> None:

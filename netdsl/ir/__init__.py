@@ -2,6 +2,7 @@
 
 from netdsl.ir.analysis import affine, assignments, axes_of, covers, is_injective, loads, written
 from netdsl.ir.nodes import (
+    HALT,
     Assign,
     Axis,
     Block,
@@ -23,6 +24,7 @@ from netdsl.ir.program import Program
 from netdsl.ir.tables import lookup, table
 
 __all__ = [
+    "HALT",
     "Assign",
     "Axis",
     "Block",

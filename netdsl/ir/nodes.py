@@ -48,6 +48,10 @@ class Buffer:
         return tuple(map(axis, self.shape))
 
 
+# Long loops end as soon as another thread sets this. Each kernel has its own, as with any buffer.
+HALT = Buffer("halt", integer=True, volatile=True)[()]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Axis:
     """Counts from 0 to `extent`, or to `limit`, which a loop reads afresh before each turn.

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from netdsl.formula import ACROSS, REDUCTIONS, Expr, Value, call, const, equal, where
 from netdsl.graph.wiring import Layer, Settle, Shape
-from netdsl.ir import Assign, Block, Buffer, assignments, axis, lookup, loop, put, raise_to
+from netdsl.ir import HALT, Assign, Block, Buffer, assignments, axis, lookup, loop, put, raise_to
 from netdsl.plan.arrays import Arrays
 from netdsl.plan.fields import Field, Frame, Grid
 from netdsl.plan.irregular import at_unit
@@ -21,6 +21,7 @@ from netdsl.plan.links import Linker
 if TYPE_CHECKING:
     from netdsl.plan.forward import Forward
 
+BRIEF = 1000  # so many sweeps need not listen for Ctrl-C
 ORDERS = 64  # random orders of the units, which the sweeps take in turn
 
 
@@ -44,7 +45,7 @@ class Settling:
         self.outside: dict[str, Field] = after.outside if after else dict(forward.nets)
         self.holds, self.repeat = not after and (group.clamp or forward.hold), int(after is not None)
         self.taken = Buffer("sweeps", (forward.steps,), integer=True)[forward.t]
-        self.sweep = axis(group.steps, self.taken)
+        self.sweep = axis(group.steps, where(HALT, 0, self.taken) if group.steps > BRIEF else self.taken)
         self.frame = forward.frame
         if forward.taped:
             self.frame = Frame((forward.t, self.sweep, forward.r), (forward.steps, group.steps, forward.rows))

@@ -23,6 +23,7 @@ from netdsl.plan import Forward, Weights
 from netdsl.runtime.dataset import Dataset
 from netdsl.runtime.interrupts import OPERATIONS_PER_SECOND
 from netdsl.runtime.limits import require_memory, require_room
+from netdsl.runtime.passes import measured_at_once
 from netdsl.runtime.prediction import Feedback, Predictor, Stream
 from netdsl.runtime.runners import Pool
 from netdsl.runtime.scoring import Scorer
@@ -155,7 +156,7 @@ class Machine:
         data = Dataset(self.wiring, examples)
         if not data.traits.targets or not data.scored:
             raise DataError("there are no targets to measure a loss against", help="give at least one example a target")
-        key = data.traits, data.count, loss, with_gradient
+        key = data.traits, data.count if with_gradient else measured_at_once(data.count), loss, with_gradient
         with self._pool.lend(key, lambda: Scorer(self, data, loss, with_gradient)) as scorer:
             return scorer(data)
 

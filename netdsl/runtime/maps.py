@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 from netdsl.errors import SpecError, suggest
 from netdsl.formula import call, leaf, where
 from netdsl.graph.wiring import Full, Layer, Shape
-from netdsl.ir import Block, Buffer, put
+from netdsl.ir import HALT, Block, Buffer, put
 from netdsl.plan import Field, Weights
 from netdsl.plan.arrays import Arrays
 from netdsl.plan.maps import lattice_points, maps_of
 from netdsl.runtime.dataset import Dataset
-from netdsl.runtime.interrupts import halt_flag, run_interruptibly
+from netdsl.runtime.interrupts import run_interruptibly
 from netdsl.runtime.passes import Measure
 
 if TYPE_CHECKING:
@@ -113,7 +113,7 @@ def centres(machine: Machine, layer: Layer) -> Array:
 
 def ranking(machine: Machine, examples: Examples, layer: Layer) -> tuple[Array, Array, Array]:
     """For each row: a competitive layer's winner, its runner-up, and the winner's net input."""
-    data, weights, halt = Dataset(machine.wiring, examples, targets=False), Weights(machine.wiring), halt_flag()
+    data, weights = Dataset(machine.wiring, examples, targets=False), Weights(machine.wiring)
     measure, body = Measure(machine, weights, data, machine.draw()), Block()
     forward, feed, contest = measure.forward, measure.feed, str(layer.activation)
     arrays, net = Arrays(forward.frame, body, layer.name), leaf(forward.nets[layer.name])
@@ -125,10 +125,10 @@ def ranking(machine: Machine, examples: Examples, layer: Layer) -> tuple[Array, 
     for column, terms in enumerate((first * unit, second * unit, where(first, net, 0.0))):
         total = arrays.elementwise(call("sum", terms))
         body.append(put(results[where(feed.present, feed.row, spare), column], arrays.at(total, arrays.grid(total))))
-    kernel = machine.load(measure.over_all(body, halt[()]))
+    kernel = machine.load(measure.over_all(body, HALT))
     machine.pack(kernel, weights)
     data.bind(kernel)
     kernel[results] = np.zeros((data.rows + 1, 3), machine.dtype)
-    run_interruptibly(kernel, halt, machine.seconds_for(data.rows))
+    run_interruptibly(kernel, machine.seconds_for(data.rows))
     winners, runners_up, nets = kernel[results][:-1].T
     return winners.astype(int), runners_up.astype(int), nets

@@ -29,6 +29,11 @@ def tile_rows(wiring: Wiring, count: int, steps: int = 1) -> int:
     return max(1, count) if tiles <= 1 else min(most, -(-count // (tiles * 16)) * 16)
 
 
+def measured_at_once(count: int) -> int:
+    """Few sizes of tile, so that the parts of a table share one compiled program."""
+    return 1 if count == 1 else 8 if count <= 8 else 64
+
+
 class Measure:
     """A pass that changes no weight."""
 
@@ -43,7 +48,7 @@ class Measure:
     ) -> None:
         traits = data.traits
         steps = max(1, min(traits.longest, RUN))
-        rows = tile_rows(machine.wiring, 1 << (min(data.count, 64) - 1).bit_length(), steps)
+        rows = tile_rows(machine.wiring, measured_at_once(data.count), steps)
         self.data, self.forward = data, machine.forward(weights, rows, steps, uneven=traits.uneven, forcing=forcing)
         self.feed = Feed(self.forward, data.source, draw, noise=noise)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,9 +14,10 @@ from numpy.typing import NDArray
 from netdsl.errors import DataError, warn
 from netdsl.formula import Expr, call, equal, lift, where
 from netdsl.graph.wiring import Layer
-from netdsl.ir import Block, Buffer, Statement, add, axis, put, when
+from netdsl.ir import HALT, Block, Buffer, Statement, add, axis, put, when
 from netdsl.plan import Feed, Forward, Source, Traits
 from netdsl.runtime.dataset import Dataset
+from netdsl.runtime.interrupts import run_interruptibly
 from netdsl.runtime.limits import require_memory
 from netdsl.runtime.passes import RUN, tile_rows
 from netdsl.runtime.runners import Runner
@@ -52,7 +54,7 @@ class Predictor(Runner):
         row = where(feed.present, feed.row, self.spare[()]) if sequences else feed.place
         body = [*_fed_back(forward, feedback), *forward.body, *_joined(forward, layers, self.outputs, row)]
         body += [add(self.restless[()], feed.present * each.restless) for each in forward.settlings]
-        self.load(feed.tiles(0, self.source.count[()], body, stop=self.halt[()]))
+        self.load(feed.tiles(0, self.source.count[()], body, stop=HALT))
 
     def __call__(self, data: Dataset, off: Mapping[str, NDArray[Any]]) -> NDArray[Any]:
         machine, kernel = self.machine, self.kernel
@@ -91,6 +93,8 @@ class Stream(Runner):
         self._inputs, self._outputs = self.kernel[inputs], self.kernel[outputs][0, :]
         self._is_random, self._shape = machine.is_random, inputs.shape
         self._control, self._run = self.kernel[control].data, self.kernel.runner()
+        if (seconds := machine.seconds_for(1)) > 1:
+            self._run = partial(run_interruptibly, self.kernel, seconds)
 
     def reset(self) -> None:
         self._control[0] = 1

@@ -10,7 +10,7 @@ from netdsl.errors import Error
 from netdsl.ir import Block
 from netdsl.plan import Weights
 from netdsl.runtime.dataset import Dataset
-from netdsl.runtime.interrupts import halt_flag, run_interruptibly
+from netdsl.runtime.interrupts import run_interruptibly
 
 if TYPE_CHECKING:
     from netdsl.plan import Source
@@ -23,7 +23,7 @@ class Runner:
     """A kernel with its own copy of the weights. A subclass writes its program and then calls `load`."""
 
     def __init__(self, machine: Machine) -> None:
-        self.machine, self.weights, self.halt, self.version = machine, Weights(machine.wiring), halt_flag(), -1
+        self.machine, self.weights, self.version = machine, Weights(machine.wiring), -1
 
     def load(self, block: Block) -> None:
         self.kernel = self.machine.load(block)
@@ -39,7 +39,7 @@ class Runner:
             self.refresh()
         data.bind(self.kernel, source)
         try:
-            run_interruptibly(self.kernel, self.halt, self.machine.seconds_for(data.rows))
+            run_interruptibly(self.kernel, self.machine.seconds_for(data.rows))
         finally:
             self.kernel.unbind()  # a kernel in the pool must not keep the user's arrays alive
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from netdsl.formula import Expr
 from netdsl.graph.wiring import Tensor
-from netdsl.ir import Block, Buffer, put
+from netdsl.ir import HALT, Block, Buffer, put
 from netdsl.runtime.dataset import Dataset
 from netdsl.runtime.passes import Learning, Measure
 from netdsl.runtime.runners import Runner
@@ -19,15 +19,15 @@ if TYPE_CHECKING:
 
 
 class Scorer(Runner):
-    """Serves any examples of the same number and traits as those that it was made for."""
+    """Serves any examples with the traits of those that it was made for; for a gradient, as many of them too."""
 
     def __init__(self, machine: Machine, data: Dataset, loss: Expr | None, with_gradient: bool) -> None:
         super().__init__(machine)
         self.source, self.loss, self.draw = data.source, Buffer("loss"), Buffer("draw", integer=True)
-        weights, result, draw, stop = self.weights, self.loss[()], self.draw[()], self.halt[()]
+        weights, result, draw = self.weights, self.loss[()], self.draw[()]
         self.means = {t: buffer.like("gradient") for t, buffer in weights.items() if with_gradient and not t.frozen}
         if not with_gradient:
-            self.load(Measure(machine, weights, data, draw).mean_loss(result, loss, stop))
+            self.load(Measure(machine, weights, data, draw).mean_loss(result, loss, HALT))
             return
         learning = Learning(machine, weights, data, self.means, options={"loss": loss}, draw=draw)
 
@@ -35,7 +35,7 @@ class Scorer(Runner):
             at = self.means[tensor].axes()
             return [put(self.means[tensor][at], learning.mean(tensor, at))]
 
-        self.load(learning.epoch(keep, result, stop=stop))
+        self.load(learning.epoch(keep, result, stop=HALT))
 
     def __call__(self, data: Dataset) -> tuple[float, NDArray[Any]]:
         self.kernel[self.draw] = self.machine.draw()

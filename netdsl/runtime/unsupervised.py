@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from netdsl.ir import Buffer
+from netdsl.ir import HALT, Buffer
 from netdsl.plan import Weights
 from netdsl.plan.maps import maps_of
 from netdsl.runtime.dataset import Dataset
 from netdsl.runtime.holding import Held, recalling
-from netdsl.runtime.interrupts import halt_flag, run_interruptibly
+from netdsl.runtime.interrupts import run_interruptibly
 from netdsl.runtime.maps import survey
 
 if TYPE_CHECKING:
@@ -40,11 +40,11 @@ def _is_ordered(wiring: Wiring, name: str) -> bool:
 
 
 def _recall(machine: Machine, examples: Examples) -> dict[str, float]:
-    data, weights, halt = Dataset(machine.wiring, examples, targets=False), Weights(machine.wiring), halt_flag()
+    data, weights = Dataset(machine.wiring, examples, targets=False), Weights(machine.wiring)
     error, stable = Buffer("error"), Buffer("stable")
-    kernel = machine.load(Held(machine, weights, data, min(data.count, 64)).means(error[()], stable[()], halt[()]))
+    kernel = machine.load(Held(machine, weights, data, min(data.count, 64)).means(error[()], stable[()], HALT))
     machine.pack(kernel, weights)
     data.bind(kernel)
-    run_interruptibly(kernel, halt, machine.seconds_for(data.rows))
+    run_interruptibly(kernel, machine.seconds_for(data.rows))
     found = {"reconstruction_error": float(kernel[error])}
     return found if machine.is_random else found | {"stable": float(kernel[stable])}

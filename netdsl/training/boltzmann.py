@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from netdsl.formula import call, name, where
 from netdsl.graph.wiring import Settle
-from netdsl.ir import Block, Buffer, add, axis, fill, loop, put
+from netdsl.ir import HALT, Block, Buffer, add, axis, fill, loop, put
 from netdsl.plan import Field
 from netdsl.plan.losses import tensors_of
 from netdsl.plan.rules import Rules
@@ -120,9 +120,9 @@ def _epoch(group: Settle, job: Job) -> Block:
         step.append(put(weight, weight + change))
 
     rows, shuffled = data.source.count[()], options.get("shuffle", True) and batch < data.count
-    number = axis(max(1, 1024 // batch), where(job.halt[()], 0, call("quotient", rows + (batch - 1), batch)))
+    number = axis(max(1, 1024 // batch), where(HALT, 0, call("quotient", rows + (batch - 1), batch)))
     end = call("min", rows, (number + 1) * batch)
-    tiles = held.feed.tiles(number * batch, end, body, job.order if shuffled else None, job.halt[()], batch)
+    tiles = held.feed.tiles(number * batch, end, body, job.order if shuffled else None, HALT, batch)
     clear = [put(counted, 0.0), *(fill(buffer, 0.0) for buffer in rules.changes.values())]
     return [
         *(job.shuffle() if shuffled else []),

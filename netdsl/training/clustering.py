@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from netdsl.backends import Kernel
 from netdsl.formula import call, equal, leaf, where
 from netdsl.graph.wiring import Full, Layer, Link, Tensor
-from netdsl.ir import Block, Buffer, Callback, add, axis, fill, put, raise_to, when
+from netdsl.ir import HALT, Block, Buffer, Callback, add, axis, fill, put, raise_to, when
 from netdsl.plan.arrays import Arrays
 from netdsl.plan.links import Linker
 from netdsl.plan.maps import Quantisation, distance_links
@@ -88,8 +88,8 @@ def _epoch(clusters: Clusters, job: Job) -> Block:
     return [
         *when(equal(job.epoch, 0), [Callback(partial(_seed, clusters, job))]),
         *clear,
-        *measure.over_all(body, job.halt[()]),
-        *when(equal(job.halt[()], 0), [*update, put(job.finished, equal(moved, 0.0))]),
+        *measure.over_all(body, HALT),
+        *when(equal(HALT, 0), [*update, put(job.finished, equal(moved, 0.0))]),
     ]
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from netdsl.formula import call, equal, where
-from netdsl.ir import Block, Buffer, add, axis, loop, put, when
+from netdsl.ir import HALT, Block, Buffer, add, axis, loop, put, when
 from netdsl.training.epochs import Epochs
 from netdsl.training.flat import Flat, Point
 from netdsl.training.history import History
@@ -51,6 +51,6 @@ def _damped_step(job: Job) -> Block:
         put(job.loss, here.loss),
         put(growth, 2.0),
         put(fell, 0.0),
-        *loop(axis(2, where(fell + job.halt[()], 0, TRIES)), attempt),
+        *loop(axis(2, where(fell + HALT, 0, TRIES)), attempt),
         *when(equal(fell, 0.0), failure),
     ]

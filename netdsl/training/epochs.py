@@ -178,7 +178,7 @@ class Epochs:
         kernel[stopping.tolerance] = self.tolerances[len(self.now["met"])] if self.tolerances.size else 0
         # A Python loss hears Ctrl-C by itself, and may need the caller's thread.
         seconds = 0 if self.task.has_python_loss else count * self.seconds_each
-        run_interruptibly(kernel, self.job.halt, seconds, self._tell)
+        run_interruptibly(kernel, seconds, self._tell)
         ran = int(kernel[self.job.done.value]) - len(self.now["curves"])
         self.seconds_each = (time.perf_counter() - started + 1e-9) / max(1, ran)
         return kernel[stopping.curves][:ran]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from netdsl.backends import Kernel
 from netdsl.formula import Expr, Value
 from netdsl.graph.wiring import Tensor
-from netdsl.ir import Block, Buffer, Callback, add, axis, lookup, put
+from netdsl.ir import HALT, Block, Buffer, Callback, add, axis, lookup, put
 from netdsl.runtime.passes import Measure
 from netdsl.runtime.vector import Vector
 from netdsl.training.job import Job
@@ -111,7 +111,7 @@ class Point:
         if job.task.has_python_loss:
             return self.valued([Callback(self._ask_python)])
         measure = Measure(job.machine, job.weights, job.scored, job.draw, job.noise, job.forcing)
-        return self.valued(measure.mean_loss(self.loss, job.options.get("loss"), job.halt[()]))
+        return self.valued(measure.mean_loss(self.loss, job.options.get("loss"), HALT))
 
     def differentiated(self) -> Block:
         flat, job = self.flat, self.flat.job
@@ -122,7 +122,7 @@ class Point:
             at, place = flat.elements(tensor)
             return [put(self.gradient[place], learning.mean(tensor, at))]
 
-        block = self.valued(learning.epoch(keep, self.loss, stop=job.halt[()]))
+        block = self.valued(learning.epoch(keep, self.loss, stop=HALT))
         return [*block, add(self.gradient[p], flat.decay(p) * self.x[p])]
 
     def _ask_python(self, kernel: Kernel) -> None:

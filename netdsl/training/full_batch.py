@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from netdsl.formula import Expr, call, equal, where
-from netdsl.ir import Block, Buffer, add, axis, fill, loop, put, when
+from netdsl.ir import HALT, Block, Buffer, add, axis, fill, loop, put, when
 from netdsl.training.epochs import by_epochs
 from netdsl.training.flat import Flat, Point
 from netdsl.training.job import Job
@@ -83,7 +83,7 @@ def _search(job: Job, here: Point, trial: Point, direction: Buffer) -> Block:
         put(length, where(long < math.inf, 0.5 * (short + long), 2.0 * length)),
     ]
     start = [put(length, 1.0), put(short, 0.0), put(long, math.inf), put(found, 0.0)]
-    tries = axis(2, where(found + job.halt[()], 0, TRIES))
+    tries = axis(2, where(found + HALT, 0, TRIES))
     return [*start, *_dot(slope, here.gradient[p] * direction[p]), *loop(tries, attempt)]
 
 

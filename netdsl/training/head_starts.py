@@ -62,7 +62,7 @@ class HeadStarts:
         while going.any():
             wide[stopping.asked][:] = np.minimum(count, most - done) * going
             before, started = done.copy(), time.perf_counter()
-            run_interruptibly(self.kernel, epochs.job.halt, count * seconds_each, tick)
+            run_interruptibly(self.kernel, count * seconds_each, tick)
             seconds_each = (time.perf_counter() - started + 1e-9) / count
             count = int(max(1, min(EPOCHS_AT_ONCE, 32 * count, 0.1 / seconds_each)))
             for lane, curve in enumerate(self.curves):

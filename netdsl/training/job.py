@@ -9,11 +9,10 @@ from typing import Any
 from netdsl.backends import Kernel
 from netdsl.formula import Expr, call, const, equal, substitute
 from netdsl.graph.wiring import Tensor
-from netdsl.ir import Block, Buffer, axis, copy, loop, put
+from netdsl.ir import HALT, Block, Buffer, axis, copy, loop, put
 from netdsl.plan import Weights
 from netdsl.plan.feeding import Noise
 from netdsl.runtime import Dataset
-from netdsl.runtime.interrupts import halt_flag
 from netdsl.runtime.passes import Learning, Measure
 from netdsl.training.noise import Disturbance
 from netdsl.training.task import Task
@@ -42,7 +41,7 @@ class Job:
         self.done = self.local("done", integer=True)[()]  # the epochs of this run so far
         self.finished = self.local("finished", integer=True)[()]  # a method sets it when more epochs cannot help
         self.ending = "More epochs could not lower the loss"  # and this is what the user is then told
-        self.halt, self.backoff = halt_flag(), Buffer("backoff", initial=1.0)
+        self.backoff = Buffer("backoff", initial=1.0)
         self.seed = Buffer("seed", integer=True)
         self.epoch = self.state("epoch", integer=True)[()]  # counted over all fits, so that random draws go on
         self.draw = call("mix", call("mix", self.seed[()], 0), self.epoch)  # the key of this epoch's random numbers
@@ -148,7 +147,7 @@ class Job:
             return step(tensor, at, mean + decay * weight)
 
         shuffled = self.options.get("shuffle", True) and learning.batch < self.data.count
-        epoch = learning.epoch(move, self.loss, before, self.order if shuffled else None, self.halt[()])
+        epoch = learning.epoch(move, self.loss, before, self.order if shuffled else None, HALT)
         return self._averaged((self.shuffle() if shuffled else []) + epoch, by_gradient)
 
     def _averaged(self, epoch: Block, tensors: Collection[Tensor]) -> Block:

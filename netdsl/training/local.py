@@ -8,7 +8,7 @@ import numpy as np
 
 from netdsl.formula import call
 from netdsl.graph.wiring import Tensor
-from netdsl.ir import Block, add, copy, put
+from netdsl.ir import HALT, Block, add, copy, put
 from netdsl.plan.losses import tensors_of
 from netdsl.plan.maps import maps_of
 from netdsl.runtime import unsupervised
@@ -85,13 +85,13 @@ def _epoch(job: Job) -> Block:
         return [put(weight, weight + change * (rate * tensor.rate))]
 
     shuffled = job.options.get("shuffle", True) and learning.batch < job.data.count
-    epoch = learning.epoch(move, job.loss, None, job.order if shuffled else None, job.halt[()])
+    epoch = learning.epoch(move, job.loss, None, job.order if shuffled else None, HALT)
     epoch = (job.shuffle() if shuffled else []) + epoch
     if learning.loss:
         return epoch
     if recalling(job.machine.wiring):
         held = Held(job.machine, weights, job.data, min(job.data.count, 64), job.draw)
-        return epoch + held.means(job.loss, stop=job.halt[()])
+        return epoch + held.means(job.loss, stop=HALT)
     # With nothing to aim at, the loss is how far the weights moved, which falls as they converge.
     job.notes.append(lambda kernel: f"In the last epoch the weights moved by {float(kernel[job.loss.value]):.4g}.")
     before = {weights[tensor]: weights[tensor].like("before", scratch=True) for tensor in job.tensors}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from netdsl.formula import Expr, call, equal, where
-from netdsl.ir import Block, Buffer, add, axis, fill, loop, put, table, when
+from netdsl.ir import HALT, Block, Buffer, add, axis, fill, loop, put, table, when
 from netdsl.training.epochs import Epochs, by_epochs
 from netdsl.training.flat import Flat, Point
 from netdsl.training.history import History
@@ -153,7 +153,7 @@ def exhaustive(task: Task) -> History:
             *when(kept, best.become(trial)),
             add(tried[()], 1),
         ]
-        turns = axis(at_once, where(job.halt[()] + (tried[()] >= settings), 0, at_once))
+        turns = axis(at_once, where(HALT + (tried[()] >= settings), 0, at_once))
         ending = [put(job.loss, best.loss), put(job.finished, tried[()] >= settings)]
         return [*loop(turns, trying), *ending, *flat.scatter(best.x)]
 

@@ -10,7 +10,7 @@ import numpy as np
 from netdsl.formula import Expr, const
 from netdsl.formula.evaluate import evaluate
 from netdsl.graph.wiring import Layer, Tensor
-from netdsl.ir import Block, axis, loop, put
+from netdsl.ir import HALT, Block, axis, loop, put
 from netdsl.plan import Feed, require_differentiable
 from netdsl.plan.jacobian import Jacobian
 from netdsl.plan.losses import loss_of, tensors_of
@@ -58,7 +58,7 @@ class Errors:
             unit = const(0) if self.first_unit else axis(jacobian.units)
             step = axis(forward.steps, forward.length[()]) if jacobian.stepwise else const(0)
             body += loop(unit, loop(step, jacobian.rows(unit, step) + use()))
-        passing = self.feed.tiles(0, source.count[()], body, stop=self.job.halt[()])
+        passing = self.feed.tiles(0, source.count[()], body, stop=HALT)
         return [put(result, 0.0), *passing, put(result, result / source.scored[()])]
 
 

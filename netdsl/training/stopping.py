@@ -8,7 +8,7 @@ import numpy as np
 
 from netdsl.backends import Kernel
 from netdsl.formula import Expr, call, const, equal, where
-from netdsl.ir import Block, Buffer, add, axis, copy, loop, put, when
+from netdsl.ir import HALT, Block, Buffer, add, axis, copy, loop, put, when
 from netdsl.training.history import History
 from netdsl.training.job import Job
 
@@ -39,8 +39,8 @@ class Stopping:
         self.epochs = Buffer("epochs", integer=True, initial=options["epochs"])[()]
 
         self.stop = Buffer("stop", integer=True)
-        stop, halt = self.stop[()], job.halt[()]
-        turn = axis(64, where(stop + halt, 0, self.asked[()]))
+        stop = self.stop[()]
+        turn = axis(64, where(stop + HALT, 0, self.asked[()]))
         after: Block = [put(self.curves[turn, 0], job.loss), add(job.done, 1), add(job.epoch, 1)]
         reasons = 1.0 - (abs(job.loss) < math.inf) + job.finished + sum(flag[()] for flag in self.early.values())
         if self.monitors or "check_every" in options:
@@ -49,7 +49,7 @@ class Stopping:
             after += self._worst_error()
             reasons += self.worst[()] <= self.tolerance[()]
         progress = put(job.progress, job.done / call("max", 1.0, self.epochs - 1.0))
-        body = [progress, *job.preamble, *epoch, *when(equal(halt, 0), [*after, put(stop, reasons)])]
+        body = [progress, *job.preamble, *epoch, *when(equal(HALT, 0), [*after, put(stop, reasons)])]
         self.program = [put(stop, 0), *loop(turn, body)]
 
     def _worst_error(self) -> Block:
@@ -63,7 +63,7 @@ class Stopping:
         job, options, score, least = self.job, self.job.options, self.score[()], self.least[()]
         block: Block = [put(score, job.loss)]
         if not job.task.has_python_loss and (data := job.validation or job.data).traits.targets:
-            block = job.measure(data).mean_loss(score, options.get("loss"), job.halt[()])
+            block = job.measure(data).mean_loss(score, options.get("loss"), HALT)
         improved = Buffer("improved")[()]
         better: Block = [put(least, score), put(self.best_epoch[()], job.done)]
         better += [copy(buffer, job.weights[tensor]) for tensor, buffer in self.best.items()]

@@ -176,3 +176,14 @@ def test_a_deep_chain_is_cut_into_functions_and_matches_the_reference():
         model.fit(X, X[:, :1], "adam", epochs=2, batch=2)
         trained.append(model.parameters)
     np.testing.assert_allclose(*trained, atol=1e-8)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize("inputs", ["[1.0, 1.0]", "[[1.0, 1.0]] * 3"])
+def test_ctrl_c_stops_settling_that_would_never_end(inputs):
+    spec = "network n {\n visible v[2]: sign\n v <-> v: weights=-1\n settle v: update=sync, steps=2e9\n}"
+    code = (
+        f"import netdsl, os, threading; model = netdsl.Model(netdsl.parse({spec!r}))\n"
+        f"threading.Timer(1.5, os.kill, (os.getpid(), 2)).start(); [model.predict({inputs}) for _ in range(99)]"
+    )
+    assert b"KeyboardInterrupt" in subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=8).stderr

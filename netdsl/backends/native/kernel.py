@@ -35,7 +35,8 @@ class NativeKernel(Kernel):
                 strides = [stride * kind.itemsize for stride in place.strides]
                 self.arrays[buffer] = np.ndarray(buffer.shape, kind, self.memory, place.offset, strides)
                 if not isinstance(buffer.initial, int) or buffer.initial:
-                    self.arrays[buffer][...] = buffer.initial
+                    with np.errstate(over="ignore"):
+                        self.arrays[buffer][...] = buffer.initial
 
     def bind(self, buffer: Buffer, array: NDArray[Any]) -> None:
         super().bind(buffer, array)

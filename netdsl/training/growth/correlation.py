@@ -16,10 +16,10 @@ from numpy.typing import NDArray
 from netdsl.formula import Expr, equal, where
 from netdsl.graph import Network
 from netdsl.graph.declarations import LayerSpec
-from netdsl.ir import Block, Buffer, add, axis, fill, loop, put, raise_to, when
+from netdsl.ir import HALT, Block, Buffer, add, axis, fill, loop, put, raise_to, when
 from netdsl.plan import Backward, Loss, Weights, require_differentiable
 from netdsl.runtime import Machine
-from netdsl.runtime.interrupts import OPERATIONS_PER_SECOND, halt_flag, run_interruptibly
+from netdsl.runtime.interrupts import OPERATIONS_PER_SECOND, run_interruptibly
 from netdsl.syntax import Call
 from netdsl.training.gradient import resilient_step
 from netdsl.training.growth.edits import put_link
@@ -78,7 +78,7 @@ class Phases:
         self.features, self.used = Buffer("features", (len(targets), room)), Buffer("used", integer=True)
         self.outputs, self.pool = (Units(task, spec, self.features, self.used[()]) for spec in (output, pool))
         self.phase, self.epochs, self.ran = (Buffer(name, integer=True) for name in ("phase", "epochs", "ran"))
-        self.halt, self.worst = halt_flag(), Buffer("worst")
+        self.worst = Buffer("worst")
         self.curves = Buffer("curves", (0, 2), external=True)
         self.free = self.outputs.weights.like("free")
         self.residuals, self.scores = Buffer("residuals", targets.shape), Buffer("scores", (self.pool.size,))
@@ -86,7 +86,7 @@ class Phases:
         self._given: dict[Buffer, Array] = {}
         self._stop, self._waited = (Buffer(name, integer=True)[()] for name in ("stop", "waited"))
         self._score, self._mark = Buffer("score")[()], Buffer("mark")[()]
-        self._turn = axis(256, where(self._stop + self.halt[()], 0, self.epochs[()] + 1))
+        self._turn = axis(256, where(self._stop + HALT, 0, self.epochs[()] + 1))
         start: Block = [put(self._stop, 0), put(self._waited, 0), put(self._mark, math.inf)]
         phases = when(equal(self.phase[()], 0), self._outputs(held)) + when(self.phase[()], self._candidates())
         self.kernel = task.machine.load(start + loop(self._turn, phases))
@@ -117,7 +117,7 @@ class Phases:
         kernel, used = self.kernel, weights.shape[1]
         kernel[self.phase], kernel[self.epochs], kernel[self.used] = units is self.pool, epochs, used
         kernel[units.weights][:, :used], kernel[units.steps], kernel[units.signs] = weights, -1, 0
-        run_interruptibly(kernel, self.halt, epochs * len(self.targets) * weights.size / OPERATIONS_PER_SECOND)
+        run_interruptibly(kernel, epochs * len(self.targets) * weights.size / OPERATIONS_PER_SECOND)
         return kernel[units.weights][:, :used].copy()
 
     def _unless_done(self, step: Block, done: Expr | float = 0.0) -> Block:

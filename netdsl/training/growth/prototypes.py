@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl.formula import Expr, call, where
-from netdsl.ir import Block, Buffer, add, axis, loop, put, when
-from netdsl.runtime.interrupts import OPERATIONS_PER_SECOND, halt_flag, run_interruptibly
+from netdsl.ir import HALT, Block, Buffer, add, axis, loop, put, when
+from netdsl.runtime.interrupts import OPERATIONS_PER_SECOND, run_interruptibly
 from netdsl.runtime.limits import require_memory
 from netdsl.training.growth.needs import counted
 from netdsl.training.history import History
@@ -32,8 +32,7 @@ class Prototypes:
         self._count, self._limit = Buffer("count", integer=True), Buffer("limit", integer=True)
         self._order = Buffer("order", (0,), integer=True, external=True)
         self._changes, self._turned_away = Buffer("changes", integer=True), Buffer("turned_away", integer=True)
-        self._halt = halt_flag()
-        self._turn = axis(1024, where(self._halt[()], 0, Buffer("rows", integer=True, initial=self.rows)[()]))
+        self._turn = axis(1024, where(HALT, 0, Buffer("rows", integer=True, initial=self.rows)[()]))
         self.count, self.input = self._count[()], axis(self.width)
         self.each = axis(4, call("quotient", self.count + (LANES - 1), LANES)), axis(LANES)
         self.number = self.each[0] * LANES + self.each[1]
@@ -93,7 +92,7 @@ class Prototypes:
                     kernel[buffer] = _in_blocks(known.get(buffer, np.empty(0)), most, machine.dtype)
                 kernel[self._order] = random.permutation(self.rows) if options["shuffle"] else np.arange(self.rows)
                 try:
-                    run_interruptibly(kernel, self._halt, self.rows * most * self.width / OPERATIONS_PER_SECOND)
+                    run_interruptibly(kernel, self.rows * most * self.width / OPERATIONS_PER_SECOND)
                 finally:
                     count = int(kernel[self._count])
                     known = {b: np.moveaxis(kernel[b], -1, 1).reshape(-1, *b.shape[1:-1])[:count] for b in known}

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from netdsl.data import Examples
 from netdsl.graph import unit_pairs
 from netdsl.graph.wiring import Layer, Tensor, Wiring
-from netdsl.ir import Block, Buffer, add
+from netdsl.ir import HALT, Block, Buffer, add
 from netdsl.plan import Weights
 from netdsl.runtime import Dataset, Machine
-from netdsl.runtime.interrupts import halt_flag, run_interruptibly
+from netdsl.runtime.interrupts import run_interruptibly
 from netdsl.runtime.passes import Learning
 from netdsl.training.growth.edits import put_layer
 
@@ -33,7 +33,7 @@ def of_weights(machine: Machine, examples: Examples, tensors: Sequence[Tensor]) 
     twin = Machine(network, machine.seed, machine.dtype.name, machine.engine)
     by_key = {tensor.key: tensor for tensor in twin.wiring.tensors}
     tensors, weights, outputs = [by_key[tensor.key] for tensor in tensors], Weights(twin.wiring), twin.predict(examples)
-    data, halt = Dataset(twin.wiring, Examples(examples.inputs, outputs, examples.lengths)), halt_flag()
+    data = Dataset(twin.wiring, Examples(examples.inputs, outputs, examples.lengths))
     learning = Learning(twin, weights, data, tensors, batch=1, options={"loss": twin.wiring.losses["sse"]})
     sums = {tensor: weights[tensor].like("curvature") for tensor in tensors}
 
@@ -42,13 +42,13 @@ def of_weights(machine: Machine, examples: Examples, tensors: Sequence[Tensor]) 
         slope = learning.mean(tensor, at)
         return [add(sums[tensor][at], slope * slope)]
 
-    kernel = twin.load(learning.epoch(gather, Buffer("loss", scratch=True)[()], stop=halt[()]))
+    kernel = twin.load(learning.epoch(gather, Buffer("loss", scratch=True)[()], stop=HALT))
     twin.pack(kernel, weights)
     data.bind(kernel)
     signs = np.random.default_rng(machine.seed).choice([-1, 1], outputs.shape)
     for probe in range(min(PROBES, outputs.shape[1])):
         kernel[data.source.targets] = outputs + signs * (np.arange(outputs.shape[1]) % PROBES == probe)
-        run_interruptibly(kernel, halt, 3 * twin.seconds_for(data.rows))
+        run_interruptibly(kernel, 3 * twin.seconds_for(data.rows))
     return [0.5 * twin.read(tensor) ** 2 * kernel[sums[tensor]] / data.count for tensor in tensors]
 
 
