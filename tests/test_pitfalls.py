@@ -158,6 +158,13 @@ def test_what_is_no_array_of_real_numbers_is_refused_at_every_door(wrong, link):
             call(wrong)
 
 
+def test_a_value_that_scaling_takes_out_of_range_is_refused():
+    net = model("network n = 1-1;column a: role=input, layer=x, scale=1e-30", "numpy")
+    for call in net.predict, net.stream().step:
+        with pytest.raises(netdsl.DataError, match="too large for float32"):
+            call([1e30])
+
+
 def test_a_network_with_no_inputs_learns_the_mean(engine):
     net, nothing = model("hidden h;output y[2];h -> y", engine), np.zeros((4, 0))
     net.fit(nothing, [[1, 0], [0, 0], [0, 1], [0, 1]], "lbfgs")

@@ -33,7 +33,7 @@ def from_arrays(X: Any, Y: Any, wiring: Wiring, dtype: DTypeLike = "float32") ->
     if Y is not None and not all(map(math.prod, leads)):
         raise DataError("`X` has no rows, or an empty sequence", help="give at least one example")
     inputs = _joined([x.reshape(math.prod(lead), width) for x, lead in zip(pieces, leads, strict=True)], dtype)
-    _check_finite(inputs, "X", nan=bool(wiring.settles))
+    check_finite(inputs, "X", nan=bool(wiring.settles))
 
     targets = None
     if Y is not None:
@@ -41,7 +41,7 @@ def from_arrays(X: Any, Y: Any, wiring: Wiring, dtype: DTypeLike = "float32") ->
             raise DataError(f"`Y` must have an entry for each of the {len(X)} sequences of `X`")
         given = zip(Y if uneven else [Y], leads, strict=True)
         targets = _joined([_targets(_numbers(y, "Y"), lead, outputs, uneven) for y, lead in given], dtype)
-        _check_finite(targets, "Y", nan=True)
+        check_finite(targets, "Y", nan=True)
         check_reach(targets, outputs)
 
     if uneven:
@@ -166,7 +166,7 @@ def _joined(pieces: list[NDArray[Any]], dtype: DTypeLike) -> NDArray[Any]:
         return np.require(pieces[0] if len(pieces) == 1 else np.concatenate(pieces), dtype, ["C", "A"])
 
 
-def _check_finite(values: NDArray[Any], name: str, nan: bool) -> None:
+def check_finite(values: NDArray[Any], name: str, nan: bool) -> None:
     if math.isfinite(np.vdot(values, values)):  # one quick pass, with no array made
         return
     if (wrong := np.isinf(values) if nan else ~np.isfinite(values)).any():

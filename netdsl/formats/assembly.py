@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl.errors import SpecError, warn
+from netdsl.formats.stored import Stored
 from netdsl.graph import Network
 from netdsl.graph.wiring import Role
 from netdsl.syntax import Call
@@ -70,6 +71,20 @@ class _Layer:
     def shape(self) -> tuple[int, ...]:
         size, channels = len(self.units), self.units[0].channels
         return (size // channels, channels) if 0 < channels < size and not size % channels else (size,)
+
+
+def refusing_overflow(read: Callable[[bytes, str], Stored]) -> Callable[[bytes, str], Stored]:
+    """For a reader that multiplies or divides a file's numbers, which may overflow though each of them is finite."""
+
+    def guarded(content: bytes, name: str) -> Stored:
+        try:
+            with np.errstate(over="raise"):
+                return read(content, name)
+        except FloatingPointError:
+            remedy = "look for a damaged weight, steepness or scale, or for a run that diverged"
+            raise SpecError(f"the numbers in `{name}` are too large to compute with", help=remedy) from None
+
+    return guarded
 
 
 def assemble(network: Network, units: Sequence[Unit], links: Links, resets: bool = False) -> Network:

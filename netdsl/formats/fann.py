@@ -12,7 +12,7 @@ from netdsl import files
 from netdsl.data.table import pattern_names
 from netdsl.data.words import Lines, Words
 from netdsl.errors import Error, SpecError
-from netdsl.formats.assembly import Array, Links, Unit, assemble, define
+from netdsl.formats.assembly import Array, Links, Unit, assemble, define, refusing_overflow
 from netdsl.formats.stored import Stored
 from netdsl.graph import Network
 
@@ -64,6 +64,7 @@ ACTIVATIONS = {
 FIXED = {0: 0, 1: 1, 2: 2, 3: 4, 4: 4, 5: 6, 6: 6, 12: 12, 13: 13}
 
 
+@refusing_overflow
 def read(content: bytes, name: str) -> Stored:
     file = _File(files.decode(content, name), name)
     neurons, links = file.neurons(), file.links()

@@ -11,7 +11,7 @@ import numpy as np
 
 from netdsl import files
 from netdsl.errors import Error
-from netdsl.formats.assembly import Array, Links, Unit, assemble, define
+from netdsl.formats.assembly import Array, Links, Unit, assemble, define, refusing_overflow
 from netdsl.formats.snns_file import File, Record
 from netdsl.formats.stored import Stored
 from netdsl.graph import Network
@@ -86,6 +86,7 @@ ROLES |= {"s": "hidden", **{f"s{status}": role for status, role in ROLES.items()
 MOST_LINKS = 50_000_000  # once each time-delay unit has its copy
 
 
+@refusing_overflow
 def read(content: bytes, name: str) -> Stored:
     file = File(files.decode(content, name), name)
     records = file.records()

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from netdsl import data
+from netdsl.data.arrays import check_finite
 
 if TYPE_CHECKING:
     from netdsl.data.examples import Examples, Restore
@@ -43,10 +44,15 @@ class Scaling:
             unbounded = {layer.name: replace(layer, activation="linear") for layer in wiring.outputs}
             wiring = replace(wiring, layers=wiring.layers | unbounded)
         raw, restore = data.from_arrays(X, Y, wiring, "float64")
-        inputs = ((raw.inputs - self.input_centres) / self.input_scales).astype(machine.dtype)
-        targets = raw.targets
-        if targets is not None:
-            targets = ((targets - self.output_centres) / self.output_scales).astype(machine.dtype)
+
+        def scaled(values: NDArray[Any], centres: NDArray[Any], scales: NDArray[Any], name: str) -> NDArray[Any]:
+            with np.errstate(over="ignore"):
+                units = np.asarray((values - centres) / scales, machine.dtype)
+            check_finite(units, name, nan=True)
+            return units
+
+        inputs = scaled(raw.inputs, self.input_centres, self.input_scales, "X")
+        targets = None if raw.targets is None else scaled(raw.targets, self.output_centres, self.output_scales, "Y")
         return replace(raw, inputs=inputs, targets=targets), restore
 
     def values(self, outputs: NDArray[Any]) -> NDArray[Any]:

@@ -41,6 +41,11 @@ def test_the_rectifiers_of_later_versions(load):
         assert load(text).predict([[-1, 0], [2, 0], [999, 0]]).ravel().tolist() == [below, 2, 150]
 
 
+def test_finite_numbers_whose_product_is_not_are_refused(load):
+    with pytest.raises(netdsl.SpecError, match="too large"):
+        load(NET.replace("5.0e-001", "1e308"))
+
+
 def test_a_column_that_never_varied_is_not_scaled(load):
     lines = "mean_in=5 7|deviation_in=0 2|new_min_in=-1 0|factor_in=1 0.5|mean_out=10|deviation_out=3|new_min_out=0"
     scales = "".join(f"\nscale_{line}" for line in f"{lines}|factor_out=0.5".split("|"))
