@@ -118,7 +118,9 @@ def share_out(ports: Sequence[Port], width: int, what: str) -> dict[str, int]:
         )
     if width <= fixed if spare else width != fixed:
         remedy = "correct the data, or write `_` for the layer's size to take it from the data"
-        if ports[-1].activation == "nearest" and not ports[-1].visible:
+        if not ports:
+            remedy = "declare an `input` layer"
+        elif ports[-1].activation == "nearest" and not ports[-1].visible:
             remedy = (
                 f"to label a map, make it `hidden`, add `output y[_]` and `{ports[-1].name} -> y`, and `train label`"
             )

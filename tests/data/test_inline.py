@@ -45,6 +45,11 @@ def test_a_settling_network_takes_unknown_inputs_and_no_targets(prepare):
     assert train.targets is None
 
 
+def test_rows_need_an_input_layer(prepare):
+    with pytest.raises(netdsl.DataError, match="(?s)takes 0 inputs.*declare an `input` layer"):
+        prepare("network n {\n hidden x\n output y\n x -> y\n}\ndata {\n 1 -> 0\n}")
+
+
 @pytest.mark.parametrize(
     "rows, cause, line",
     [
