@@ -35,6 +35,11 @@ METRICS = {
     "rmse": "RMSE",
     "mae": "MAE",
     "r2": "R²",
+    "quantisation_error": "quantisation error",
+    "topographic_error": "topographic error",
+    "units_used": "units used",
+    "reconstruction_error": "reconstruction error",
+    "stable": "stable",
 }
 LEAST_SCALE = 0.46  # of a picture, below which its text could not be read
 MOST_SPEC = 20_000  # characters
@@ -132,10 +137,7 @@ def _is_telling(kind: str, shown: list[str], study: Study) -> bool:
 def _scores(study: Study) -> str:
     """Those that training recorded, unless other data is given or there are none."""
     scores = dict(study.model.scores) if study.source is None else {}
-    if not scores:
-        with suppress(plots.Unsuited):
-            scores = {name: study.model.score(part) for name, (part, _) in study.labelled().items()}
-    if not scores:
+    if not (scores := scores or study.model.score_parts(study.parts)):
         return ""
     part, last = list(scores.items())[-1]
     tables = [_score_table("part", scores)]

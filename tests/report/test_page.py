@@ -107,3 +107,10 @@ def test_a_model_whose_table_is_gone_keeps_its_scores(tmp_path, monkeypatch, cap
     page = (tmp_path / "a.html").read_text(encoding="utf-8")
     assert "left out" in capsys.readouterr().err and "RMSE" in page
     assert re.findall('<figure id="(.*?)"', page) == ["learning", "hinton"]
+
+
+def test_a_map_is_scored_without_targets(tmp_path):
+    spec = "network n {\ninput x\noutput map[2]: nearest\nx -> map: distance, weights=[[0], [1]]\n}"
+    netdsl.Model(netdsl.parse(spec), engine="numpy").report(tmp_path / "map.html", data=[[0.25], [1.5]])
+    page = (tmp_path / "map.html").read_text(encoding="utf-8")
+    assert "quantisation error" in page and "<td>0.3750</td>" in page
