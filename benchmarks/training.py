@@ -52,6 +52,8 @@ def compare(workload, budget):
     gaps, theirs = {}, {}
     for name, peer in peers(workload):
         gaps[name], theirs[name] = abs(workload.loss(peer(CHECKED_EPOCHS)()) / loss - 1), pace(peer, workload, budget)
+    if workload.method == "rprop":  # FANN's is another variant: it also lengthens a step that follows a change of sign
+        gaps.pop("FANN", None)
     ratio = min(theirs.values()) / ours
     others = [f"{theirs[name]:,.0f}" if name in theirs else "" for name in PEERS]
     row(workload, f"{ours:,.0f}", *others, f"**{ratio:.1f}×**", f"{max(gaps.values()):.0e}", f"{compiling:.2f}")

@@ -162,8 +162,10 @@ class Epochs:
             if self._is_met() or self.stopping.has_stalled(kernel):
                 break
             curves = self._call(min(count, left))
+            started = time.perf_counter()
             if self._accept(curves):
-                count = int(max(1, min(most, 32 * count, LOOK_EVERY / self.seconds_each)))
+                seconds = max(LOOK_EVERY, 100 * (time.perf_counter() - started))  # a large network is slow to copy
+                count = int(max(1, min(most, 32 * count, seconds / self.seconds_each)))
                 self._look()
             else:  # go back, and close in on the last finite epoch by halves
                 self._restore(self.now)

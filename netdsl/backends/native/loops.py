@@ -108,7 +108,6 @@ class NestWriter:
             points = [replace(first.moved(lane, s), valid=min(self.width, counts[lane] - s)) for s in starts]
         if row_axis:
             points = [point.moved(row_axis, row) for row in range(counts[row_axis]) for point in points]
-        self._prefetch(points)
         # Sums run on the whole tile. What follows them runs a point at a time, which needs few registers.
         statements = self.nest.statements
         sums = max((n + 1 for n, statement in enumerate(statements) if self.nest.summed(statement)), default=0)
@@ -138,16 +137,24 @@ class NestWriter:
                 self.code.lanes = {}
         return held
 
-    def _prefetch(self, points: list[Point]) -> None:
-        """Ask now for the large arrays that follow a long sum, so that they arrive while it runs."""
-        statements, code = self.nest.statements, self.code
-        if self.lane and any(math.prod(map(extent, self.nest.summed(s))) >= 32 for s in statements):
-            for out in dict.fromkeys(s.out for s in statements if s.buffer in self.stored):
-                if code.places[out.value].span > SECOND_CACHE and code.orientation.is_contiguous(out, self.lane):
-                    for point in points:
-                        code.call(
-                            "llvm.prefetch.p0", [code.address(out, point), *(number(n, "i32") for n in (0, 2, 1))]
-                        )
+    def _prefetch(self, points: list[Point], summed: Expr, counter: Val) -> None:
+        """During a long sum, ask for the large arrays that the tile will write, a line at a time."""
+        code, lane, row_axis = self.code, self.lane, self.tiling.row_axis
+        if not (lane and row_axis and points[0].lane == lane and extent(summed) >= len(points)):
+            return
+        outs = dict.fromkeys(s.out for s in self.nest.statements if s.buffer in self.stored)
+        for out in (out for out in outs if code.places[out.value].span > SECOND_CACHE):
+            if code.orientation.is_contiguous(out, lane) and row_axis in out.args:
+                place = code.binary("mul", counter, number(len(points), "i64"))
+                place = code.binary("udiv", place, number(extent(summed), "i64"))
+                row, vector = (code.binary(op, place, number(self.tiling.vectors, "i64")) for op in ("udiv", "urem"))
+                element, pointer = code.element(out.value), code.address(out, points[0])
+                for count, stride in (
+                    (row, code.places[out.value].strides[out.args.index(row_axis)]),
+                    (vector, self.width),
+                ):
+                    pointer = code.offset(pointer, element, code.binary("mul", count, number(stride, "i64")))
+                code.call("llvm.prefetch.p0", [pointer, *(number(n, "i32") for n in (0, 2, 1))])
 
     def _transpose(self, statements: list[Assign], points: list[Point]) -> None:
         code, row_axis = self.code, self.tiling.row_axis
@@ -201,6 +208,8 @@ class NestWriter:
 
         def accumulate(at: dict[Expr, Coordinate], count: int, sums: list[Val]) -> list[Val]:
             sums = list(sums)
+            if counter := at[last][0]:
+                self._prefetch(points, last, counter)
             for turn, offset in enumerate(range(0, count, stride)):
                 for slot, point in enumerate(points, turn % chains * size):
                     here = replace(point, at=point.at | {index: at[index] for index in summed}).moved(last, offset)
