@@ -103,7 +103,7 @@ def in_fann_order(model, shortcut):
 
 
 def measure(sizes, activation, shortcut, rounds, folder):
-    options = f"hidden={activation}, output={activation}" + ", skips=all" * shortcut
+    options = f"hidden={activation}, " * (len(sizes) > 2) + f"output={activation}" + ", skips=all" * shortcut
     model = netdsl.Model(netdsl.parse(f"network net = {'-'.join(map(str, sizes))}: {options}"))
     model.parameters += np.random.default_rng(0).normal(0, 0.02, model.size)
     model.export(folder / "net.c")

@@ -23,7 +23,9 @@ def main(quick):
         return netdsl.sweep(SPEC, table, seeds=seeds, jobs=jobs, epochs=epochs)
 
     sweep(1, 1, 20)  # compiles
-    epochs = max(1, round(100 * each / sweep(1, 1, 100).settings[0].runs[0]["seconds"]))
+    epochs = 100
+    for _ in range(3):  # a short run is mostly fixed costs, so close in
+        epochs = max(1, round(epochs * each / sweep(1, 1, epochs).settings[0].runs[0]["seconds"]))
     # Each time includes starting the workers, and training the winner again.
     one, two = (seconds(lambda jobs=jobs: sweep(jobs, runs, epochs), repeats=1) for jobs in (1, 2))
     heading("workload", "two workers", "one worker", "ratio", "target")

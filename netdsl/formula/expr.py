@@ -48,10 +48,13 @@ class Expr:
 
     def __init__(self, op: str, args: tuple[Expr, ...] = (), value: Any = None) -> None:
         self.op, self.args, self.value = op, args, value
-        self.size: int = 1 + sum(arg.size for arg in args)
-        self.depth: int = 1 + max((arg.depth for arg in args), default=0)
+        self.size, self.depth, parts = 1, 1, [op, value]
+        for arg in args:  # one plain loop, since planning spends much of its time here
+            self.size += arg.size
+            self.depth = arg.depth + 1 if arg.depth >= self.depth else self.depth
+            parts.append(arg._hash)
         self.facts: dict[Any, Any] = {}  # see `remembered`
-        self._hash = hash((op, args, value))
+        self._hash: int = hash(tuple(parts))
 
     def __hash__(self) -> int:
         return self._hash
@@ -179,12 +182,14 @@ def equal(a: Value, b: Value) -> Expr:
 def call(op: str, *values: Value) -> Expr:
     """Build one operation. Constants fold, to NaN where there is no finite answer, and identities vanish."""
     args = tuple(map(lift, values))
-    if op in SCALAR and all(arg.op == "const" for arg in args):
+    kinds = {arg.op for arg in args}
+    if op in SCALAR and kinds == {"const"}:
         try:
             return const(SCALAR[op](*(arg.value for arg in args)))
         except (ArithmeticError, ValueError):
             return const(math.nan)
-    return _simplified(op, args) or Expr(op, args)
+    might_simplify = "const" in kinds or op in ("neg", "where")
+    return (_simplified(op, args) if might_simplify else None) or Expr(op, args)
 
 
 def _simplified(op: str, args: tuple[Expr, ...]) -> Expr | None:

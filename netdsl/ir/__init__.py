@@ -1,6 +1,6 @@
 """The array program that the planner writes and the back ends run."""
 
-from netdsl.ir.analysis import affine, assignments, axes_of, covers, is_injective, loads, written
+from netdsl.ir.analysis import affine, assignments, covers, is_injective, written
 from netdsl.ir.nodes import (
     HALT,
     Assign,
@@ -11,10 +11,12 @@ from netdsl.ir.nodes import (
     Loop,
     Statement,
     add,
+    axes_of,
     axis,
     copy,
     extent,
     fill,
+    loads,
     loop,
     put,
     raise_to,

@@ -6,7 +6,7 @@ import math
 from collections.abc import Collection, Iterator
 
 from netdsl.formula import Expr, remembered
-from netdsl.ir.nodes import Assign, Block, Buffer, Loop, extent
+from netdsl.ir.nodes import Assign, Block, Buffer, Loop, axes_of, extent
 
 
 def assignments(block: Block) -> Iterator[Assign]:
@@ -20,16 +20,6 @@ def assignments(block: Block) -> Iterator[Assign]:
 def written(block: Block) -> dict[Buffer, None]:
     """An ordered set, so that programs come out the same each time."""
     return dict.fromkeys(statement.buffer for statement in assignments(block))
-
-
-@remembered
-def loads(expr: Expr) -> tuple[Expr, ...]:
-    return tuple(node for node in expr.walk() if node.op == "load")
-
-
-@remembered
-def axes_of(expr: Expr) -> tuple[Expr, ...]:
-    return tuple(node for node in expr.walk() if node.op == "axis")
 
 
 @remembered

@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from netdsl.formula import Expr, const, rewrite, where
-from netdsl.ir.analysis import assignments, loads
-from netdsl.ir.nodes import Assign, Block, Buffer, Loop, Statement, axis, put, raise_to
+from netdsl.ir.analysis import assignments
+from netdsl.ir.nodes import Assign, Block, Buffer, Loop, Statement, axis, loads, put, raise_to
 
 
 class Copies:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from netdsl.formula import Expr, Value, const, lift, rewrite
+from netdsl.formula import Expr, Value, const, lift, remembered, rewrite
 
 
 @dataclass(eq=False, repr=False)
@@ -152,4 +152,15 @@ def _lifted(value: Value | None) -> Expr | None:
 
 
 def _axes(*exprs: Expr) -> tuple[Expr, ...]:
-    return tuple(dict.fromkeys(node for expr in exprs for node in expr.walk() if node.op == "axis"))
+    return tuple(dict.fromkeys(index for expr in exprs for index in axes_of(expr)))
+
+
+@remembered
+def loads(expr: Expr) -> tuple[Expr, ...]:
+    """Each once, and a load before those in its indices."""
+    return tuple(dict.fromkeys([expr] * (expr.op == "load") + [load for arg in expr.args for load in loads(arg)]))
+
+
+@remembered
+def axes_of(expr: Expr) -> tuple[Expr, ...]:
+    return (expr,) if expr.op == "axis" else _axes(*expr.args)

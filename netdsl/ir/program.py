@@ -8,8 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from netdsl.formula import Expr
-from netdsl.ir.analysis import axes_of, loads
-from netdsl.ir.nodes import Assign, Block, Buffer, Callback, Loop
+from netdsl.ir.nodes import Assign, Block, Buffer, Callback, Loop, axes_of, loads
 
 
 class Program:

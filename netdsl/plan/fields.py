@@ -43,10 +43,10 @@ class Grid:
 
     def __init__(self, shape: Shape, indices: Iterable[NDArray[Any]] = ()) -> None:
         self.shape = shape
-        even = all(not np.diff(np.broadcast_to(index, shape).ravel(), 2).any() for index in indices)
+        even = len(shape) < 2 or not any(np.diff(np.broadcast_to(index, shape).ravel(), 2).any() for index in indices)
         self.sizes = (math.prod(shape),) if even else shape
         self.axes = tuple(map(axis, self.sizes))
-        self.position = self.pick(np.arange(math.prod(shape)).reshape(shape))
+        self.position = sum((index * math.prod(self.sizes[d + 1 :]) for d, index in enumerate(self.axes)), const(0))
 
     def pick(self, values: Any) -> Expr:
         """The element of a constant array, broadcast to the grid's shape."""

@@ -128,7 +128,7 @@ def test_huge_networks_are_counted_without_being_allocated():
         ("settle y\nsettle y", "settles twice", "once"),
         ("set q: off", "no layer or link is named `q`", "`middle`"),
         ("x -> y\ntrain\nset x -> y: weights=[1, 2, 3]", "[1, 2] is needed", "[to][from]"),
-        ("train adam: lattice=hex", "does not apply to `adam`", "`rules`"),
+        ("train lbfgs: lattice=hex", "does not apply to `lbfgs`", "`rules`"),
         ("expect 1 0", "checks nothing", "->"),
         ("expect parameters", "checks nothing", "comparison"),
         ("expect weights(x, y) == []", "cannot be compared", "number"),
