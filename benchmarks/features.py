@@ -113,7 +113,7 @@ def predicting():
         X = RNG.normal(size=(rows, int(shape.partition("-")[0]))).astype("float32").squeeze()
         times, plain = max(1, 2000 // rows), by_hand(model)
         ours, theirs = (repeated(lambda f=f, X=X: f(X), times) for f in (model.predict, plain))
-        yield f"predict {rows:,} × {shape}, {times:,} times", ours, "NumPy by hand", theirs, None
+        yield f"predict {rows:,} × {shape}" + f", {times:,} times" * (times > 1), ours, "NumPy by hand", theirs, None
     network = netdsl.parse(
         "network e {\n input x[8]\n hidden h[32]: tanh\n output y[4]\n x -> h -> y\n h -> h: delay=1\n}"
     )
@@ -134,7 +134,7 @@ def predicting():
         stepwise,
         None,
     )
-    yield "predict those as one sequence", lambda: model.predict(X), "NumPy by hand", stepwise, None
+    yield "predict 10,000 Elman steps as one sequence", lambda: model.predict(X), "NumPy by hand", stepwise, None
 
 
 def methods():
@@ -174,10 +174,16 @@ def files():
             os.fsync(file.fileno())
 
     yield "save a million weights", lambda: model.save("m.safetensors"), "`numpy.save`, synced", save_plainly, None
-    yield "load them", lambda: netdsl.load("m.safetensors"), "`numpy.load`", lambda: np.load("plain.npy"), None
+    yield (
+        "load a million weights",
+        lambda: netdsl.load("m.safetensors"),
+        "`numpy.load`",
+        lambda: np.load("plain.npy"),
+        None,
+    )
     as_text = "`json.dumps` of the weights", lambda: json.dumps(values.tolist()), None
     for kind in "net", "c", "onnx":
-        yield f"export them as `.{kind}`", lambda kind=kind: model.export(f"m.{kind}"), *as_text
+        yield f"export a million weights as `.{kind}`", lambda kind=kind: model.export(f"m.{kind}"), *as_text
     sizes = np.array([500, 500, 10], np.uint32)
     fann.call("save", fann.call("create_standard_array", 3, sizes, result=c_void_p), b"fann.net")
     theirs = "FANN", lambda: fann.call("create_from_file", b"fann.net"), None

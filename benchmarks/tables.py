@@ -1,7 +1,7 @@
 """Tables: default training against a scikit-learn script, and a million rows against `numpy.loadtxt`.
 
-    python benchmarks/tables.py scores   # test scores and whole-command times
-    python benchmarks/tables.py load     # time and memory
+    python -m benchmarks.tables scores   # test scores and whole-command times
+    python -m benchmarks.tables load     # time and memory
 
 Both sides get the same training and test files, columns, width and activation. scikit-learn runs twice, with its
 default 200 epochs and with 2,000, and is credited with the better mean score and the shorter time of the two.

@@ -36,7 +36,8 @@ class Workload:
 
     @property
     def rate(self):
-        return RATES[self.method]
+        is_bounded = self.hidden == self.output == "sigmoid"
+        return RATES[self.method] / (10 if self.method == "sgd" and not is_bounded else 1)  # or it may diverge
 
     @property
     def names(self):
