@@ -17,7 +17,8 @@ def test_a_sine_from_five_centres(build, engine):
     body = "input x; hidden h[5]: radial; output y: linear; x -> h: distance, weights=[-2, -1, 0, 1, 2]; h -> y"
     model, X = build(body, engine), np.linspace(-2, 2, 40)[:, None]
     Y = 1 + np.sin(np.pi * X / 2)
-    X += 1e-11 * X**3  # the points at ±1.28 end exactly between two centres, and rounding must not decide for them
+    # The points at ±0.46 and ±1.28 come to lie exactly between two centres. Rounding must not decide for them.
+    X[[7, 15, 24, 32], 0] += [1e-9, -1e-9, 1e-9, -1e-9]
     assert model.fit(X, Y, method="kmeans").stopped == "No centre moved in the last epoch."
     assert_allclose(model.weights("x", "h").ravel(), [-1.692308, -0.871795, 0, 0.871795, 1.692308], atol=5e-7)
     model.fit(X, Y, method="least_squares", only=["y"])
