@@ -77,5 +77,6 @@ def writer(path: files.PathLike) -> str:
 
 def render(machine: Machine, path: files.PathLike) -> dict[Path, bytes | str]:
     """The content of each file that an export to `path` consists of."""
+    machine.require_finite()
     rendered: dict[Path, bytes | str] = resolve_name(f"{__name__}.{writer(path)}")(machine, Path(path))
     return rendered

@@ -31,6 +31,7 @@ def store(model: Model, folder: Path) -> Stored:
     record = {"histories": histories, "choices": model.choices, "scores": model.scores}
     stored = Stored(network, record=record)
     if model.is_built:
+        model.machine.require_finite()
         stored.values, stored.memory = model.values(), model.machine.memory
     return stored
 

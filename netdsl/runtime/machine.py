@@ -85,6 +85,7 @@ class Machine:
 
     @property
     def network(self) -> Network:
+        self.require_finite()
         return self.structure.with_values({tensor.key: self.read(tensor) for tensor in self.wiring.tensors}, self.seed)
 
     @property
@@ -107,6 +108,13 @@ class Machine:
                 self._version += 1
                 self._seen = now
         return self._version
+
+    def require_finite(self) -> None:
+        """Training keeps the weights finite, but a user's live view of them may not."""
+        for tensor, place in self.vector.slices.items():
+            if not np.isfinite(self.vector.values[place]).all():
+                remedy = "check what was written into `parameters`"
+                raise Error(f"a value of `{tensor.key}` is not a finite number", help=remedy)
 
     def read(self, tensor: Tensor) -> NDArray[Any]:
         return self.vector.view(tensor).copy()

@@ -28,3 +28,17 @@ def test_the_loss_follows_new_examples_of_the_same_size(engine):
     for x in 2.0, 4.0:
         loss, gradient = model.gradient(np.full((3, 1), x), np.zeros((3, 1)))
         assert [loss, *gradient] == pytest.approx([x * x / 2, x * x, x])
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+@pytest.mark.parametrize(
+    ("action", "name"), [("save", "m.safetensors"), ("export", "m.c"), ("export", "m.net"), ("draw", "m.svg")]
+)
+def test_a_weight_that_is_not_finite_never_replaces_a_file(tmp_path, action, name, value):
+    model, path = netdsl.load("2-2-1"), tmp_path / name
+    getattr(model, action)(path)
+    before = path.read_bytes()
+    model.parameters[0] = value
+    with pytest.raises(netdsl.Error, match="not a finite number"):
+        getattr(model, action)(path)
+    assert path.read_bytes() == before
