@@ -19,6 +19,7 @@ BATCH_ROWS = 64
 # Weight decay times the rows: the precision of a normal prior on the weights. The validation loss chooses one.
 PRIORS, LONE_PRIOR, BLIND_PRIOR = (0.03, 0.3, 2, 12), 0.3, 0.03
 QUICK = 2e7  # rows times weights, up to which several runs take only seconds
+FEW_TO_STOP_BY = 200  # validation rows: with fewer, the best epoch is mostly luck, and the decay does better alone
 
 
 def with_method(task: Task) -> Task:
@@ -63,7 +64,7 @@ def _settings(task: Task, examples: Examples) -> dict[str, Any]:
     given, known = task.options, ~np.isnan(examples.targets)
     rows = max(1, int(known.any(axis=1).sum()))
     work = len(examples.inputs) * max(1, task.machine.vector.trainable)
-    validated = task.validation is not None and task.validation.targets is not None and len(task.validation) > 0
+    validated = 0 if task.validation is None or task.validation.targets is None else len(task.validation)
     # Each weight moves by about the rate, so a unit with many inputs needs a lower one.
     rate = max(0.001, 0.6 / _widest(task.machine.wiring))
 
@@ -93,8 +94,10 @@ def _settings(task: Task, examples: Examples) -> dict[str, Any]:
         return settings
     priors: tuple[float, ...] = (LONE_PRIOR if validated else BLIND_PRIOR,)
     if validated and "epochs" not in given:
-        settings["patience"] = int(np.clip(1e6 // rows, 4, 50))
         priors = PRIORS if work <= QUICK else priors
+        chooses_decay = len(priors) > 1 and "weight_decay" not in given
+        if not (chooses_decay and validated < FEW_TO_STOP_BY and examples.lengths is None):
+            settings["patience"] = int(np.clip(1e6 // rows, 4, 50))
     decays = [_round(prior / rows) for prior in priors]
     return settings | {"weight_decay": decays if len(decays) > 1 else decays[0]}
 

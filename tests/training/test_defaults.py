@@ -40,6 +40,16 @@ def test_the_validation_loss_chooses_more_decay_for_noisier_data():
     assert chosen[0] < chosen[1]
 
 
+def test_a_few_validation_rows_choose_the_decay_and_not_the_epoch():
+    train, few = table(100, 1, 0), table(30, 1, 1)
+    history = regressor().fit(*train, validation=few)
+    decays = history.options["weight_decay"]
+    whole = [regressor().fit(*train, validation=few, weight_decay=decay, epochs=500).validation[-1] for decay in decays]
+    assert (history.epochs, history.validation[-1]) == (500, min(whole))
+    # With no choice of decay, nothing else would guard against learning the noise.
+    assert regressor().fit(*train, validation=few, weight_decay=0).epochs < 500
+
+
 def test_a_list_of_decays_needs_validation_data():
     with pytest.raises(netdsl.Error, match="needs validation data"):
         regressor().fit(*table(9, 0, 0), weight_decay="[0, 0.1]")
