@@ -16,7 +16,7 @@ class NormalEquations:
 
     def __init__(self, size: int) -> None:
         self.size = size
-        self.block = size + 1 if size < 48 else 32 if size < 400 else 64
+        self.block = size + 1 if size < 24 else 16 if size < 400 else 32
         self.blocks = -(-(size + 1) // self.block)
         self.width = self.blocks * self.block
         self.product, self.solution = Buffer("product", (self.width, self.width)), Buffer("solution", (self.width,))

@@ -43,7 +43,7 @@ class Errors:
             source in changed for source, _, delayed in reach.edges(data="delayed") if delayed
         )
         steps = min(longest, job.options.get("truncate", longest) if stepwise else RUN)
-        rows = tile_rows(wiring, min(data.count, 128 if stepwise else max(1, 128 // steps)), steps)
+        rows = tile_rows(wiring, data.count, steps, most=128 if stepwise else 128 // steps)
         forward = machine.forward(job.weights, rows, steps, uneven=data.traits.uneven, taped=True, forcing=job.forcing)
         self.feed = Feed(forward, data.source, job.draw, noise=job.noise)
         places = {job.weights[tensor]: each for tensor, each in flat.places.items()}
