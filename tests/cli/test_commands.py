@@ -77,6 +77,13 @@ def test_check_imports_no_numerical_library(cli):
     assert not {"numpy", "networkx", "llvmlite", "rich"} & set(done.stderr.split())
 
 
+def test_explain_imports_no_plotting_library(cli):
+    script = "import sys, netdsl.cli; netdsl.cli.main(['explain', 'xor.net']); print(*sys.modules, file=sys.stderr)"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert "One step of xor" in done.stdout
+    assert "matplotlib" not in done.stderr.split()
+
+
 def test_train_predict_and_eval_a_real_table(cli):
     trained = cli("train", "penguins.net", "-o", "p.safetensors", "--json").json
     assert trained["test"]["accuracy"] >= 0.95 > trained["test"]["baseline"]["accuracy"]

@@ -9,7 +9,6 @@ import numpy as np
 
 from netdsl import data
 from netdsl.drawing.plots import Unsuited
-from netdsl.drawing.plots.figure import Array
 from netdsl.drawing.subject import lattice_of, unit_names
 from netdsl.graph import unit_pairs
 from netdsl.graph.wiring import Layer, Link
@@ -17,6 +16,7 @@ from netdsl.plan.maps import on_maps
 
 if TYPE_CHECKING:
     from netdsl.data.examples import Examples
+    from netdsl.drawing.plots.figure import Array
     from netdsl.model import Model
 
 
