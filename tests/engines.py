@@ -14,6 +14,7 @@ import numpy as np
 from random_networks import random_network
 
 import netdsl
+from netdsl.backends import Kernel
 from netdsl.backends.native import NativeKernel, target
 
 GUARD = 0xA5
@@ -52,7 +53,10 @@ def guarded(vector_bytes=HOST.vector_bytes):
 
     registers = HOST.registers if vector_bytes == HOST.vector_bytes else 16
     narrowed = dataclasses.replace(HOST, vector_bytes=vector_bytes, registers=registers)
-    with mock.patch.object(target, "host", lambda: narrowed), mock.patch.object(NativeKernel, "run", run):
+    with (
+        mock.patch.object(target, "host", lambda: narrowed),
+        mock.patch.multiple(NativeKernel, run=run, runner=Kernel.runner),
+    ):
         yield
 
 

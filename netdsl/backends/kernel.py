@@ -51,6 +51,6 @@ class Kernel(ABC):
     @abstractmethod
     def run(self) -> None: ...
 
-    def runner(self) -> Callable[[], None]:
-        """`run`, with the least overhead that this program allows."""
+    def runner(self, alone: bool = False) -> Callable[[], None]:
+        """To call in place of `run`, with the least overhead that this program allows. `alone` starts no thread."""
         return self.run

@@ -95,6 +95,8 @@ class Model:
         """The outputs, or one layer's values, in the form of `X`. For a table: its labels, or numbers in its units."""
         if type(X) is np.ndarray and X.shape == self._row_shape and layer is None:
             return self._machine.predict_row(X)  # type: ignore[union-attr]
+        if type(X) is np.ndarray and X.shape[1:] == self._row_shape and layer is None and self._are_few(X):
+            return self.machine.predict_few(X)
         if type(X) in (list, tuple) and (len(X),) == self._row_shape and layer is None:
             with suppress(TypeError, ValueError, OverflowError):
                 if (row := np.array(X, float)).ndim == 1:
@@ -371,6 +373,10 @@ class Model:
             record.recall(self, stored.record)
         except (TypeError, ValueError, LookupError):
             raise Error(f"the model file `{stored.path}` is damaged: its record of training is broken") from None
+
+    def _are_few(self, rows: Array) -> bool:
+        """And plainly fit to use: the longer way round explains what is wrong with any others."""
+        return len(rows) <= self.machine.few_rows and rows.dtype.char in "fd" and float(np.vdot(rows, rows)) < 1e76
 
     def _write(self, contents: Mapping[Path, bytes | str]) -> None:
         for path in contents:

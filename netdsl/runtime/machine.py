@@ -24,7 +24,7 @@ from netdsl.runtime.dataset import Dataset
 from netdsl.runtime.interrupts import OPERATIONS_PER_SECOND
 from netdsl.runtime.limits import require_memory, require_room
 from netdsl.runtime.passes import measured_at_once
-from netdsl.runtime.prediction import Feedback, Predictor, Stream
+from netdsl.runtime.prediction import Feedback, Predictor, Stream, Tray
 from netdsl.runtime.runners import Pool
 from netdsl.runtime.scoring import Scorer
 from netdsl.runtime.vector import Vector
@@ -33,6 +33,8 @@ if TYPE_CHECKING:
     from netdsl.data import Examples
 
 PRECISIONS = ("float32", "float64")
+FEW_OPERATIONS, FEW_NUMBERS = 16_000_000, 1 << 17  # quicker than starting a thread, and than binding arrays
+LIGHT = 2000  # multiply-adds in a row, up to which a tile's spare rows cost too little to compile another size for
 
 
 class Machine:
@@ -65,6 +67,8 @@ class Machine:
         self.is_random = any(node.op == "random" for formula in formulas for node in formula.walk())
         self._pool, self._work = Pool(), _work(wiring)
         self._rows: list[Stream] = []
+        ends = sum(layer.size for layer in wiring.inputs + wiring.outputs)
+        self.few_rows = min(FEW_OPERATIONS // self._work, FEW_NUMBERS // max(1, ends))
         self._version += 1
         for tensor in wiring.tensors:
             if values and tensor.key in values:
@@ -135,9 +139,20 @@ class Machine:
             if name not in self.wiring.layers:
                 raise Error(f"no layer is named `{name}`", help=suggest(str(name), self.wiring.layers))
         data = Dataset(self.wiring, examples, targets=False)
-        key = names, 1 if data.count < 8 else 64, bool(data.traits.longest), tuple(feedback), tuple(off or ())
+        key = names, self._at_once(data.count), bool(data.traits.longest), tuple(feedback), tuple(off or ())
         with self._pool.lend(key, lambda: Predictor(self, *key)) as predictor:
             return predictor(data, off or {})
+
+    def predict_few(self, inputs: NDArray[Any]) -> NDArray[Any]:
+        """At most `few_rows` rows of finite inputs, for a network with no delays."""
+        rows = self._at_once(len(inputs))
+        with self._pool.lend(rows, lambda: Tray(self, rows)) as tray:
+            return tray.serve(inputs)
+
+    def _at_once(self, count: int) -> int:
+        if self._work <= LIGHT:
+            return 1 if count < 8 else 64
+        return 1 if count < 3 else 8 if count <= 40 else 64
 
     def predict_row(self, inputs: Any) -> NDArray[Any]:
         pool = self._rows  # as `Pool` does, but a context manager would double the time of this call

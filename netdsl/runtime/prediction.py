@@ -65,11 +65,27 @@ class Predictor(Runner):
         for name, flags in off.items():
             kernel[self.switches[name]] = flags
         self.run_over(data, self.source)
-        _report_restless(int(kernel[self.restless]), data.rows)
-        outputs = outputs[: data.rows]
-        if not math.isfinite(np.vdot(outputs, outputs)) and not (finite := np.isfinite(outputs).all(axis=1)).all():
-            _report_not_finite(f", first at row {finite.argmin()}")
-        return outputs
+        return _reported(outputs[: data.rows], int(kernel[self.restless]))
+
+
+class Tray(Predictor):
+    """For a few rows, which are quicker to copy into arrays that stay bound than to bind."""
+
+    def __init__(self, machine: Machine, rows: int) -> None:
+        super().__init__(machine, [layer.name for layer in machine.wiring.outputs], rows, False, (), ())
+        kernel, source = self.kernel, self.source
+        for buffer in source.inputs, self.outputs:
+            kernel[buffer] = np.zeros((machine.few_rows + self.rows, buffer.shape[1]), machine.dtype)
+        buffers = source.inputs, self.outputs, source.count, self.draw, self.restless
+        self._arrays, self._run = [kernel[buffer] for buffer in buffers], kernel.runner(alone=True)
+
+    def serve(self, given: NDArray[Any]) -> NDArray[Any]:
+        if self.version != self.machine.version:
+            self.refresh()
+        (inputs, outputs, count, draw, restless), rows = self._arrays, len(given)
+        inputs[:rows], count[()], draw[()], restless[()] = given, rows, self.machine.draw(), 0
+        self._run()
+        return _reported(outputs[:rows].copy(), int(restless))
 
 
 class Stream(Runner):
@@ -181,6 +197,13 @@ def _located(layers: list[Layer], position: int) -> tuple[str, Expr]:
     """The layer and unit at a position in the input or output vector."""
     first, *others = layers
     return (first.name, lift(position)) if position < first.size else _located(others, position - first.size)
+
+
+def _reported(outputs: NDArray[Any], restless: int) -> NDArray[Any]:
+    _report_restless(restless, len(outputs))
+    if not math.isfinite(np.vdot(outputs, outputs)) and not (finite := np.isfinite(outputs).all(axis=1)).all():
+        _report_not_finite(f", first at row {finite.argmin()}")
+    return outputs
 
 
 def _report_not_finite(place: str = "") -> None:

@@ -42,3 +42,22 @@ def test_a_weight_that_is_not_finite_never_replaces_a_file(tmp_path, action, nam
     with pytest.raises(netdsl.Error, match="not a finite number"):
         getattr(model, action)(path)
     assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("shape", ["3-4-2", "784-300-2"])
+def test_batches_of_every_size_get_answers_of_their_own(shape, engine):
+    model = netdsl.Model(netdsl.parse(f"network n = {shape}: hidden=tanh, output=linear"), engine=engine)
+    X = np.random.default_rng(0).normal(size=(200, model.weights("x", "h1").shape[1]))
+    for _ in range(2):
+        hidden = np.tanh(X @ model.weights("x", "h1").T + model.bias("h1"))
+        expected = hidden @ model.weights("h1", "y").T + model.bias("y")
+        answers = {count: model.predict(X[::-1][:count]) for count in (200, 65, 64, 41, 9, 3, 2, 1, 0)}
+        for count, answer in answers.items():
+            np.testing.assert_allclose(answer, expected[::-1][:count], atol=2e-5)
+        model.parameters = model.parameters * 0.5
+
+
+@pytest.mark.parametrize(("value", "fault"), [(np.nan, "NaN"), (np.inf, "infinite"), (1e39, "too large")])
+def test_a_bad_input_among_a_few_rows_is_named(value, fault):
+    with pytest.raises(netdsl.Error, match=f"{fault}.* at row 1, column 0"):
+        netdsl.load("2-2-1").predict(np.array([[0, 1], [value, 0]]))

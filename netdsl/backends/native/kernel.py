@@ -62,8 +62,9 @@ class NativeKernel(Kernel):
             failure, self._failure = self._failure, None
             raise failure
 
-    def runner(self) -> Callable[[], None]:
-        plain = not (self._unbound or self.program.callbacks or self.code.serve)
+    def runner(self, alone: bool = False) -> Callable[[], None]:
+        self._words[PARTS // 8] = 1
+        plain = not (self._unbound or self.program.callbacks) and (alone or not self.code.serve)
         return partial(self.code.run, self._address) if plain else self.run
 
     def _run_with_helpers(self) -> None:
