@@ -69,11 +69,13 @@ def tiled(nest: Nest, orientation: Orientation, registers: int, real_bytes: int,
 
     # Large tiles mean much code, which is slow to compile.
     most = registers * 3 // 4 if lanes.cost > LARGE else 12 if work < 12 else 8
+    most = max(most, count) if count <= 12 else most  # whole rows of weights are read in the order of memory
     priced = []
     for row_axis in (None, *candidates):
         height = extent(row_axis) if row_axis else 1
-        for vectors in range(1, min(count, 8) + 1):
-            for rows in range(1, min(height, most // vectors, 12) + 1):
+        for vectors in range(1, min(count, 12) + 1):
+            fitting = max(1, (registers - 1) // vectors - 1)  # beside the vectors that all rows share, and a scalar
+            for rows in range(1, min(height, most // vectors, fitting, 12) + 1):
                 shapes = [(m * n, r, v) for m, r in _pieces(height, rows) for n, v in _pieces(count, vectors)]
                 cost = sum(n * cycles(row_axis, r, v) for n, r, v in shapes) / height
                 size = sum(r * v for _, r, v in shapes)
