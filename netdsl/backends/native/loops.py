@@ -10,7 +10,7 @@ from netdsl.backends.native.nests import Nest
 from netdsl.backends.native.tiling import SECOND_CACHE, Tiling
 from netdsl.backends.native.values import Coordinate, Point, Values
 from netdsl.backends.native.vectors import operands, operations
-from netdsl.backends.native.writer import Val, number
+from netdsl.backends.native.writer import Val, number, suffix
 from netdsl.formula import Expr
 from netdsl.ir import Assign, Buffer, axes_of, extent, loads
 
@@ -23,14 +23,22 @@ class NestWriter:
         self.code, self.nest, self.tiling, self.stored = code, nest, tiling, stored
         self.lane = tiling.lanes.axis
         self.width = code.orientation.width(extent(self.lane)) if self.lane else 1
+        self.sums = max((n + 1 for n, statement in enumerate(nest.statements) if nest.summed(statement)), default=0)
+        written = {statement.buffer for statement in nest.statements}
+        nodes = (node for statement in nest.statements for node in statement.value.walk())
+        self.steady = [node for node in nodes if not any(load.value in written for load in loads(node))]
 
     def write(self, at: dict[Expr, Coordinate], share: Share | None = None) -> None:
+        lane = self.lane
+
         def enter(depth: int, at: dict[Expr, Coordinate], counts: dict[Expr, int]) -> list[Val]:
             if depth == len(self.tiling.order):
                 with self.code.scope():
                     self._tile(at, counts)
                 return []
             index = self.tiling.order[depth]
+            if depth and index == lane and not self.sums and not self.tiling.row_axis:
+                self._hoist(Point(at))
             return self._chunks(
                 index,
                 self.step(index),
@@ -42,17 +50,25 @@ class NestWriter:
 
         with self.code.scope():
             self._hoist(Point(at))
+            if lane and not self.sums and len(self.tiling.order) > 1 and extent(lane) <= self.step(lane):
+                for point in self._vectors(at | {lane: (None, 0)}, extent(lane)):  # the same ones for every row
+                    self._hoist(point)
             enter(0, at, {})
 
     def _hoist(self, point: Point) -> None:
-        """Compute first what is the same throughout the nest, such as an optimiser's rate."""
+        """Compute now whatever needs no axis but this point's, such as an optimiser's rate."""
         statements = self.nest.statements
         if any(index.value.limit for statement in statements for index in statement.axes if index not in point.at):
             return  # it may have no turns, and then its loads may not be valid
-        written = {statement.buffer for statement in statements}
-        for node in (node for statement in statements for node in statement.value.walk()):
-            if all(index in point.at for index in axes_of(node)) and not any(a.value in written for a in loads(node)):
+        for node in self.steady:
+            if all(index in point.at for index in axes_of(node)):
                 self.code.value(node, point)
+
+    def _vectors(self, at: dict[Expr, Coordinate], count: int) -> list[Point]:
+        if not self.lane:
+            return [Point(at)]
+        first, starts = Point(at, self.lane, self.width), range(0, count, self.width)
+        return [replace(first.moved(self.lane, start), valid=min(self.width, count - start)) for start in starts]
 
     def step(self, index: Expr) -> int:
         if index == self.lane:
@@ -101,16 +117,11 @@ class NestWriter:
 
     def _tile(self, at: dict[Expr, Coordinate], counts: dict[Expr, int]) -> None:
         code, lane, row_axis = self.code, self.lane, self.tiling.row_axis
-        points = [Point(at)]
-        if lane:
-            first = Point(at, lane, self.width)
-            starts = range(0, counts[lane], self.width)
-            points = [replace(first.moved(lane, s), valid=min(self.width, counts[lane] - s)) for s in starts]
+        points = self._vectors(at, counts[lane] if lane else 1)
         if row_axis:
             points = [point.moved(row_axis, row) for row in range(counts[row_axis]) for point in points]
         # Sums run on the whole tile. What follows them runs a point at a time, which needs few registers.
-        statements = self.nest.statements
-        sums = max((n + 1 for n, statement in enumerate(statements) if self.nest.summed(statement)), default=0)
+        statements, sums = self.nest.statements, self.sums
         if self.tiling.transposing:
             self._transpose(statements[sums:], points)
         held = self._run(statements[:sums], points, {})
@@ -186,7 +197,13 @@ class NestWriter:
         return results
 
     def _term(self, statement: Assign, point: Point) -> Val:
-        return self.code.converted(self.code.value(statement.value, point), self.code.element(statement.buffer))
+        code, value = self.code, statement.value
+        term = code.converted(code.value(value, point), code.element(statement.buffer))
+        if value.op == "where" and statement.out in value.args and not statement.buffer.integer:
+            # Or LLVM would make a masked store of it, which on some processors costs as much as a dozen plain ones.
+            fence = f"llvm.arithmetic.fence.{suffix(term.element, term.width)}"
+            return code.call(fence, [term], term.element, term.width)
+        return term
 
     def _nothing(self, statement: Assign, width: int) -> Val:
         lowest = -(2**31) if statement.buffer.integer else -math.inf

@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 
 from netdsl.backends.native.nests import Nest
-from netdsl.backends.native.vectors import Lanes, Orientation, operands, operations
+from netdsl.backends.native.vectors import MOST_SUMS, Lanes, Orientation, operands, operations
 from netdsl.formula import Expr
 from netdsl.ir import axes_of, extent
 
@@ -50,7 +50,8 @@ def tiled(nest: Nest, orientation: Orientation, registers: int, real_bytes: int,
     if not sums:
         last, outer = nest.statements[-1].buffer, next((index for index in candidates if index == order[0]), None)
         is_revisited = nest.independent and not last.scratch and last.size * real_bytes > FIRST_CACHE
-        return Tiling(lanes, order, count if count * work <= 64 else 1, backwards=outer if is_revisited else None)
+        vectors = count if count * work <= 64 else max(1, min(4, 24 // work))
+        return Tiling(lanes, order, vectors, backwards=outer if is_revisited else None)
 
     def footprint(load: Expr) -> int:
         return real_bytes * math.prod(extent(index) for index in axes_of(load) if index not in nest.bound)
@@ -69,7 +70,7 @@ def tiled(nest: Nest, orientation: Orientation, registers: int, real_bytes: int,
 
     # Large tiles mean much code, which is slow to compile.
     most = registers * 3 // 4 if lanes.cost > LARGE else 12 if work < 12 else 8
-    most = max(most, count) if count <= 12 else most  # whole rows of weights are read in the order of memory
+    most = most if candidates else MOST_SUMS  # a lone row of sums reads its weights best in long runs
     priced = []
     for row_axis in (None, *candidates):
         height = extent(row_axis) if row_axis else 1

@@ -13,6 +13,7 @@ from netdsl.ir import Assign, Buffer, affine, axes_of, extent, loads
 # Rough costs, in issue slots for one vector.
 OPERATIONS = {"exp": 12, "sigmoid": 18, "tanh": 20, "log": 25, "div": 6, "sqrt": 9, "sin": 20, "cos": 20, "mix": 9}
 TRANSPOSE = 6
+MOST_SUMS = 12  # vectors that can stay in registers on any processor
 
 
 @dataclass
@@ -102,6 +103,8 @@ class Orientation:
             terms = math.prod(map(extent, summed))
             read = [load for load in operands(statement.value) if load not in outs]
             cost, packs = float(vectors * terms * work), []
+            if len(nest.axes) == 1 and vectors > MOST_SUMS and vectors * terms > 1000:
+                cost *= 1.5  # a large matrix read in strips, against the order of memory, is slow to fetch
             for load in read:
                 if lane and lane in axes_of(load) and not self.is_contiguous(load, lane):
                     own = [index for index in axes_of(load) if index not in nest.bound]
