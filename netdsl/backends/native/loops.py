@@ -7,7 +7,8 @@ from collections.abc import Callable, Container
 from dataclasses import replace
 
 from netdsl.backends.native.nests import Nest
-from netdsl.backends.native.tiling import SECOND_CACHE, Tiling
+from netdsl.backends.native.prefetching import Prefetcher
+from netdsl.backends.native.tiling import Tiling
 from netdsl.backends.native.values import Coordinate, Point, Values
 from netdsl.backends.native.vectors import operands, operations
 from netdsl.backends.native.writer import Val, number, suffix
@@ -23,6 +24,7 @@ class NestWriter:
         self.code, self.nest, self.tiling, self.stored = code, nest, tiling, stored
         self.lane = tiling.lanes.axis
         self.width = code.orientation.width(extent(self.lane)) if self.lane else 1
+        self.prefetcher = Prefetcher(code, tiling, [s.out for s in nest.statements if s.buffer in stored])
         self.sums = max((n + 1 for n, statement in enumerate(nest.statements) if nest.summed(statement)), default=0)
         written = {statement.buffer for statement in nest.statements}
         nodes = (node for statement in nest.statements for node in statement.value.walk())
@@ -148,25 +150,6 @@ class NestWriter:
                 self.code.lanes = {}
         return held
 
-    def _prefetch(self, points: list[Point], summed: Expr, counter: Val) -> None:
-        """During a long sum, ask for the large arrays that the tile will write, a line at a time."""
-        code, lane, row_axis = self.code, self.lane, self.tiling.row_axis
-        if not (lane and row_axis and points[0].lane == lane and extent(summed) >= len(points)):
-            return
-        outs = dict.fromkeys(s.out for s in self.nest.statements if s.buffer in self.stored)
-        for out in (out for out in outs if code.places[out.value].span > SECOND_CACHE):
-            if code.orientation.is_contiguous(out, lane) and row_axis in out.args:
-                place = code.binary("mul", counter, number(len(points), "i64"))
-                place = code.binary("udiv", place, number(extent(summed), "i64"))
-                row, vector = (code.binary(op, place, number(self.tiling.vectors, "i64")) for op in ("udiv", "urem"))
-                element, pointer = code.element(out.value), code.address(out, points[0])
-                for count, stride in (
-                    (row, code.places[out.value].strides[out.args.index(row_axis)]),
-                    (vector, self.width),
-                ):
-                    pointer = code.offset(pointer, element, code.binary("mul", count, number(stride, "i64")))
-                code.call("llvm.prefetch.p0", [pointer, *(number(n, "i32") for n in (0, 2, 1))])
-
     def _transpose(self, statements: list[Assign], points: list[Point]) -> None:
         code, row_axis = self.code, self.tiling.row_axis
         for load in (load for statement in statements for load in operands(statement.value)):
@@ -226,8 +209,10 @@ class NestWriter:
         def accumulate(at: dict[Expr, Coordinate], count: int, sums: list[Val]) -> list[Val]:
             sums = list(sums)
             if counter := at[last][0]:
-                self._prefetch(points, last, counter)
+                self.prefetcher.results(points, last, counter)
             for turn, offset in enumerate(range(0, count, stride)):
+                if counter:
+                    self.prefetcher.operands(statement, points, {index: at[index] for index in summed}, last, offset)
                 for slot, point in enumerate(points, turn % chains * size):
                     here = replace(point, at=point.at | {index: at[index] for index in summed}).moved(last, offset)
                     if last == here.lane:
