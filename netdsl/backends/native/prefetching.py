@@ -44,7 +44,7 @@ class Prefetcher:
         code, first = self.code, points[0]
         if not (self.lane and self.row_axis and first.lane == self.lane):
             return
-        in_line = max(1, LINE // (first.width * (4 if code.real == "float" else 8)))
+        in_line = max(1, LINE // (first.width * code.real_bytes))
         for load in operands(statement.value):
             is_plain = all(
                 index.op in ("axis", "const") for index in load.args

@@ -44,7 +44,7 @@ class Values(Arithmetic):
         self, module: dict[str, str], real: str, orientation: Orientation, places: dict[Buffer, Place]
     ) -> None:
         super().__init__(module, real)
-        self.orientation, self.places = orientation, places
+        self.orientation, self.places, self.real_bytes = orientation, places, 4 if real == "float" else 8
         self.known: dict[Hashable, Val] = {}  # what the code so far has computed and may use again
         self.lanes: dict[Hashable, tuple[Val, int]] = {}  # elements whose latest value is in a lane of a register
         self.pointers = {
@@ -123,8 +123,10 @@ class Values(Arithmetic):
             self.call(f"llvm.masked.scatter.{kind}.v{point.width}p0", args, tag=tag)
         elif point.valid == point.width or (point.lane and self._is_padded(out, point.lane)):
             self.do(f"store {value}, {self.address(out, point)}, align 4{tag}")
-        else:
+        elif self.orientation.lanes * self.real_bytes == LINE:  # only AVX-512 has a quick masked store
             self.call(f"llvm.masked.store.{kind}.p0", [value, self.address(out, point), self.mask(point)], tag=tag)
+        else:
+            self.do(f"store {self.shuffle(value, None, range(point.valid))}, {self.address(out, point)}, align 4{tag}")
 
     def _is_padded(self, out: Expr, lane: Expr) -> bool:
         inner = self.orientation.inner(out.value)
