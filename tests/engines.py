@@ -15,7 +15,8 @@ from random_networks import random_network
 
 import netdsl
 from netdsl.backends import Kernel
-from netdsl.backends.native import NativeKernel, target
+from netdsl.backends.native import NativeKernel, codegen, compiler, target
+from netdsl.runtime import passes
 
 GUARD = 0xA5
 HOST = target.host()
@@ -60,6 +61,17 @@ def guarded(vector_bytes=HOST.vector_bytes):
         yield
 
 
+@contextlib.contextmanager
+def threaded():
+    """Treat a small job as a large one: several tiles to a batch, and threads wherever they can work."""
+    with (
+        mock.patch.multiple(passes, LEAST_DEALT=0, tile_rows=lambda wiring, count, steps: min(count, 3)),
+        mock.patch.object(codegen, "LARGE", 0),
+        mock.patch.object(compiler, "_generator", return_value=compiler._generator() + " threaded"),  # cached apart
+    ):
+        yield
+
+
 def compare(seed):
     """Each seed tries one of prediction, the gradient and training, since each is a program of its own."""
     choose = random.Random(seed).choice
@@ -79,7 +91,9 @@ def compare(seed):
         return np.hstack([model.fit(X, Y, **options).loss, model.parameters])
 
     with guarded(choose(WIDTHS)), warnings.catch_warnings(action="ignore", category=netdsl.Warning):
-        expected, actual = map(outcome, models)
+        expected = outcome(models[0])
+        with threaded() if seed % 5 == 4 else contextlib.nullcontext():
+            actual = outcome(models[1])
     scale = max(1, np.abs(expected).max())
     np.testing.assert_allclose(actual, expected, rtol=0, atol=scale * (2e-4 if precision == "float32" else 1e-7))
 

@@ -99,9 +99,15 @@ class Assign:
 
 @dataclass(frozen=True, eq=False)
 class Loop:
+    """With `totals`, its turns may run at once, up to the last statements, which add to those buffers in turn order.
+
+    Whatever else it writes must then be used only inside it, and not be carried from one turn to the next.
+    """
+
     axis: Expr
     body: Block
     reverse: bool = False
+    totals: tuple[Buffer, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -55,7 +55,7 @@ class Program:
                 if isinstance(s, Assign):
                     lines.append(f"{s.op} {show(s.out)}, {show(s.value)} over {', '.join(map(show, s.axes))}")
                 elif isinstance(s, Loop):
-                    lines.append(f"loop {show(s.axis)}{' backwards' * s.reverse}")
+                    lines.append(f"loop {show(s.axis)}{' backwards' * s.reverse} {[*map(numbers.get, s.totals)]}")
                     write(s.body)
                     lines.append("end")
                 else:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from netdsl.formula import Value, call, const, lift, where
 from netdsl.graph.wiring import Layer, Wiring
-from netdsl.ir import Block, Buffer, axis, loop, put, raise_to
+from netdsl.ir import Block, Buffer, axis, extent, loop, put, raise_to
 from netdsl.plan.fields import Field
 from netdsl.plan.forward import Forward
 
@@ -107,9 +107,20 @@ class Feed:
         return block + forward.rest + loop(self.chunk, self.loading + body + advance)
 
     def tiles(
-        self, start: Value, end: Value, body: Block, order: Buffer | None = None, stop: Value = 0, typical: int = 1024
+        self,
+        start: Value,
+        end: Value,
+        body: Block,
+        order: Buffer | None = None,
+        stop: Value = 0,
+        typical: int = 1024,
+        hand: Value = 0,
     ) -> Block:
-        """Run the body on all the examples from `start` to `end`, unless `stop` becomes true."""
-        rows = self.forward.rows
-        tile = axis(max(1, typical // rows), where(stop, 0, call("quotient", lift(end) - start + (rows - 1), rows)))
-        return loop(tile, self.tile(tile * rows + start, end, body, order))
+        """Run the body on all the examples from `start` to `end`, unless `stop` becomes true.
+
+        If `hand` is an axis, the tiles are dealt out among its values, and only that hand's are run.
+        """
+        first, stride = lift(hand) * self.forward.rows + start, extent(lift(hand)) * self.forward.rows
+        count = call("quotient", lift(end) - first + (stride - 1), stride)
+        tile = axis(max(1, typical // stride), where(stop, 0, count))
+        return loop(tile, self.tile(tile * stride + first, end, body, order))

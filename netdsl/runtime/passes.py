@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from netdsl.formula import Expr, Value, call, const, equal, where
 from netdsl.graph.wiring import Tensor, Wiring
-from netdsl.ir import Block, Buffer, add, assignments, axis, fill, loads, loop, put, raise_to
+from netdsl.ir import Block, Buffer, Loop, add, assignments, axis, fill, loads, loop, put, raise_to
 from netdsl.plan import Backward, Feed, Loss, Weights, require_differentiable
 from netdsl.plan.feeding import Noise
 from netdsl.plan.maps import Quantisation, maps_of
@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from netdsl.runtime.machine import Machine
 
 RUN = 64  # time steps taken at once, where no gradient ties them together
+# A batch of several tiles is dealt into hands, which threads can take. Their number is fixed, and so are the sums.
+HANDS = 4
+LEAST_DEALT, MOST_DEALT = 300_000, 100_000  # rows times weights; and weights, past which threads share each product
 
 
 def tile_rows(wiring: Wiring, count: int, steps: int = 1, most: int = 256) -> int:
@@ -117,8 +120,14 @@ class Learning:
         self.backward = Backward(self.body, seeds, wanted, float(options.get("flat_spot", 0)))
         self.rules = Rules(forward, by_rule, share, traits.targets, names or {}, options)
         self.body = self.body + self.backward.body + self.rules.body
-        self.counted = Buffer("counted")[()]
-        self.scale = 1.0 / call("max", 1.0, self.counted)
+        self.counted = Buffer("counted", scratch=True)[()]
+        size = sum(tensor.count for tensor in self.tensors)
+        is_worthwhile = size <= MOST_DEALT and self.batch * longest * size >= LEAST_DEALT
+        is_dealt = self.batch > rows and is_worthwhile and not by_rule
+        # Each hand's sums go into these, where a batch's tiles are dealt out.
+        sums = [self.counted.value, *map(self._total, self.tensors)] if is_dealt else []
+        self.pooled = {buffer: buffer.like(f"{buffer}.pooled", scratch=True) for buffer in sums}
+        self.scale = 1.0 / call("max", 1.0, self.pooled.get(self.counted.value, self.counted.value)[()])
         if self.is_one_tile and share.op == "const":
             self.scale = const(1 / (rows * steps))
         else:
@@ -126,7 +135,7 @@ class Learning:
 
     def mean(self, tensor: Tensor, at: tuple[Expr, ...]) -> Expr:
         """An element of the batch's mean gradient, or of its rule's mean change."""
-        total = self._total(tensor)
+        total = self.pooled.get(self._total(tensor), self._total(tensor))
         value = total[at]
         if tensor.symmetric:
             mirrored = total[(*at[:-2], at[-1], at[-2])]
@@ -147,6 +156,8 @@ class Learning:
         batches = where(stop, 0, call("quotient", count + (self.batch - 1), self.batch))
         number = const(0) if single else axis(max(1, 1024 // self.batch), batches)
         start, steps = number * self.batch, list(before or [])
+        losses = Buffer("losses", scratch=True)[()]
+        clear, collect = (self.loss.clear, self.loss.collect(losses)) if self.loss else ([], [])
         if self.is_one_tile:
             # A sum that reads other weights must run before any of them moves.
             early = [tensor for tensor in self.tensors if self._reads_other_weights(tensor)]
@@ -158,16 +169,16 @@ class Learning:
         else:
             sums = [statement for tensor in self.tensors for statement in self._sums(tensor, clear=False)]
             end = count if single else call("min", count, start + self.batch)
-            body = [
-                put(self.counted, 0.0),
-                *(fill(self._total(tensor), 0.0) for tensor in self.tensors),
-                *self.feed.tiles(start, end, self.body + sums, order, stop, 4096 if single else self.batch),
-                *steps,
-                *(statement for tensor in self.tensors for statement in step(tensor)),
-            ]
-        block = [*(self.loss.clear if self.loss else []), *loop(number, body), put(result, 0.0)]
-        mean = put(result, result / self.data.source.scored[()])
-        return [*block, *self.loss.collect(result), mean] if self.loss else block
+            hand, typical = axis(HANDS if self.pooled else 1), 4096 if single else self.batch
+            body = [put(self.counted, 0.0), *(fill(self._total(tensor), 0.0) for tensor in self.tensors)]
+            body += self.feed.tiles(start, end, self.body + sums, order, stop, typical, hand)
+            if self.pooled:
+                pooling = [add(whole[at := own.axes()], own[at]) for own, whole in self.pooled.items()]
+                dealt = Loop(hand, clear + body + pooling + collect, totals=(*self.pooled.values(), losses.value))
+                body, clear, collect = [*(fill(whole, 0.0) for whole in self.pooled.values()), dealt], [], []
+            body += steps + [statement for tensor in self.tensors for statement in step(tensor)]
+        block = [put(losses, 0.0), *clear, *loop(number, body), *collect]
+        return [*block, put(result, losses / self.data.source.scored[()] if self.loss else 0.0)]
 
     def _total(self, tensor: Tensor) -> Buffer:
         return self.rules.changes.get(tensor) or self.backward.gradient(self.weights[tensor])

@@ -70,11 +70,18 @@ def test_wide_layers_match_the_reference(vector_bytes):
         np.testing.assert_allclose(wide_weights(), wide_weights("numpy"), atol=2e-5)
 
 
-def test_results_do_not_depend_on_the_number_of_threads(monkeypatch):
+def full_batch_weights():
+    rng, model = np.random.default_rng(0), netdsl.load("20-30-3")
+    model.fit(rng.normal(size=(1500, 20)), rng.random((1500, 3)), "rprop", epochs=30)
+    return model.parameters.copy()
+
+
+@pytest.mark.parametrize("weights", [wide_weights, full_batch_weights])
+def test_results_do_not_depend_on_the_number_of_threads(monkeypatch, weights):
     results = []
-    for count in "1", "2", "5":
+    for count in "1", "2", "3", "5":
         monkeypatch.setenv("NETDSL_THREADS", count)
-        results.append(wide_weights().tobytes())
+        results.append(weights().tobytes())
     assert len(set(results)) == 1
 
 

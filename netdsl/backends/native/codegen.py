@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from netdsl.backends.native.loops import NestWriter
 from netdsl.backends.native.memory import CALLBACK, COUNTERS, Place, laid_out
-from netdsl.backends.native.nests import Nest, Repeat, Schedule, calls_back, fused, nests
+from netdsl.backends.native.nests import Nest, Repeat, Schedule, calls_back, fused, nests, repeats
 from netdsl.backends.native.packing import with_packs
 from netdsl.backends.native.target import Target
 from netdsl.backends.native.threads import thread_functions
@@ -15,9 +17,13 @@ from netdsl.backends.native.values import MEMORY, Coordinate, Point, Values
 from netdsl.backends.native.vectors import Orientation
 from netdsl.backends.native.writer import Val, number
 from netdsl.formula import Expr
-from netdsl.ir import Buffer, Program, extent, loads
+from netdsl.ir import Buffer, Program, axis, extent, loads
 
 LONGEST = 60  # nests and loops in a row, in one function
+Coordinates = dict[Expr, Coordinate]
+# Where turns run at once, each has its own copy of what it hands on, and each thread its own of everything else.
+TURN, PART = axis(2), axis(2)
+_PART, _PARTS = Val("%part", "i64"), Val("%parts", "i64")
 
 # Arithmetic on denormal numbers is very slow on x86, and decaying optimiser state soon reaches them.
 _X86_MODE = """
@@ -64,13 +70,21 @@ class _Module:
         self.nests = list(nests(self.schedule))
         costs = {nest: self.orientation.best(nest).cost for nest in self.nests}
         self.cost = sum(cost * nest.trips for nest, cost in costs.items())
-        # Threads pay when large nests are most of the work, and it is much longer than starting them.
-        shared = sum(cost * nest.trips for nest, cost in costs.items() if cost > LARGE)
+        parallel = {repeat: halves for repeat in repeats(self.schedule) if all(halves := repeat.halves())}
+        spread = {nest for first, _ in parallel.values() for nest in nests(first)}
+        # Threads pay when what they can share is most of the work, and it is much longer than starting them.
+        shared = sum(cost * nest.trips for nest, cost in costs.items() if cost > LARGE or nest in spread)
         self.has_threads = shared > max(0.75 * self.cost, 100 * LARGE)
-        buffers = dict.fromkeys([*program.buffers, *(load.value for nest in self.nests for load in nest.accesses())])
-        self.stored = {buffer for buffer in buffers if not buffer.scratch} | set(_steering(self.schedule))
+        self.parallel = parallel if self.has_threads else {}
+        copies = dict.fromkeys([*program.buffers, *(load.value for nest in self.nests for load in nest.accesses())], 1)
+        self.owners: dict[Buffer, Expr] = {}
+        for repeat, (first, then) in self.parallel.items():
+            lasting = {buffer for nest in nests(then) for buffer in nest.fetched()}
+            for buffer in (statement.buffer for nest in nests(first) for statement in nest.statements):
+                copies[buffer], self.owners[buffer] = extent(repeat.axis), TURN if buffer in lasting else PART
+        self.stored = {buffer for buffer in copies if not buffer.scratch} | set(_steering(self.schedule))
         self.stored.update(buffer for nest in self.nests for buffer in nest.fetched())
-        self.places, self.size = laid_out(buffers, self.orientation, real_bytes)
+        self.places, self.size = laid_out(copies, self.orientation, real_bytes)
         self.functions: dict[str, str] = {}
         self.tasks = 0
 
@@ -93,9 +107,10 @@ class _Module:
         return Source("\n".join(parts), places, self.size, self.tasks > 0)
 
     def _function(self) -> Values:
-        return Values(self.functions, "float" if self.real_bytes == 4 else "double", self.orientation, self.places)
+        real = "float" if self.real_bytes == 4 else "double"
+        return Values(self.functions, real, self.orientation, self.places, self.owners)
 
-    def _block(self, code: Values, schedule: Schedule, at: dict[Expr, Coordinate]) -> None:
+    def _block(self, code: Values, schedule: Schedule, at: Coordinates) -> None:
         if len(schedule) > LONGEST and not calls_back(schedule):
             size = max(LONGEST, len(schedule) // LONGEST + 1)
             for first in range(0, len(schedule), size):
@@ -105,7 +120,7 @@ class _Module:
             if isinstance(item, Nest):
                 self._nest(code, item, at)
             elif isinstance(item, Repeat):
-                self._repeat(code, item, at)
+                (self._at_once if item in self.parallel else self._repeat)(code, item, at)
             else:
                 code.do(f"call void @restore_mode({self.mode})")
                 callback = code.let(f"load ptr, {code.offset(MEMORY, 'i8', CALLBACK)}", "ptr")
@@ -114,7 +129,7 @@ class _Module:
                     code.do("ret void")
                 code.let("call i32 @flush_denormals()", "i32")
 
-    def _apart(self, code: Values, schedule: Schedule, at: dict[Expr, Coordinate]) -> None:
+    def _apart(self, code: Values, schedule: Schedule, at: Coordinates) -> None:
         """In a function of its own, since LLVM's time grows faster than a function's length."""
         inner, counters = self._function(), [Val(f"%i{n}", "i64") for n in range(len(at))]
         self._block(inner, schedule, {index: (counter, 0) for index, counter in zip(at, counters, strict=True)})
@@ -123,7 +138,7 @@ class _Module:
         inner.define(name, f"internal void {{}}({', '.join(map(str, [MEMORY, *counters]))}) noinline")
         code.call(name, [MEMORY, *(counter for counter, _ in at.values() if counter)])
 
-    def _repeat(self, code: Values, repeat: Repeat, at: dict[Expr, Coordinate]) -> None:
+    def _repeat(self, code: Values, repeat: Repeat, at: Coordinates) -> None:
         def count() -> Val:
             if not (limit := repeat.axis.value.limit):
                 return number(extent(repeat.axis), "i64")
@@ -138,22 +153,42 @@ class _Module:
 
         code.loop(number(0, "i64"), count, 1, [], turn)
 
-    def _nest(self, code: Values, nest: Nest, at: dict[Expr, Coordinate]) -> None:
+    def _nest(self, code: Values, nest: Nest, at: Coordinates) -> None:
         tiling = tiled(nest, self.orientation, self.target.registers, self.real_bytes, self.cost)
         writer = NestWriter(code, nest, tiling, self.stored)
         divisible = [i for i in tiling.order if separates(nest, i) and extent(i) >= 2 * writer.step(i)]
-        if tiling.lanes.cost < LARGE / 10 or not self.has_threads or not divisible:
+        if tiling.lanes.cost < LARGE / 10 or not self.has_threads or not divisible or PART in at:
             writer.write(at)
             return
-        task, inner = self._function(), {}
+        with self._task(code, at) as (task, inner):
+            NestWriter(task, nest, tiling, self.stored).write(inner, (divisible[0], _PART, _PARTS))
+
+    def _at_once(self, code: Values, repeat: Repeat, at: Coordinates) -> None:
+        """Each thread takes its part of the turns, and then the main one adds up their results."""
+        (first, then), count = self.parallel[repeat], number(extent(repeat.axis), "i64")
+
+        def turns(code: Values, start: Val, step: Val | int, schedule: Schedule, at: Coordinates) -> None:
+            def turn(counter: Val, _: list[Val]) -> list[Val]:
+                self._block(code, schedule, at | dict.fromkeys([repeat.axis, TURN], (counter, 0)))
+                return []
+
+            code.loop(start, lambda: count, step, [], turn)
+
+        with self._task(code, at) as (task, inner):
+            turns(task, _PART, _PARTS, first, inner | {PART: (_PART, 0)})
+        turns(code, number(0, "i64"), 1, then, at)
+
+    @contextmanager
+    def _task(self, code: Values, at: Coordinates) -> Iterator[tuple[Values, Coordinates]]:
+        """A function that threads run a part each of, and the loops' counters as it sees them."""
+        task, inner = self._function(), Coordinates()
         for slot, (index, (counter, _)) in enumerate(at.items()):
             code.do(f"store {counter}, {code.offset(MEMORY, 'i8', COUNTERS + 8 * slot)}")
             inner[index] = task.let(f"load i64, {task.offset(MEMORY, 'i8', COUNTERS + 8 * slot)}", "i64"), 0
-        share = divisible[0], Val("%part", "i64"), Val("%parts", "i64")
-        NestWriter(task, nest, tiling, self.stored).write(dict(inner), share)
+        yield task, inner
         task.do("ret void")
         self.tasks += 1
-        task.define(f"task{self.tasks}", "internal void {}(ptr align 64 %memory, i64 %part, i64 %parts)")
+        task.define(f"task{self.tasks}", f"internal void {{}}(ptr align 64 %memory, {_PART}, {_PARTS})")
         code.do(f"call void @fork({MEMORY}, ptr @task{self.tasks})")
 
 

@@ -94,7 +94,7 @@ def _link(content: bytes) -> Code:
     library = (builder.export_symbol("serve") if threaded else builder).link(_jit(), f"kernel{next(_names)}")
     run = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(library["run"])
     serve = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)(library["serve"]) if threaded else None
-    return Code(run, serve, [Place(offset, tuple(strides), span) for offset, strides, span in places], size, library)
+    return Code(run, serve, [Place(offset, tuple(strides), *rest) for offset, strides, *rest in places], size, library)
 
 
 @cache

@@ -36,7 +36,8 @@ class NativeKernel(Kernel):
                 self.arrays[buffer] = np.ndarray(buffer.shape, kind, self.memory, place.offset, strides)
                 if not isinstance(buffer.initial, int) or buffer.initial:
                     with np.errstate(over="ignore"):
-                        self.arrays[buffer][...] = buffer.initial
+                        shape, strides = (place.copies, *buffer.shape), [place.pitch, *strides]
+                        np.ndarray(shape, kind, self.memory, place.offset, strides)[...] = buffer.initial
 
     def bind(self, buffer: Buffer, array: NDArray[Any]) -> None:
         super().bind(buffer, array)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from netdsl.backends.native.target import MOST_THREADS
@@ -22,16 +21,22 @@ class Place(NamedTuple):
     offset: int  # in bytes: of the elements, or of the pointer to an external buffer's
     strides: tuple[int, ...]  # in elements
     span: int  # in bytes, with padding
+    copies: int = 1  # for turns of a loop that run at once
+
+    @property
+    def pitch(self) -> int:
+        """Bytes from one copy to the next."""
+        return -(-self.span // LINE) * LINE + LINE
 
 
-def laid_out(buffers: Iterable[Buffer], orientation: Orientation, real_bytes: int) -> tuple[dict[Buffer, Place], int]:
-    """Each buffer's place, and the size of the block.
+def laid_out(copies: dict[Buffer, int], orientation: Orientation, real_bytes: int) -> tuple[dict[Buffer, Place], int]:
+    """The place of each buffer's first copy, and the size of the block.
 
     The contiguous dimension is padded to whole vectors. Pad lanes hold garbage, which nothing sums or hands back.
     A gap follows each buffer, so that a vector may be read from its last element.
     """
     places, end = {}, HEADER
-    for buffer in buffers:
+    for buffer, count in copies.items():
         item, sizes = 4 if buffer.integer else real_bytes, list(buffer.shape)
         inner = orientation.inner(buffer)
         if sizes and not buffer.external:
@@ -42,6 +47,6 @@ def laid_out(buffers: Iterable[Buffer], orientation: Orientation, real_bytes: in
         order = sorted(range(len(sizes)), key=lambda dimension: dimension == inner and not buffer.external)
         strides = tuple(math.prod(sizes[d] for d in order[order.index(k) + 1 :]) for k in range(len(sizes)))
         span = 8 if buffer.external else math.prod(sizes) * item
-        places[buffer] = Place(end, strides, span)
-        end += -(-span // LINE) * LINE + LINE
+        places[buffer] = Place(end, strides, span, count)
+        end += count * places[buffer].pitch
     return places, end

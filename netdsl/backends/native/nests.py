@@ -45,6 +45,13 @@ class Repeat:
     axis: Expr
     reverse: bool
     body: list[Nest | Repeat | Callback] = field(default_factory=list)
+    totals: tuple[Buffer, ...] = ()
+
+    def halves(self) -> tuple[Schedule, Schedule]:
+        """What its turns may do at once, and what they must then do in order."""
+        adds = [isinstance(item, Nest) and item.statements[-1].buffer in self.totals for item in self.body]
+        first = adds.index(True) if any(adds) else 0
+        return self.body[:first], self.body[first:]
 
 
 Schedule = list[Nest | Repeat | Callback]
@@ -54,7 +61,8 @@ def fused(block: Block, bound: tuple[Expr, ...] = ()) -> Schedule:
     schedule: Schedule = []
     for statement in block:
         if isinstance(statement, Loop):
-            schedule.append(Repeat(statement.axis, statement.reverse, fused(statement.body, (*bound, statement.axis))))
+            body = fused(statement.body, (*bound, statement.axis))
+            schedule.append(Repeat(statement.axis, statement.reverse, body, statement.totals))
         elif isinstance(statement, Callback):
             schedule.append(statement)
         else:
@@ -71,6 +79,13 @@ def nests(schedule: Schedule) -> Iterator[Nest]:
             yield item
         elif isinstance(item, Repeat):
             yield from nests(item.body)
+
+
+def repeats(schedule: Schedule) -> Iterator[Repeat]:
+    for item in schedule:
+        if isinstance(item, Repeat):
+            yield item
+            yield from repeats(item.body)
 
 
 def calls_back(schedule: Schedule) -> bool:

@@ -41,10 +41,16 @@ class Point:
 
 class Values(Arithmetic):
     def __init__(
-        self, module: dict[str, str], real: str, orientation: Orientation, places: dict[Buffer, Place]
+        self,
+        module: dict[str, str],
+        real: str,
+        orientation: Orientation,
+        places: dict[Buffer, Place],
+        owners: dict[Buffer, Expr],  # for a buffer with copies, the axis that picks one
     ) -> None:
         super().__init__(module, real)
         self.orientation, self.places, self.real_bytes = orientation, places, 4 if real == "float" else 8
+        self.owners = owners
         self.known: dict[Hashable, Val] = {}  # what the code so far has computed and may use again
         self.lanes: dict[Hashable, tuple[Val, int]] = {}  # elements whose latest value is in a lane of a register
         self.pointers = {
@@ -53,9 +59,13 @@ class Values(Arithmetic):
             if buffer.external
         }
 
-    def start(self, buffer: Buffer) -> Val:
+    def start(self, buffer: Buffer, point: Point) -> Val:
         if buffer not in self.known:
-            self.known[buffer] = self.pointers.get(buffer) or self.offset(MEMORY, "i8", self.places[buffer].offset)
+            place = self.places[buffer]
+            pointer = self.pointers.get(buffer) or self.offset(MEMORY, "i8", place.offset)
+            if buffer in self.owners and (copy := point.at[self.owners[buffer]][0]):
+                pointer = self.offset(pointer, "i8", self.binary("mul nsw", copy, number(place.pitch, "i64")))
+            self.known[buffer] = pointer
         return self.known[buffer]
 
     def tag(self, buffer: Buffer) -> str:
@@ -147,7 +157,7 @@ class Values(Arithmetic):
                 constant += offset * factor * stride
                 if variable:
                     terms[variable] = terms.get(variable, 0) + factor * stride
-        pointer, element = self.start(buffer), self.element(buffer)
+        pointer, element = self.start(buffer, point), self.element(buffer)
         for variable, factor in terms.items():
             key = (pointer, variable, factor)
             if key not in self.known:
@@ -161,4 +171,4 @@ class Values(Arithmetic):
         for index, stride in zip(load.args, self.places[load.value].strides, strict=True):
             position = self.converted(self.value(index, point), "i64")
             total = self.binary("add", total, self.binary("mul", position, number(stride, "i64")))
-        return self.offset(self.start(load.value), self.element(load.value), total)
+        return self.offset(self.start(load.value, point), self.element(load.value), total)

@@ -151,7 +151,7 @@ class Writer:
         self,
         start: Val,
         stop: Callable[[], Val],
-        step: int,
+        step: int | Val,
         carried: list[Val],
         body: Callable[[Val, list[Val]], list[Val]],
     ) -> list[Val]:
@@ -164,7 +164,8 @@ class Writer:
         self.do(f"br {self.binary('icmp slt', index, stop(), 'i1')}, label %{name}.body, label %{name}.end")
         self.label(f"{name}.body")
         results = body(index, current)
-        for line, value in enumerate([self.binary("add nsw", index, number(step, "i64")), *results], first):
+        following = self.binary("add nsw", index, step if isinstance(step, Val) else number(step, "i64"))
+        for line, value in enumerate([following, *results], first):
             self.lines[line] += f", [{value.text}, %{self.block}]"
         self.do(f"br label %{name}.test")
         self.label(f"{name}.end")
