@@ -12,7 +12,7 @@ from netdsl.backends.native.nests import Nest, Repeat, Schedule, calls_back, fus
 from netdsl.backends.native.packing import with_packs
 from netdsl.backends.native.target import Target
 from netdsl.backends.native.threads import thread_functions
-from netdsl.backends.native.tiling import LARGE, separates, tiled
+from netdsl.backends.native.tiling import LARGE, SECOND_CACHE, separates, tiled
 from netdsl.backends.native.values import MEMORY, Coordinate, Point, Values
 from netdsl.backends.native.vectors import Orientation
 from netdsl.backends.native.writer import Val, number
@@ -73,7 +73,8 @@ class _Module:
         parallel = {repeat: halves for repeat in repeats(self.schedule) if all(halves := repeat.halves())}
         spread = {nest for first, _ in parallel.values() for nest in nests(first)}
         # Threads pay when what they can share is most of the work, and it is much longer than starting them.
-        shared = sum(cost * nest.trips for nest, cost in costs.items() if cost > LARGE or nest in spread)
+        spread |= {nest for nest, cost in costs.items() if cost > LARGE and _repays_moving(nest, real_bytes)}
+        shared = sum(cost * nest.trips for nest, cost in costs.items() if nest in spread)
         self.has_threads = shared > max(0.75 * self.cost, 100 * LARGE)
         self.parallel = parallel if self.has_threads else {}
         copies = dict.fromkeys([*program.buffers, *(load.value for nest in self.nests for load in nest.accesses())], 1)
@@ -190,6 +191,11 @@ class _Module:
         self.tasks += 1
         task.define(f"task{self.tasks}", f"internal void {{}}(ptr align 64 %memory, {_PART}, {_PARTS})")
         code.do(f"call void @fork({MEMORY}, ptr @task{self.tasks})")
+
+
+def _repays_moving(nest: Nest, real_bytes: int) -> bool:
+    """With no sum, an element costs less to compute than to send between cores, unless no one core's cache holds it."""
+    return any(nest.summed(s) or s.buffer.size * real_bytes > SECOND_CACHE for s in nest.statements)
 
 
 def _steering(schedule: Schedule) -> list[Buffer]:
