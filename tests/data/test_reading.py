@@ -59,7 +59,7 @@ SAVED = {
     "spaces round quotes": "\n".join(" , ".join(f'"{c}"' for c in line.split(",")) for line in CLEAN.splitlines()),
     "question mark": CLEAN.replace("NA", "?"),
     "numpy header": "# " + CLEAN,
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),  # it is part of a test's name, on which all workers must agree
 }
 
 
