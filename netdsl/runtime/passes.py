@@ -127,7 +127,7 @@ class Learning:
         # Each hand's sums go into these, where a batch's tiles are dealt out.
         sums = [self.counted.value, *map(self._total, self.tensors)] if is_dealt else []
         self.pooled = {buffer: buffer.like(f"{buffer}.pooled", scratch=True) for buffer in sums}
-        self.scale = 1.0 / call("max", 1.0, self.pooled.get(self.counted.value, self.counted.value)[()])
+        self.scale = 1.0 / call("max", 1.0, self._whole(self.counted.value)[()])
         if self.is_one_tile and share.op == "const":
             self.scale = const(1 / (rows * steps))
         else:
@@ -135,7 +135,7 @@ class Learning:
 
     def mean(self, tensor: Tensor, at: tuple[Expr, ...]) -> Expr:
         """An element of the batch's mean gradient, or of its rule's mean change."""
-        total = self.pooled.get(self._total(tensor), self._total(tensor))
+        total = self._whole(self._total(tensor))
         value = total[at]
         if tensor.symmetric:
             mirrored = total[(*at[:-2], at[-1], at[-2])]
@@ -179,6 +179,10 @@ class Learning:
             body += steps + [statement for tensor in self.tensors for statement in step(tensor)]
         block = [put(losses, 0.0), *clear, *loop(number, body), *collect]
         return [*block, put(result, losses / self.data.source.scored[()] if self.loss else 0.0)]
+
+    def _whole(self, sums: Buffer) -> Buffer:
+        """Where those sums stand for the whole batch."""
+        return self.pooled.get(sums, sums)
 
     def _total(self, tensor: Tensor) -> Buffer:
         return self.rules.changes.get(tensor) or self.backward.gradient(self.weights[tensor])

@@ -13,14 +13,13 @@ from netdsl.backends.native.packing import with_packs
 from netdsl.backends.native.target import Target
 from netdsl.backends.native.threads import thread_functions
 from netdsl.backends.native.tiling import LARGE, SECOND_CACHE, separates, tiled
-from netdsl.backends.native.values import MEMORY, Coordinate, Point, Values
+from netdsl.backends.native.values import MEMORY, Coordinates, Point, Values
 from netdsl.backends.native.vectors import Orientation
 from netdsl.backends.native.writer import Val, number
 from netdsl.formula import Expr
 from netdsl.ir import Buffer, Program, axis, extent, loads
 
 LONGEST = 60  # nests and loops in a row, in one function
-Coordinates = dict[Expr, Coordinate]
 # Where turns run at once, each has its own copy of what it hands on, and each thread its own of everything else.
 TURN, PART = axis(2), axis(2)
 _PART, _PARTS = Val("%part", "i64"), Val("%parts", "i64")
@@ -72,9 +71,9 @@ class _Module:
         self.cost = sum(cost * nest.trips for nest, cost in costs.items())
         parallel = {repeat: halves for repeat in repeats(self.schedule) if all(halves := repeat.halves())}
         spread = {nest for first, _ in parallel.values() for nest in nests(first)}
-        # Threads pay when what they can share is most of the work, and it is much longer than starting them.
         spread |= {nest for nest, cost in costs.items() if cost > LARGE and _repays_moving(nest, real_bytes)}
         shared = sum(cost * nest.trips for nest, cost in costs.items() if nest in spread)
+        # Threads pay when what they can share is most of the work, and it is much longer than starting them.
         self.has_threads = shared > max(0.75 * self.cost, 100 * LARGE)
         self.parallel = parallel if self.has_threads else {}
         copies = dict.fromkeys([*program.buffers, *(load.value for nest in self.nests for load in nest.accesses())], 1)
@@ -108,8 +107,7 @@ class _Module:
         return Source("\n".join(parts), places, self.size, self.tasks > 0)
 
     def _function(self) -> Values:
-        real = "float" if self.real_bytes == 4 else "double"
-        return Values(self.functions, real, self.orientation, self.places, self.owners)
+        return Values(self.functions, self.real_bytes, self.orientation, self.places, self.owners)
 
     def _block(self, code: Values, schedule: Schedule, at: Coordinates) -> None:
         if len(schedule) > LONGEST and not calls_back(schedule):

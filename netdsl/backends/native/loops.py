@@ -9,7 +9,7 @@ from dataclasses import replace
 from netdsl.backends.native.nests import Nest
 from netdsl.backends.native.prefetching import Prefetcher
 from netdsl.backends.native.tiling import Tiling
-from netdsl.backends.native.values import Coordinate, Point, Values
+from netdsl.backends.native.values import Coordinates, Point, Values
 from netdsl.backends.native.vectors import operands, operations
 from netdsl.backends.native.writer import Val, number, suffix
 from netdsl.formula import Expr
@@ -30,10 +30,10 @@ class NestWriter:
         nodes = (node for statement in nest.statements for node in statement.value.walk())
         self.steady = [node for node in nodes if not any(load.value in written for load in loads(node))]
 
-    def write(self, at: dict[Expr, Coordinate], share: Share | None = None) -> None:
+    def write(self, at: Coordinates, share: Share | None = None) -> None:
         lane = self.lane
 
-        def enter(depth: int, at: dict[Expr, Coordinate], counts: dict[Expr, int]) -> list[Val]:
+        def enter(depth: int, at: Coordinates, counts: dict[Expr, int]) -> list[Val]:
             if depth == len(self.tiling.order):
                 with self.code.scope():
                     self._tile(at, counts)
@@ -66,7 +66,7 @@ class NestWriter:
             if all(index in point.at for index in axes_of(node)):
                 self.code.value(node, point)
 
-    def _vectors(self, at: dict[Expr, Coordinate], count: int) -> list[Point]:
+    def _vectors(self, at: Coordinates, count: int) -> list[Point]:
         if not self.lane:
             return [Point(at)]
         first, starts = Point(at, self.lane, self.width), range(0, count, self.width)
@@ -81,9 +81,9 @@ class NestWriter:
         self,
         index: Expr,
         size: int,
-        at: dict[Expr, Coordinate],
+        at: Coordinates,
         carried: list[Val],
-        body: Callable[[dict[Expr, Coordinate], int, list[Val]], list[Val]],
+        body: Callable[[Coordinates, int, list[Val]], list[Val]],
         share: Share | None = None,
     ) -> list[Val]:
         """Cover an axis with whole chunks in a loop, and then a shorter one."""
@@ -117,7 +117,7 @@ class NestWriter:
             carried = body(at | {index: (None, whole * size)}, rest, carried)
         return carried
 
-    def _tile(self, at: dict[Expr, Coordinate], counts: dict[Expr, int]) -> None:
+    def _tile(self, at: Coordinates, counts: dict[Expr, int]) -> None:
         code, lane, row_axis = self.code, self.lane, self.tiling.row_axis
         points = self._vectors(at, counts[lane] if lane else 1)
         if row_axis:
@@ -206,7 +206,7 @@ class NestWriter:
             small = turns * size * (operations(statement.value) + 1) <= 48
             unrolled = turns if small else chains * (2 if size * chains <= 12 else 1)
 
-        def accumulate(at: dict[Expr, Coordinate], count: int, sums: list[Val]) -> list[Val]:
+        def accumulate(at: Coordinates, count: int, sums: list[Val]) -> list[Val]:
             sums = list(sums)
             if counter := at[last][0]:
                 self.prefetcher.results(points, last, counter)
@@ -222,7 +222,7 @@ class NestWriter:
                     sums[slot] = code.select(code.mask(here), total, sums[slot]) if partial else total
             return sums
 
-        def enter(depth: int, at: dict[Expr, Coordinate], sums: list[Val]) -> list[Val]:
+        def enter(depth: int, at: Coordinates, sums: list[Val]) -> list[Val]:
             if summed[depth] == last:
                 return self._chunks(last, unrolled * stride, at, sums, accumulate)
             return self._chunks(summed[depth], 1, at, sums, lambda inner, _, values: enter(depth + 1, inner, values))

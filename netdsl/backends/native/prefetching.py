@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from netdsl.backends.native.memory import LINE
 from netdsl.backends.native.tiling import SECOND_CACHE, Tiling
-from netdsl.backends.native.values import Coordinate, Point, Values
+from netdsl.backends.native.values import Coordinates, Point, Values
 from netdsl.backends.native.vectors import operands
 from netdsl.backends.native.writer import Val, number
 from netdsl.formula import Expr
@@ -37,18 +37,15 @@ class Prefetcher:
                     pointer = code.offset(pointer, element, code.binary("mul", count, number(stride, "i64")))
                 self._ask(pointer, SECOND_LEVEL)
 
-    def operands(
-        self, statement: Assign, points: list[Point], at: dict[Expr, Coordinate], summed: Expr, offset: int
-    ) -> None:
+    def operands(self, statement: Assign, points: list[Point], at: Coordinates, summed: Expr, offset: int) -> None:
         """What a later term will read, where each term's part lies far from the last one's."""
         code, first = self.code, points[0]
         if not (self.lane and self.row_axis and first.lane == self.lane):
             return
         in_line = max(1, LINE // (first.width * code.real_bytes))
         for load in operands(statement.value):
-            is_plain = all(
-                index.op in ("axis", "const") for index in load.args
-            )  # a table must not be read past its end
+            # An index from a table is left alone, since looking ahead would read past the table's end.
+            is_plain = all(index.op in ("axis", "const") for index in load.args)
             is_strided = summed in axes_of(load) and not code.orientation.is_contiguous(load, summed)
             if is_plain and is_strided and self._is_large(load):
                 for point in points[: self.vectors : in_line] if self.lane in axes_of(load) else points[-1:]:

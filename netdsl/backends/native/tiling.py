@@ -74,7 +74,7 @@ def tiled(nest: Nest, orientation: Orientation, registers: int, real_bytes: int,
     priced = []
     for row_axis in (None, *candidates):
         height = extent(row_axis) if row_axis else 1
-        for vectors in range(1, min(count, 12) + 1):
+        for vectors in range(1, min(count, MOST_SUMS) + 1):
             fitting = max(1, (registers - 1) // vectors - 1)  # beside the vectors that all rows share, and a scalar
             for rows in range(1, min(height, most // vectors, fitting, 12) + 1):
                 shapes = [(m * n, r, v) for m, r in _pieces(height, rows) for n, v in _pieces(count, vectors)]

@@ -14,6 +14,7 @@ from netdsl.formula import Expr
 from netdsl.ir import Buffer, affine, axes_of, extent
 
 Coordinate = tuple[Val | None, int]  # a loop's counter, if any, plus a constant
+Coordinates = dict[Expr, Coordinate]
 MEMORY = Val("%memory", "ptr")
 
 
@@ -21,7 +22,7 @@ MEMORY = Val("%memory", "ptr")
 class Point:
     """A value for each axis. The `lane` axis takes `valid` consecutive ones, in a vector of `width`."""
 
-    at: dict[Expr, Coordinate]
+    at: Coordinates
     lane: Expr | None = None
     width: int = 1
     valid: int = 1
@@ -43,14 +44,13 @@ class Values(Arithmetic):
     def __init__(
         self,
         module: dict[str, str],
-        real: str,
+        real_bytes: int,
         orientation: Orientation,
         places: dict[Buffer, Place],
         owners: dict[Buffer, Expr],  # for a buffer with copies, the axis that picks one
     ) -> None:
-        super().__init__(module, real)
-        self.orientation, self.places, self.real_bytes = orientation, places, 4 if real == "float" else 8
-        self.owners = owners
+        super().__init__(module, "float" if real_bytes == 4 else "double")
+        self.real_bytes, self.orientation, self.places, self.owners = real_bytes, orientation, places, owners
         self.known: dict[Hashable, Val] = {}  # what the code so far has computed and may use again
         self.lanes: dict[Hashable, tuple[Val, int]] = {}  # elements whose latest value is in a lane of a register
         self.pointers = {
