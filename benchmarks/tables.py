@@ -5,6 +5,7 @@
 
 Both sides get the same training and test files, columns, width and activation. scikit-learn runs twice, with its
 default 200 epochs and with 2,000, and is credited with the better mean score and the shorter time of the two.
+The lead is over that better score, with its standard error across the seeds.
 Set NETDSL_TEST_DATA to a folder whose `csv/` holds the tables named in `REAL` to include those.
 """
 
@@ -120,16 +121,18 @@ def one_seed(frame, task, seed, options, folder):
 
 
 def compare_scores(options, folder):
-    print("| table | score | netdsl | scikit-learn | netdsl, s | scikit-learn, s | times as fast |")
-    print("|---|---|---|---|---|---|---|")
+    print("| table | score | netdsl | peer, 200 | peer, 2,000 | lead, points | netdsl, s | peer, s | times as fast |")
+    print("|---|---|---|---|---|---|---|---|---|")
     for name, task, frame in tables():
         if options.only and name not in options.only:
             continue
-        ours, *peers = np.mean([one_seed(frame, task, seed, options, folder) for seed in range(options.seeds)], axis=0)
-        best, quickest = max(peer[0] for peer in peers), min(peer[1] for peer in peers)
-        measure = "accuracy" if task == "classification" else "R²"
-        cells = f"{ours[0]:.3f} | {best:.3f} | {ours[1]:.2f} | {quickest:.2f} | {quickest / ours[1]:.1f}"
-        print(f"| {name} | {measure} | {cells} |", flush=True)
+        runs = np.array([one_seed(frame, task, seed, options, folder) for seed in range(options.seeds)])
+        scores, (ours, *theirs) = runs.mean(axis=0).T
+        leads = 100 * (runs[:, 0, 0] - runs[:, 1 + scores[1:].argmax(), 0])
+        cells = [name, "accuracy" if task == "classification" else "R²", *(f"{score:.3f}" for score in scores)]
+        cells.append(f"{leads.mean():+z.1f} ± {leads.std(ddof=1) / len(leads) ** 0.5:.1f}")
+        cells += [f"{ours:.2f}", f"{min(theirs):.2f}", f"{min(theirs) / ours:.1f}"]
+        print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def compare_loading(options, folder):

@@ -64,7 +64,7 @@ class _Net(BaseEstimator):  # type: ignore[misc]
     def _fit(self, X: NDArray[Any], Y: NDArray[Any], task: str) -> None:
         """As a table, so that `model_` keeps its scaling wherever it is saved or exported."""
         columns = [Cells(np.array(column, float)) for column in (*X.T, *Y.T)]
-        implied = {"inputs": ["x*"], "target": ["y*"], "task": task, "split": "none"}
+        implied = {"inputs": ["x*"], "target": ["y*"], "task": task, "split": "none", "is_sample": True}
         table = Table("X", dict(zip(pattern_names(X.shape[1], Y.shape[1]), columns, strict=True)), defaults=implied)
         if not isinstance(self.set, dict | None):
             raise FitError(f"`set` cannot be {self.set!r}", help='give a dict, such as `{"width": 8}`')

@@ -60,3 +60,13 @@ def test_the_saved_model_answers_in_the_users_units(tmp_path):
 def test_an_unknown_name_is_a_value_error():
     with pytest.raises(ValueError, match="did you mean `width`"):
         NetClassifier().set_params(widht=3).fit(X, y)
+
+
+def test_the_default_does_not_learn_the_noise_in_a_table():
+    from sklearn.datasets import load_diabetes
+    from sklearn.linear_model import Ridge
+    from sklearn.model_selection import cross_val_score
+
+    X, y = load_diabetes(return_X_y=True)
+    ours, linear = (cross_val_score(each, X, y, cv=3).mean() for each in (NetRegressor(), Ridge(0.01)))
+    assert ours > linear - 0.03

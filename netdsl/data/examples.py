@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+_BY_ROW = "inputs", "targets", "weights", "previous", "cards"
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,10 +22,36 @@ class Examples:
     lengths: NDArray[np.int32] | None = None  # steps in each sequence; None when each row stands alone
     weights: NDArray[Any] | None = None  # [rows]: each row's share in the loss, 1 when None
     previous: NDArray[Any] | None = None  # like `targets`: their last known values, which a forecast has to beat
+    cards: NDArray[Any] | None = None  # [rows]: places in a table's deck; rows that must stay together share one
+    unseen_by: NDArray[Any] | None = None  # where a model has learnt these held-out rows: its parameters from before
 
     def __len__(self) -> int:
         """How many rows, or sequences, there are to shuffle and batch."""
         return len(self.inputs if self.lengths is None else self.lengths)
+
+    def __add__(self, other: Examples) -> Examples:
+        pairs = {name: (getattr(self, name), getattr(other, name)) for name in (*_BY_ROW, "lengths")}
+        whole = {name: np.concatenate(pair) for name, pair in pairs.items() if all(it is not None for it in pair)}
+        return Examples(**whole)
+
+    def where(self, chosen: NDArray[np.bool_]) -> Examples:
+        """Those of the rows, or sequences, that are marked."""
+        rows = chosen if self.lengths is None else chosen.repeat(self.lengths)
+        arrays = {name: array[rows] for name in _BY_ROW if (array := getattr(self, name)) is not None}
+        return Examples(**arrays, lengths=None if self.lengths is None else self.lengths[chosen])
+
+    @property
+    def checksum(self) -> str:
+        """Of the inputs, and the same in either precision."""
+        return f"{zlib.crc32(np.ascontiguousarray(self.inputs, '<f4').data):08x}"
+
+
+def as_learnt(parts: Mapping[str, Any]) -> dict[str, Any]:
+    """Validation rows that a model has learnt can judge nothing more, so they join the training part."""
+    validation = parts.get("validation")
+    if validation is None or validation.unseen_by is None:
+        return dict(parts)
+    return {**parts, "train": parts["train"] + validation, "validation": None}
 
 
 Restore = Callable[[NDArray[Any]], Any]  # gives [rows, units] the order and form in which the inputs came

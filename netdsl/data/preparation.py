@@ -32,6 +32,7 @@ class Prepared:
     choices: list[str] = field(default_factory=list)  # what was chosen for the user, as sentences
     files: list[Path] = field(default_factory=list)  # that were read
     split: Split | None = None
+    is_sample: bool = False  # whether the aim is to do well on other rows, and not to learn these by heart
 
 
 def prepare(
@@ -55,7 +56,12 @@ def prepare(
     train, validation, test = tabular.parts(encoding, split, dtype)
     assert train is not None
     choices = tabular.choices + describe_split(split, how, step.options.get("test"))
-    return Prepared(network, encoding, train, validation, test, list(dict.fromkeys(choices)), tabular.files, split)
+    is_sample = bool(validation or test or tabular.options.get("is_sample"))
+    if validation and (learnt := network.options.get("learnt")) and validation.checksum in learnt:
+        train, validation = train + validation, None
+        choices.append("The model has learnt the validation rows, so they are training rows from now on.")
+    choices = list(dict.fromkeys(choices))
+    return Prepared(network, encoding, train, validation, test, choices, tabular.files, split, is_sample)
 
 
 def folds(network: Network, step: Data | None, source: Any, count: int, seed: int = 0) -> list[Split]:
@@ -65,7 +71,7 @@ def folds(network: Network, step: Data | None, source: Any, count: int, seed: in
     stated = None if "split" in step.options else tabular.table.split
     if stated:  # the file's own test part stays the test part
         tabular.rows = np.setdiff1d(tabular.rows, stated.test)
-    deck, shares = tabular.deck()[0], (1, 0, 0) if stated else tabular.shares()
+    deck, shares = tabular.deck[0], (1, 0, 0) if stated else tabular.shares()
     splits = deck.folds(count, shares[2] / sum(shares), forward=tabular.in_time and not deck.grouped)
     splits = [split._replace(test=stated.test) for split in splits] if stated else splits
     if count < 2 or not all(len(split.train) and len(split.validation) for split in splits):

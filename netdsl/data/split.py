@@ -49,6 +49,12 @@ class Deck:
         places[order] = np.arange(size)
         return cls(rows, places[cards], size)
 
+    def places(self, rows: NDArray[Any]) -> NDArray[Any]:
+        """Of those rows' cards."""
+        by_row = np.zeros(max(self.rows.max(), rows.max()) + 1, np.int32)
+        by_row[self.rows] = self.cards
+        return np.asarray(by_row[rows])
+
     def cut(self, shares: Sequence[float]) -> Split:
         """Each part with a share gets a card, as long as training keeps one."""
         counts, left = [], self.size
@@ -64,7 +70,7 @@ class Deck:
         Going `forward`, as a time series must, only the earlier pieces train, so there is one more piece.
         """
         held = self.cut((1 - test_share, 0, test_share))
-        rows, cards = held.train, self.cards[np.searchsorted(self.rows, held.train)]
+        rows, cards = held.train, self.places(held.train)
         pieces = cards * (count + forward) // (cards.max() + 1) - forward
         return [
             Split(rows[pieces < index if forward else pieces != index], rows[pieces == index], held.test)

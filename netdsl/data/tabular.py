@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -134,6 +135,7 @@ class Tabular:
 
     # Splitting
 
+    @cached_property
     def deck(self) -> tuple[Deck, str]:
         """The rows in the order to deal them, and how that order came about."""
         keys = self.roles.group or self.roles.sequence
@@ -175,7 +177,7 @@ class Tabular:
         shares = self.shares()
         if not any(shares[1:]):
             return Split(self.rows, self.rows[:0], self.rows[:0]), ""
-        deck, how = self.deck()
+        deck, how = self.deck
         return deck.cut(shares), how
 
     def _class_targets(self, rows: NDArray[Any]) -> list[str]:
@@ -266,10 +268,11 @@ class Tabular:
         examples = encoding.examples(table, rows, lengths, dtype, self.supervised, lead)
         if examples.targets is None:
             return examples
-        scored = ~np.isnan(examples.targets).all(axis=1)
+        scored = np.asarray(~np.isnan(examples.targets).all(axis=1))
         if not scored.any():
             return None
+        if table is self.table:
+            examples = replace(examples, cards=self.deck[0].places(rows))
         if self.outline.memory or scored.all() and lengths is None:
             return examples
-        previous = None if examples.previous is None else examples.previous[scored]
-        return Examples(examples.inputs[scored], examples.targets[scored], previous=previous)
+        return replace(examples, lengths=None).where(scored)

@@ -36,7 +36,8 @@ class Checkpoint:
 
     def note(self, *parts: Examples | None) -> None:
         """Take in the data that training is about to use."""
-        self._absorb(*(array for part in parts if part for array in (part.inputs, part.targets, part.lengths)))
+        for part in filter(None, parts):
+            self._absorb(part.inputs, part.targets, part.lengths, part.cards)
 
     def is_past(self, index: int) -> bool:
         """Whether the saved run had finished this statement. At the one that it was in, the model takes its state."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl import data, files, formats
+from netdsl.data.examples import as_learnt
 from netdsl.errors import DataError, Error, SpecError
 from netdsl.graph import Network
 from netdsl.graph.steps import Data
@@ -305,8 +307,8 @@ class Model:
 
     def prepared(self, table: Any = None) -> data.Prepared:
         """The data that the model last met, or a table, in the model's own encoding and split."""
-        if table is None and (train := self.parts.get("train")) is not None:
-            return data.Prepared(self.structure, self.encoding, train, self.parts["validation"], self.parts.get("test"))
+        if table is None and self.parts.get("train") is not None:
+            return data.Prepared(self.structure, self.encoding, **as_learnt(self.parts))
         steps = [step for step in agenda.with_data(self.structure.steps, table, {}) if isinstance(step, Data)]
         return data.prepare(self.structure, steps[-1] if steps else None, table, self.seed, self.precision)
 
@@ -317,6 +319,12 @@ class Model:
         return data.from_arrays(X, Y, self.machine.wiring, self.precision)
 
     def score(self, examples: Examples) -> dict[str, Any]:
+        if examples.unseen_by is not None:
+            today, self.parameters[:] = self.parameters.copy(), examples.unseen_by
+            try:
+                return self.score(replace(examples, unseen_by=None))
+            finally:
+                self.parameters[:] = today
         untaught = unsupervised.scores(self, examples)
         if examples.targets is None:
             return untaught

@@ -9,6 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from netdsl import data, expectations, training
+from netdsl.data.examples import as_learnt
 from netdsl.errors import DataError, Error, SpecError, warn
 from netdsl.expectations import PARTS, Verdict
 from netdsl.graph import initial_values
@@ -43,6 +44,8 @@ class Run:
         self.histories: list[training.History] = []  # of this run alone
         self.verdicts: list[Verdict] = []
         self.prepare: Callable[..., data.Prepared] = data.prepare  # a sweep brings its own tables and folds
+        self.may_cross_validate = True  # where the options are left to netdsl
+        self._is_sample = False
         self._scores: dict[str, dict[str, Any]] = {}
 
         options = dict(options or {})
@@ -80,6 +83,8 @@ class Run:
             self._take_arrays(*self._arrays)
         for index, step in enumerate(self.steps):
             try:
+                if isinstance(step, Train | Set):
+                    self.parts |= as_learnt(self.parts)
                 match step:
                     case Data():
                         self._take_data(step)
@@ -93,6 +98,8 @@ class Run:
                         checkpoint.note(self.parts.get("train"), self.parts.get("validation"))
                         if not checkpoint.is_past(index):
                             self._train(step, watch, partial(checkpoint.write, index))
+                        elif step.options.get("cross_validate"):
+                            self._learn_validation()
             except Error as fault:
                 fault.span = fault.span or (step.span if isinstance(step, Train | Set) else None)
                 raise
@@ -133,7 +140,7 @@ class Run:
         network.steps = self._stated  # so that a later run, or a plot, finds the same rows and the same split
         model.rebuild(network)
         self.parts = model.parts = {part: getattr(prepared, part) for part in PARTS}
-        model.choices = prepared.choices
+        model.choices, self._is_sample = prepared.choices, prepared.is_sample
         model.sources |= set(map(os.path.realpath, prepared.files))
 
     def _set(self, step: Set) -> None:
@@ -160,12 +167,24 @@ class Run:
                 watch(history, epochs)
 
         model.scores = {}
+        # Whatever changes the model later may want a validation part that it has not learnt.
+        is_last = step is [each for each in self.steps if not isinstance(each, Expect)][-1]
+        may_cross_validate = self.may_cross_validate and self._is_sample and is_last
+        train = partial(training.train, model.machine, step, examples, self.parts.get("validation"))
         try:
-            latest[:] = [training.train(model.machine, step, examples, self.parts.get("validation"), keep, checkpoint)]
+            latest[:] = [train(keep, checkpoint, self._learn_validation, may_cross_validate)]
         except KeyboardInterrupt:
             self._finish([replace(history, stopped="It was interrupted.") for history in latest])
             raise
         self._finish(latest)
+
+    def _learn_validation(self) -> None:
+        """Today's weights are the last that can score the validation part, and no later run may judge by it."""
+        if (validation := self.parts.get("validation")) is None:
+            return
+        self.parts["validation"] = replace(validation, unseen_by=self.model.parameters.copy())
+        network = self.model.structure
+        network.options = network.options.changed({"learnt": [*network.options.get("learnt", ()), validation.checksum]})
 
     def _finish(self, histories: list[training.History]) -> None:
         for history in histories:

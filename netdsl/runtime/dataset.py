@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from netdsl.backends import Kernel
 from netdsl.errors import DataError
@@ -19,8 +21,10 @@ MOST_ROWS = 2**31 - 2**20
 
 
 class Dataset:
-    def __init__(self, wiring: Wiring, examples: Examples, targets: bool = True) -> None:
-        self.wiring, self.examples, self.rows = wiring, examples, len(examples.inputs)
+    """A program for a dataset that is `divisible` also serves any part of it."""
+
+    def __init__(self, wiring: Wiring, examples: Examples, targets: bool = True, divisible: bool = False) -> None:
+        self.wiring, self.examples, self.rows, self.divisible = wiring, examples, len(examples.inputs), divisible
         self.targets = examples.targets if targets else None
         if self.rows > MOST_ROWS:
             raise DataError(f"{self.rows:,} rows are past the limit of {MOST_ROWS:,}", help="pass them in parts")
@@ -47,6 +51,9 @@ class Dataset:
     @cached_property
     def source(self) -> Source:
         return Source(self.wiring, self.traits)
+
+    def bind_part(self, kernel: Kernel, chosen: NDArray[np.bool_]) -> None:
+        Dataset(self.wiring, replace(self.examples, weights=self.shares).where(chosen)).bind(kernel, self.source)
 
     def bind(self, kernel: Kernel, source: Source | None = None) -> None:
         source = source or self.source

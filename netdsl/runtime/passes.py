@@ -109,7 +109,8 @@ class Learning:
             hold=not by_gradient,
             forcing=options.get("feedback") == "target",
         )
-        self.feed = Feed(forward, data.source, draw, data.count % self.batch == self.batch % rows == 0, noise)
+        is_full = self.batch == 1 or not data.divisible and data.count % self.batch == self.batch % rows == 0
+        self.feed = Feed(forward, data.source, draw, is_full, noise)
         share = self.feed.share
         self.loss = Loss(forward, options.get("loss"), share, traits.gaps) if traits.targets else None
         if not self.loss and (maps := maps_of(machine.wiring)):

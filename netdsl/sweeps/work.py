@@ -98,7 +98,7 @@ class Work:
         """One run's status and scores. The test part is never looked at."""
         started = time.perf_counter()
         try:
-            model = self._trained(trial.setting, trial.seed, trial.fold)
+            model = self._trained(trial.setting, trial.seed, trial.fold, is_final=False)
             parts = model.score_parts({name: model.parts[name] for name in ("train", "validation")})
         except Error as fault:
             diverged = isinstance(fault, TrainingError) and "diverged" in fault.message
@@ -110,14 +110,14 @@ class Work:
         return {"status": "finished", **size, "seconds": time.perf_counter() - started, **scores}
 
     def final(self, setting: int, seed: int) -> Model:
-        """The winner, made again: a run repeats exactly, so no other run's weights need be sent back or kept."""
-        model = self._trained(setting, seed, None)
+        """The winner, trained as `fit` would train it, so that no run's weights need be sent back or kept."""
+        model = self._trained(setting, seed, None, is_final=True)
         model.scores = model.score_parts(model.parts)
         return model
 
-    def _trained(self, setting: int, seed: int, fold: int | None) -> Model:
+    def _trained(self, setting: int, seed: int, fold: int | None, is_final: bool) -> Model:
         run = Run(Model(self.networks[setting], seed, self.precision, self.engine))
-        run.prepare = partial(self._prepare, fold)
+        run.prepare, run.may_cross_validate = partial(self._prepare, fold), is_final
         run.carry_out()
         return run.model
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import wraps
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from netdsl.runtime.interrupts import run_interruptibly
 from netdsl.training import head_starts
 from netdsl.training.history import History
 from netdsl.training.job import Job
+from netdsl.training.runs import Run, Runs
 from netdsl.training.stopping import MOST_AT_ONCE, Stopping
 from netdsl.training.task import Task
 
@@ -36,8 +37,9 @@ class Epochs:
     """Runs, each of calls of the kernel, each of epochs.
 
     `now` is the whole state of a run between two calls: a copy of the kernel's lasting buffers, with the run's number,
-    its `curves`, and the epochs at which tolerances were `met`. A call that diverges or is interrupted goes back to
-    it, a checkpoint saves it, and `kept` is that of the best run that has ended.
+    its `curves`, the epochs at which tolerances were `met`, and the `results` of earlier runs. A call that diverges or
+    is interrupted goes back to it, and a checkpoint saves it. `kept` is that of the best run that has ended without
+    learning the validation part, and `last` that of a cross-validation's run on all of the rows.
     """
 
     def __init__(self, task: Task, build: Callable[[Job], Block]) -> None:
@@ -57,16 +59,11 @@ class Epochs:
         self.learned = {f"weights/{tensor.key}": job.weights[tensor] for tensor in job.tensors}
         self.buffers = self.learned | job.states | job.passing
         self.tolerances = np.atleast_1d(self.options.get("tolerance", [])).astype(kernel.dtype)
-        # Each restart is a run with each of the settings, all from the same start.
-        self.settings = [
-            dict(zip(job.choices, each, strict=True)) for each in product(*map(self.options.__getitem__, job.choices))
-        ]
-        if len(self.settings) > 1 and not self.stopping.validates:
-            remedy = "give one number, or data with a validation part"
-            raise task.fault(f"choosing among values of `{min(job.choices)}` needs validation data", remedy)
+        self.runs = Runs(self.stopping)
         self.start: Arrays = {}
         self.now: Arrays = {}
         self.kept: Arrays = {}
+        self.last: Arrays = {}
         self.ahead: list[Arrays] = []  # later runs that have had a head start
         self.checkpointed = time.perf_counter()
 
@@ -74,7 +71,7 @@ class Epochs:
         self._recall()
         try:
             self._train()
-            while not self._is_met() and self.runs < self.options.get("restarts", 1) * len(self.settings):
+            while not self._is_met() and self.made < self.runs.count:
                 self._restart()
                 self._train()
         except BaseException:  # Ctrl-C, or a fault in the user's own loss or `watch`
@@ -91,12 +88,28 @@ class Epochs:
                 f"training diverged in epoch {history.epochs + 1:,}: the loss or a weight is no longer a finite number",
                 f"{remedy}, or use an activation that is bounded; the model keeps its last finite weights",
             )
+        history = self._take_last(history) if self.last else history
         history.notes += [note(self.kernel) for note in self.job.notes]
         return history
 
     @property
-    def runs(self) -> int:
+    def made(self) -> int:
+        """How many runs have begun."""
         return int(self.now["run"]) + 1
+
+    def _run_of(self, state: Arrays) -> Run:
+        return self.runs.at(int(state["run"]), self.now["results"])
+
+    def _take_last(self, validated: History) -> History:
+        """The curves are those of the run that had a validation part, if there was one."""
+        if self.task.is_validated and self.task.validated:
+            self.task.validated()
+        self._restore(self.last)
+        self._hand_back()
+        last = self._history(self.last)
+        if self.stopping.early and not self.kernel[self.job.finished.value]:
+            last.stopped = "It stopped at the epoch that did best in cross-validation."
+        return replace(validated, notes=last.notes) if self.task.is_validated else last
 
     # ---- Starting a run
 
@@ -108,7 +121,7 @@ class Epochs:
         elif (key := self.job.epoch.value.name) in memory:  # other weights are moving now, but random draws go on
             self._restore({key: memory[key]})
         self._begin(0)
-        self.start = self.now if len(self.settings) > 1 else {}
+        self.start = self.now if len(self.runs.settings) > 1 or self.job.folds else {}
         if saved := _within(memory, UNFINISHED + "now/"):
             self._restore(saved)
             self.now = self.now | saved | self._copy(self.buffers)
@@ -117,23 +130,23 @@ class Epochs:
     def _restart(self) -> None:
         for buffer in (self.job.states | self.job.passing).values():
             self.kernel[buffer] = buffer.initial
-        if restart := self.runs // len(self.settings):
+        if restart := self.runs.at(self.made, self.now["results"]).restart:
             for tensor in self.job.tensors:
                 buffer = self.job.weights[tensor]
                 self.kernel[buffer] = initial_values(tensor, self._seed(restart)).reshape(buffer.shape)
         else:
             self._restore(self.start)
-        self._begin(self.runs)
+        self._begin(self.made)
 
     def _catch_up(self) -> None:
         """Take this run's head start, first giving one to it and to the runs that follow."""
         if not self.ahead:
             starts = [self.now]
-            while len(starts) < head_starts.LANES and self.runs < self.options["restarts"]:
+            while len(starts) < head_starts.LANES and self.made < self.options["restarts"]:
                 self._restart()
                 starts.append(self.now)
             self.now = starts[0]
-            lanes = head_starts.HeadStarts(self, starts, self._seed(self.runs - 1))
+            lanes = head_starts.HeadStarts(self, starts, self._seed(self.made - 1))
             try:
                 lanes.run(self._tell)
             finally:
@@ -143,7 +156,8 @@ class Epochs:
         self._restore(self.now)
 
     def _begin(self, run: int) -> None:
-        self.now = self._copy(self.buffers) | {"run": np.array(run), "curves": np.empty((0, 2)), "met": np.empty(0)}
+        fresh: Arrays = {"run": np.array(run), "curves": np.empty((0, 2)), "met": np.empty(0)}
+        self.now = self._copy(self.buffers) | fresh | {"results": self.now.get("results", np.empty((0, 2)))}
 
     def _seed(self, restart: int) -> int:
         return int(np.random.SeedSequence([self.machine.seed, restart]).generate_state(1)[0] >> 1)
@@ -153,12 +167,17 @@ class Epochs:
     def _train(self) -> None:
         if head_starts.are_worthwhile(self):
             self._catch_up()
-        kernel, job, (restart, setting) = self.kernel, self.job, divmod(self.runs - 1, len(self.settings))
-        kernel[job.seed], kernel[job.backoff] = self._seed(restart), self.options.get("backoff", 1) ** restart
-        for name, value in self.settings[setting].items():
+        kernel, job, run = self.kernel, self.job, self._run_of(self.now)
+        kernel[job.seed], kernel[job.backoff] = self._seed(run.restart), self.options.get("backoff", 1) ** run.restart
+        for name, value in run.setting.items():
             kernel[job.choices[name]] = value
+        if job.folds and job.validation:
+            held_out = job.folds.held_out(run.fold)
+            job.data.bind_part(kernel, ~held_out)
+            job.validation.bind_part(kernel, held_out)
+            kernel[self.stopping.is_judged] = run.fold is not None
         count, most = 1, MOST_AT_ONCE
-        while left := self.options["epochs"] - len(self.now["curves"]):
+        while left := run.epochs - len(self.now["curves"]):
             if self._is_met() or self.stopping.has_stalled(kernel):
                 break
             curves = self._call(min(count, left))
@@ -201,7 +220,8 @@ class Epochs:
     def _judge(self, diverged: bool = False, interrupted: bool = False) -> None:
         """Keep this run if it is the best so far."""
         stopping, curves, state = self.stopping, self.now["curves"], dict(self.now)
-        score = curves[-1, int(stopping.monitors)] if len(curves) else UNSCORED
+        run = self._run_of(state)
+        score = curves[-1, int(stopping.monitors and run.fold is not None)] if len(curves) else UNSCORED
         if diverged:  # what the method remembers is about to overflow too
             score = DIVERGED
             state |= {key: np.full(buffer.shape, buffer.initial) for key, buffer in self.job.states.items()}
@@ -212,8 +232,14 @@ class Epochs:
             state |= self._copy(self.learned)
         elif not math.isfinite(score):
             score = DIVERGED
-        if not self.kept or float(score) < self.kept["score/run"]:
+        is_winner = self.made > self.runs.trials and not interrupted and score != DIVERGED
+        if run.fold == 0 and (is_winner or not self.kept or float(score) < self.kept["score/run"]):
             self.kept = state | {"score/run": np.array(score, float)}
+        if run.fold is None and is_winner:
+            self.last = state
+        if self.job.folds:
+            results = np.vstack([state["results"][: self.made - 1], [score, self.kernel[stopping.best_epoch]]])
+            self.now = self.now | {"results": results}
 
     # ---- Telling others
 
@@ -237,17 +263,16 @@ class Epochs:
 
     def _history(self, state: Arrays) -> History:
         curves, met = state["curves"], state["met"].astype(int).tolist()
-        history = History(self.task.method, self.options, len(curves), curves[:, 0], restarts=self.runs)
-        history.validation = curves[:, 1] if self.stopping.validates else history.validation
+        run, tried = self._run_of(state), min(self.made, self.runs.candidates)
+        history = History(self.task.method, self.options, len(curves), curves[:, 0], restarts=tried)
+        if self.stopping.validates and run.fold is not None:
+            history.validation = curves[:, 1]
         history.met = len(met) == self.tolerances.size if self.tolerances.size else None
         history.stopped = self.stopping.reason(self.kernel, history)
         if self.tolerances.size > 1:
             pairs = zip(self.tolerances, met, strict=False)
             history.notes += [f"The tolerance {level:g} was met after {epochs:,} epochs." for level, epochs in pairs]
-        if self.runs > 1:
-            run = int(state["run"])
-            chosen = "".join(f", with {name}={it:g}" for name, it in self.settings[run % len(self.settings)].items())
-            history.notes.append(f"Of {self.runs:,} runs, number {run + 1:,} is kept{chosen}.")
+        history.notes += self.runs.describe(run, self.made)
         return history
 
     def _copy(self, buffers: dict[str, Buffer]) -> Arrays:

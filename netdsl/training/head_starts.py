@@ -22,7 +22,7 @@ LEAST_STEPS = 2_000_000  # fewer take less time than compiling a second program
 
 def are_worthwhile(epochs: Epochs) -> bool:
     task, options, wiring = epochs.task, epochs.options, epochs.machine.wiring
-    if task.method not in ("sgd", "adam") or task.checkpoint or wiring.memory or wiring.settles:
+    if task.method not in ("sgd", "adam") or task.checkpoint or epochs.job.folds or wiring.memory or wiring.settles:
         return False
     rows, runs = epochs.job.data.rows, options.get("restarts", 1)
     batch = rows if options["batch"] == "all" else min(rows, options["batch"])

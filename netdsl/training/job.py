@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from netdsl.backends import Kernel
+from netdsl.data import Examples
 from netdsl.formula import Expr, call, const, equal, substitute
 from netdsl.graph.wiring import Tensor
 from netdsl.ir import HALT, Block, Buffer, axis, copy, loop, put
@@ -14,6 +15,7 @@ from netdsl.plan import Weights
 from netdsl.plan.feeding import Noise
 from netdsl.runtime import Dataset
 from netdsl.runtime.passes import Learning, Measure
+from netdsl.training.folds import Folds
 from netdsl.training.noise import Disturbance
 from netdsl.training.task import Task
 
@@ -33,6 +35,7 @@ class Job:
         self.passing: dict[str, Buffer] = {}
         self.choices: dict[str, Buffer] = {}  # for an option that lists values to try, that of this run
         self.datasets: list[Dataset] = []
+        self.folds = Folds(task) if self.options.get("cross_validate") else None
         self.notes: list[Callable[[Kernel], str]] = []  # each gives a sentence for the history
         self.forcing = self.options.get("feedback") == "target"
         self.passes = 3  # a guess at an epoch's work, in forward passes
@@ -52,16 +55,20 @@ class Job:
     def data(self) -> Dataset:
         if self.task.examples is None or not len(self.task.examples):
             raise self.task.fault(f"`{self.task.method}` needs examples", "add a `data` statement, or pass data")
-        self.datasets.append(Dataset(self.machine.wiring, self.task.examples))
-        return self.datasets[-1]
+        return self._dataset(self.task.examples)
 
     @cached_property
     def validation(self) -> Dataset | None:
-        examples = self.task.validation
+        examples = self.folds.examples if self.folds else self.task.validation
         if examples is None or not len(examples) or examples.targets is None:
             return None
-        self.datasets.append(Dataset(self.machine.wiring, examples))
-        return self.datasets[-1] if self.datasets[-1].scored else None
+        return data if (data := self._dataset(examples)).scored else None
+
+    def _dataset(self, examples: Examples) -> Dataset:
+        """Any row may be on either side of a fold."""
+        folds = self.folds
+        self.datasets.append(Dataset(self.machine.wiring, folds.examples if folds else examples, divisible=bool(folds)))
+        return self.datasets[-1]
 
     @property
     def scored(self) -> Dataset:

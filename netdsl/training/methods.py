@@ -46,13 +46,15 @@ def train(
     validation: Examples | None = None,
     watch: Callable[[History, int], None] | None = None,
     checkpoint: Callable[[], None] | None = None,
+    validated: Callable[[], None] | None = None,
+    may_cross_validate: bool = False,
 ) -> History:
     started = time.perf_counter()
     options = {name: value for name, value in step.options.items() if value is not None}
-    task = Task(machine, step.method or "", options, examples, validation, watch, checkpoint, step.span)
+    task = Task(machine, step.method or "", options, examples, validation, watch, checkpoint, step.span, validated)
     _require_time(task)
     task = _weighed(task)
-    history = perform(task if step.method else with_method(task))
+    history = perform(task if step.method else with_method(task, may_cross_validate))
     return replace(history, seconds=time.perf_counter() - started)
 
 

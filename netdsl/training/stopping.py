@@ -38,13 +38,17 @@ class Stopping:
         job.passing |= {f"best/{tensor.key}": buffer for tensor, buffer in self.best.items()}
         self.epochs = Buffer("epochs", integer=True, initial=options["epochs"])[()]
 
+        self.is_judged = Buffer("is_judged")  # 0 when no rows are held out of a cross-validation
         self.stop = Buffer("stop", integer=True)
         stop = self.stop[()]
         turn = axis(64, where(stop + HALT, 0, self.asked[()]))
         after: Block = [put(self.curves[turn, 0], job.loss), add(job.done, 1), add(job.epoch, 1)]
         reasons = 1.0 - (abs(job.loss) < math.inf) + job.finished + sum(flag[()] for flag in self.early.values())
         if self.monitors or "check_every" in options:
-            after += [*self._checks(), put(self.curves[turn, 1], self.score[()])]
+            after += [
+                *when(self.is_judged[()] if job.folds else const(1.0), self._checks()),
+                put(self.curves[turn, 1], self.score[()]),
+            ]
         if "tolerance" in options:
             after += self._worst_error()
             reasons += self.worst[()] <= self.tolerance[()]

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from netdsl.data import Examples
 from netdsl.errors import Span, TrainingError, suggest
 from netdsl.graph.wiring import Tensor
@@ -24,6 +26,7 @@ class Task:
     watch: Callable[[History, int], None] | None = None  # told of the run so far, and of its most epochs
     checkpoint: Callable[[], None] | None = None  # called now and then, when the machine could go on exactly
     span: Span | None = None
+    validated: Callable[[], None] | None = None  # called with the last weights that have not learnt the validation rows
 
     def with_defaults(self, **defaults: Any) -> Task:
         return replace(self, options=defaults | self.options)
@@ -34,6 +37,11 @@ class Task:
     @property
     def has_python_loss(self) -> bool:
         return callable(self.options.get("loss"))
+
+    @property
+    def is_validated(self) -> bool:
+        targets = None if self.validation is None else self.validation.targets
+        return targets is not None and not self.has_python_loss and not np.isnan(targets).all()
 
     def require_formula_loss(self) -> None:
         if self.has_python_loss:

@@ -83,3 +83,17 @@ def test_rare_classes_given_as_zeros_and_ones_are_learned_too():
     model = netdsl.load("_-16-8-_")
     model.fit(X, Y)
     assert model.evaluate(X, Y)["accuracy"] > 0.98
+
+
+def test_a_long_truth_table_is_learned_exactly():
+    X = np.indices([2] * 8).reshape(8, -1).T
+    model = netdsl.Model(netdsl.parse("network n = 8-24-1: hidden=tanh"))
+    assert model.fit(X, X.sum(axis=1, keepdims=True) % 2).met
+
+
+@pytest.mark.parametrize("rows", [40, 100])
+def test_a_short_table_with_no_noise_is_followed_closely(rows):
+    x, between = np.linspace(-3, 3, rows), np.linspace(-2.9, 2.9, 77)
+    model = netdsl.Model(netdsl.parse("network n = _-32-_: hidden=tanh"))
+    model.fit({"x": x, "y": np.sin(2 * x)}, target="y")
+    assert model.evaluate({"x": between, "y": np.sin(2 * between)})["r2"] > 0.95

@@ -15,11 +15,13 @@ from netdsl.syntax.options.kinds import (
     NUMBERS,
     POSITIVE,
     SEED,
+    TEXT,
     Option,
     calls,
     choice,
     list_of,
     schedule,
+    several,
     table,
 )
 
@@ -39,6 +41,7 @@ NETWORK = table(
     Option("init", INIT, None, "how weights start, on links that do not say; the default suits each activation"),
     Option("seed", SEED, 0, "the seed of every random choice"),
     Option("precision", choice("float32", "float64"), "float32", "the type of number that the network computes in"),
+    Option("learnt", several(TEXT), None, "written by training: checksums of validation parts that it has learnt"),
 )
 
 SHORTHAND = NETWORK | table(

@@ -139,6 +139,13 @@ TRAINING = table(
     ),
     Option("check_every", COUNT, 1, "epochs between measurements of the validation loss", _ITERATIVE),
     Option("restarts", COUNT, 1, "the most runs from fresh weights", (*_ITERATIVE, "cascade", "kmeans", "boltzmann")),
+    Option(
+        "cross_validate",
+        INDEX,
+        0,
+        "choose on so many folds, and then train on all of the rows, the validation part included",
+        (*_STEPPING, "lbfgs", "levenberg_marquardt", *_RANDOM),
+    ),
     Option("backoff", _SHRINKING, 1, "a factor on the rate at each restart", _RATED),
     Option(
         "noise",

@@ -18,7 +18,6 @@ from netdsl.runtime import Dataset
 from netdsl.training.growth.correlation import Phases
 from netdsl.training.growth.edits import put_layer, put_link, unused_name
 from netdsl.training.growth.needs import Needs, counted, is_untrained
-from netdsl.training.growth.retraining import is_validated
 from netdsl.training.history import History
 from netdsl.training.task import Task
 
@@ -61,7 +60,7 @@ def cascade(task: Task) -> History:
     for name in ("rate", "weight_decay"):
         if isinstance(task.options.get(name), Expr | list):
             raise task.fault(f"`cascade` cannot follow a schedule or a list for `{name}`", "give one number")
-    stopping = {} if "tolerance" in task.options else {"patience": 5} if is_validated(task) else {"tolerance": 0.1}
+    stopping = {} if "tolerance" in task.options else {"patience": 5} if task.is_validated else {"tolerance": 0.1}
     defaults = {"limit": 50, "candidates": 8, "candidate_epochs": 400, "epochs": 200, "flat_spot": 0.1}
     # All of a unit's weights take their first step together, which with many inputs would throw it far out.
     inputs = sum(layer.size for layer in task.machine.wiring.inputs)
@@ -87,7 +86,7 @@ class Cascade:
             raise self.task.fault(f"`{self.name}` already has more units than the `limit`", "raise it, or use `prune`")
         if not np.isnan(self.start.hidden[:, -len(self.start.hidden) :][np.triu_indices(len(self.start.hidden))]).all():
             raise needs.fault(f"a unit of `{self.name}` feeds an earlier one")
-        self.parts = [needs.examples(targets=True), *([self.task.validation] if is_validated(self.task) else [])]
+        self.parts = [needs.examples(targets=True), *([self.task.validation] if self.task.is_validated else [])]
         self.history = History(self.task.method, self.options)
         self.best: Outcome | None = None
         self.phases: Phases | None = None

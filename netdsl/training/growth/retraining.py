@@ -75,10 +75,3 @@ class Retraining:
     def _watch(self, run: History, epochs: int) -> None:
         if self.task.watch:
             self.task.watch(self._joined(run), self.history.epochs + epochs)
-
-
-def is_validated(task: Task) -> bool:
-    held_out = task.validation
-    if held_out is None or held_out.targets is None or task.has_python_loss:
-        return False
-    return not np.isnan(held_out.targets).all()

@@ -13,7 +13,7 @@ from netdsl.graph import Network
 from netdsl.graph.wiring import Layer, Wiring
 from netdsl.training.growth.edits import edit, put_layer
 from netdsl.training.growth.needs import Needs, counted
-from netdsl.training.growth.retraining import Retraining, is_validated
+from netdsl.training.growth.retraining import Retraining
 from netdsl.training.history import History
 from netdsl.training.task import Task
 
@@ -28,7 +28,7 @@ def grow(task: Task) -> History:
     needs, machine = Needs(task, SHAPE, EXAMPLE), task.machine
     layer = resizable(needs, needs.grown("hidden"))
     needs.examples(targets=True)
-    task = task.with_defaults(limit=max(32, 2 * layer.size), **({} if is_validated(task) else {"tolerance": 0.1}))
+    task = task.with_defaults(limit=max(32, 2 * layer.size), **({} if task.is_validated else {"tolerance": 0.1}))
     if (limit := task.options["limit"]) < layer.size:
         raise task.fault(f"`{layer.name}` already has more units than `limit={limit}`", "raise it, or use `prune`")
     runs, by_tolerance = Retraining(task), "tolerance" in task.options
