@@ -11,20 +11,13 @@ from typing import TYPE_CHECKING, Any
 from netdsl import data
 from netdsl.errors import Error, SpecError, suggest
 from netdsl.graph.steps import Cell, Expect, Row, Step
+from netdsl.syntax.metrics import METRICS
 from netdsl.syntax.parser import raise_all
 
 if TYPE_CHECKING:
     from netdsl.model.run import Run
 
 PARTS = ("train", "validation", "test")
-METRICS: tuple[str, ...] = ("accuracy", "sequence_accuracy", "rmse", "mae", "r2", "loss", "examples")
-METRICS += (
-    "quantisation_error",
-    "topographic_error",
-    "units_used",
-    "reconstruction_error",
-    "stable",
-)  # with no targets
 
 
 @dataclass(frozen=True)

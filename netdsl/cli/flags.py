@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 from netdsl.cli.common import wrong_call
 from netdsl.syntax.options import OPTIONS, Option
+from netdsl.syntax.options.data import LAYOUT
 from netdsl.syntax.options.kinds import FLAG
 
 if TYPE_CHECKING:
     from netdsl.data import Table
     from netdsl.model import Model
 
-READING = ("header", "separator", "decimal", "missing")  # the options of `data` that describe the file, not its use
+READING = (*LAYOUT, "missing")  # the options of `data` that describe the file, not its use
 _PREFIX = "option_"
 
 

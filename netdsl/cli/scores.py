@@ -6,10 +6,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from netdsl.cli import terminal
+from netdsl.syntax.metrics import METRICS
 
 Scores = Mapping[str, Any]
-METRICS: tuple[str, ...] = ("examples", "loss", "accuracy", "sequence_accuracy", "rmse", "mae", "r2")
-METRICS += ("quantisation_error", "topographic_error", "units_used", "reconstruction_error", "stable")
 WIDEST_MATRIX = 26  # classes
 
 

@@ -25,6 +25,7 @@ from netdsl.data.split import SHARES, Deck
 from netdsl.data.table import Split, Table, counted, listed, quoted
 from netdsl.errors import DataError, warn
 from netdsl.graph.steps import Data
+from netdsl.syntax.options.data import LAYOUT
 
 if TYPE_CHECKING:
     from netdsl.graph import Network
@@ -72,7 +73,7 @@ class Tabular:
             return Table("the computed rows", {}, defaults={"split": "none", "scale": "none"})
         wanted = [item for key in ("target", "inputs", "ignore") for item in listed(self.options.get(key))]
         known = [*map(str, wanted), *(coding.name for coding in (encoding.columns if encoding else ()))]
-        reading = {key: self.options[key] for key in ("header", "separator", "decimal") if key in self.options}
+        reading = {key: self.options[key] for key in LAYOUT if key in self.options}
         table = read_table(source, known=known, **reading)
         self.files += [Path(source)] if isinstance(source, str | Path) and source != "-" else []
         self.choices += table.notes

@@ -23,24 +23,11 @@ from netdsl.graph.shapes import connections
 from netdsl.graph.steps import Data
 from netdsl.model.advice import advise
 from netdsl.model.record import written_options
+from netdsl.syntax.metrics import METRICS
 
 if TYPE_CHECKING:
     from netdsl.model import Model
 
-METRICS = {
-    "examples": "examples",
-    "loss": "loss",
-    "accuracy": "accuracy",
-    "sequence_accuracy": "sequence accuracy",
-    "rmse": "RMSE",
-    "mae": "MAE",
-    "r2": "R²",
-    "quantisation_error": "quantisation error",
-    "topographic_error": "topographic error",
-    "units_used": "units used",
-    "reconstruction_error": "reconstruction error",
-    "stable": "stable",
-}
 LEAST_SCALE = 0.46  # of a picture, below which its text could not be read
 MOST_SPEC = 20_000  # characters
 MOST_LESION_WORK = 2e7  # links times rows: a lesion curve is a hundred runs of the reference engine

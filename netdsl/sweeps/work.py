@@ -22,8 +22,7 @@ from netdsl.graph.steps import Data, Set
 from netdsl.model import Model
 from netdsl.model.run import Run
 from netdsl.model.settings import configured
-
-_READING = ("header", "separator", "decimal")
+from netdsl.syntax.options.data import LAYOUT
 
 
 class Trial(NamedTuple):
@@ -71,7 +70,7 @@ class Work:
                 raise DataError("inline rows are never split into folds", step.span, "put the rows in a table")
             return step
         options: dict[str, Any] = {"split_seed": self.seed} | step.options
-        reading = {name: options[name] for name in _READING if name in options}
+        reading = {name: options[name] for name in LAYOUT if name in options}
         known = [str(name) for key in ("target", "inputs", "ignore") for name in options.get(key) or ()]
         places = {step.path: source if source is not None else step.path and _place(step, step.path)}
         if test := options.get("test"):
@@ -134,7 +133,7 @@ def _place(step: Data, path: str) -> Path | str:
 
 
 def _key(step: Data, path: str | None) -> tuple[Any, ...]:
-    return path and (step.folder / path).as_posix(), *map(step.options.get, _READING)
+    return path and (step.folder / path).as_posix(), *map(step.options.get, LAYOUT)
 
 
 def _with_its_arrays(network: Network) -> Network:

@@ -69,6 +69,7 @@ DATA = table(
     ),
     Option("decimal", choice("point", "comma"), None, "the decimal mark; found unless told"),
 )
+LAYOUT = ("header", "separator", "decimal")  # the options that say how a file is laid out
 
 COLUMN_OPTIONS = table(
     Option("role", choice("input", "target", "sequence", "unused"), "unused", "the part that the column plays"),

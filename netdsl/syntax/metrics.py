@@ -1,0 +1,16 @@
+"""The scores that `expect` can name, in the order that tables show them, each with its heading in a report."""
+
+METRICS = {
+    "examples": "examples",
+    "loss": "loss",
+    "accuracy": "accuracy",
+    "sequence_accuracy": "sequence accuracy",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "r2": "R²",
+    "quantisation_error": "quantisation error",
+    "topographic_error": "topographic error",
+    "units_used": "units used",
+    "reconstruction_error": "reconstruction error",
+    "stable": "stable",
+}
