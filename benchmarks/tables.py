@@ -88,6 +88,13 @@ def tables():
         ),
         "friedman 1": ("regression", datasets.make_friedman1(2000, noise=1, random_state=0)),
         "friedman 3": ("regression", datasets.make_friedman3(1000, noise=0.1, random_state=0)),
+        # These had no part in choosing the defaults.
+        "circles": ("classification", datasets.make_circles(400, noise=0.15, factor=0.6, random_state=0)),
+        "hastie": ("classification", datasets.make_hastie_10_2(4000, random_state=0)),
+        "blobs": ("classification", datasets.make_blobs(500, 6, centers=5, cluster_std=5, random_state=0)),
+        "friedman 2": ("regression", datasets.make_friedman2(300, noise=50, random_state=0)),
+        "sparse": ("regression", datasets.make_sparse_uncorrelated(200, random_state=0)),
+        "linear": ("regression", datasets.make_regression(10_000, 40, noise=50, random_state=0)),
     }
     for name, (task, (X, y)) in made.items():
         yield name, task, pd.DataFrame(X).add_prefix("x").assign(target=y)

@@ -30,9 +30,10 @@ def _score(part: str, metric: str) -> Quantity:
     def measure(run: Run) -> Any:
         scores = run.score(part)
         if not scores:
-            raise SpecError(
-                f"there is no {part} part to score", help="give data with targets, and a `split` that has one"
-            )
+            remedy = "give data with targets, and a `split` that has one"
+            if part == "validation" and run.model.structure.options.get("learnt"):
+                remedy = "`cross_validate` has learnt those rows: put this straight after that `train`, or turn it off"
+            raise SpecError(f"there is no {part} part to score", help=remedy)
         if metric not in scores:
             raise SpecError(
                 f"this model and its data have no `{metric}`", help=suggest("", (m for m in METRICS if m in scores))

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,19 +38,6 @@ class Examples:
         rows = chosen if self.lengths is None else chosen.repeat(self.lengths)
         arrays = {name: array[rows] for name in _BY_ROW if (array := getattr(self, name)) is not None}
         return Examples(**arrays, lengths=None if self.lengths is None else self.lengths[chosen])
-
-    @property
-    def checksum(self) -> str:
-        """Of the inputs, and the same in either precision."""
-        return f"{zlib.crc32(np.ascontiguousarray(self.inputs, '<f4').data):08x}"
-
-
-def as_learnt(parts: Mapping[str, Any]) -> dict[str, Any]:
-    """Validation rows that a model has learnt can judge nothing more, so they join the training part."""
-    validation = parts.get("validation")
-    if validation is None or validation.unseen_by is None:
-        return dict(parts)
-    return {**parts, "train": parts["train"] + validation, "validation": None}
 
 
 Restore = Callable[[NDArray[Any]], Any]  # gives [rows, units] the order and form in which the inputs came

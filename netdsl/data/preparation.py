@@ -13,9 +13,10 @@ from netdsl.data.choices import describe_split
 from netdsl.data.encoding import Encoding
 from netdsl.data.examples import Examples
 from netdsl.data.inline import fit_rows, from_rows
+from netdsl.data.learnt import JOINED, as_learnt, has_learnt
 from netdsl.data.table import Split, counted
 from netdsl.data.tabular import Tabular
-from netdsl.errors import DataError
+from netdsl.errors import DataError, warn
 from netdsl.graph.steps import Data
 
 if TYPE_CHECKING:
@@ -57,11 +58,11 @@ def prepare(
     assert train is not None
     choices = tabular.choices + describe_split(split, how, step.options.get("test"))
     is_sample = bool(validation or test or tabular.options.get("is_sample"))
-    if validation and (learnt := network.options.get("learnt")) and validation.checksum in learnt:
-        train, validation = train + validation, None
-        choices.append("The model has learnt the validation rows, so they are training rows from now on.")
-    choices = list(dict.fromkeys(choices))
-    return Prepared(network, encoding, train, validation, test, choices, tabular.files, split, is_sample)
+    if has_learnt(network, test):
+        warn("the model has learnt rows that are now in the test part, so the test score flatters it")
+    parts = as_learnt(network, {"train": train, "validation": validation, "test": test})
+    choices = list(dict.fromkeys(choices)) + [JOINED] * (parts["validation"] is not validation)
+    return Prepared(network, encoding, **parts, choices=choices, files=tabular.files, split=split, is_sample=is_sample)
 
 
 def folds(network: Network, step: Data | None, source: Any, count: int, seed: int = 0) -> list[Split]:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl.data.examples import Examples
+from netdsl.data.learnt import as_learnt
 from netdsl.graph.wiring import Full
 from netdsl.model import record
 
@@ -39,7 +40,7 @@ def assess(model: Model) -> list[str]:
 
 
 def advise(model: Model) -> list[str]:
-    examples = model.parts.get("train")
+    examples = as_learnt(model.structure, model.parts).get("train")
     if examples is None or examples.targets is None:
         return []
     return [*_too_few_rows(model, examples.targets), *_against_baseline(model), *_saturation(model, examples)]
@@ -70,16 +71,23 @@ def _too_few_rows(model: Model, targets: NDArray[Any]) -> Iterator[str]:
 def _against_baseline(model: Model) -> Iterator[str]:
     """Judged on the validation part where there is one, since advice taken from the test part would spoil it."""
     part = "validation" if "validation" in model.scores else "train"
-    scores = model.scores.get(part, {})
+    if baseline := _unbeaten_baseline(model.scores.get(part, {})):
+        remedy = "Train for longer or with more units"
+        if not _unbeaten_baseline(model.scores.get("train", {})):  # what it has learnt does not carry over
+            remedy = "Get more rows or raise `weight_decay`"
+        yield (
+            f"On the {part} part the model does no better than the {baseline}. "
+            f"{remedy}, and check that the inputs bear on the target."
+        )
+
+
+def _unbeaten_baseline(scores: dict[str, Any]) -> str | None:
     baseline = scores.get("baseline", {})
     gains = [
         sign * (scores[name] - baseline[name]) for name, sign in {"accuracy": 1, "rmse": -1}.items() if name in baseline
     ]
-    if gains and max(gains) <= 0 and baseline.get("accuracy") != 1 and baseline.get("rmse") != 0:
-        yield (
-            f"On the {part} part the model does no better than the {baseline['name']}. "
-            "Train for longer or with more units, and check that the inputs bear on the target."
-        )
+    is_perfect = baseline.get("accuracy") == 1 or baseline.get("rmse") == 0
+    return baseline["name"] if gains and max(gains) <= 0 and not is_perfect else None
 
 
 def _saturation(model: Model, examples: Examples) -> Iterator[str]:

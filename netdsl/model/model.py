@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl import data, files, formats
-from netdsl.data.examples import as_learnt
+from netdsl.data.learnt import as_learnt
 from netdsl.errors import DataError, Error, SpecError
 from netdsl.graph import Network
 from netdsl.graph.steps import Data
@@ -308,7 +308,7 @@ class Model:
     def prepared(self, table: Any = None) -> data.Prepared:
         """The data that the model last met, or a table, in the model's own encoding and split."""
         if table is None and self.parts.get("train") is not None:
-            return data.Prepared(self.structure, self.encoding, **as_learnt(self.parts))
+            return data.Prepared(self.structure, self.encoding, **as_learnt(self.structure, self.parts))
         steps = [step for step in agenda.with_data(self.structure.steps, table, {}) if isinstance(step, Data)]
         return data.prepare(self.structure, steps[-1] if steps else None, table, self.seed, self.precision)
 

@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from netdsl import data, expectations, training
-from netdsl.data.examples import as_learnt
+from netdsl.data import learnt
 from netdsl.errors import DataError, Error, SpecError, warn
 from netdsl.expectations import PARTS, Verdict
 from netdsl.graph import initial_values
@@ -46,6 +46,8 @@ class Run:
         self.prepare: Callable[..., data.Prepared] = data.prepare  # a sweep brings its own tables and folds
         self.may_cross_validate = True  # where the options are left to netdsl
         self._is_sample = False
+        # As it stands now, and not as a checkpoint will leave it.
+        self._is_fresh, self._earlier = model.needs_training, model.histories[-1] if model.histories else None
         self._scores: dict[str, dict[str, Any]] = {}
 
         options = dict(options or {})
@@ -84,7 +86,7 @@ class Run:
         for index, step in enumerate(self.steps):
             try:
                 if isinstance(step, Train | Set):
-                    self.parts |= as_learnt(self.parts)
+                    self._give_up_learnt()
                 match step:
                     case Data():
                         self._take_data(step)
@@ -153,7 +155,7 @@ class Run:
         return model.rebuild(model.structure.copy().apply(step), values)
 
     def _train(self, step: Train, watch: Watch | None, checkpoint: Callable[[], None] | None) -> None:
-        model, examples = self.model, self.parts.get("train")
+        model, examples, sample = self.model, self.parts.get("train"), self._sample(step)
         if self._python_loss:
             step = replace(step, options=step.options | {"loss": partial(self._python_loss, model)})
         elif examples is None:
@@ -167,24 +169,39 @@ class Run:
                 watch(history, epochs)
 
         model.scores = {}
-        # Whatever changes the model later may want a validation part that it has not learnt.
-        is_last = step is [each for each in self.steps if not isinstance(each, Expect)][-1]
-        may_cross_validate = self.may_cross_validate and self._is_sample and is_last
         train = partial(training.train, model.machine, step, examples, self.parts.get("validation"))
         try:
-            latest[:] = [train(keep, checkpoint, self._learn_validation, may_cross_validate)]
+            latest[:] = [train(keep, checkpoint, self._learn_validation, sample)]
         except KeyboardInterrupt:
             self._finish([replace(history, stopped="It was interrupted.") for history in latest])
             raise
         self._finish(latest)
+
+    def _sample(self, step: Train) -> training.Sample | None:
+        """What the defaults should know, if the aim is to do well on other rows."""
+        changes = [each for each in self.steps if not isinstance(each, Expect)]
+        is_fresh = self._is_fresh and step is next(each for each in changes if isinstance(each, Train))
+        if not is_fresh and step.options.get("cross_validate", 0) > bool(self.parts.get("validation")):
+            warn("these weights are not fresh: if they have learnt the folds' rows, the folds will favour overfitting")
+        if not self._is_sample:
+            return None
+        # Whatever changes the model later may want a validation part that it has not learnt.
+        return training.Sample(self.may_cross_validate and step is changes[-1], is_fresh, self._earlier)
 
     def _learn_validation(self) -> None:
         """Today's weights are the last that can score the validation part, and no later run may judge by it."""
         if (validation := self.parts.get("validation")) is None:
             return
         self.parts["validation"] = replace(validation, unseen_by=self.model.parameters.copy())
-        network = self.model.structure
-        network.options = network.options.changed({"learnt": [*network.options.get("learnt", ()), validation.checksum]})
+        learnt.remember(self.model.structure, self.parts)
+
+    def _give_up_learnt(self) -> None:
+        before = self.parts.get("validation")
+        self.parts |= learnt.as_learnt(self.model.structure, self.parts)
+        if self.parts.get("validation") is not before:
+            self.model.choices = [*self.model.choices, learnt.JOINED]
+            if self._arrays:  # they have no summary to say it in
+                warn("the model has learnt rows of `validation=`, so it is taken as more training data")
 
     def _finish(self, histories: list[training.History]) -> None:
         for history in histories:

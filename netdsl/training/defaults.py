@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,20 +14,29 @@ from netdsl.graph.wiring import Window, Wiring
 from netdsl.syntax.options import METHODS, OPTIONS
 from netdsl.training.epochs import UNFINISHED
 from netdsl.training.folds import PIECES, most_folds
+from netdsl.training.history import History
 from netdsl.training.task import Task
 
 TOY_ROWS = 64  # so few rows, with none held out, are every case that there is, and are to be learned exactly
 BATCH_ROWS = 64
 FEWEST_STEPS = 2000  # fewer can leave a curve of several bends still on its first plateau
 # Weight decay times the rows: the precision of a normal prior on the weights. The validation loss chooses one.
-PRIORS, LONE_PRIOR, BLIND_PRIOR = (0.05, 0.25, 1, 4, 16), 0.3, 0.03
+PRIORS, MIDDLE_PRIOR, LONE_PRIOR, BLIND_PRIOR = (0.05, 0.25, 1, 4, 16), 2, 0.3, 0.03
 EXACT_PRIOR = 0.003  # one more to try for quantities, which may have no noise at all
 QUICK = 2e7  # rows times weights, up to which several runs take only seconds
 FEW_TO_STOP_BY = 200  # validation rows: with fewer, the best epoch is mostly luck, and the decay does better alone
 FOLD_WORK, ROW_WORK = 7e5, 200  # rows times weights, for all folds together; and what a row costs besides its weights
 
 
-def with_method(task: Task, may_cross_validate: bool = False) -> Task:
+class Sample(NamedTuple):
+    """The examples stand for other rows, and are not to be learnt by heart."""
+
+    may_cross_validate: bool
+    is_fresh: bool  # or else the weights may have learnt the training part, and no piece of it can judge them
+    earlier: History | None  # of the last fit
+
+
+def with_method(task: Task, sample: Sample | None = None) -> Task:
     """The first method that suits the network and takes every option given."""
     suited = _suited(task)
     method = next((each for each in suited if all(_takes(each, name) for name in task.options)), None)
@@ -40,7 +49,7 @@ def with_method(task: Task, may_cross_validate: bool = False) -> Task:
     task = replace(task, method=method)
     if method != "adam" or task.examples is None or task.examples.targets is None or not len(task.examples):
         return task
-    return task.with_defaults(**_settings(task, task.examples, may_cross_validate))
+    return task.with_defaults(**_Adam(task, task.examples, sample).settings())
 
 
 def _takes(method: str, option: str) -> bool:
@@ -63,62 +72,87 @@ def _suited(task: Task) -> list[str]:
     return ["adam", "rprop", "evolve", "exhaustive"]
 
 
-def _settings(task: Task, examples: Examples, may_cross_validate: bool) -> dict[str, Any]:
-    """For Adam. A user who gives `epochs` gets them all, in one run that a later fit can go on with."""
-    assert examples.targets is not None
-    given, known = task.options, ~np.isnan(examples.targets)
-    rows, targets = max(1, int(known.any(axis=1).sum())), examples.targets[known]
-    work = len(examples.inputs) * max(1, task.machine.vector.trainable)
-    validated = len(task.validation) if task.validation and task.is_validated else 0
-    # Each weight moves by about the rate, so a unit with many inputs needs a lower one.
-    rate = max(0.001, 0.6 / _widest(task.machine.wiring))
-    are_classes = _is_two_valued(targets[:, None])
-    is_whole = not validated and are_classes and work <= QUICK and _is_truth_table(examples.inputs)
-    folds = given.get("cross_validate", _folds(task, examples, work) if may_cross_validate and not is_whole else 0)
+class _Adam:
+    """Its settings. A user who gives `epochs` gets them all, in one run that a later fit can go on with."""
 
-    if (rows <= TOY_ROWS or is_whole) and not (validated or folds):
-        toy: dict[str, Any] = {"epochs": 3000, "batch": "all", "rate": _round(min(0.05, rate)), "average": 0.8}
-        if "epochs" not in given and are_classes:
-            toy["tolerance"] = _round(0.05 * float(np.ptp(targets)))
-            memory = task.machine.memory  # a restart would throw away what an earlier fit has learned
+    def __init__(self, task: Task, examples: Examples, sample: Sample | None) -> None:
+        assert examples.targets is not None
+        self.task, self.given, self.examples, self.sample = task, task.options, examples, sample
+        known = ~np.isnan(examples.targets)
+        self.rows, self.targets = max(1, int(known.any(axis=1).sum())), examples.targets[known]
+        self.work = len(examples.inputs) * max(1, task.machine.vector.trainable)
+        self.validated = len(task.validation) if task.validation and task.is_validated else 0
+        self.are_classes = _is_two_valued(self.targets[:, None])
+        is_small = not self.validated and self.work <= QUICK
+        self.is_truth_table = is_small and self.are_classes and _is_truth_table(examples.inputs)
+        # Each weight moves by about the rate, so a unit with many inputs needs a lower one.
+        self.most_rate = max(0.001, 0.6 / _widest(task.machine.wiring))
+        self.affordable = folds = self._affordable_folds()
+        if sample and not sample.is_fresh:
+            folds = min(folds, int(task.is_validated))
+        self.folds: int = self.given.get("cross_validate", folds)
+
+    def settings(self) -> dict[str, Any]:
+        if (self.rows <= TOY_ROWS or self.is_truth_table) and not (self.validated or self.folds or self.affordable):
+            return self._exact()
+        # A user who gives a tolerance wants a close fit, which a penalty or an early stop would prevent.
+        return self._steps() | ({} if "tolerance" in self.given else self._restraints())
+
+    def _affordable_folds(self) -> int:
+        """As many as are quick. The fewer the rows, the more each fold and the validation rows are worth."""
+        count = len(self.examples)
+        if not (self.sample and self.sample.may_cross_validate) or {"epochs", "tolerance"} & self.given.keys():
+            return 0
+        too_few = not self.validated and count < 2 * PIECES
+        if self.examples.lengths is not None or self.work > QUICK or too_few or self.is_truth_table:
+            return 0
+        return min(int(np.clip(FOLD_WORK // (self.work + ROW_WORK * count), 1, PIECES)), most_folds(self.task))
+
+    def _exact(self) -> dict[str, Any]:
+        settings = {"epochs": 3000, "batch": "all", "rate": _round(min(0.05, self.most_rate)), "average": 0.8}
+        if "epochs" not in self.given and self.are_classes:
+            settings["tolerance"] = _round(0.05 * float(np.ptp(self.targets)))
+            memory = self.task.machine.memory  # a restart would throw away what an earlier fit has learned
             if not memory or any(key.startswith(UNFINISHED) for key in memory):
-                toy["restarts"] = int(np.clip(1e6 // work, 1, 20))
-        return toy
-
-    rate = min(rate, 0.02 * max(0.1, min(1.0, (4000 / rows) ** 0.5)))  # many steps to an epoch can each be smaller
-    epochs = max(int(np.clip(3e7 // rows, 20, 500)), FEWEST_STEPS // math.ceil(rows / BATCH_ROWS) if folds else 0)
-    settings: dict[str, Any] = {"epochs": epochs, "batch": BATCH_ROWS, "rate": _round(rate)}
-    if examples.lengths is not None:
-        settings |= {"batch": int(np.clip(BATCH_ROWS * len(examples) // rows, 1, 32)), "rate": _round(min(rate, 0.01))}
-        # A few long series would give only a few steps an epoch, unless they are cut up.
-        if len(examples) < 16 and examples.lengths.max() > BATCH_ROWS and 2 * rows > len(examples.inputs):
-            settings["truncate"] = BATCH_ROWS
-    settings["average"] = 0.9
-    sigmoids = all(layer.activation == "sigmoid" and not layer.loss for layer in task.machine.wiring.outputs)
-    if sigmoids and np.isin(targets, (0, 1)).all():
-        # Under squared error the unit of a rare class saturates at 0, and stays there.
-        settings |= task.machine.structure.training("adam", loss="cross_entropy").options
-    if "tolerance" in given:  # the user wants a close fit, which a penalty or an early stop would prevent
+                settings["restarts"] = int(np.clip(1e6 // self.work, 1, 20))
         return settings
 
-    is_judged = (validated or folds) and "epochs" not in given
-    priors: tuple[float, ...] = (LONE_PRIOR if validated or folds else BLIND_PRIOR,)
-    if (is_judged or folds) and work <= QUICK:
-        priors = (EXACT_PRIOR, *PRIORS) if folds and not are_classes else PRIORS
-    decays = [_round(prior / rows) for prior in priors]
-    settings["weight_decay"] = decays if len(decays) > 1 else decays[0]
-    chooses_decay = isinstance((settings | given)["weight_decay"], list) and examples.lengths is None
-    if is_judged and not (chooses_decay and (validated or rows / PIECES) < FEW_TO_STOP_BY):
-        settings["patience"] = int(np.clip(1e6 // rows, 4, 50))
-    return settings | ({"cross_validate": folds} if folds else {})
+    def _steps(self) -> dict[str, Any]:
+        rows, examples, machine = self.rows, self.examples, self.task.machine
+        rate = min(self.most_rate, 0.02 * max(0.1, min(1.0, (4000 / rows) ** 0.5)))  # many steps can each be smaller
+        fewest = FEWEST_STEPS // math.ceil(rows / BATCH_ROWS) if self.folds else 0
+        settings: dict[str, Any] = {"epochs": max(int(np.clip(3e7 // rows, 20, 500)), fewest), "batch": BATCH_ROWS}
+        if examples.lengths is not None:
+            settings["batch"], rate = int(np.clip(BATCH_ROWS * len(examples) // rows, 1, 32)), min(rate, 0.01)
+            # A few long series would give only a few steps an epoch, unless they are cut up.
+            if len(examples) < 16 and examples.lengths.max() > BATCH_ROWS and 2 * rows > len(examples.inputs):
+                settings["truncate"] = BATCH_ROWS
+        settings |= {"rate": _round(rate), "average": 0.9}
+        sigmoids = all(layer.activation == "sigmoid" and not layer.loss for layer in machine.wiring.outputs)
+        if sigmoids and np.isin(self.targets, (0, 1)).all():
+            # Under squared error the unit of a rare class saturates at 0, and stays there.
+            settings |= machine.structure.training("adam", loss="cross_entropy").options
+        return settings
 
+    def _restraints(self) -> dict[str, Any]:
+        settings: dict[str, Any] = {"weight_decay": self._decay()}
+        chooses_decay = isinstance((settings | self.given)["weight_decay"], list) and self.examples.lengths is None
+        held_out = self.validated or (self.rows / PIECES if self.folds else 0)
+        if held_out and "epochs" not in self.given and not (chooses_decay and held_out < FEW_TO_STOP_BY):
+            settings["patience"] = int(np.clip(1e6 // self.rows, 4, 50))
+        return settings | ({"cross_validate": self.folds} if self.folds else {})
 
-def _folds(task: Task, examples: Examples, work: int) -> int:
-    """As many as are quick. The fewer the rows, the more each fold and the validation rows are worth."""
-    too_few = not task.is_validated and len(examples) < 2 * PIECES
-    if {"epochs", "tolerance"} & task.options.keys() or examples.lengths is not None or work > QUICK or too_few:
-        return 0
-    return min(int(np.clip(FOLD_WORK // (work + ROW_WORK * len(examples)), 1, PIECES)), most_folds(task))
+    def _decay(self) -> float | list[float]:
+        if self.work <= QUICK and (self.folds or self.validated and "epochs" not in self.given):
+            priors = (EXACT_PRIOR, *PRIORS) if self.folds and not self.are_classes else PRIORS
+            return [_round(prior / self.rows) for prior in priors]
+        if self.validated or self.folds:
+            return _round(LONE_PRIOR / self.rows)
+        if self.sample and self.affordable:  # there are no rows to choose by, or the user wants no folds
+            earlier = self.sample.earlier
+            before = (earlier.options | earlier.chosen).get("weight_decay") if earlier else None
+            return before if isinstance(before, float) else _round(MIDDLE_PRIOR / self.rows)
+        return _round(BLIND_PRIOR / self.rows)
 
 
 def _is_two_valued(columns: NDArray[Any]) -> bool:

@@ -109,7 +109,10 @@ class Epochs:
         last = self._history(self.last)
         if self.stopping.early and not self.kernel[self.job.finished.value]:
             last.stopped = "It stopped at the epoch that did best in cross-validation."
-        return replace(validated, notes=last.notes) if self.task.is_validated else last
+        if not self.task.is_validated:
+            return last
+        stopped = f"With the validation part held out, {validated.stopped[0].lower()}{validated.stopped[1:]}"
+        return replace(validated, stopped=stopped, notes=last.notes)
 
     # ---- Starting a run
 
@@ -264,7 +267,7 @@ class Epochs:
     def _history(self, state: Arrays) -> History:
         curves, met = state["curves"], state["met"].astype(int).tolist()
         run, tried = self._run_of(state), min(self.made, self.runs.candidates)
-        history = History(self.task.method, self.options, len(curves), curves[:, 0], restarts=tried)
+        history = History(self.task.method, self.options, len(curves), curves[:, 0], restarts=tried, chosen=run.setting)
         if self.stopping.validates and run.fold is not None:
             history.validation = curves[:, 1]
         history.met = len(met) == self.tolerances.size if self.tolerances.size else None
@@ -272,7 +275,7 @@ class Epochs:
         if self.tolerances.size > 1:
             pairs = zip(self.tolerances, met, strict=False)
             history.notes += [f"The tolerance {level:g} was met after {epochs:,} epochs." for level, epochs in pairs]
-        history.notes += self.runs.describe(run, self.made)
+        history.notes += self.runs.describe(run, self.made, len(curves))
         return history
 
     def _copy(self, buffers: dict[str, Buffer]) -> Arrays:

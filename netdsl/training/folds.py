@@ -26,7 +26,8 @@ class Folds:
             raise task.fault("`cross_validate` does not go with `tolerance`", remedy)
         if self.count > (most := most_folds(task)):
             remedy = f"give `cross_validate={most}` or less" if most else "leave it out, or give more of them"
-            raise task.fault(f"there are too few rows, groups or sequences for `cross_validate={self.count}`", remedy)
+            kinds = "rows or groups" if examples.lengths is None else "sequences, which are held out whole,"
+            raise task.fault(f"there are too few {kinds} for `cross_validate={self.count}`", remedy)
         cards, given = _cards(task, examples), int(task.is_validated)
         size = int(cards.max()) + 1
         pieces = min(max(self.count, PIECES) - given, size)

@@ -23,6 +23,7 @@ class History:
     restarts: int = 1  # the runs made
     seconds: float = 0.0
     notes: list[str] = field(default_factory=list)
+    chosen: dict[str, float] = field(default_factory=dict)  # for each option that listed several values
 
     def _repr_svg_(self) -> Any:
         return import_module("netdsl.drawing.plots").of_history(self).svg() if len(self.loss) else None

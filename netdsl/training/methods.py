@@ -13,7 +13,7 @@ from netdsl.data import Examples, weigh_classes
 from netdsl.graph.steps import Train
 from netdsl.plan.schedule import dependencies
 from netdsl.runtime import Machine
-from netdsl.training.defaults import with_method
+from netdsl.training.defaults import Sample, with_method
 from netdsl.training.history import History
 from netdsl.training.task import Task
 
@@ -47,14 +47,14 @@ def train(
     watch: Callable[[History, int], None] | None = None,
     checkpoint: Callable[[], None] | None = None,
     validated: Callable[[], None] | None = None,
-    may_cross_validate: bool = False,
+    sample: Sample | None = None,
 ) -> History:
     started = time.perf_counter()
     options = {name: value for name, value in step.options.items() if value is not None}
     task = Task(machine, step.method or "", options, examples, validation, watch, checkpoint, step.span, validated)
     _require_time(task)
     task = _weighed(task)
-    history = perform(task if step.method else with_method(task, may_cross_validate))
+    history = perform(task if step.method else with_method(task, sample))
     return replace(history, seconds=time.perf_counter() - started)
 
 

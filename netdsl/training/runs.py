@@ -29,7 +29,7 @@ class Runs:
 
     def __init__(self, stopping: Stopping) -> None:
         job, self.stops_early = stopping.job, bool(stopping.early)
-        self.task, self.folds = job.task, job.folds
+        self.task, self.folds, self.rows = job.task, job.folds, job.data.scored if job.folds else 0
         values = product(*map(job.options.__getitem__, job.choices))
         self.settings = [dict(zip(job.choices, each, strict=True)) for each in values]
         if len(self.settings) > 1 and not stopping.validates:
@@ -53,15 +53,15 @@ class Runs:
         restart, setting = divmod(candidate, len(self.settings))
         return Run(candidate, restart, self.settings[setting], None if is_last else fold, epochs)
 
-    def describe(self, run: Run, made: int) -> list[str]:
-        """How a run came to be chosen, after so many were made."""
+    def describe(self, run: Run, made: int, epochs: int) -> list[str]:
+        """How a run came to be chosen, after so many were made, and how many epochs it took."""
         setting = "".join(f", with {name}={value:g}" for name, value in run.setting.items())
         tried, folds = min(made, self.candidates), self.folds.count if self.folds and made > self.trials else 1
         on_folds = f" on each of {folds:,} folds" * (folds > 1)
-        notes = [f"Of {tried:,} runs{on_folds}, number {run.candidate + 1:,} is kept{setting}."] * (tried > 1)
-        if run.fold is None and self.folds:
-            examples = self.folds.examples
-            learnt = counted(len(examples), "row" if examples.lengths is None else "sequence")
-            included = ", the validation part included; its score is from before that" * self.task.is_validated
-            notes.append(f"A last run of {counted(run.epochs, 'epoch')} learnt all {learnt}{included}.")
+        verdict = "is kept" if run.fold is not None else "did best"
+        notes = [f"Of {tried:,} runs{on_folds}, number {run.candidate + 1:,} {verdict}{setting}."] * (tried > 1)
+        if run.fold is None:
+            notes.append(f"A last run of {counted(epochs, 'epoch')} then learnt all {counted(self.rows, 'row')}.")
+            if self.task.is_validated:
+                notes.append("The validation score is that of the run that held the validation rows out.")
         return notes

@@ -121,5 +121,6 @@ class Stopping:
         else:
             reason = f"It ran all {history.epochs:,} epochs" if history.epochs != 1 else "It ran its one epoch"
         best = int(kernel[self.best_epoch])
-        reason += f"; the weights of epoch {best:,} are kept." if self.early and best else "."
+        kept = f"; epoch {best:,} was the best." if job.folds else f"; the weights of epoch {best:,} are kept."
+        reason += kept if self.early and best else "."
         return reason + (" The tolerance was not met." if history.met is False else "")

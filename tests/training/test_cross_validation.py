@@ -1,5 +1,7 @@
 """`cross_validate`, and what becomes of a validation part that has been learnt."""
 
+import warnings
+
 import numpy as np
 import pytest
 
@@ -97,18 +99,17 @@ def test_whole_sequences_are_held_out():
     history = whole.fit(X, Y, "adam", epochs=40, batch=4, cross_validate=6, weight_decay=[3, 0])
     plain.fit(X, Y, "adam", epochs=40, batch=4)
     assert whole.parameters == pytest.approx(plain.parameters)
-    assert "all 14 sequences" in history.notes[-1] and not len(history.validation)
+    assert f"all {sum(map(len, X))} rows" in history.notes[-1] and not len(history.validation)
 
 
 def test_by_default_a_table_is_all_learnt_and_the_validation_score_is_still_honest():
     learnt, held_out = model(), model()
     history = learnt.fit(table(), target="y")
-    decay = float(history.notes[0].split("weight_decay=")[1].rstrip("."))
-    held_out.fit(table(), target="y", method="adam", **history.options | {"weight_decay": decay, "cross_validate": 0})
+    held_out.fit(table(), target="y", method="adam", **history.options | history.chosen | {"cross_validate": 0})
     assert learnt.scores["validation"]["rmse"] == pytest.approx(held_out.scores["validation"]["rmse"], rel=1e-4)
     assert learnt.scores["test"]["rmse"] != pytest.approx(held_out.scores["test"]["rmse"], rel=1e-3)
     assert [part["examples"] for part in learnt.scores.values()] == [62, 14, 14]
-    assert "all 76 rows, the validation part included" in history.notes[-1]
+    assert "all 76 rows" in history.notes[1]
     assert learnt.prepared().validation is None  # or a plot would show learnt rows as held out
 
 
@@ -129,12 +130,50 @@ def test_learnt_rows_never_validate_again(way, tmp_path):
     assert len(later.fit(table(seed=1), method="adam", epochs=2).validation) == 2  # other rows can
 
 
-def test_a_second_default_fit_does_not_learn_the_noise():
-    twice = model()
-    errors = [
-        twice.fit(table(200, spread=1), target="y") and twice.evaluate(table(999, 1, 0))["rmse"] for _ in range(2)
-    ]
-    assert errors[1] < 1.2 * errors[0]
+@pytest.mark.parametrize("change", [{"split": [0.75, 0.1, 0.15]}, {"split_seed": 5}, {"rows": 89}])
+def test_learnt_rows_are_known_in_another_split_or_a_table_of_another_length(change):
+    trained = model()
+    trained.fit(table(), target="y")
+    rows = {name: column[: change.get("rows")] for name, column in table().items()}
+    with warnings.catch_warnings(record=True, action="always") as told:
+        trained.fit(rows, epochs=1, **{name: value for name, value in change.items() if name != "rows"})
+    assert "validation" not in trained.scores and "joins the training part" in trained.choices[-1]
+    if "rows" not in change:
+        assert any("now in the test part" in str(each.message) for each in told) == ("split_seed" in change)
+
+
+def test_learnt_arrays_never_validate_again_but_others_do():
+    trained, train, held_out = model(), arrays(40, 0), arrays(9, 1)
+    trained.fit(*train, "adam", validation=held_out, epochs=2, cross_validate=1)
+    with pytest.warns(match="has learnt rows of `validation=`"):
+        assert not len(trained.fit(*train, "adam", validation=held_out, epochs=2).validation)
+    assert len(trained.fit(*train, "adam", validation=arrays(9, 2), epochs=2).validation) == 2
+
+
+def test_a_saved_fingerprint_keeps_its_meaning():
+    trained = netdsl.Model(netdsl.parse("network n = 2-1"))
+    trained.fit([[0.5, 2]], [[1.0]], "sgd", validation=([[-1, 0]], [[0.25]]), epochs=1, cross_validate=1)
+    assert "learnt=e3f010485fc078e6" in trained.network.to_spec()
+
+
+def test_later_default_fits_keep_the_decay_that_was_chosen():
+    again = model()
+    chosen = again.fit(table(spread=1), target="y").chosen["weight_decay"]
+    assert [again.fit(table(spread=1)).options["weight_decay"] for _ in range(2)] == [chosen, chosen]
+
+
+def test_rows_that_the_weights_have_learnt_do_not_choose_the_decay():
+    overfitted, rows = model(), table(spread=5)
+    overfitted.fit(rows, target="y", method="lbfgs")
+    history = overfitted.fit(rows)
+    assert history.options["cross_validate"] == 1 and history.chosen["weight_decay"] > 0.01
+    with pytest.warns(match="not fresh"):
+        overfitted.fit(rows, method="adam", epochs=1, cross_validate=3)
+
+
+def test_the_summary_gives_the_epochs_that_the_last_run_took():
+    history = model().fit(*arrays(40, 0), "lbfgs", epochs=100_000, weight_decay=1, cross_validate=3)
+    assert history.epochs < 1000 and f"A last run of {history.epochs} epochs" in history.notes[-1]
 
 
 def test_later_statements_keep_their_validation_part_unless_it_is_given_up(tmp_path):
@@ -142,6 +181,8 @@ def test_later_statements_keep_their_validation_part_unless_it_is_given_up(tmp_p
     assert [verdict.passed for verdict in verdicts] == [True]
     stages = on_file(tmp_path, "train adam: epochs=3, cross_validate=1\ntrain sgd: epochs=2")
     assert not len(stages.fit().validation) and "validation" not in stages.scores
+    with pytest.raises(netdsl.Error, match="`cross_validate` has learnt those rows"):
+        on_file(tmp_path, "train adam: epochs=3, cross_validate=1\nset h1: off\nexpect validation.r2 < 1").test()
 
 
 @pytest.mark.parametrize("looks", [2, 15, 27, 31, 35])  # in each kind of run, and in the statement after them
