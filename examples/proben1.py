@@ -14,6 +14,7 @@ so the report's program probably differed from ours in a detail that it does not
 gene and horse networks did worse than linear ones, and flare3's deviation is only 0.01.
 
 **By default** is a plain network of the same hidden sizes, with every other choice left to netdsl: three runs a file.
+It ends by learning the validation part too, which the report's networks did not.
 The default loss for such targets was chosen on the validation parts of nine of these files.
 """
 

@@ -54,6 +54,11 @@ class Checkpoint:
         self._saved = None
         return False
 
+    def recall_learnt(self) -> None:
+        """Of a finished statement, which may have used up the validation part that later ones would have had."""
+        assert self._saved is not None
+        self._model.structure.options = self._saved.network.options
+
     def write(self, index: int) -> None:
         stored = record.store(self._model, self.path.parent)
         stored.record["checkpoint"] = {"statement": index, "job": self._digest.hexdigest()}

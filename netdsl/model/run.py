@@ -101,7 +101,7 @@ class Run:
                         if not checkpoint.is_past(index):
                             self._train(step, watch, partial(checkpoint.write, index))
                         elif step.options.get("cross_validate"):
-                            self._learn_validation()
+                            checkpoint.recall_learnt()
             except Error as fault:
                 fault.span = fault.span or (step.span if isinstance(step, Train | Set) else None)
                 raise

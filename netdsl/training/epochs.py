@@ -24,6 +24,7 @@ from netdsl.training.task import Task
 
 Arrays = dict[str, NDArray[Any]]
 LOOK_EVERY, CHECKPOINT_EVERY = 0.1, 5.0  # seconds
+STUCK = 0.2  # a last run's loss is seldom this much higher, unless it has met a poor minimum
 UNFINISHED = "unfinished/"  # in a machine's memory: what a checkpoint adds
 MET, UNSCORED, DIVERGED = -math.inf, np.finfo(float).max, math.inf  # scores of runs, the lowest being the best
 
@@ -88,7 +89,10 @@ class Epochs:
                 f"training diverged in epoch {history.epochs + 1:,}: the loss or a weight is no longer a finite number",
                 f"{remedy}, or use an activation that is bounded; the model keeps its last finite weights",
             )
-        history = self._take_last(history) if self.last else history
+        if self.last and not self._last_is_stuck():
+            history = self._take_last(history)
+        elif self.job.folds:
+            history.notes.append("A last run on all of the rows did worse, and is not used.")
         history.notes += [note(self.kernel) for note in self.job.notes]
         return history
 
@@ -99,6 +103,15 @@ class Epochs:
 
     def _run_of(self, state: Arrays) -> Run:
         return self.runs.at(int(state["run"]), self.now["results"])
+
+    def _last_is_stuck(self) -> bool:
+        """No rows judge it, but it should fit them all about as well as the run that only learnt some of them."""
+        curves, folds = self.kept["curves"], self.job.folds
+        if not (folds and self.task.is_validated and len(curves) and len(self.last["curves"])):
+            return False
+        share = folds.sizes[0] / len(folds.pieces)
+        before = curves[int(self.kept["best_epoch"]) - 1 if self.stopping.early else -1] @ [1 - share, share]
+        return bool(self.last["curves"][-1, 0] > before + STUCK * abs(before))
 
     def _take_last(self, validated: History) -> History:
         """The curves are those of the run that had a validation part, if there was one."""

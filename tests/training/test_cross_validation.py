@@ -82,6 +82,16 @@ def test_the_last_run_stops_at_the_epoch_that_validated_best():
     assert whole.parameters == pytest.approx(plain.parameters)
 
 
+def test_a_last_run_that_ends_far_worse_is_not_used():
+    """One long row is enough to make this rate unstable, and the run that held it out fits it well."""
+    X = np.linspace(-1, 1, 20)[:, None]
+    line = netdsl.Model(netdsl.parse("input x\noutput y: linear\nx -> y"))
+    held_out = [[12.0]], [[24.0]]
+    history = line.fit(X, 2 * X, "sgd", batch="all", rate=0.5, epochs=40, validation=held_out, cross_validate=1)
+    assert line.predict([1.0]) == pytest.approx(2, abs=0.01) and "is not used" in history.notes[-1]
+    assert len(line.fit(X, 2 * X, "sgd", epochs=1, validation=held_out).validation) == 1
+
+
 def test_rows_of_a_group_are_held_out_together():
     """Each group's target is noise, which only a row of the same group could give away."""
     rows = {name: column.repeat(4) for name, column in table(24, spread=5).items()} | {"g": np.arange(24).repeat(4)}
