@@ -25,6 +25,7 @@ from netdsl.training.task import Task
 Arrays = dict[str, NDArray[Any]]
 LOOK_EVERY, CHECKPOINT_EVERY = 0.1, 5.0  # seconds
 STUCK = 0.2  # a last run's loss is seldom this much higher, unless it has met a poor minimum
+JITTER = 0.002  # by which two losses near zero differ anyway
 UNFINISHED = "unfinished/"  # in a machine's memory: what a checkpoint adds
 MET, UNSCORED, DIVERGED = -math.inf, np.finfo(float).max, math.inf  # scores of runs, the lowest being the best
 
@@ -111,7 +112,7 @@ class Epochs:
             return False
         share = folds.sizes[0] / len(folds.pieces)
         before = curves[int(self.kept["best_epoch"]) - 1 if self.stopping.early else -1] @ [1 - share, share]
-        return bool(self.last["curves"][-1, 0] > before + STUCK * abs(before))
+        return bool(self.last["curves"][-1, 0] > before + STUCK * abs(before) + JITTER)
 
     def _take_last(self, validated: History) -> History:
         """The curves are those of the run that had a validation part, if there was one."""

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import netdsl
+from netdsl.files import shipped
 from netdsl.training import epochs
 
 NETWORK = "network n = _-6-_: hidden=tanh\n"
@@ -90,6 +91,12 @@ def test_a_last_run_that_ends_far_worse_is_not_used():
     history = line.fit(X, 2 * X, "sgd", batch="all", rate=0.5, epochs=40, validation=held_out, cross_validate=1)
     assert line.predict([1.0]) == pytest.approx(2, abs=0.01) and "is not used" in history.notes[-1]
     assert len(line.fit(X, 2 * X, "sgd", epochs=1, validation=held_out).validation) == 1
+
+
+def test_a_last_run_is_used_when_both_losses_are_nearly_zero():
+    penguins = netdsl.load(shipped("specs") / "penguins.net")
+    penguins.fit(cross_validate=0)
+    assert "learnt all 292 rows" in penguins.fit().notes[1]
 
 
 def test_rows_of_a_group_are_held_out_together():
