@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl.data.examples import Examples
+from netdsl.data.repeats import mixed
 
 if TYPE_CHECKING:
     from netdsl.graph import Network
@@ -26,9 +27,10 @@ JOINED = "The model has learnt rows of the validation part, which therefore join
 def remember(network: Network, parts: Parts) -> None:
     """Rows with a twin in the test part come last, since finding those there again would be no news."""
     text, test = network.options.get("learnt", ""), parts.get("test")
+    in_test = _fingerprints(test) if test else ()
     for part in filter(None, (parts["train"], parts["validation"])):
         prints = np.unique(_fingerprints(part))
-        twinned = np.isin(prints, _fingerprints(test) if test else ())
+        twinned = np.isin(prints, in_test)
         text += prints[twinned.argsort(kind="stable")][:FROM_EACH].astype(">u4").tobytes().hex()
     network.options = network.options.changed({"learnt": text[-8 * MOST :]})
 
@@ -52,6 +54,5 @@ def _fingerprints(examples: Examples) -> NDArray[np.uint32]:
         return np.empty(0, np.uint32)
     keys = np.zeros(len(examples.inputs), np.uint64)
     for column in *examples.inputs.T, *examples.targets.T:
-        keys = (keys ^ np.nan_to_num(column.astype(np.float32)).view(np.uint32)) * np.uint64(0x9E3779B97F4A7C15)
-        keys ^= keys >> np.uint64(32)
+        keys = mixed(keys, np.nan_to_num(column.astype(np.float32)).view(np.uint32))
     return np.asarray(keys[~np.isnan(examples.targets).all(axis=1)], np.uint32)

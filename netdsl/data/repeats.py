@@ -23,7 +23,9 @@ def copies(table: Table) -> NDArray[Any] | None:
     for cells in table.columns.values():
         if not _identifies(cells):
             columns.append(cells)
-            keys = _mixed(keys, cells)
+            keys = mixed(keys, cells.numbers.view(np.uint64))
+            if cells.codes is not None:
+                keys = mixed(keys, cells.codes.astype(np.uint64))
             if len(columns).bit_count() == 1 and _are_few(keys):  # most tables are cleared by a column or two
                 return None
     if not columns or _are_few(keys):
@@ -41,12 +43,10 @@ def _identifies(cells: Cells) -> bool:
     return differ(cells[:1000]) and differ(cells)
 
 
-def _mixed(keys: NDArray[Any], cells: Cells) -> NDArray[Any]:
-    """A 64-bit hash of each row so far, with one more column in it."""
-    for bits in cells.numbers.view(np.uint64), *(() if cells.codes is None else [cells.codes.astype(np.uint64)]):
-        keys = (keys ^ bits) * _MIXER
-        keys ^= keys >> np.uint64(32)
-    return keys
+def mixed(keys: NDArray[Any], bits: NDArray[Any]) -> NDArray[Any]:
+    """A 64-bit hash of each row so far, with one more column in it. Saved models hold such hashes: never change it."""
+    keys = (keys ^ bits) * _MIXER
+    return np.asarray(keys ^ keys >> np.uint64(32))
 
 
 def _are_few(keys: NDArray[Any]) -> bool:

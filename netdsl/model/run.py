@@ -190,8 +190,8 @@ class Run:
 
     def _learn_validation(self) -> None:
         """Today's weights are the last that can score the validation part, and no later run may judge by it."""
-        if (validation := self.parts.get("validation")) is None:
-            return
+        validation = self.parts["validation"]
+        assert validation is not None
         self.parts["validation"] = replace(validation, unseen_by=self.model.parameters.copy())
         learnt.remember(self.model.structure, self.parts)
 

@@ -106,7 +106,8 @@ class _Adam:
         too_few = not self.validated and count < 2 * PIECES
         if self.examples.lengths is not None or self.work > QUICK or too_few or self.is_truth_table:
             return 0
-        return min(int(np.clip(FOLD_WORK // (self.work + ROW_WORK * count), 1, PIECES)), most_folds(self.task))
+        quick = int(np.clip(FOLD_WORK // (self.work + ROW_WORK * count), 1, PIECES))
+        return min(quick, most_folds(self.task, self.examples))
 
     def _exact(self) -> dict[str, Any]:
         settings = {"epochs": 3000, "batch": "all", "rate": _round(min(0.05, self.most_rate)), "average": 0.8}

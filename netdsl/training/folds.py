@@ -24,12 +24,12 @@ class Folds:
         if "tolerance" in task.options:
             remedy = "leave one out: `tolerance` asks for a close fit, and `cross_validate` for one that generalises"
             raise task.fault("`cross_validate` does not go with `tolerance`", remedy)
-        if self.count > (most := most_folds(task)):
+        cards, given = _cards(task, examples), int(task.is_validated)
+        size = int(cards.max()) + 1
+        if self.count > (most := _most(size, given)):
             remedy = f"give `cross_validate={most}` or less" if most else "leave it out, or give more of them"
             kinds = "rows or groups" if examples.lengths is None else "sequences, which are held out whole,"
             raise task.fault(f"there are too few {kinds} for `cross_validate={self.count}`", remedy)
-        cards, given = _cards(task, examples), int(task.is_validated)
-        size = int(cards.max()) + 1
         pieces = min(max(self.count, PIECES) - given, size)
         # From the bottom of the deck, since its top has the first row of each class, however rare.
         self.pieces = given + (size - 1 - cards) * pieces // size
@@ -41,11 +41,13 @@ class Folds:
         return np.zeros(len(self.pieces), bool) if fold is None else np.asarray(self.pieces == fold)
 
 
-def most_folds(task: Task) -> int:
-    """Each must leave some of the training part to train on."""
-    assert task.examples is not None
-    cards = int(_cards(task, task.examples).max()) + 1
-    return int(task.is_validated) + (cards if cards > 1 else 0)
+def most_folds(task: Task, examples: Examples) -> int:
+    return _most(int(_cards(task, examples).max()) + 1, int(task.is_validated))
+
+
+def _most(cards: int, given: int) -> int:
+    """Each fold must leave some of the training part to train on."""
+    return given + (cards if cards > 1 else 0)
 
 
 def _cards(task: Task, examples: Examples) -> NDArray[Any]:

@@ -55,7 +55,7 @@ class Job:
     def data(self) -> Dataset:
         if self.task.examples is None or not len(self.task.examples):
             raise self.task.fault(f"`{self.task.method}` needs examples", "add a `data` statement, or pass data")
-        return self._dataset(self.task.examples)
+        return self._dataset(self.folds.examples if self.folds else self.task.examples)
 
     @cached_property
     def validation(self) -> Dataset | None:
@@ -66,8 +66,7 @@ class Job:
 
     def _dataset(self, examples: Examples) -> Dataset:
         """Any row may be on either side of a fold."""
-        folds = self.folds
-        self.datasets.append(Dataset(self.machine.wiring, folds.examples if folds else examples, divisible=bool(folds)))
+        self.datasets.append(Dataset(self.machine.wiring, examples, divisible=bool(self.folds)))
         return self.datasets[-1]
 
     @property
