@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.data.cells import Cells
-from netdsl.data.table import Table, pattern_names
+from netdsl.data.reading.cells import Cells
+from netdsl.data.reading.table import Table, pattern_names
 from netdsl.errors import Error, SpecError
 from netdsl.graph.steps import Data
 from netdsl.model import Model, settings

@@ -1,7 +1,6 @@
 """Tables, arrays and inline rows into examples, and outputs back into the user's labels and units.
 
-A table passes through `sources` (reading), `roles` (which columns), `split`, `fitting` (a `Coding` for each column)
-and `encoding`, in that order; `tabular` leads it.
+A table passes through `reading`, `splitting` and `encoding`, in that order; `tabular` leads it.
 """
 
 from importlib import import_module
@@ -9,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from netdsl.data.arrays import from_arrays, size_for_arrays
-    from netdsl.data.coding import Coding
-    from netdsl.data.encoding import Encoding
+    from netdsl.data.encoding.coding import Coding
+    from netdsl.data.encoding.encoder import Encoding
     from netdsl.data.examples import Examples
     from netdsl.data.inline import answers, from_rows
     from netdsl.data.output import to_csv, unit_columns
     from netdsl.data.preparation import Prepared, folds, prepare
+    from netdsl.data.reading.sources import is_table, read_table
+    from netdsl.data.reading.table import Split, Table
     from netdsl.data.scoring import scores, weigh_classes
-    from netdsl.data.sources import is_table, read_table
-    from netdsl.data.table import Split, Table
 
 __all__ = [
     "Coding",
@@ -43,15 +42,15 @@ __all__ = [
 # Imported on first use, so that training on arrays does not load the table reader.
 _HOMES = {
     "arrays": ["from_arrays", "size_for_arrays"],
-    "coding": ["Coding"],
-    "encoding": ["Encoding"],
+    "encoding.coding": ["Coding"],
+    "encoding.encoder": ["Encoding"],
     "examples": ["Examples"],
     "inline": ["answers", "from_rows"],
     "output": ["to_csv", "unit_columns"],
     "preparation": ["Prepared", "folds", "prepare"],
     "scoring": ["scores", "weigh_classes"],
-    "sources": ["is_table", "read_table"],
-    "table": ["Split", "Table"],
+    "reading.sources": ["is_table", "read_table"],
+    "reading.table": ["Split", "Table"],
 }
 
 

@@ -9,8 +9,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from netdsl.data.encoding.outline import (
+    MOST_WHOLE_CLASSES,
+    Outline,
+    Port,
+    activation_for,
+    check_reach,
+    ports_of,
+    share_out,
+)
 from netdsl.data.examples import Examples, Restore
-from netdsl.data.outline import MOST_WHOLE_CLASSES, Outline, Port, activation_for, check_reach, ports_of, share_out
 from netdsl.errors import DataError
 from netdsl.runtime.limits import require_memory
 

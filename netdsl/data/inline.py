@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from netdsl.data.cells import Cells, parse, show
-from netdsl.data.choices import describe_targets
-from netdsl.data.coding import Coding
-from netdsl.data.encoding import Encoding
+from netdsl.data.encoding.choices import describe_targets
+from netdsl.data.encoding.coding import Coding
+from netdsl.data.encoding.encoder import Encoding
+from netdsl.data.encoding.fitting import Fitter
+from netdsl.data.encoding.outline import Outline, Port, activation_for, check_reach, share_out
+from netdsl.data.encoding.roles import Roles
 from netdsl.data.examples import Examples
-from netdsl.data.fitting import Fitter
-from netdsl.data.outline import Outline, Port, activation_for, check_reach, share_out
-from netdsl.data.roles import Roles
-from netdsl.data.table import Table, counted, quoted
+from netdsl.data.reading.cells import Cells, parse, show
+from netdsl.data.reading.table import Table, counted, quoted
 from netdsl.errors import DataError, Span
 from netdsl.graph.steps import Cell, Data, Row
 

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from netdsl.data.choices import describe_split
-from netdsl.data.encoding import Encoding
+from netdsl.data.encoding.choices import describe_split
+from netdsl.data.encoding.encoder import Encoding
 from netdsl.data.examples import Examples
 from netdsl.data.inline import fit_rows, from_rows
-from netdsl.data.learnt import JOINED, as_learnt, has_learnt
-from netdsl.data.table import Split, counted
+from netdsl.data.reading.table import Split, counted
+from netdsl.data.splitting.learnt import JOINED, as_learnt, has_learnt
 from netdsl.data.tabular import Tabular
 from netdsl.errors import DataError, warn
 from netdsl.graph.steps import Data

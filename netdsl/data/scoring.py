@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.data.coding import ABSTENTIONS, Coding, voted
-from netdsl.data.encoding import Encoding
+from netdsl.data.encoding.coding import ABSTENTIONS, Coding, voted
+from netdsl.data.encoding.encoder import Encoding
+from netdsl.data.encoding.outline import is_one_hot
 from netdsl.data.examples import Examples
-from netdsl.data.outline import is_one_hot
-from netdsl.data.table import counted
+from netdsl.data.reading.table import counted
 from netdsl.errors import SpecError
 
 Scores = dict[str, Any]

@@ -10,19 +10,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from netdsl.data.choices import describe
-from netdsl.data.coding import Coding
-from netdsl.data.computed import PLACES, repeatable, with_computed
-from netdsl.data.encoding import Encoding
+from netdsl.data.encoding.choices import describe
+from netdsl.data.encoding.coding import Coding
+from netdsl.data.encoding.computed import PLACES, repeatable, with_computed
+from netdsl.data.encoding.encoder import Encoding
+from netdsl.data.encoding.fitting import Fitter, class_targets
+from netdsl.data.encoding.outline import Outline, allocate, check_reach
+from netdsl.data.encoding.roles import Roles, no_target
+from netdsl.data.encoding.series import check_oldest_first, group_numbers, in_sequences
 from netdsl.data.examples import Examples
-from netdsl.data.fitting import Fitter, class_targets
-from netdsl.data.outline import Outline, allocate, check_reach
-from netdsl.data.repeats import copies
-from netdsl.data.roles import Roles, no_target
-from netdsl.data.series import check_oldest_first, group_numbers, in_sequences
-from netdsl.data.sources import read_table
-from netdsl.data.split import SHARES, Deck
-from netdsl.data.table import Split, Table, counted, listed, quoted
+from netdsl.data.reading.sources import read_table
+from netdsl.data.reading.table import Split, Table, counted, listed, quoted
+from netdsl.data.splitting.repeats import copies
+from netdsl.data.splitting.split import SHARES, Deck
 from netdsl.errors import DataError, warn
 from netdsl.graph.steps import Data
 from netdsl.syntax.options.data import LAYOUT

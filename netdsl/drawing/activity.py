@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from netdsl import data, runtime
-from netdsl.data.cells import Cells
-from netdsl.data.table import counted, quoted
+from netdsl.data.reading.cells import Cells
+from netdsl.data.reading.table import counted, quoted
 from netdsl.drawing.subject import Array, Subject
 from netdsl.errors import DataError, Error
 from netdsl.graph import arguments

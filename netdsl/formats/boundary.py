@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl import data
-from netdsl.data.cells import MISSING
-from netdsl.data.coding import Coding
+from netdsl.data.encoding.coding import Coding
+from netdsl.data.reading.cells import MISSING
 
 if TYPE_CHECKING:
     from netdsl.runtime import Machine

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from netdsl import files
-from netdsl.data.table import pattern_names
-from netdsl.data.words import Lines, Words
+from netdsl.data.reading.table import pattern_names
+from netdsl.data.reading.words import Lines, Words
 from netdsl.errors import Error, SpecError
 from netdsl.formats.assembly import Array, Links, Unit, assemble, define, refusing_overflow
 from netdsl.formats.stored import Stored

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from netdsl.data.words import Lines, Words
+from netdsl.data.reading.words import Lines, Words
 from netdsl.errors import SpecError
 from netdsl.formats.assembly import Links
 

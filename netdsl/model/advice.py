@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl.data.examples import Examples
-from netdsl.data.learnt import as_learnt
+from netdsl.data.splitting.learnt import as_learnt
 from netdsl.graph.wiring import Full
 from netdsl.model import record
 

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl import data, files, formats
-from netdsl.data.learnt import as_learnt
+from netdsl.data.splitting.learnt import as_learnt
 from netdsl.errors import DataError, Error, SpecError
 from netdsl.graph import Network
 from netdsl.graph.steps import Data

@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from netdsl import data, expectations, training
-from netdsl.data import learnt
+from netdsl.data.splitting import learnt
 from netdsl.errors import DataError, Error, SpecError, warn
 from netdsl.expectations import PARTS, Verdict
 from netdsl.graph import initial_values

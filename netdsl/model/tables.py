@@ -26,8 +26,8 @@ def answers(machine: Machine, encoding: data.Encoding, table: Any, layer: str | 
 
 
 def forecast(machine: Machine, encoding: data.Encoding, source: Any, steps: int) -> Columns:
-    from netdsl.data.cells import show
-    from netdsl.data.series import group_numbers
+    from netdsl.data.encoding.series import group_numbers
+    from netdsl.data.reading.cells import show
 
     if not isinstance(steps, Integral) or steps < 1:
         raise DataError(f"cannot forecast {steps} steps", help="give a whole number, 1 or more")

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from netdsl import __version__, data
-from netdsl.data.split import SHARES
+from netdsl.data.splitting.split import SHARES
 from netdsl.errors import DataError, Error, TrainingError
 from netdsl.graph import Network
 from netdsl.graph.steps import Data, Set

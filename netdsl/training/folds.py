@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl.data import Examples
-from netdsl.data.split import Deck
+from netdsl.data.splitting.split import Deck
 from netdsl.training.task import Task
 
 PIECES = 6  # or more, for more folds. A sixth is about what the usual split gives to validation

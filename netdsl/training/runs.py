@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.data.table import counted
+from netdsl.data.reading.table import counted
 from netdsl.training.stopping import Stopping
 
 

@@ -13,7 +13,7 @@ from netdsl.drawing.plots.study import Study
 from netdsl.errors import Error, suggest
 
 if TYPE_CHECKING:
-    from netdsl.data.coding import Coding
+    from netdsl.data.encoding.coding import Coding
 
 GRID = 300  # points along each side of a plane, or along a curve
 MOST_PANELS = 6

@@ -6,8 +6,8 @@ import numpy as np
 
 from netdsl.backends.c import Names, braced, indented, number, quoted
 from netdsl.data import Encoding
-from netdsl.data.cells import MISSING, show
-from netdsl.data.coding import Coding
+from netdsl.data.encoding.coding import Coding
+from netdsl.data.reading.cells import MISSING, show
 
 _SAME_TEXT = """\
 static int same_text(const char *a, const char *b)

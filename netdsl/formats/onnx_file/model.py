@@ -9,7 +9,7 @@ import numpy as np
 from onnx import checker, helper
 
 import netdsl
-from netdsl.data.cells import show
+from netdsl.data.reading.cells import show
 from netdsl.errors import Error
 from netdsl.formats.boundary import Boundary
 from netdsl.formats.onnx_file.formulas import spread

@@ -9,8 +9,8 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from netdsl.data.cells import Cells, is_dressed_number, parse
-from netdsl.data.table import counted, is_numbered, loosely, numbered, quoted
+from netdsl.data.reading.cells import Cells, is_dressed_number, parse
+from netdsl.data.reading.table import counted, is_numbered, loosely, numbered, quoted
 from netdsl.errors import DataError, Span
 
 SAMPLE = 100  # lines

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from netdsl.data.cells import ALL, Cells
-from netdsl.data.table import Table
+from netdsl.data.reading.cells import ALL, Cells
+from netdsl.data.reading.table import Table
 from netdsl.errors import DataError, Span
 from netdsl.formula import ACROSS, REDUCTIONS, Expr, leaf, substitute
 from netdsl.formula.evaluate import evaluate

@@ -14,21 +14,21 @@ from typing import Any
 import numpy as np
 
 from netdsl import files
-from netdsl.data.cells import Cells
-from netdsl.data.delimited import read_delimited
-from netdsl.data.layout import distinct_names
-from netdsl.data.table import Table, counted
+from netdsl.data.reading.cells import Cells
+from netdsl.data.reading.delimited import read_delimited
+from netdsl.data.reading.layout import distinct_names
+from netdsl.data.reading.table import Table, counted
 from netdsl.errors import DataError
 
 # Formats other than delimited text: a pattern for the file's first bytes, and "module:function" for its reader.
 # A reader takes the file's bytes and its name, and returns a Table, with `defaults` and `split` if the format has them.
 # It returns None if the file is delimited text after all.
 FORMATS = {
-    rb"(bool|real)_(in|out)\s*=": "netdsl.data.patterns:read_proben1",
-    rb"\d{1,15}[ \t]+\d{1,15}[ \t]+\d{1,15}[ \t]*[\r\n]": "netdsl.data.patterns:read_fann",
-    rb"SNNS pattern definition file": "netdsl.data.patterns:read_snns",
-    rb"SNNS result file": "netdsl.data.patterns:refuse_results",
-    rb"SNNS network definition file|FANN_F(LO|IX)_\d": "netdsl.data.patterns:refuse_network",
+    rb"(bool|real)_(in|out)\s*=": "netdsl.data.reading.patterns:read_proben1",
+    rb"\d{1,15}[ \t]+\d{1,15}[ \t]+\d{1,15}[ \t]*[\r\n]": "netdsl.data.reading.patterns:read_fann",
+    rb"SNNS pattern definition file": "netdsl.data.reading.patterns:read_snns",
+    rb"SNNS result file": "netdsl.data.reading.patterns:refuse_results",
+    rb"SNNS network definition file|FANN_F(LO|IX)_\d": "netdsl.data.reading.patterns:refuse_network",
 }
 _HEAD = 4096
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.data.cells import Cells
-from netdsl.data.table import Table
+from netdsl.data.reading.cells import Cells
+from netdsl.data.reading.table import Table
 
 FEWEST_COPIES = 0.02  # of the rows: fewer can hardly move a score
 MANY_VALUES = 20  # a table with no column of more is a list of cases, such as a truth table, that are meant to recur

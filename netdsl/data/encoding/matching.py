@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from netdsl.data.cells import ALL, Cells
-from netdsl.data.coding import Coding
-from netdsl.data.computed import compute
-from netdsl.data.table import Table, counted, is_numbered, pattern_inputs, quoted
+from netdsl.data.encoding.coding import Coding
+from netdsl.data.encoding.computed import compute
+from netdsl.data.reading.cells import ALL, Cells
+from netdsl.data.reading.table import Table, counted, is_numbered, pattern_inputs, quoted
 from netdsl.errors import DataError
 
 if TYPE_CHECKING:
-    from netdsl.data.encoding import Encoding
+    from netdsl.data.encoding.encoder import Encoding
 
 
 def match_columns(table: Table, encoding: Encoding, targets: bool) -> Table:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from netdsl.data.cells import show
-from netdsl.data.coding import Coding
-from netdsl.data.table import Split, counted, quoted
+from netdsl.data.encoding.coding import Coding
+from netdsl.data.reading.cells import show
+from netdsl.data.reading.table import Split, counted, quoted
 
 _SCALINGS = {
     "standard": "Numbers are scaled to mean 0 and deviation 1 on the training rows.",

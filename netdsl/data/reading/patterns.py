@@ -9,9 +9,9 @@ from typing import Any, NoReturn
 import numpy as np
 
 from netdsl import files
-from netdsl.data.cells import Cells
-from netdsl.data.table import Split, Table, counted, pattern_names
-from netdsl.data.words import Lines, Words
+from netdsl.data.reading.cells import Cells
+from netdsl.data.reading.table import Split, Table, counted, pattern_names
+from netdsl.data.reading.words import Lines, Words
 from netdsl.errors import DataError
 
 READY = 10  # patterns whose numbers all lie within this of zero were scaled by their author

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.data.table import Split
+from netdsl.data.reading.table import Split
 
 SHARES = (0.7, 0.15, 0.15)
 

@@ -8,8 +8,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.data.cells import MISSING, Label, Rows, show
-from netdsl.data.table import Table, counted, quoted
+from netdsl.data.reading.cells import MISSING, Label, Rows, show
+from netdsl.data.reading.table import Table, counted, quoted
 from netdsl.errors import SpecError, warn
 from netdsl.formula import Expr
 from netdsl.graph.arguments import computed

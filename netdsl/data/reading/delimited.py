@@ -11,9 +11,9 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.data.cells import ALL, Gatherer
-from netdsl.data.layout import SAMPLE, Layout, find_layout, ragged, records
-from netdsl.data.table import Table, counted
+from netdsl.data.reading.cells import ALL, Gatherer
+from netdsl.data.reading.layout import SAMPLE, Layout, find_layout, ragged, records
+from netdsl.data.reading.table import Table, counted
 from netdsl.errors import DataError
 from netdsl.files import decode
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from netdsl.data.outline import Outline, Port
-from netdsl.data.table import Table, is_numbered, listed, quoted
+from netdsl.data.encoding.outline import Outline, Port
+from netdsl.data.reading.table import Table, is_numbered, listed, quoted
 from netdsl.errors import DataError, Span
 
 

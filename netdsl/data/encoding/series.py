@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.data.cells import ALL
-from netdsl.data.table import Table
+from netdsl.data.reading.cells import ALL
+from netdsl.data.reading.table import Table
 from netdsl.errors import DataError
 
 _TIME = re.compile(r"(?i)year|date|time(stamp)?")

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.data.cells import MISSING, Cells, Label, show
-from netdsl.data.coding import Coding
-from netdsl.data.outline import MOST_WHOLE_CLASSES, Outline, Port, activation_for, share_out
-from netdsl.data.roles import Roles
-from netdsl.data.series import in_sequences, step_numbers
-from netdsl.data.table import Table, counted, quoted
+from netdsl.data.encoding.coding import Coding
+from netdsl.data.encoding.outline import MOST_WHOLE_CLASSES, Outline, Port, activation_for, share_out
+from netdsl.data.encoding.roles import Roles
+from netdsl.data.encoding.series import in_sequences, step_numbers
+from netdsl.data.reading.cells import MISSING, Cells, Label, show
+from netdsl.data.reading.table import Table, counted, quoted
 from netdsl.errors import DataError, Span, warn
 
 _COUNTER = "it counts the rows"

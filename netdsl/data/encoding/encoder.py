@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from netdsl.data.cells import ALL, Cells, Rows, show
-from netdsl.data.coding import ABSTENTIONS, Coding, voted
+from netdsl.data.encoding.coding import ABSTENTIONS, Coding, voted
+from netdsl.data.encoding.matching import match_columns
+from netdsl.data.encoding.outline import Outline, Port, allocate, check_reach, unit_names
+from netdsl.data.encoding.series import check_oldest_first, group_numbers, in_sequences, look_ahead, step_numbers
 from netdsl.data.examples import Examples, Restore
-from netdsl.data.matching import match_columns
-from netdsl.data.outline import Outline, Port, allocate, check_reach, unit_names
-from netdsl.data.series import check_oldest_first, group_numbers, in_sequences, look_ahead, step_numbers
-from netdsl.data.sources import read_table
-from netdsl.data.table import Table
+from netdsl.data.reading.cells import ALL, Cells, Rows, show
+from netdsl.data.reading.sources import read_table
+from netdsl.data.reading.table import Table
 from netdsl.errors import DataError, SpecError
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl.data.examples import Examples
-from netdsl.data.repeats import mixed
+from netdsl.data.splitting.repeats import mixed
 
 if TYPE_CHECKING:
     from netdsl.graph import Network

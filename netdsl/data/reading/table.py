@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.data.cells import ALL, Cells, Rows, is_dressed_number
+from netdsl.data.reading.cells import ALL, Cells, Rows, is_dressed_number
 from netdsl.errors import DataError, Span, suggest
 
 

@@ -1,0 +1,1 @@
+"""Columns into units, and units back into columns."""

@@ -1,0 +1,1 @@
+"""Rows into training, validation and test parts."""
