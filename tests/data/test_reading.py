@@ -183,8 +183,6 @@ def test_a_clean_file_does_not_pay_for_the_detectors(tmp_path):
     modules = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).split()
     assert "netdsl.data.reading.delimited" in modules
     assert not {"clevercsv", "charset_normalizer", "pandas"} & set(modules)
-        modules
-    )
 
 
 def read_counts(content, name):
