@@ -71,14 +71,13 @@ def fit_rows(network: Network, step: Data) -> tuple[Network, list[str]]:
 def from_rows(rows: Sequence[Row], encoding: Encoding, dtype: DTypeLike = "float32", targets: bool = True) -> Examples:
     """A cell for each input unit, in the user's units if the model was fitted on a table."""
     outline, steps = encoding.outline, _steps(rows)
-    centres, scales = encoding.scaling("input")
-    _check_widths([(cells, span) for cells, _, span in steps], len(centres), "input")
+    _check_widths([(cells, span) for cells, _, span in steps], encoding.input_units.size, "input")
     for cells, _, span in steps:
         if any(isinstance(cell, str) for cell in cells):
             raise DataError("an input must be a number, `?` or a picture", span, "labels go after the arrow")
         if not outline.settles and any(map(math.isnan, cells)):  # type: ignore[arg-type]
             raise DataError("only a network that settles can take an unknown input", span, "give a number for `?`")
-    inputs = _narrowed((np.array([cells for cells, _, _ in steps], float) - centres) / scales, dtype, steps)
+    inputs = _narrowed(encoding.input_units([cells for cells, _, _ in steps]), dtype, steps)
     lengths = [len(steps)] if _is_one_sequence(rows, outline) else [len(row.inputs) for row in rows]
     wanted = None
     if targets and any(cells for _, cells, _ in steps):
@@ -89,7 +88,6 @@ def from_rows(rows: Sequence[Row], encoding: Encoding, dtype: DTypeLike = "float
 
 def answers(encoding: Encoding, row: Row, outputs: NDArray[Any]) -> list[tuple[Cell, ...]]:
     """The network's answer at each step of a row, cell for cell like the row's targets."""
-    centres, scales = encoding.scaling("target")
     found: list[tuple[Cell, ...]] = []
     for (_, cells, span), units in zip(_steps([row]), outputs, strict=True):
         if not cells:
@@ -97,7 +95,7 @@ def answers(encoding: Encoding, row: Row, outputs: NDArray[Any]) -> list[tuple[C
         elif _is_by_column(cells, encoding, span):
             found.append(tuple(_answer(encoding, coding, units) for coding in encoding.targets))
         else:
-            found.append(tuple((units * scales + centres).tolist()))
+            found.append(tuple(encoding.output_values(units).tolist()))
     return found
 
 

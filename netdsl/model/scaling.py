@@ -18,12 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Scaling:
-    """A unit holds (value - centre) / scale."""
-
-    input_centres: NDArray[Any]
-    input_scales: NDArray[Any]
-    output_centres: NDArray[Any]
-    output_scales: NDArray[Any]
+    encoding: data.Encoding
 
     @classmethod
     def of(cls, machine: Machine) -> Scaling | None:
@@ -31,32 +26,27 @@ class Scaling:
         if not machine.structure.columns:
             return None
         encoding = data.Encoding.of(machine.structure)
-        sides = encoding.scaling("input"), encoding.scaling("target")
-        return (
-            cls(*sides[0], *sides[1])
-            if any(centres.any() or (scales != 1).any() for centres, scales in sides)
-            else None
-        )
+        return None if encoding.input_units.is_identity and encoding.output_values.is_identity else cls(encoding)
 
     def examples(self, X: Any, Y: Any, machine: Machine) -> tuple[Examples, Restore]:
         wiring = machine.wiring
-        if self.output_centres.any() or (self.output_scales != 1).any():  # unscaled targets may take any value
+        if not self.encoding.output_values.is_identity:  # unscaled targets may take any value
             unbounded = {layer.name: replace(layer, activation="linear") for layer in wiring.outputs}
             wiring = replace(wiring, layers=wiring.layers | unbounded)
         raw, restore = data.from_arrays(X, Y, wiring, "float64")
 
-        def scaled(values: NDArray[Any], centres: NDArray[Any], scales: NDArray[Any], name: str) -> NDArray[Any]:
+        def narrowed(values: NDArray[Any], name: str) -> NDArray[Any]:
             with np.errstate(over="ignore"):
-                units = np.asarray((values - centres) / scales, machine.dtype)
+                units = np.asarray(values, machine.dtype)
             check_finite(units, name, nan=True)
             return units
 
-        inputs = scaled(raw.inputs, self.input_centres, self.input_scales, "X")
-        targets = None if raw.targets is None else scaled(raw.targets, self.output_centres, self.output_scales, "Y")
+        inputs = narrowed(self.encoding.input_units(raw.inputs), "X")
+        targets = None if raw.targets is None else narrowed(self.encoding.target_units(raw.targets), "Y")
         return replace(raw, inputs=inputs, targets=targets), restore
 
     def values(self, outputs: NDArray[Any]) -> NDArray[Any]:
-        return np.asarray(outputs * self.output_scales + self.output_centres)
+        return self.encoding.output_values(outputs)
 
 
 class ScaledStream:

@@ -8,10 +8,12 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from netdsl.data.encoding.vectors import VALUE
 from netdsl.data.reading.cells import MISSING, Label, Rows, show
 from netdsl.data.reading.table import Table, counted, quoted
 from netdsl.errors import SpecError, warn
 from netdsl.formula import Expr
+from netdsl.formula.evaluate import evaluate
 from netdsl.graph.arguments import computed
 from netdsl.graph.steps import Column
 from netdsl.syntax.scope import Scope, as_node
@@ -88,6 +90,41 @@ class Coding:
     def is_classes(self) -> bool:
         return self.coding in ("one_hot", "flag")
 
+    @property
+    def unit_formulas(self) -> list[Expr]:
+        """Each unit as a formula of `VALUE`, its number in the user's vector. Tables, arrays and exports share these.
+
+        The vector holds categories and bits as their units do.
+        """
+        return [(VALUE - self.centre) / self.scale] if self.coding == "number" else [VALUE] * self.size
+
+    @property
+    def value_formula(self) -> Expr:
+        """The way back for a target: its number in the user's vector, as a formula of the unit's `VALUE`."""
+        return VALUE * self.scale + self.centre if self.coding == "number" else VALUE
+
+    @property
+    def missing_units(self) -> list[float]:
+        """The units of an input whose cell is missing. They are NaN if nothing stands in for it."""
+        low, high = self.levels
+        if self.coding == "one_hot":
+            return [high if label == MISSING else low for label in self.categories]
+        if self.coding == "flag":
+            return [dict(zip(self.categories, self.levels, strict=True)).get(MISSING, (low + high) / 2)]
+        return list(self._units(np.array([np.nan if self.fill is None else self.fill], float))[0])
+
+    @property
+    def needs_float64(self) -> bool:
+        """Whether a float32 is too coarse for the column's numbers, as it is for timestamps."""
+        return abs(self.centre) > 1e38 or bool(np.spacing(np.float32(abs(self.centre))) > abs(self.scale) / 2000)
+
+    def _units(self, values: NDArray[Any]) -> NDArray[Any]:
+        """[rows, size] for a column of numbers."""
+        if self.coding == "binary":
+            low, high = self.levels
+            return np.asarray(low + (high - low) * (values[:, None] // self._place_values % 2))
+        return np.transpose([evaluate(formula, {VALUE.value: values}) for formula in self.unit_formulas])
+
     def encode(self, table: Table, rows: Rows, units: NDArray[Any]) -> None:
         """Fill `units`, which is [rows, size]. A missing target is NaN."""
         if self.is_classes:
@@ -95,14 +132,12 @@ class Coding:
         values = table.numbers(self.name, rows)
         if self.role == "input" and self.fill is not None and (missing := np.isnan(values)).any():
             values = np.where(missing, self.fill, values)
-        if self.coding == "number":
-            with np.errstate(over="ignore"):
-                coded = ((values - self.centre) / self.scale).astype(units.dtype, copy=False)
-            units[:, 0], wrong = coded, np.isinf(coded)
+        with np.errstate(over="ignore"):
+            units[:] = coded = self._units(values).astype(units.dtype, copy=False)
+        if self.coding != "binary":
+            wrong = np.isinf(coded).any(axis=1)
             cause, remedy = f"is too large for {units.dtype}", "correct the cell, or use `precision=float64`"
         else:
-            low, high = self.levels
-            units[:] = low + (high - low) * (values[:, None] // self._place_values % 2)
             wrong = (values < 0) | (values >= 2.0**self.bits) | (np.floor(values) < values)
             cause, remedy = f"is not a whole number of {self.bits} bits", "correct the cell, or train with more `bits=`"
         if wrong.any():
@@ -134,7 +169,7 @@ class Coding:
     def values(self, units: NDArray[Any]) -> NDArray[Any]:
         """The numbers that some units stand for, in float64."""
         if self.coding == "number":
-            return np.asarray(units[:, 0].astype(float) * self.scale + self.centre)
+            return np.asarray(evaluate(self.value_formula, {VALUE.value: units[:, 0].astype(float)}))
         return np.where(np.isnan(units[:, 0]), np.nan, (units > np.mean(self.levels)) @ self._place_values)
 
     def places(self, units: NDArray[Any]) -> NDArray[Any]:

@@ -14,6 +14,7 @@ from netdsl.data.encoding.coding import ABSTENTIONS, Coding, voted
 from netdsl.data.encoding.matching import match_columns
 from netdsl.data.encoding.outline import Outline, Port, allocate, check_reach, unit_names
 from netdsl.data.encoding.series import check_oldest_first, group_numbers, in_sequences, look_ahead, step_numbers
+from netdsl.data.encoding.vectors import VectorFormula
 from netdsl.data.examples import Examples, Restore
 from netdsl.data.reading.cells import ALL, Cells, Rows, show
 from netdsl.data.reading.sources import read_table
@@ -79,6 +80,21 @@ class Encoding:
     def _starts(self) -> dict[tuple[str, str], int]:
         sides = {"input": self.outline.inputs, "target": self.outline.outputs}
         return {(role, port.name): at.start for role, ports in sides.items() for port, at in Port.laid_out(ports)}
+
+    @cached_property
+    def input_units(self) -> VectorFormula:
+        """Turns vectors of the user's numbers into the input units."""
+        return VectorFormula.of([formula for coding in self.inputs for formula in coding.unit_formulas])
+
+    @cached_property
+    def target_units(self) -> VectorFormula:
+        """Turns vectors of the user's targets into what the output units should hold."""
+        return VectorFormula.of([formula for coding in self.targets for formula in coding.unit_formulas])
+
+    @cached_property
+    def output_values(self) -> VectorFormula:
+        """Turns the output units into vectors of the user's numbers."""
+        return VectorFormula.of([coding.value_formula for coding in self.targets for _ in range(coding.size)])
 
     def scaling(self, role: str) -> tuple[NDArray[Any], NDArray[Any]]:
         """A centre and a scale for each input, or each target, unit: it holds (value - centre) / scale."""
