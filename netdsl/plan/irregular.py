@@ -46,7 +46,8 @@ def at_unit(statement: Assign, unit: Expr, outer: Collection[Expr], weights: Wei
 
     def tabulated(node: Expr) -> Expr | None:
         if node == position and node.op != "const":
-            return unit
+            # A unit that the statement does not write has no terms, but what it would read must still exist.
+            return lookup(np.clip(np.arange(size), units.min(), units.max()), [unit])
         fixed = all(index in points for index in axes_of(node)) and all(load.value.constant for load in loads(node))
         return listed(_evaluated(node, points)[order]) if fixed and axes_of(node) else None
 
