@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from netdsl.graph import initial_values
 from netdsl.ir import Block, Buffer
 from netdsl.runtime.interrupts import run_interruptibly
-from netdsl.training import head_starts
+from netdsl.training import parallel_restarts
 from netdsl.training.history import History
 from netdsl.training.job import Job
 from netdsl.training.runs import Run, Runs
@@ -159,11 +159,11 @@ class Epochs:
         """Take this run's head start, first giving one to it and to the runs that follow."""
         if not self.ahead:
             starts = [self.now]
-            while len(starts) < head_starts.LANES and self.made < self.options["restarts"]:
+            while len(starts) < parallel_restarts.LANES and self.made < self.options["restarts"]:
                 self._restart()
                 starts.append(self.now)
             self.now = starts[0]
-            lanes = head_starts.HeadStarts(self, starts, self._seed(self.made - 1))
+            lanes = parallel_restarts.HeadStarts(self, starts, self._seed(self.made - 1))
             try:
                 lanes.run(self._tell)
             finally:
@@ -182,7 +182,7 @@ class Epochs:
     # ---- One run
 
     def _train(self) -> None:
-        if head_starts.are_worthwhile(self):
+        if parallel_restarts.are_worthwhile(self):
             self._catch_up()
         kernel, job, run = self.kernel, self.job, self._run_of(self.now)
         kernel[job.seed], kernel[job.backoff] = self._seed(run.restart), self.options.get("backoff", 1) ** run.restart

@@ -59,3 +59,6 @@ class Task:
                 raise self.fault(f"`only` names `{name}`, which is not a layer", suggest(name, wiring.layers))
         chosen = {tensor for name in only or wiring.layers for tensor in tensors_of(wiring, wiring.layers[name])}
         return [tensor for tensor in wiring.tensors if tensor in chosen and not tensor.frozen and tensor.count]
+
+
+Method = Callable[[Task], History]

@@ -12,7 +12,7 @@ from netdsl.formula import Expr, call, where
 from netdsl.ir import HALT, Block, Buffer, add, axis, loop, put, when
 from netdsl.runtime.interrupts import OPERATIONS_PER_SECOND, run_interruptibly
 from netdsl.runtime.limits import require_memory
-from netdsl.training.growth.needs import counted
+from netdsl.training.growth.requirements import counted
 from netdsl.training.history import History
 from netdsl.training.task import Task
 

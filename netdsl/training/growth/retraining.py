@@ -13,9 +13,9 @@ from netdsl.graph import Network
 from netdsl.syntax.options import OPTIONS
 from netdsl.syntax.options.growth import GROWTH
 from netdsl.training.defaults import with_method
-from netdsl.training.growth.needs import is_untrained
+from netdsl.training.growth.requirements import is_untrained
 from netdsl.training.history import History
-from netdsl.training.methods import perform
+from netdsl.training.methods import WEIGHT_METHODS
 from netdsl.training.task import Task
 
 
@@ -47,7 +47,7 @@ class Retraining:
         tensors = self.inner.tensors
         if all(tensor.stores for tensor in tensors) and not is_untrained(self.machine, tensors):
             return  # a memory would store each pattern over again
-        self.history = self._joined(perform(self.inner))
+        self.history = self._joined(WEIGHT_METHODS[self.inner.method](self.inner))
 
     def snapshot(self) -> Snapshot:
         machine = self.machine

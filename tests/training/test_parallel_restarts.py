@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 import netdsl
-from netdsl.training import head_starts
+from netdsl.training import parallel_restarts
 
 X = np.array([[1, 0], [0, 0], [0, 1], [1, 1]], float)
 Y = np.array([[1], [0], [1], [0]], float)
 
 
 def fitted(monkeypatch, least_steps, engine, spec="2-2-1", **options):
-    monkeypatch.setattr(head_starts, "LEAST_STEPS", least_steps)
+    monkeypatch.setattr(parallel_restarts, "LEAST_STEPS", least_steps)
     model = netdsl.load(spec, precision="float64", engine=engine, seed=3)
     history = model.fit(X, Y, shuffle=False, **options)
     return model, history
@@ -40,6 +40,6 @@ def test_the_engines_agree(monkeypatch):
 
 def test_runs_that_diverge_give_way_to_one_that_does_not(monkeypatch):
     network = netdsl.parse("network n = 2-1: output=linear")
-    monkeypatch.setattr(head_starts, "LEAST_STEPS", 0)
+    monkeypatch.setattr(parallel_restarts, "LEAST_STEPS", 0)
     history = netdsl.Model(network).fit(X, Y, "sgd", rate=100, backoff=0.1, restarts=4, epochs=200)
     assert history.loss[-1] < 0.2

@@ -15,9 +15,9 @@ from netdsl.graph.wiring import Tensor
 from netdsl.syntax.values import plain
 from netdsl.training.growth import saliency
 from netdsl.training.growth.edits import edit, put_layer
-from netdsl.training.growth.needs import Needs, counted, is_untrained
+from netdsl.training.growth.grow import SHAPE, is_silenced_by_off, resizable
+from netdsl.training.growth.requirements import Needs, counted, is_untrained
 from netdsl.training.growth.retraining import Retraining
-from netdsl.training.growth.widening import SHAPE, is_silenced_by_off, resizable
 from netdsl.training.history import History
 from netdsl.training.task import Task
 

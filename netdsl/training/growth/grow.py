@@ -12,7 +12,7 @@ from netdsl.formula import ACROSS, REDUCTIONS
 from netdsl.graph import Network
 from netdsl.graph.wiring import Layer, Wiring
 from netdsl.training.growth.edits import edit, put_layer
-from netdsl.training.growth.needs import Needs, counted
+from netdsl.training.growth.requirements import Needs, counted
 from netdsl.training.growth.retraining import Retraining
 from netdsl.training.history import History
 from netdsl.training.task import Task

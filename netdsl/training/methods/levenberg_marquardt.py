@@ -5,11 +5,11 @@ from __future__ import annotations
 from netdsl.formula import call, equal, where
 from netdsl.ir import HALT, Block, Buffer, add, axis, loop, put, when
 from netdsl.training.epochs import Epochs
-from netdsl.training.flat import Flat, Point
 from netdsl.training.history import History
 from netdsl.training.job import Job
-from netdsl.training.normal_equations import NormalEquations
-from netdsl.training.squares import Errors, with_squared_error
+from netdsl.training.methods.normal_equations import NormalEquations
+from netdsl.training.methods.squared_error import Errors, with_squared_error
+from netdsl.training.methods.weight_vector import Flat, Point
 from netdsl.training.task import Task
 
 FIRST_DAMPING, TRIES = 1e-2, 12

@@ -1,11 +1,10 @@
-"""The table of training methods."""
+"""Carrying out one `train` statement: check its options, fill in the defaults, and call its method."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from importlib import import_module
 
 import numpy as np
 
@@ -14,28 +13,17 @@ from netdsl.graph.steps import Train
 from netdsl.plan.schedule import dependencies
 from netdsl.runtime import Machine
 from netdsl.training.defaults import Sample, with_method
+from netdsl.training.growth import art1, cascade, grow, prune, rce
 from netdsl.training.history import History
-from netdsl.training.task import Task
+from netdsl.training.methods import WEIGHT_METHODS
+from netdsl.training.task import Method, Task
 
-# The module that holds each method's function, imported when it is used.
-HOMES = {
-    "sgd": "gradient",
-    "adam": "gradient",
-    "rprop": "gradient",
-    "quickprop": "gradient",
-    "adaptive": "full_batch",
-    "lbfgs": "full_batch",
-    "levenberg_marquardt": "damped",
-    "least_squares": "linear",
-    "alopex": "search",
-    "evolve": "search",
-    "reinforce": "search",
-    "exhaustive": "search",
-    "rules": "local",
-    "kmeans": "clustering",
-    "label": "labelling",
-    "boltzmann": "boltzmann",
-    **dict.fromkeys(("cascade", "rce", "art", "grow", "prune"), "growth"),
+METHODS: dict[str, Method] = WEIGHT_METHODS | {
+    "cascade": cascade.cascade,
+    "rce": rce.rce,
+    "art": art1.art,
+    "grow": grow.grow,
+    "prune": prune.prune,
 }
 
 
@@ -54,7 +42,9 @@ def train(
     task = Task(machine, step.method or "", options, examples, validation, watch, checkpoint, step.span, validated)
     _require_time(task)
     task = _weighed(task)
-    history = perform(task if step.method else with_method(task, sample))
+    if not step.method:
+        task = with_method(task, sample)
+    history = METHODS[task.method](task)
     return replace(history, seconds=time.perf_counter() - started)
 
 
@@ -79,8 +69,3 @@ def _weighed(task: Task) -> Task:
         shares = weigh_classes(Examples(both, both), weights).weights
         validation = replace(validation, weights=None if shares is None else shares[: len(validation.targets)])
     return replace(task, examples=examples, validation=validation)
-
-
-def perform(task: Task) -> History:
-    method: Callable[[Task], History] = getattr(import_module(f"netdsl.training.{HOMES[task.method]}"), task.method)
-    return method(task)

@@ -7,9 +7,9 @@ import math
 from netdsl.formula import Expr, call, equal, where
 from netdsl.ir import HALT, Block, Buffer, add, axis, fill, loop, put, table, when
 from netdsl.training.epochs import Epochs, by_epochs
-from netdsl.training.flat import Flat, Point
 from netdsl.training.history import History
 from netdsl.training.job import Job
+from netdsl.training.methods.weight_vector import Flat, Point
 from netdsl.training.noise import normal, uniform
 from netdsl.training.task import Task
 

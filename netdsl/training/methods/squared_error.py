@@ -17,8 +17,8 @@ from netdsl.plan.losses import loss_of, tensors_of
 from netdsl.plan.schedule import dependencies
 from netdsl.runtime.limits import require_memory
 from netdsl.runtime.passes import RUN, tile_rows
-from netdsl.training.flat import Flat
 from netdsl.training.job import Job
+from netdsl.training.methods.weight_vector import Flat
 from netdsl.training.task import Task
 
 

@@ -15,9 +15,9 @@ from netdsl.data import Examples
 from netdsl.formula import Expr
 from netdsl.graph.wiring import Layer
 from netdsl.runtime import Dataset
-from netdsl.training.growth.correlation import Phases
+from netdsl.training.growth.cascade_kernel import Phases
 from netdsl.training.growth.edits import put_layer, put_link, unused_name
-from netdsl.training.growth.needs import Needs, counted, is_untrained
+from netdsl.training.growth.requirements import Needs, counted, is_untrained
 from netdsl.training.history import History
 from netdsl.training.task import Task
 

@@ -21,8 +21,8 @@ from netdsl.plan import Backward, Loss, Weights, require_differentiable
 from netdsl.runtime import Machine
 from netdsl.runtime.interrupts import OPERATIONS_PER_SECOND, run_interruptibly
 from netdsl.syntax import Call
-from netdsl.training.gradient import resilient_step
 from netdsl.training.growth.edits import put_link
+from netdsl.training.methods.gradient_descent import resilient_step
 from netdsl.training.task import Task
 
 Array = NDArray[Any]

@@ -13,10 +13,10 @@ from netdsl.formula import name
 from netdsl.graph.wiring import Full
 from netdsl.ir import Block, Buffer, Callback, axis, fill, put
 from netdsl.training.epochs import Epochs
-from netdsl.training.flat import Flat, Point
 from netdsl.training.history import History
 from netdsl.training.job import Job
-from netdsl.training.squares import Errors, influences, moved_layers, with_squared_error
+from netdsl.training.methods.squared_error import Errors, influences, moved_layers, with_squared_error
+from netdsl.training.methods.weight_vector import Flat, Point
 from netdsl.training.task import Task
 
 

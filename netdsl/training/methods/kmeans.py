@@ -20,7 +20,7 @@ from netdsl.runtime.maps import centres
 from netdsl.training.epochs import Epochs
 from netdsl.training.history import History
 from netdsl.training.job import Job
-from netdsl.training.local import without_targets
+from netdsl.training.methods.local_rules import without_targets
 from netdsl.training.task import Task
 
 Array = NDArray[Any]

@@ -15,8 +15,8 @@ from netdsl.ir import Block, Buffer, add, put, raise_to, when
 from netdsl.runtime import Machine
 from netdsl.syntax import Call
 from netdsl.training.growth.edits import put_layer, put_link, unused_name
-from netdsl.training.growth.needs import Needs, counted
 from netdsl.training.growth.prototypes import Prototypes
+from netdsl.training.growth.requirements import Needs, counted
 from netdsl.training.history import History
 from netdsl.training.task import Task
 
