@@ -28,6 +28,7 @@ __all__ = [
 # Imported on first use, so that a command pays only for the parts that it needs.
 _HOMES = {"Network": "graph", "from_networkx": "graph", "parse": "graph", "Model": "model", "load": "model"}
 _HOMES["sweep"] = "sweeps"
+_HOMES["draw"] = "report.diagram"  # for `Network.draw`
 _HOMES["load_ipython_extension"] = "notebook"  # for `%load_ext netdsl`
 
 

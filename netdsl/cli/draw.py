@@ -6,11 +6,11 @@ import os
 import time
 from argparse import ArgumentParser, Namespace
 
-from netdsl import drawing
 from netdsl.cli import common, terminal
 from netdsl.drawing.options import add_flags, given_flags
 from netdsl.drawing.picture import DPI, FORMATS, format_of
 from netdsl.errors import Error
+from netdsl.report.diagram import draw
 
 WATCH_INTERVAL = 0.15  # seconds
 
@@ -48,7 +48,7 @@ def default_output(args: Namespace, ending: str) -> str:
 def _draw(args: Namespace) -> None:
     network = common.open_network(args)
     common.check_output(args, args.output)
-    picture = drawing.draw(network, args.output, input=args.input, seed=args.seed, dpi=args.dpi, **given_flags(args))
+    picture = draw(network, args.output, input=args.input, seed=args.seed, dpi=args.dpi, **given_flags(args))
     if args.output is None:
         terminal.emit(picture.svg())
     elif args.json:

@@ -1,4 +1,4 @@
-"""`netdsl plot`: a picture of how a model learnt, of its weights, or of its answers."""
+"""`netdsl plot`: a picture of how a model learned, of its weights, or of its answers."""
 
 from __future__ import annotations
 
@@ -8,9 +8,10 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptio
 
 from netdsl.cli import common, terminal
 from netdsl.cli.draw import add_dpi, default_output
-from netdsl.drawing import plots
 from netdsl.drawing.picture import format_of
+from netdsl.drawing.plots import FORMATS
 from netdsl.drawing.theme import THEMES
+from netdsl.report import plots
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -19,7 +20,7 @@ def configure(parser: ArgumentParser) -> None:
     common.add_net(parser)
     parser.add_argument("kind", metavar="KIND", nargs="?", help="see below; the first that suits, unless told")
     parser.add_argument("data", metavar="DATA", nargs="?", help="a table in place of the model's own data")
-    common.add_output(parser, f"its extension names the format: {', '.join(plots.FORMATS)}")
+    common.add_output(parser, f"its extension names the format: {', '.join(FORMATS)}")
     parser.add_argument("--theme", choices=list(THEMES), default="light", help="the colours; bw is black and white")
     parser.add_argument("--layer", metavar="NAME", help="the layer whose weights, map or units are meant")
     parser.add_argument("--x", metavar="COLUMN", help="regions: the input across the page")
@@ -40,7 +41,7 @@ def run(args: Namespace) -> None:
     with common.wrong_call():
         plots.check(args.kind, options)
         if args.output is not None:
-            format_of(args.output, plots.FORMATS)
+            format_of(args.output, FORMATS)
     common.check_output(args, args.output)
     model = common.open_model(args, trained=True)
     figure = plots.plot(model, args.kind, None, args.data, theme=args.theme, **options)

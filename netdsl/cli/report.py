@@ -9,6 +9,7 @@ from netdsl.cli.draw import default_output
 from netdsl.drawing.options import add_views
 from netdsl.drawing.picture import format_of
 from netdsl.drawing.theme import THEMES
+from netdsl.report.page import FORMATS, write_report
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -23,15 +24,13 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from netdsl.report import FORMATS, report
-
     output = args.output or default_output(args, ".html")
     with common.wrong_call():
         format_of(output, FORMATS)
     common.check_output(args, output)
     model = common.open_model(args, trained=True)
     common.check_output(args, output)  # again, now that the files which the spec names are known
-    report(model, output, args.data, view=args.view, theme=args.theme)
+    write_report(model, output, args.data, view=args.view, theme=args.theme)
     if args.json:
         terminal.show_json({"file": output})
     else:

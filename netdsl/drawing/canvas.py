@@ -17,11 +17,11 @@ from netdsl.drawing.paths import Path, corners, towards
 from netdsl.drawing.picture import FONT, Picture, plain, printable, tooltip
 from netdsl.drawing.theme import Theme
 
-LEAST_ARROWS = {"box": 0.58, "dot": 0.42, "empty": 0.7}  # below which they could not be told from a plain one
+MIN_ARROWS = {"box": 0.58, "dot": 0.42, "empty": 0.7}  # below which they could not be told from a plain one
 
 
 @dataclass(frozen=True)
-class Pen:
+class Stroke:
     colour: str
     width: float = 1.0
     style: str = "solid"
@@ -105,12 +105,12 @@ class Canvas:
             f"S {len(style)} -{style} c {len(colour)} -{colour} L 2 {self._listed([start, end]).replace(',', ' ')}"
         )
 
-    def line(self, path: Path, pen: Pen, ends: tuple[str, str] | None = None, tip: str = "") -> None:
+    def line(self, path: Path, stroke: Stroke, ends: tuple[str, str] | None = None, tip: str = "") -> None:
         """A curve from the shape `ends[0]` to `ends[1]`, or one that stands alone."""
         points, tips = list(path), ""
-        arrow = max(LEAST_ARROWS.get(pen.head, 0), min(0.22 + 0.3 * pen.width, 0.62 if pen.width < 2 else 0.5))
-        self._points += corners(self.frame.page(path[0]), self.frame.turned(1j * pen.width))
-        for mark, shape, last, near in ("s", pen.tail, 0, 1), ("e", pen.head, -1, -2):
+        arrow = max(MIN_ARROWS.get(stroke.head, 0), min(0.22 + 0.3 * stroke.width, 0.62 if stroke.width < 2 else 0.5))
+        self._points += corners(self.frame.page(path[0]), self.frame.turned(1j * stroke.width))
+        for mark, shape, last, near in ("s", stroke.tail, 0, 1), ("e", stroke.head, -1, -2):
             if shape != "none":  # the curve stops short, and Graphviz fills the gap with the arrowhead
                 tips += f"{mark},{self._listed([path[last]])} "
                 points[last] = towards(path[last], path[near], 10 * arrow)
@@ -119,12 +119,12 @@ class Canvas:
         self._graph.edge(
             *(ends or (self._node(path[0], 0),) * 2),
             pos=tips + self._listed(points),
-            color=pen.colour,
-            penwidth=f"{pen.width:.2f}",
-            style=pen.style,
+            color=stroke.colour,
+            penwidth=f"{stroke.width:.2f}",
+            style=stroke.style,
             dir="both",
-            arrowhead=pen.head,
-            arrowtail=pen.tail,
+            arrowhead=stroke.head,
+            arrowtail=stroke.tail,
             arrowsize=f"{arrow:.2f}",
             **_pointable("link", tip),
         )
@@ -135,14 +135,19 @@ class Canvas:
         size: complex,
         shape: str,
         fill: str,
-        pen: Pen,
+        stroke: Stroke,
         tip: str = "",
         text: str = "",
         points: float = 10,
         ink: str = "black",
     ) -> str:
         """A circle or a box, of a width and height on the page. Returns its name, for lines to join."""
-        look = {"style": f"filled,{pen.style}", "fillcolor": fill, "color": pen.colour, "penwidth": f"{pen.width:.2f}"}
+        look = {
+            "style": f"filled,{stroke.style}",
+            "fillcolor": fill,
+            "color": stroke.colour,
+            "penwidth": f"{stroke.width:.2f}",
+        }
         label = {"label": plain(text), "fontsize": f"{points:.1f}", "fontcolor": ink} if text else {}
         return self._node(at, size, shape=shape, **look, **label, **_pointable("unit", tip))
 

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from netdsl.drawing.canvas import Canvas, Pen, text_size
+from netdsl.drawing.canvas import Canvas, Stroke, text_size
 from netdsl.drawing.paths import straight
 
 
 class Legend:
     def __init__(self) -> None:
-        self.entries: dict[str, tuple[Pen, ...]] = {}
+        self.entries: dict[str, tuple[Stroke, ...]] = {}
         self._units: dict[str, str] = {}
 
-    def add(self, meaning: str, *samples: Pen) -> None:
+    def add(self, meaning: str, *samples: Stroke) -> None:
         self.entries[meaning] = samples
 
     def add_unit(self, meaning: str, text: str) -> None:
@@ -38,7 +38,7 @@ class Legend:
                     canvas.line(straight(flow(start), flow(start + 22)), sample)
                 if text := self._units.get(entry):
                     canvas.shape(
-                        flow(at + 15), 16 + 16j, "circle", theme.paper, Pen(theme.link), "", text, 8, theme.ink
+                        flow(at + 15), 16 + 16j, "circle", theme.paper, Stroke(theme.link), "", text, 8, theme.ink
                     )
                 canvas.aligned(flow(at + 27), entry, 10, theme.muted, 1)
                 at += widths[entry]

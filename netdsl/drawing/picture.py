@@ -26,7 +26,7 @@ FONT = "Helvetica,Arial,Liberation Sans,DejaVu Sans"
 DPI = 200
 USUAL_AREA = 3e6  # pixels, unless a resolution is asked for: enough for a slide, and quick
 LONGEST_LINE = 120  # characters
-MOST_PIXELS = 12_000  # along one side: Cairo refuses bitmaps not many times larger
+MAX_PIXELS = 12_000  # along one side: Cairo refuses bitmaps not many times larger
 
 _graphviz = threading.Lock()  # it keeps global state
 
@@ -50,7 +50,7 @@ class Picture:
         if format == "pdf":
             return _run(self.dot, format)
         width, height = (self.size.real + 20) / 72, (self.size.imag + 20) / 72
-        limits = [MOST_PIXELS / max(width, height), *[math.sqrt(USUAL_AREA / width / height)] * (dpi is None)]
+        limits = [MAX_PIXELS / max(width, height), *[math.sqrt(USUAL_AREA / width / height)] * (dpi is None)]
         return _run(self.dot, format, dpi=min(resolution(dpi), *limits))
 
     def svg(self) -> str:

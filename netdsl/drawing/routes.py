@@ -6,13 +6,13 @@ import cmath
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from netdsl.drawing.blocks import RADIUS, Block, Unit
+from netdsl.drawing.groups import RADIUS, Group, Unit
 from netdsl.drawing.paths import Path, bent, clearance, joined, rounded, straight, towards
 from netdsl.drawing.placement import Placement
 from netdsl.drawing.scene import Wire
 
 LANE = 7.0  # between neighbouring lanes
-MOST_RETURNS = 5  # weighted wires that go back round the outside; more go the way of skips
+MAX_RETURNS = 5  # weighted wires that go back round the outside; more go the way of skips
 MARGIN = 14.0  # between a column and the first lane past it
 
 
@@ -37,13 +37,13 @@ class Routes:
         self._repeats: Counter[frozenset[Unit]] = Counter()
         self._risers: Counter[tuple[int, int]] = Counter()
 
-        groups: dict[tuple[Block, Block], list[Wire]] = defaultdict(list)
+        by_ends: dict[tuple[Group, Group], list[Wire]] = defaultdict(list)
         for wire in placement.scene.wires:
-            groups[wire.source.block, wire.target.block].append(wire)
-        backward = [wire for wire in placement.scene.wires if wire.source.block.column > wire.target.block.column]
-        crowded = sum(map(_is_weighted, backward)) > MOST_RETURNS
+            by_ends[wire.source.group, wire.target.group].append(wire)
+        backward = [wire for wire in placement.scene.wires if wire.source.group.column > wire.target.group.column]
+        crowded = sum(map(_is_weighted, backward)) > MAX_RETURNS
         skips, returns = [], []
-        for (source, target), wires in groups.items():
+        for (source, target), wires in by_ends.items():
             if source.column == target.column:
                 self._within(wires)
             elif source.column > target.column and all(
@@ -56,18 +56,18 @@ class Routes:
             else:
                 skips += wires
         self._skips(skips)
-        for wires in sorted(returns, key=lambda wires: wires[0].source.block.column - wires[0].target.block.column):
+        for wires in sorted(returns, key=lambda wires: wires[0].source.group.column - wires[0].target.group.column):
             self._returns(wires)
 
     def _is_clear(self, wire: Wire) -> bool:
-        first, last = sorted((wire.source.block.column, wire.target.block.column))
+        first, last = sorted((wire.source.group.column, wire.target.group.column))
         start, end = wire.source.at, wire.target.at
         for column in self.placement.columns[first + 1 : last]:
-            for block in column:
-                centre, size = self.placement.caption_box(block)
-                things = [(unit.at, unit.radius + 5 + self.placement.margin) for unit in block.units.values()]
-                things += [(block.centre + offset, RADIUS) for offset, _ in block.gaps]
-                things += [(centre, size.imag / 2 + 4)] * (self.placement.captions.get(block) == "above")
+            for group in column:
+                centre, size = self.placement.caption_box(group)
+                things = [(unit.at, unit.radius + 5 + self.placement.margin) for unit in group.units.values()]
+                things += [(group.centre + offset, RADIUS) for offset, _ in group.gaps]
+                things += [(centre, size.imag / 2 + 4)] * (self.placement.captions.get(group) == "above")
                 if any(clearance(point, start, end) < room for point, room in things):
                     return False
         return True
@@ -83,18 +83,18 @@ class Routes:
 
     def _within(self, wires: list[Wire]) -> None:
         """Arcs beside the column: on one side going down and on the other coming back."""
-        block = wires[0].source.block
-        last = block.column == len(self.placement.columns) - 1
+        group = wires[0].source.group
+        last = group.column == len(self.placement.columns) - 1
         for wire in wires:
             start, end = wire.source.at, wire.target.at
             apart = abs(end - start)
             if wire.source is wire.target:
                 self._loop(wire)
-            elif block.ring or wire.flow is None:
+            elif group.ring or wire.edge is None:
                 self._direct(wire)
             else:
-                outward = 1 if last or block.column else -1
-                side = outward if wire.flow.symmetric or end.imag > start.imag else -outward
+                outward = 1 if last or group.column else -1
+                side = outward if wire.edge.symmetric or end.imag > start.imag else -outward
                 pair = frozenset((wire.source, wire.target))
                 depth = 22 + 0.3 * apart + 9 * (self._repeats[pair] // 2)
                 self._repeats[pair] += 1
@@ -103,14 +103,14 @@ class Routes:
                 wire.path = [_rim(wire.source, near), near, far, _rim(wire.target, far)]
 
     def _loop(self, wire: Wire) -> None:
-        unit, block = wire.source, wire.source.block
-        alone = len(block.units) == 1
+        unit, group = wire.source, wire.source.group
+        alone = len(group.units) == 1
         way = (
             unit.offset / abs(unit.offset)
-            if block.ring
+            if group.ring
             else 1j
             if alone
-            else cmath.rect(1, -0.95 if block.column else -2.2)
+            else cmath.rect(1, -0.95 if group.column else -2.2)
         )
         pair = frozenset([unit])
         reach = unit.radius + (34 if alone else 28) + 14 * self._repeats[pair]
@@ -119,9 +119,9 @@ class Routes:
         near, far = unit.at + reach * way / spread, unit.at + reach * way * spread
         wire.path = [_rim(unit, near), near, far, _rim(unit, far)]
         if alone:
-            self._claim(1, range(block.column, block.column + 1), unit.at.imag + reach + MARGIN)
-        elif not block.ring:
-            self._claim(-1, range(block.column, block.column + 1), reach - unit.at.imag, gap=0)
+            self._claim(1, range(group.column, group.column + 1), unit.at.imag + reach + MARGIN)
+        elif not group.ring:
+            self._claim(-1, range(group.column, group.column + 1), reach - unit.at.imag, gap=0)
 
     def _skips(self, wires: list[Wire]) -> None:
         """Each source has a lane past the columns in its way, from which its wires branch to their targets."""
@@ -130,12 +130,12 @@ class Routes:
             lanes[wire.source, wire.target.at.real > wire.source.at.real, any(wire.delays)].append(wire)
 
         def length(wires: list[Wire]) -> int:
-            return max(abs(wire.target.block.column - wire.source.block.column) for wire in wires)
+            return max(abs(wire.target.group.column - wire.source.group.column) for wire in wires)
 
         for (source, forwards, _), shared in sorted(
             lanes.items(), key=lambda lane: (length(lane[1]), abs(lane[0][0].at.imag))
         ):
-            step, first = 1 if forwards else -1, source.block.column
+            step, first = 1 if forwards else -1, source.group.column
             leaning = source.at.imag if abs(source.at.imag) > 1 else sum(wire.target.at.imag for wire in shared)
             side = 1 if leaning > 1 else -1
             passed = range(first + step, first + step * length(shared), step)
@@ -143,7 +143,7 @@ class Routes:
             entry = self._edge(passed[0], -step) + across
             trunk = _swerve(source, entry, -step)
             for wire in shared:
-                leaving = self._edge(wire.target.block.column - step, step) + across
+                leaving = self._edge(wire.target.group.column - step, step) + across
                 branch = _swerve(wire.target, leaving, step)[::-1]
                 wire.path = joined(trunk, branch) if len(shared) == 1 else branch
             if len(shared) > 1:
@@ -160,7 +160,7 @@ class Routes:
             if not shared:
                 continue
             shared.sort(key=lambda wire: wire.source.at.imag)
-            first, last = shared[0].target.block.column, shared[0].source.block.column
+            first, last = shared[0].target.group.column, shared[0].source.group.column
             across = 1j * self._claim(1, range(first, last + 1), gap=2 * LANE)
             out, back = self._riser(last, 1), self._riser(first, -1)
             for wire in shared:
@@ -194,12 +194,12 @@ class Routes:
 
 
 def _is_weighted(wire: Wire) -> bool:
-    return bool(wire.flow and wire.flow.link)
+    return bool(wire.edge and wire.edge.link)
 
 
 def _rim(unit: Unit, point: complex) -> complex:
-    if unit.block.plates:
-        way, half = point - unit.at, unit.block.size / 2 + (1 + 1j)
+    if unit.group.feature_maps:
+        way, half = point - unit.at, unit.group.size / 2 + (1 + 1j)
         return unit.at + way / max(abs(way.real) / half.real, abs(way.imag) / half.imag)
     return towards(unit.at, point, unit.radius + 0.6)
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from importlib import import_module
 from itertools import combinations, pairwise, product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -356,7 +355,9 @@ class Network:
         return write_spec(self, arrays)
 
     def draw(self, path: Any = None, **options: Any) -> Any:
-        return import_module("netdsl.drawing").draw(self, path, **options)
+        from netdsl import draw  # a lazy name of the public face, since drawing is built on this package
+
+        return draw(self, path, **options)
 
     def _repr_svg_(self) -> Any:
         return self.draw().svg()

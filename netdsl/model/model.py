@@ -253,10 +253,10 @@ class Model:
     def plot(
         self, kind: str | None = None, path: files.PathLike | None = None, data: Any = None, **options: Any
     ) -> Any:
-        return import_module("netdsl.drawing").plot(self, kind, path, data, **options)
+        return import_module("netdsl.report.plots").plot(self, kind, path, data, **options)
 
     def report(self, path: files.PathLike, data: Any = None, **options: Any) -> Any:
-        return import_module("netdsl.report").report(self, path, data, **options)
+        return import_module("netdsl.report.page").write_report(self, path, data, **options)
 
     def explain(self, input: Any = None, target: Any = None, **options: Any) -> Any:
         """One forward and backward step, worked out in numbers. The weights do not change."""

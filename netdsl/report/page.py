@@ -10,38 +10,47 @@ from contextlib import suppress
 from dataclasses import replace
 from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from netdsl import drawing
-from netdsl.drawing import plots
-from netdsl.drawing.plots.study import Study
-from netdsl.drawing.subject import is_map
+from netdsl.drawing.captions import counted
+from netdsl.drawing.drawn_network import is_map
+from netdsl.drawing.picture import format_of
 from netdsl.drawing.theme import theme_named
-from netdsl.drawing.words import counted
 from netdsl.errors import Error, warn
+from netdsl.files import PathLike, write_atomically
 from netdsl.graph.shapes import connections
 from netdsl.graph.steps import Data
+from netdsl.model import Model
 from netdsl.model.advice import advise
 from netdsl.model.record import written_options
+from netdsl.report import plots
+from netdsl.report.context import ModelContext, Unsuited
+from netdsl.report.diagram import draw
 from netdsl.syntax.metrics import METRICS
 
-if TYPE_CHECKING:
-    from netdsl.model import Model
-
-LEAST_SCALE = 0.46  # of a picture, below which its text could not be read
-MOST_SPEC = 20_000  # characters
-MOST_LESION_WORK = 2e7  # links times rows: a lesion curve is a hundred runs of the reference engine
+FORMATS = ("html", "htm")
+MIN_SCALE = 0.46  # of a picture, below which its text could not be read
+MAX_SPEC = 20_000  # characters
+MAX_LESION_WORK = 2e7  # links times rows: a lesion curve is a hundred runs of the reference engine
 
 
-def page(model: Model, data: Any = None, view: str | None = None, theme: str = "light") -> str:
-    colours, study, name = theme_named(theme), Study(model, data), model.structure.name
-    absence = _absent_data(study)
-    diagram = drawing.draw(model.network, view=view, theme=theme, tooltips=True)
+def write_report(
+    model: Model, path: PathLike, data: Any = None, *, view: str | None = None, theme: str = "light"
+) -> None:
+    """Write one HTML page with the diagram, scores, plots, choices and spec. `data` takes the place of the model's."""
+    format_of(path, FORMATS)
+    write_atomically(path, _page(model, data, view, theme))
+
+
+def _page(model: Model, data: Any, view: str | None, theme: str) -> str:
+    colours, context, name = theme_named(theme), ModelContext(model, data), model.structure.name
+    absence = _absent_data(context)
+    diagram = draw(model.network, view=view, theme=theme, tooltips=True)
     hint = "Point at a unit or a link to see its values." if diagram.view == "units" else "Point at a layer or a link."
     sections = {
         "Network": f'{_framed(diagram.svg(), 1.25)}<p class="hint">{hint}</p>',
-        "Scores": _scores(study) + _bullets([*advise(model), *absence]),
-        "Plots": "".join(_figures(study, theme)),
+        "Scores": _scores(context) + _bullets([*advise(model), *absence]),
+        "Plots": "".join(_figures(context, theme)),
         "Choices made": _bullets([*model.choices, *_training(model)]),
         "Spec": f"<pre><code>{escape(_spec(model))}</code></pre>",
     }
@@ -51,7 +60,7 @@ def page(model: Model, data: Any = None, view: str | None = None, theme: str = "
     policy = f"default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src 'sha256-{digest}'"
     palette = {"paper": colours.paper, "ink": colours.ink, "muted": colours.muted}
     palette |= {"rule": colours.wash(colours.link, 0.3), "shade": colours.wash(colours.link, 0.1)}
-    facts = [counted(len(study.wiring.layers), "layer"), counted(model.size, "parameter"), model.precision]
+    facts = [counted(len(context.wiring.layers), "layer"), counted(model.size, "parameter"), model.precision]
     body = "\n".join(f"<section><h2>{title}</h2>\n{html}</section>" for title, html in sections.items() if html)
     return f"""<!doctype html>
 <html lang="en">
@@ -76,55 +85,55 @@ def page(model: Model, data: Any = None, view: str | None = None, theme: str = "
 """
 
 
-def _absent_data(study: Study) -> list[str]:
+def _absent_data(context: ModelContext) -> list[str]:
     """A saved model often travels without its table, and is worth a report all the same."""
     try:
-        study.parts  # noqa: B018
+        context.parts  # noqa: B018
     except Error as fault:
-        if study.source is not None:
+        if context.source is not None:
             raise
         warn(sentence := f"the plots that need the data are left out: {fault.message}")
-        study.parts = {}
+        context.parts = {}
         return [f"{sentence[0].upper()}{sentence[1:]}."]
     return []
 
 
-def _figures(study: Study, theme: str) -> Iterator[str]:
+def _figures(context: ModelContext, theme: str) -> Iterator[str]:
     shown: list[str] = []
     for name, kind in plots.KINDS.items():
-        with suppress(plots.Unsuited):
-            if _is_telling(name, shown, study):
-                svg = plots.made(study, name, theme).svg()
+        with suppress(Unsuited):
+            if _is_telling(name, shown, context):
+                svg = plots.figure_of(context, name, theme).svg()
                 shown.append(name)
                 caption = f"<figcaption>{kind.shows[0].upper()}{escape(kind.shows[1:])}</figcaption>"
                 yield f'<figure id="{name}" style="--most: {_width(svg):.0f}pt">{_framed(svg, 1)}{caption}</figure>\n'
 
 
-def _is_telling(kind: str, shown: list[str], study: Study) -> bool:
+def _is_telling(kind: str, shown: list[str], context: ModelContext) -> bool:
     """Whether a plot that may be possible is also worth its place."""
-    inputs = sum(layer.size for layer in study.wiring.inputs)
+    inputs = sum(layer.size for layer in context.wiring.inputs)
     match kind:
         case "fit":
-            return not {"confusion", "forecast"} & {*shown} or "targets" in study.scores(list(study.labelled())[-1])
+            return not {"confusion", "forecast"} & {*shown} or "targets" in context.scores(list(context.labelled())[-1])
         case "regions":
-            return inputs == 2 or (study.encoding.states("input") and inputs <= 16)
+            return inputs == 2 or (context.encoding.states("input") and inputs <= 16)
         case "fields":  # a table's columns may happen to be a square number
-            return not any(coding.role == "input" for coding in study.encoding.columns) or inputs >= 49
+            return not any(coding.role == "input" for coding in context.encoding.columns) or inputs >= 49
         case "umatrix" | "planes":  # prototypes that merely compete have no neighbours
-            return any(is_map(study.wiring, layer) for layer in study.wiring.layers.values())
+            return any(is_map(context.wiring, layer) for layer in context.wiring.layers.values())
         case "hinton":
-            return study.model.size <= 4000 and "planes" not in shown
+            return context.model.size <= 4000 and "planes" not in shown
         case "lesions":
-            work = sum(map(connections, study.wiring.links)) * len(list(study.labelled().values())[-1][1])
-            work *= 30 if study.wiring.memory or study.wiring.settles else 1  # these run a step at a time
-            return work <= MOST_LESION_WORK and len(study.wiring.layers) <= 6
+            work = sum(map(connections, context.wiring.links)) * len(list(context.labelled().values())[-1][1])
+            work *= 30 if context.wiring.memory or context.wiring.settles else 1  # these run a step at a time
+            return work <= MAX_LESION_WORK and len(context.wiring.layers) <= 6
     return True
 
 
-def _scores(study: Study) -> str:
+def _scores(context: ModelContext) -> str:
     """Those that training recorded, unless other data is given or there are none."""
-    scores = dict(study.model.scores) if study.source is None else {}
-    if not (scores := scores or study.model.score_parts(study.parts)):
+    scores = dict(context.model.scores) if context.source is None else {}
+    if not (scores := scores or context.model.score_parts(context.parts)):
         return ""
     part, last = list(scores.items())[-1]
     tables = [_score_table("part", scores)]
@@ -184,12 +193,12 @@ def _spec(model: Model) -> str:
         for step in network.steps
     ]
     text = network.to_spec({})
-    return text if len(text) <= MOST_SPEC else text[:MOST_SPEC].rpartition("\n")[0] + "\n…"
+    return text if len(text) <= MAX_SPEC else text[:MAX_SPEC].rpartition("\n")[0] + "\n…"
 
 
 def _framed(svg: str, scale: float) -> str:
     width = _width(svg)
-    return f'<div class="wide" style="--least: {LEAST_SCALE * width:.0f}pt; --most: {scale * width:.0f}pt">{svg}</div>'
+    return f'<div class="wide" style="--least: {MIN_SCALE * width:.0f}pt; --most: {scale * width:.0f}pt">{svg}</div>'
 
 
 def _width(svg: str) -> float:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -26,4 +25,6 @@ class History:
     chosen: dict[str, float] = field(default_factory=dict)  # for each option that listed several values
 
     def _repr_svg_(self) -> Any:
-        return import_module("netdsl.drawing.plots").of_history(self).svg() if len(self.loss) else None
+        from netdsl.drawing.plots.curves import learning_curve  # Matplotlib is slow to import
+
+        return learning_curve(self.method, self.loss, self.validation).svg() if len(self.loss) else None

@@ -10,9 +10,17 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter, PercentFormatter
 
-from netdsl.drawing.plots.figure import DASHES, MARKERS, Array, Plot, shown
+from netdsl.drawing.plots.figure import DASHES, MARKERS, Array, Plot, shown, styled
+from netdsl.drawing.theme import THEMES
 
-MOST_VECTORS = 1500  # points; more are drawn as a bitmap, which keeps an SVG or a PDF small
+MAX_VECTORS = 1500  # points; more are drawn as a bitmap, which keeps an SVG or a PDF small
+
+
+def learning_curve(method: str, loss: Array, validation: Array) -> Plot:
+    """One run's losses as a figure of their own."""
+    with styled(THEMES["light"]):
+        learning(plot := Plot(kind="learning"), [(method, loss, validation)])
+    return plot
 
 
 def learning(plot: Plot, runs: Sequence[tuple[str, Array, Array]]) -> None:
@@ -113,7 +121,7 @@ def scatter(plot: Plot, axes: Axes, x: Array, y: Array, index: int, edge: str | 
         marker=MARKERS[index % len(MARKERS)],
         edgecolors=edge or plot.theme.paper,
         linewidths=0.4,
-        rasterized=len(x) > MOST_VECTORS,
+        rasterized=len(x) > MAX_VECTORS,
         zorder=2,
     )
 

@@ -15,7 +15,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from netdsl.drawing.plots.curves import MOST_VECTORS, scatter
+from netdsl.drawing.plots.curves import MAX_VECTORS, scatter
 from netdsl.drawing.plots.figure import MARKERS, Array, Plot, bare, shown
 
 LETTER = 0.065  # inches, of a tick's label
@@ -72,7 +72,7 @@ def _squares(plot: Plot, axes: Axes, matrix: Matrix, largest: float, cell: float
     sides = 0.9 * np.sqrt(abs(weights) / largest)
     squares = np.column_stack([along[columns], rows])[:, None] + sides[:, None, None] * SQUARE
     fills = np.where(weights > 0, theme.positive, theme.negative)
-    axes.add_collection(PolyCollection(squares, facecolors=fills, linewidths=0, rasterized=len(rows) > MOST_VECTORS))
+    axes.add_collection(PolyCollection(squares, facecolors=fills, linewidths=0, rasterized=len(rows) > MAX_VECTORS))
     bare(axes)
     axes.set(xlim=(-0.6, along[-1] + 0.6), ylim=(len(table) - 0.4, -0.6))
     axes.set(title=shown([matrix.title])[0], facecolor=theme.wash(theme.link, 0.09))
@@ -189,7 +189,7 @@ def lattices(
         drawn = PolyCollection(
             cells, array=row, cmap=plot.amounts, edgecolors=plot.theme.paper, linewidths=min(1.0, 3 * inches)
         )
-        drawn.set_rasterized(values.size > MOST_VECTORS)
+        drawn.set_rasterized(values.size > MAX_VECTORS)
         axes.add_collection(drawn)
         low, high = places.min(0) - 0.6, places.max(0) + 0.6
         axes.set(xlim=(low[0], high[0]), ylim=(high[1], low[1]), aspect="equal", title=name)

@@ -6,7 +6,7 @@ import copy
 from collections.abc import Iterator
 from dataclasses import replace
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from netdsl.formula import Expr
 from netdsl.formula.evaluate import evaluate
 from netdsl.graph.steps import Train
 from netdsl.graph.wiring import Tensor
+from netdsl.model import Model
 from netdsl.plan import require_differentiable
 from netdsl.report.explain.document import Explanation, Section
 from netdsl.report.explain.example import as_typed, example_of, require_small
@@ -23,13 +24,10 @@ from netdsl.report.explain.forward import ForwardLines
 from netdsl.report.explain.learning import BackwardLines, LossLines, RuleLines
 from netdsl.report.explain.maths import Quantity
 from netdsl.report.explain.naming import Names
-from netdsl.report.explain.recording import Lesson, Recording
+from netdsl.report.explain.recording import LearningStep, Recording
 from netdsl.report.explain.workings import Workings
 from netdsl.runtime import Machine, tracing
 from netdsl.syntax.writer import write_name
-
-if TYPE_CHECKING:
-    from netdsl.model import Model
 
 __all__ = ["LIMIT", "OPTIONS", "Explanation", "explain"]
 
@@ -71,22 +69,22 @@ def explain(
     machine = Machine(model.structure, model.seed, "float64", "numpy", values)
 
     tensors, left_out = _learners(machine, examples)
-    lesson = Lesson(machine, examples, options, tensors) if tensors else None
-    recording = lesson if lesson and lesson.by_gradient else Recording(machine, examples, options)
+    update = LearningStep(machine, examples, options, tensors) if tensors else None
+    recording = update if update and update.by_gradient else Recording(machine, examples, options)
     workings, names = Workings(), Names(machine)
     forward = ForwardLines(workings, names, recording, model.encoding, _energies(machine, examples))
     forward.write()
     loss = LossLines(forward)
     if examples.targets is not None:
         loss.write()
-    if lesson and lesson.by_gradient:
-        backward = BackwardLines(loss, lesson, -1.0 if sensitivities else 1.0)
+    if update and update.by_gradient:
+        backward = BackwardLines(loss, update, -1.0 if sensitivities else 1.0)
         backward.write()
         backward.changes()
-    if lesson and lesson.by_rule:
-        RuleLines(ForwardLines(workings, names, lesson, model.encoding, np.empty(0)), lesson).write()
-    if lesson:
-        _afterwards(forward, lesson, examples)
+    if update and update.by_rule:
+        RuleLines(ForwardLines(workings, names, update, model.encoding, np.empty(0)), update).write()
+    if update:
+        _afterwards(forward, update, examples)
     sections = [section for section in workings.sections if section.lines or section.notes]
     notes = [*_preface(model, sections, digits), *left_out]
     if input is None:
@@ -137,11 +135,11 @@ def _energies(machine: Machine, examples: Examples) -> Any:
     return np.empty(0) if energy is None else energy
 
 
-def _afterwards(forward: ForwardLines, lesson: Lesson, examples: Examples) -> None:
-    machine, workings = lesson.machine, forward.workings
-    for tensor, values in lesson.results.items():
+def _afterwards(forward: ForwardLines, update: LearningStep, examples: Examples) -> None:
+    machine, workings = update.machine, forward.workings
+    for tensor, values in update.results.items():
         machine.write(tensor, values)
-    after = Recording(machine, examples, lesson.options)
+    after = Recording(machine, examples, update.options)
     workings.begin("After the step", "The same input, through the new weights.")
     for time in range(after.steps):
         for layer in machine.wiring.outputs:

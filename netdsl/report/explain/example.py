@@ -4,23 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from netdsl import data
-from netdsl.drawing.activity import one_input
-from netdsl.drawing.plots.study import Study
 from netdsl.errors import DataError, Error
 from netdsl.graph import arguments
 from netdsl.graph.shapes import connections
 from netdsl.graph.steps import Row
 from netdsl.graph.wiring import Full, Link, Wiring
+from netdsl.model import Model
+from netdsl.report.context import ModelContext
+from netdsl.report.diagram import one_input
 from netdsl.syntax.values import plain
 from netdsl.syntax.writer import write_value
-
-if TYPE_CHECKING:
-    from netdsl.model import Model
 
 FEW_STEPS = 4
 REPEATS = 100  # how many times over the limit may be used, by steps in time and sweeps of settling
@@ -34,7 +32,7 @@ def example_of(model: Model, inputs: Any, target: Any, row: int | None, table: A
             raise DataError("there is no input to work through", help=remedy)
         if table is None:
             return _example(model.prepared().train, row or 0, "training example")
-        return _example(Study(model, table).parts["data"], row or 0, "example")
+        return _example(ModelContext(model, table).parts["data"], row or 0, "example")
     if row is not None:
         raise DataError("both an input and a row were given", help="give one or the other")
     has_labels = any(coding.coding != "number" for coding in model.encoding.columns if coding.role == "input")

@@ -17,7 +17,7 @@ from netdsl.graph.wiring import Layer, Tensor
 from netdsl.plan.losses import loss_of, tensors_of
 from netdsl.report.explain.forward import ForwardLines
 from netdsl.report.explain.maths import Quantity, tidied, total, value_of
-from netdsl.report.explain.recording import Lesson
+from netdsl.report.explain.recording import LearningStep
 from netdsl.report.explain.workings import Spelling, Step, position
 from netdsl.syntax.formulas import built_in_help, built_in_names
 from netdsl.syntax.writer import write_name
@@ -104,10 +104,10 @@ def _described(loss: Expr) -> str:
 class BackwardLines:
     """With `sign` −1 the lines are of sensitivities, ∂E/∂net, in place of deltas."""
 
-    def __init__(self, loss: LossLines, lesson: Lesson, sign: float) -> None:
-        self.workings, self.names, self.lesson, self.sign = loss.workings, loss.forward.names, lesson, sign
+    def __init__(self, loss: LossLines, update: LearningStep, sign: float) -> None:
+        self.workings, self.names, self.update, self.sign = loss.workings, loss.forward.names, update, sign
         self.blame: Blame = defaultdict(list, {used: [sign * t for t in terms] for used, terms in loss.direct.items()})
-        self.weights = {it for (tensor, _), it in self.names.weights.items() if tensor in lesson.by_gradient}
+        self.weights = {it for (tensor, _), it in self.names.weights.items() if tensor in update.by_gradient}
 
     def write(self) -> None:
         slopes, active = {step: step.slopes() for step in self.workings.steps}, set(self.weights)
@@ -150,11 +150,11 @@ class BackwardLines:
             yield f"A formula layer has no net input, so its {symbol} is for its value."
         if any(used.kind == "net" for used in self.blame):
             yield "Cross-entropy's slope cancels that of a softmax or a sigmoid, and leaves only their difference."
-        if self.lesson.scored > 1:
+        if self.update.scored > 1:
             yield "Here E is the sum of the steps' losses; the changes of the weights divide by their number."
 
     def changes(self) -> None:
-        lesson, rate = self.lesson, Quantity("rate", "", self.lesson.options["rate"]).symbol
+        update, rate = self.update, Quantity("rate", "", self.update.options["rate"]).symbol
         shared = any(len(self.blame[weight]) > 1 for weight in self.weights)
         notes = f"This is plain gradient descent, at a rate of {rate.value.value:g}."
         notes += " A weight that is used more than once adds up its uses." * shared
@@ -162,8 +162,8 @@ class BackwardLines:
         for (tensor, place), weight in self.names.weights.items():
             if weight in self.weights:
                 terms, factor = self.blame[weight], self.sign * tensor.rate * rate
-                formula = tidied(factor * total(terms) / lesson.scored) if terms else None
-                _move(self, lesson, tensor, place, formula, "" if terms else "no gradient reaches it")
+                formula = tidied(factor * total(terms) / update.scored) if terms else None
+                _move(self, update, tensor, place, formula, "" if terms else "no gradient reaches it")
 
 
 def _backwards(steps: list[Step], slopes: dict[Step, list[tuple[Quantity, Expr]]]) -> list[Step]:
@@ -185,34 +185,34 @@ def _family(step: Step) -> tuple[str, str]:
 
 
 class RuleLines:
-    """`forward` reads the lesson's own pass, in which visible units are held at the pattern."""
+    """`forward` reads the update's own pass, in which visible units are held at the pattern."""
 
-    def __init__(self, forward: ForwardLines, lesson: Lesson) -> None:
-        self.forward, self.lesson, self.workings, self.names = forward, lesson, forward.workings, forward.names
+    def __init__(self, forward: ForwardLines, update: LearningStep) -> None:
+        self.forward, self.update, self.workings, self.names = forward, update, forward.workings, forward.names
         self.loss = LossLines(forward)
         self._spellings: dict[tuple[Layer, int, bool], Spelling] = {}
 
     def write(self) -> None:
-        lesson, wiring = self.lesson, self.names.wiring
-        rules = [tensor.rule for tensor in lesson.by_rule if tensor.rule]
+        update, wiring = self.update, self.names.wiring
+        rules = [tensor.rule for tensor in update.by_rule if tensor.rule]
         notes = [f"Each weight changes by its link's rule: {'; '.join(dict.fromkeys(map(str, rules)))}."]
         notes += ["A prime marks the new value."]
-        if lesson.forward.hold and any(layer.role == "visible" for layer in wiring.inputs):
+        if update.forward.hold and any(layer.role == "visible" for layer in wiring.inputs):
             notes.append("While it learns, the network's visible units are held at the input.")
-        if any(tensor.symmetric for tensor in lesson.by_rule):
+        if any(tensor.symmetric for tensor in update.by_rule):
             notes.append("A symmetric weight takes the mean of its two directions.")
         if any("near" in rule.names() for rule in rules):
-            notes.append(f"near is a unit's closeness to the winner, at a radius of {lesson.options['radius']:g}.")
+            notes.append(f"near is a unit's closeness to the winner, at a radius of {update.options['radius']:g}.")
         if any("progress" in rule.names() for rule in rules):
             notes.append("A schedule has its first value.")
         self.workings.begin("Weight changes by local rules", " ".join(notes))
-        shares = lesson.data.shares
-        times = [time for time in range(lesson.steps) if shares is None or shares[time]]
+        shares = update.data.shares
+        times = [time for time in range(update.steps) if shares is None or shares[time]]
         for tensor, place in self.names.weights:
-            if tensor in lesson.by_rule:
+            if tensor in update.by_rule:
                 terms = [term for time in times for term in self._terms(tensor, place, time)]
-                count = lesson.scored * (2 if tensor.symmetric else 1)  # the mean of the two directions
-                _move(self, lesson, tensor, place, tidied(tensor.rate * total(terms) / count), "")
+                count = update.scored * (2 if tensor.symmetric else 1)  # the mean of the two directions
+                _move(self, update, tensor, place, tidied(tensor.rate * total(terms) / count), "")
 
     def _terms(self, tensor: Tensor, place: int, time: int) -> Iterator[Expr]:
         assert tensor.rule is not None
@@ -231,7 +231,7 @@ class RuleLines:
             indices = enumerate(np.ndindex(layer.shape))
             uses = [(layer, unit, const(1.0)) for unit, index in indices if position(index, tensor.shape) == place]
         for layer, unit, pre in uses:
-            held = tensor.stores and layer in wiring.outputs and self.lesson.data.traits.targets
+            held = tensor.stores and layer in wiring.outputs and self.update.data.traits.targets
             if (held or "target" in tensor.rule.names()) and math.isnan(self.loss.target(layer, unit, time).value):
                 continue
             if (layer, time, held) not in self._spellings:
@@ -242,24 +242,24 @@ class RuleLines:
             yield tidied(substitute(formula, {"w": weight, "pre": pre}))
 
     def _named(self, layer: Layer, time: int, held: bool, word: str, unit: int) -> Expr:
-        forward, lesson = self.forward, self.lesson
+        forward, update = self.forward, self.update
         if word in ("w", "pre", "progress"):
             return const(0.0) if word == "progress" else name(word)
         if word == "target" or (word == "post" and held):
             return self.loss.target(layer, unit, time).symbol
-        if word == "post" or (word == "net" and layer.name not in lesson.forward.nets):
+        if word == "post" or (word == "net" and layer.name not in update.forward.nets):
             return forward.value(layer.name, unit, time).symbol
-        values = lesson.array(lesson.forward.nets[layer.name].buffer) if word == "net" else lesson.extra(word, layer)
+        values = update.array(update.forward.nets[layer.name].buffer) if word == "net" else update.extra(word, layer)
         if values.ndim == 3:  # of each sweep
-            (settling,) = (each for each in lesson.forward.settlings if layer.name in each.group.layers)
-            values = values[:, int(lesson.kernel[settling.taken.value][time]) - 1]
+            (settling,) = (each for each in update.forward.settlings if layer.name in each.group.layers)
+            values = values[:, int(update.kernel[settling.taken.value][time]) - 1]
         return Quantity(word, self.names.unit(layer, unit), float(values[time, unit]), forward.when(time)).symbol
 
 
 def _move(
-    lines: BackwardLines | RuleLines, lesson: Lesson, tensor: Tensor, place: int, formula: Expr | None, note: str
+    lines: BackwardLines | RuleLines, update: LearningStep, tensor: Tensor, place: int, formula: Expr | None, note: str
 ) -> None:
     weight = lines.names.weights[tensor, place]
-    change = Quantity(f"Δ{weight.kind}", weight.of, float(lesson.changes[tensor].flat[place]), index=weight.index)
-    result = Quantity(f"{weight.kind}′", weight.of, float(lesson.results[tensor].flat[place]), index=weight.index)
+    change = Quantity(f"Δ{weight.kind}", weight.of, float(update.changes[tensor].flat[place]), index=weight.index)
+    result = Quantity(f"{weight.kind}′", weight.of, float(update.results[tensor].flat[place]), index=weight.index)
     lines.workings.state(result, weight.symbol + lines.workings.state(change, formula, note))

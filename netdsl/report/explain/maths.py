@@ -11,7 +11,7 @@ import numpy as np
 from netdsl.formula import Expr, call, const, leaf
 from netdsl.formula.evaluate import evaluate
 
-MOST_SPELT = 6  # a longer sum is shortened in symbols, and never in numbers
+MAX_SPELT = 6  # a longer sum is shortened in symbols, and never in numbers
 
 
 @dataclass(eq=False)
@@ -92,7 +92,7 @@ class Notation:
     def symbols(self, expr: Expr) -> list[str]:
         """The terms of a sum, each after the first with its sign."""
         terms = self._terms(expr, self.name)
-        return terms if len(terms) <= MOST_SPELT else [*terms[:3], f"+ {self.ellipsis}", terms[-1]]
+        return terms if len(terms) <= MAX_SPELT else [*terms[:3], f"+ {self.ellipsis}", terms[-1]]
 
     def numbers(self, expr: Expr) -> list[str]:
         return self._terms(expr, lambda quantity: self.number(quantity.value))

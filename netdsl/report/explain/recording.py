@@ -60,7 +60,7 @@ class Recording:
         return None if found is None else self.array(found)
 
 
-class Lesson(Recording):
+class LearningStep(Recording):
     """The pass that training makes. `changes` and `results` hold what it would do to each tensor."""
 
     def __init__(

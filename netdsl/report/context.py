@@ -1,26 +1,28 @@
-"""A model with its data: what the plots are made from."""
+"""A model together with its examples, from which its plots and its report are made."""
 
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from netdsl import data
-from netdsl.drawing.plots import Unsuited
-from netdsl.drawing.subject import lattice_of, unit_names
+from netdsl.data.examples import Examples
+from netdsl.drawing.drawn_network import Array, lattice_of
+from netdsl.errors import Error
 from netdsl.graph import unit_pairs
 from netdsl.graph.wiring import Layer, Link
+from netdsl.model import Model
 from netdsl.plan.maps import on_maps
-
-if TYPE_CHECKING:
-    from netdsl.data.examples import Examples
-    from netdsl.drawing.plots.figure import Array
-    from netdsl.model import Model
+from netdsl.report.diagram import unit_names
 
 
-class Study:
+class Unsuited(Error):
+    """The model, or its data, is not of the kind that a plot shows."""
+
+
+class ModelContext:
     def __init__(self, model: Model, source: Any = None) -> None:
         self.model, self.source = model, source
         self.machine, self.encoding = model.machine, model.encoding

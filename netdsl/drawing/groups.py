@@ -14,37 +14,38 @@ from numpy.typing import NDArray
 
 from netdsl.drawing.canvas import Frame, Line
 from netdsl.graph.wiring import Layer
+from netdsl.plan.maps import lattice_points
 
 RADIUS = 13.0
 FRAME = 5.0  # between a frame and the units in it
 PITCH = 38.0  # between neighbouring units
-MOST_PLATES = 6
+MAX_CHANNELS = 6
 
 
 @dataclass(eq=False)
 class Unit:
-    block: Block
+    group: Group
     number: int
-    offset: complex  # from the block's centre
+    offset: complex  # from the group's centre
     radius: float = RADIUS
     node: str = ""  # its name on the canvas
 
     @property
     def at(self) -> complex:
-        return self.block.centre + self.offset
+        return self.group.centre + self.offset
 
 
 @dataclass(eq=False)
-class Block:
+class Group:
     """Units that stand together: a layer, one level of a layer with inner links, or a layer's past."""
 
     layer: Layer
     lag: int = 0  # it shows the layer's values of this many steps ago
-    part: bool = False  # the layer has other blocks, so this one's units carry their own names
+    part: bool = False  # the layer has other groups, so this one's units carry their own names
     units: dict[int, Unit] = field(default_factory=dict)
     gaps: list[tuple[complex, complex]] = field(default_factory=list)  # each ellipsis: its offset and direction
     threads: list[tuple[complex, complex]] = field(default_factory=list)  # between a map's neighbours
-    plates: Plates | None = None
+    feature_maps: FeatureMaps | None = None
     ring: bool = False
     framed: bool = False
     after_gap: bool = False  # some steps of the past are left out before this one
@@ -68,7 +69,7 @@ class Block:
         return Unit(self, -1, 0j, self.size.imag / 2)
 
     def arrange(self, places: Sequence[tuple[int, complex]], gaps: Sequence[tuple[complex, complex]] = ()) -> complex:
-        """Put the units in these places, all moved to centre the block. Returns where its centre was."""
+        """Put the units in these places, all moved to centre the group. Returns where its centre was."""
         points = np.array([place for _, place in places] + [place for place, _ in gaps])
         low, high = complex(points.real.min(), points.imag.min()), complex(points.real.max(), points.imag.max())
         middle = (low + high) / 2
@@ -94,7 +95,7 @@ def shortened(numbers: Sequence[int], shown: int, needed: Sequence[int] = ()) ->
     return slots
 
 
-def column(block: Block, slots: Sequence[int | None], pitch: float = PITCH) -> None:
+def column(group: Group, slots: Sequence[int | None], pitch: float = PITCH) -> None:
     places, gaps, across = [], [], 0.0
     for slot in slots:
         if slot is None:
@@ -103,27 +104,25 @@ def column(block: Block, slots: Sequence[int | None], pitch: float = PITCH) -> N
         else:
             places.append((slot, 1j * across))
             across += pitch
-    block.arrange(places, gaps)
+    group.arrange(places, gaps)
 
 
-def ring(block: Block, slots: Sequence[int | None], frame: Frame, pitch: float = PITCH) -> None:
+def ring(group: Group, slots: Sequence[int | None], frame: Frame, pitch: float = PITCH) -> None:
     """Clockwise from the top."""
     radius = max(70.0, len(slots) * pitch / math.tau)
     spokes = [cmath.rect(1, math.tau * (index / len(slots) - 0.25)) for index in range(len(slots))]
     placed = list(zip(slots, spokes, strict=True))
-    block.ring = True
-    block.arrange(
+    group.ring = True
+    group.arrange(
         [(slot, frame.flow(radius * spoke)) for slot, spoke in placed if slot is not None],
         [(frame.flow(radius * spoke), frame.flow(1j * spoke)) for slot, spoke in placed if slot is None],
     )
 
 
-def lattice(block: Block, shown: int, frame: Frame, kind: str, pitch: float = PITCH) -> None:
+def lattice(group: Group, shown: int, frame: Frame, kind: str, pitch: float = PITCH) -> None:
     """Rows down the page and columns across it. Further axes make more sheets."""
-    shape = (*block.layer.shape[:2], math.prod(block.layer.shape[2:]))
+    shape = (*group.layer.shape[:2], math.prod(group.layer.shape[2:]))
     axes = [shortened(range(length), most) for length, most in zip(shape, (shown, shown, 2), strict=True)]
-    from netdsl.plan.maps import lattice_points
-
     points = lattice_points((len(axes[0]), len(axes[1])), kind)
     sheet = 1j * pitch * (len(axes[0 if frame.level else 1]) + 0.4)
     places, gaps = [], []
@@ -134,22 +133,22 @@ def lattice(block: Block, shown: int, frame: Frame, kind: str, pitch: float = PI
             gaps.append((place, frame.flow(complex(col is None, row is None)) if plane is not None else 1j))
         else:
             places.append(((row * shape[1] + col) * shape[2] + plane, place))
-    block.arrange(places, [(place, direction / abs(direction)) for place, direction in gaps])
-    thread(block, pitch)
+    group.arrange(places, [(place, direction / abs(direction)) for place, direction in gaps])
+    thread(group, pitch)
 
 
-def thread(block: Block, pitch: float) -> None:
+def thread(group: Group, pitch: float) -> None:
     """Join a map's neighbours."""
-    offsets = np.array([unit.offset for unit in block.units.values()])
+    offsets = np.array([unit.offset for unit in group.units.values()])
     for index, offset in enumerate(offsets):
-        block.threads += [(offset, other) for other in offsets[:index][abs(offsets[:index] - offset) < 1.01 * pitch]]
+        group.threads += [(offset, other) for other in offsets[:index][abs(offsets[:index] - offset) < 1.01 * pitch]]
 
 
 @dataclass(frozen=True)
-class Plates:
+class FeatureMaps:
     """A layer that windows read or feed, as upright grids of cells: one behind another for each channel.
 
-    Points are on the page, from the block's centre.
+    Points are on the page, from the group's centre.
     """
 
     rows: int
@@ -161,7 +160,7 @@ class Plates:
 
     @property
     def shown(self) -> int:
-        return min(self.channels, MOST_PLATES)
+        return min(self.channels, MAX_CHANNELS)
 
     @property
     def face(self) -> complex:
@@ -177,9 +176,9 @@ class Plates:
         return self.corner() + self.cell * (low + high) / 2, self.cell * (high - low)
 
 
-def plates(block: Block, longest: int, frame: Frame) -> None:
+def feature_maps(group: Group, longest: int, frame: Frame) -> None:
     """Cells are of one size throughout a diagram, so that layers can be seen to shrink."""
-    rows, columns, *channels = block.layer.shape
-    block.plates = made = Plates(rows, columns, math.prod(channels), min(15.0, 190 / longest))
-    block.size = frame.turned(made.face + abs(made.STEP.real) * (made.shown - 1) * (1 + 1j))
-    block.units = {0: Unit(block, 0, 0j, max(block.size.real, block.size.imag) / 2 + 2)}  # for links from afar
+    rows, columns, *channels = group.layer.shape
+    group.feature_maps = made = FeatureMaps(rows, columns, math.prod(channels), min(15.0, 190 / longest))
+    group.size = frame.turned(made.face + abs(made.STEP.real) * (made.shown - 1) * (1 + 1j))
+    group.units = {0: Unit(group, 0, 0j, max(group.size.real, group.size.imag) / 2 + 2)}  # for links from afar

@@ -2,29 +2,25 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from netdsl.data.encoding.coding import Coding
 from netdsl.data.examples import Examples
-from netdsl.drawing.plots import Unsuited, curves, grids
+from netdsl.drawing.plots import curves, grids
 from netdsl.drawing.plots.figure import Array, Plot
-from netdsl.drawing.plots.study import Study
 from netdsl.errors import Error, suggest
-
-if TYPE_CHECKING:
-    from netdsl.data.encoding.coding import Coding
+from netdsl.report.context import ModelContext, Unsuited
 
 GRID = 300  # points along each side of a plane, or along a curve
-MOST_PANELS = 6
-MOST_POINTS = 20_000  # of each part
-MOST_STEPS = 2000  # of data that has many sequences
+MAX_PANELS = 6
+MAX_POINTS = 20_000  # of each part
+MAX_STEPS = 2000  # of data that has many sequences
 
 
-def confusion(plot: Plot, study: Study) -> None:
+def confusion(plot: Plot, context: ModelContext) -> None:
     """How often each class is taken for each other, on the test part if there is one."""
-    part = list(study.labelled())[-1]
-    scores = study.scores(part)
+    part = list(context.labelled())[-1]
+    scores = context.scores(part)
     found = [each for each in (scores, *scores.get("targets", {}).values()) if "confusion" in each]
     if not found:
         raise Unsuited("the model's targets are not classes", help="plot `fit` or `forecast`")
@@ -34,21 +30,21 @@ def confusion(plot: Plot, study: Study) -> None:
     grids.confusion(plot, counts, [_label(label) for label in table["labels"]], title)
 
 
-def regions(plot: Plot, study: Study, x: str | None = None, y: str | None = None) -> None:
+def regions(plot: Plot, context: ModelContext, x: str | None = None, y: str | None = None) -> None:
     """The class that the model answers over the plane of two inputs, under the examples."""
-    parts = study.labelled()
+    parts = context.labelled()
     inputs = np.vstack([_thinned(part.inputs) for part, _ in parts.values()])
     targets = np.vstack([_thinned(targets) for _, targets in parts.values()])
     known = ~np.isnan(targets).any(axis=1) & ~np.isnan(inputs).any(axis=1)
-    numbers = [coding for coding in study.encoding.inputs if coding.coding == "number"]
-    scores = study.scores(next(iter(parts)))
-    if "confusion" not in scores or len(numbers) < 2 or study.wiring.memory:
+    numbers = [coding for coding in context.encoding.inputs if coding.coding == "number"]
+    scores = context.scores(next(iter(parts)))
+    if "confusion" not in scores or len(numbers) < 2 or context.wiring.memory:
         raise Unsuited(
             "decision regions need one target that is classes, two numeric inputs and no delays",
             help="plot `confusion`, `fit` or `forecast`",
         )
-    classes = [coding for coding in study.encoding.targets if coding.is_classes]
-    units = study.encoding.units(classes[0]) if classes else slice(None)
+    classes = [coding for coding in context.encoding.targets if coding.is_classes]
+    units = context.encoding.units(classes[0]) if classes else slice(None)
     middle = float(np.mean(classes[0].levels if classes else scores["confusion"]["labels"]))
 
     def leads(outputs: Array) -> Array:
@@ -56,12 +52,12 @@ def regions(plot: Plot, study: Study, x: str | None = None, y: str | None = None
         return chosen if chosen.shape[1] > 1 else np.hstack([middle - chosen, chosen - middle])
 
     inputs, truth = inputs[known], leads(targets[known]).argmax(axis=1)
-    axes = _telling_inputs(study, numbers, inputs, truth, [x, y])
-    places = [study.encoding.units(coding).start for coding in axes]
+    axes = _telling_inputs(context, numbers, inputs, truth, [x, y])
+    places = [context.encoding.units(coding).start for coding in axes]
     lines = [_span(inputs[:, place], 0.1 if len(inputs) > 20 else 0.3) for place in places]
     plane = np.tile(inputs.mean(axis=0), (GRID**2, 1))
     plane[:, places] = np.stack(np.meshgrid(*lines), axis=-1).reshape(-1, 2)
-    answers = leads(study.machine.predict(Examples(plane))).reshape(GRID, GRID, -1)
+    answers = leads(context.machine.predict(Examples(plane))).reshape(GRID, GRID, -1)
     across, up = (coding.values(line[:, None]) for coding, line in zip(axes, lines, strict=True))
     points = np.column_stack([coding.values(inputs[:, [place]]) for coding, place in zip(axes, places, strict=True)])
     labels = [_label(label) for label in scores["confusion"]["labels"]][: answers.shape[-1]]
@@ -70,68 +66,69 @@ def regions(plot: Plot, study: Study, x: str | None = None, y: str | None = None
         plot.supxlabel("the other inputs are held at their means", size=8.5, color=plot.theme.muted)
 
 
-def fit(plot: Plot, study: Study) -> None:
+def fit(plot: Plot, context: ModelContext) -> None:
     """The fitted curve through the examples or, with several inputs, the predictions against the targets."""
-    parts, codings = study.labelled(), _numeric_targets(study)
+    parts, codings = context.labelled(), _numeric_targets(context)
     names = [coding.name for coding in codings]
-    actual = {name: _thinned(_values(study, codings, targets)) for name, (_, targets) in parts.items()}
-    first = study.encoding.inputs[0]
-    if [coding.coding for coding in study.encoding.inputs] != ["number"] or study.wiring.memory:
-        pairs = {name: (actual[name], _thinned(_values(study, codings, study.outputs(name)))) for name in parts}
+    actual = {name: _thinned(_values(context, codings, targets)) for name, (_, targets) in parts.items()}
+    first = context.encoding.inputs[0]
+    if [coding.coding for coding in context.encoding.inputs] != ["number"] or context.wiring.memory:
+        pairs = {name: (actual[name], _thinned(_values(context, codings, context.outputs(name)))) for name in parts}
         return curves.agreement(plot, pairs, names)
     line = _span(np.vstack([part.inputs for part, _ in parts.values()]), 0.03, 2 * GRID)[:, None]
     curve = (
         first.values(line),
-        _values(study, codings, study.machine.predict(Examples(line.astype(study.machine.dtype)))),
+        _values(context, codings, context.machine.predict(Examples(line.astype(context.machine.dtype)))),
     )
     points = {name: (first.values(_thinned(part.inputs)), actual[name]) for name, (part, _) in parts.items()}
     return curves.fitted(plot, points, curve, first.name, names)
 
 
-def forecast(plot: Plot, study: Study, steps: int = 0) -> None:
+def forecast(plot: Plot, context: ModelContext, steps: int = 0) -> None:
     """A series and the model's predictions of it, and then `steps` more from its own predictions alone."""
-    parts = study.labelled()
+    parts = context.labelled()
     if next(iter(parts.values()))[0].lengths is None:
         raise Unsuited("the data is not a series", help="give the network delays, or the data `ahead=1`; or plot `fit`")
-    if steps < 0 or (steps and not study.encoding.feedback):
+    if steps < 0 or (steps and not context.encoding.feedback):
         raise Error(f"cannot forecast {steps} steps", help="train with `ahead=1` and the target as an input")
-    codings, starts = _numeric_targets(study), dict[str, int]()
-    actual, predicted = (np.empty((0, sum(layer.size for layer in study.wiring.outputs))),) * 2
+    codings, starts = _numeric_targets(context), dict[str, int]()
+    actual, predicted = (np.empty((0, sum(layer.size for layer in context.wiring.outputs))),) * 2
     for name, (part, targets) in parts.items():
         assert part.lengths is not None
         scored = np.flatnonzero(~np.isnan(targets).all(axis=1))
         if len(scored):
-            shown = slice(
-                scored[0], scored[-1] + 1 if len(part) == 1 else min(scored[-1] + 1, MOST_STEPS // len(parts))
-            )
+            shown = slice(scored[0], scored[-1] + 1 if len(part) == 1 else min(scored[-1] + 1, MAX_STEPS // len(parts)))
             starts[name] = len(actual)
-            actual, predicted = np.vstack([actual, targets[shown]]), np.vstack([predicted, study.outputs(name)[shown]])
+            actual, predicted = (
+                np.vstack([actual, targets[shown]]),
+                np.vstack([predicted, context.outputs(name)[shown]]),
+            )
     known = len(actual)
     if steps:
         assert part.lengths is not None
         last = part.inputs[-part.lengths[-1] :]
         inputs = np.vstack([last, np.tile(last[-1], (steps, 1))])
-        inputs[len(last) :, [unit for unit, *_ in study.encoding.feedback]] = np.nan
+        inputs[len(last) :, [unit for unit, *_ in context.encoding.feedback]] = np.nan
         run = Examples(inputs, None, np.array([len(inputs)], np.int32))
-        onward = study.machine.predict(run, feedback=study.encoding.feedback)[len(last) - study.encoding.ahead :]
+        onward = context.machine.predict(run, feedback=context.encoding.feedback)[len(last) - context.encoding.ahead :]
         predicted = np.vstack([predicted, onward[:steps]])
-    values = (_values(study, codings, each) for each in (actual, predicted))
+    values = (_values(context, codings, each) for each in (actual, predicted))
     curves.forecast(plot, next(values), next(values), starts, [coding.name for coding in codings], known)
 
 
-def _numeric_targets(study: Study) -> list[Coding]:
-    codings = [coding for coding in study.encoding.targets if not coding.is_classes]
+def _numeric_targets(context: ModelContext) -> list[Coding]:
+    codings = [coding for coding in context.encoding.targets if not coding.is_classes]
     if not codings:
         raise Unsuited("the model's targets are classes, not numbers", help="plot `confusion` or `regions`")
-    return codings[:MOST_PANELS]
+    return codings[:MAX_PANELS]
 
 
-def _values(study: Study, codings: list[Coding], units: Array) -> Array:
-    return np.column_stack([coding.values(units[:, study.encoding.units(coding)]) for coding in codings])
+def _values(context: ModelContext, codings: list[Coding], units: Array) -> Array:
+    return np.column_stack([coding.values(units[:, context.encoding.units(coding)]) for coding in codings])
 
 
 def _telling_inputs(
-    study: Study, numbers: list[Coding], inputs: Array, truth: Array, asked: list[str | None]
+    context: ModelContext, numbers: list[Coding], inputs: Array, truth: Array, asked: list[str | None]
 ) -> list[Coding]:
     """The two inputs asked for or, in their place, those along which the classes lie furthest apart."""
     by_name = {coding.name: coding for coding in numbers}
@@ -146,7 +143,7 @@ def _telling_inputs(
             [inputs[truth == label].mean(axis=0) if label in truth else inputs[0] for label in range(truth.max() + 1)]
         )
         explained = means[truth].var(axis=0) / (inputs.var(axis=0) + 1e-12)
-        spare.sort(key=lambda coding: -explained[study.encoding.units(coding).start])
+        spare.sort(key=lambda coding: -explained[context.encoding.units(coding).start])
     return [spare.pop(0) if name is None else by_name[name] for name in asked]
 
 
@@ -157,7 +154,7 @@ def _span(values: Array, margin: float, count: int = GRID) -> Array:
 
 
 def _thinned(rows: Array) -> Array:
-    return rows[:: len(rows) // MOST_POINTS + 1]
+    return rows[:: len(rows) // MAX_POINTS + 1]
 
 
 def _label(label: object) -> str:

@@ -9,26 +9,26 @@ import numpy as np
 
 from netdsl import data
 from netdsl.data.examples import Examples
-from netdsl.drawing.activity import one_input
-from netdsl.drawing.plots import Unsuited, curves, grids
+from netdsl.drawing.plots import curves, grids
 from netdsl.drawing.plots.figure import Array, Plot
-from netdsl.drawing.plots.study import Study
 from netdsl.errors import Error
+from netdsl.report.context import ModelContext, Unsuited
+from netdsl.report.diagram import one_input
 from netdsl.runtime.tracing import trace
 
 SHARES = 11  # points along a lesion curve, at most
-MOST_CURVES = 5
+MAX_CURVES = 5
 
 
-def settling(plot: Plot, study: Study, input: Any = None) -> None:
-    if not study.wiring.settles:
+def settling(plot: Plot, context: ModelContext, input: Any = None) -> None:
+    if not context.wiring.settles:
         raise Unsuited("the network does not settle", help="join layers both ways, as in `m <-> m`")
-    start = _damaged_example(study) if input is None else one_input(input, study.encoding, study.wiring)
-    step = "sweep" if study.machine.is_random else "update"
-    run = trace(study.machine, start, step)
+    start = _damaged_example(context) if input is None else one_input(input, context.encoding, context.wiring)
+    step = "sweep" if context.machine.is_random else "update"
+    run = trace(context.machine, start, step)
     states = {}
-    for name, values in sorted(run.states.items(), key=lambda state: list(study.wiring.layers).index(state[0])):
-        shape, side = study.wiring.layers[name].shape, math.isqrt(values.shape[1])
+    for name, values in sorted(run.states.items(), key=lambda state: list(context.wiring.layers).index(state[0])):
+        shape, side = context.wiring.layers[name].shape, math.isqrt(values.shape[1])
         rows = shape[0] if len(shape) > 1 else side if side > 2 and side**2 == values.shape[1] else 1
         states[name] = values.reshape(len(values), rows, -1)
     outcome = {True: "a fixed point is reached", False: "no fixed point is found", None: ""}[run.settled]
@@ -36,36 +36,36 @@ def settling(plot: Plot, study: Study, input: Any = None) -> None:
     grids.settling(plot, states, run.energy, numbers, step, outcome)
 
 
-def _damaged_example(study: Study) -> Examples:
+def _damaged_example(context: ModelContext) -> Examples:
     """The first example, with a fifth of its units flipped if they have two states."""
-    if not study.parts:
+    if not context.parts:
         raise Unsuited("there is no pattern to settle from", help='give one, as in --input "1 -1 ? 1"')
-    inputs = next(iter(study.parts.values())).inputs
+    inputs = next(iter(context.parts.values())).inputs
     row, levels = inputs[:1].copy(), np.unique(inputs[~np.isnan(inputs)])
     if len(levels) == 2:
-        flipped = np.random.default_rng(study.model.seed).permutation(row.size)[: round(row.size / 5)]
+        flipped = np.random.default_rng(context.model.seed).permutation(row.size)[: round(row.size / 5)]
         row[0, flipped] = levels.sum() - row[0, flipped]
     return Examples(row)
 
 
-def lesions(plot: Plot, study: Study, layer: str | None = None, trials: int = 10) -> None:
+def lesions(plot: Plot, context: ModelContext, layer: str | None = None, trials: int = 10) -> None:
     """Each trial switches units off in its own random order. The model itself is not changed."""
-    hidden = [each for each in study.wiring.layers.values() if each.role == "hidden" and each.size > 1]
-    layers = [study.layer(layer)] if layer else hidden[:MOST_CURVES]
+    hidden = [each for each in context.wiring.layers.values() if each.role == "hidden" and each.size > 1]
+    layers = [context.layer(layer)] if layer else hidden[:MAX_CURVES]
     if not layers:
         raise Unsuited("the network has no hidden layer of several units", help="name another layer (--layer)")
     if trials < 1:
         raise Error(f"cannot make {trials} trials", help="ask for one or more")
-    part = list(study.labelled())[-1]
-    examples, whole = study.parts[part], study.scores(part)
-    generator = np.random.default_rng(study.model.seed)
+    part = list(context.labelled())[-1]
+    examples, whole = context.parts[part], context.scores(part)
+    generator = np.random.default_rng(context.model.seed)
 
     def error(scores: dict[str, float]) -> float:
         return 1 - scores["accuracy"] if "accuracy" in whole else scores["rmse"]
 
     def damaged(name: str, off: Array) -> float:
-        outputs = study.machine.predict(examples, off={name: off})
-        return error(data.scores(study.encoding, outputs, examples))
+        outputs = context.machine.predict(examples, off={name: off})
+        return error(data.scores(context.encoding, outputs, examples))
 
     found = {}
     for each in layers:

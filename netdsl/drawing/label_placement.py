@@ -12,14 +12,14 @@ from netdsl.drawing.canvas import Canvas, Line, lines_size
 from netdsl.drawing.paths import Path, points_on
 
 SHARES = np.array([0.5, 0.42, 0.58, 0.33, 0.67, 0.25, 0.75, 0.17, 0.83])  # how far along a wire to try, best first
-MOST_AVOIDED = 500  # wires; among more, no place is clear of them
+MAX_AVOIDED = 500  # wires; among more, no place is clear of them
 SAMPLES = 40  # points that stand for each of them
 
 
 class Labels:
     def __init__(self, canvas: Canvas, paths: Sequence[Path]) -> None:
         self.canvas = canvas
-        self._avoided = paths if len(paths) <= MOST_AVOIDED else []
+        self._avoided = paths if len(paths) <= MAX_AVOIDED else []
         self._owners = np.repeat([id(path) for path in self._avoided], SAMPLES)
         self._centres, self._sizes = np.zeros(0, complex), np.zeros(0, complex)
 
