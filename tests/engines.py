@@ -16,7 +16,7 @@ from random_networks import random_network
 import netdsl
 from netdsl.backends import Kernel
 from netdsl.backends.native import NativeKernel, codegen, compiler, target
-from netdsl.runtime import passes
+from netdsl.plan import passes
 
 GUARD = 0xA5
 HOST = target.host()
@@ -65,7 +65,7 @@ def guarded(vector_bytes=HOST.vector_bytes):
 def threaded():
     """Treat a small job as a large one: several tiles to a batch, and threads wherever they can work."""
     with (
-        mock.patch.multiple(passes, LEAST_DEALT=0, tile_rows=lambda wiring, count, steps: min(count, 3)),
+        mock.patch.multiple(passes, LEAST_SHARDED=0, tile_rows=lambda wiring, count, steps: min(count, 3)),
         mock.patch.object(codegen, "LARGE", 0),
         mock.patch.object(compiler, "_generator", return_value=compiler._generator() + " threaded"),  # cached apart
     ):

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import netdsl
-from netdsl.runtime import limits
+from netdsl import memory
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux caps a process's memory")
 
@@ -71,7 +71,7 @@ def test_each_limit_is_refused_by_name(tmp_path):
 
 
 def test_a_containers_cap_counts_as_the_memory(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "CONTAINER_CAP", cap := tmp_path / "memory.max")
+    monkeypatch.setattr(memory, "CONTAINER_CAP", cap := tmp_path / "memory.max")
     cap.write_text("200000000\n")
     with pytest.raises(netdsl.Error, match="the answers would take 0.4 GB, over half of the 0.2 GB"):
         netdsl.load("1-10000").predict([[1]] * 10_000)

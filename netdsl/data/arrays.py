@@ -20,7 +20,7 @@ from netdsl.data.encoding.outline import (
 )
 from netdsl.data.examples import Examples, Restore
 from netdsl.errors import DataError
-from netdsl.runtime.limits import require_memory
+from netdsl.memory import require_memory
 
 if TYPE_CHECKING:
     from netdsl.graph import Network

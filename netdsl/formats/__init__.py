@@ -50,7 +50,7 @@ def read(source: files.PathLike, set: Mapping[str, Any] | None = None) -> Stored
             f"`{name}` is named as a table, where a network is needed", help="the network comes before the data"
         )
     if os.path.isfile(name) and (size := os.path.getsize(name)) > _MODEST_SIZE:
-        from netdsl.runtime.limits import require_memory
+        from netdsl.memory import require_memory
 
         require_memory(size, f"the file `{name}`", "use a machine with more memory")
     content = files.read_bytes(name)

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from netdsl import data
 from netdsl.errors import DataError
 from netdsl.graph.steps import Train
+from netdsl.plan.holding import recalling
 from netdsl.plan.maps import maps_of, on_maps
 from netdsl.runtime import maps, tracing, unsupervised
-from netdsl.runtime.holding import recalling
 
 if TYPE_CHECKING:
     from netdsl.data import Examples

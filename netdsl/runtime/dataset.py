@@ -4,18 +4,15 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from netdsl.backends import Kernel
+from netdsl.data.examples import Examples
 from netdsl.errors import DataError
 from netdsl.graph.wiring import Wiring
 from netdsl.plan import Source, Traits
-
-if TYPE_CHECKING:
-    from netdsl.data import Examples
 
 MOST_ROWS = 2**31 - 2**20
 
@@ -51,6 +48,10 @@ class Dataset:
     @cached_property
     def source(self) -> Source:
         return Source(self.wiring, self.traits)
+
+    @property
+    def has_every_input(self) -> bool:
+        return not np.isnan(self.examples.inputs).any()
 
     def bind_part(self, kernel: Kernel, chosen: NDArray[np.bool_]) -> None:
         Dataset(self.wiring, replace(self.examples, weights=self.shares).where(chosen)).bind(kernel, self.source)

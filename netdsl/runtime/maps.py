@@ -5,25 +5,22 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from netdsl.data.examples import Examples
 from netdsl.errors import SpecError, suggest
-from netdsl.formula import call, leaf, where
 from netdsl.graph.wiring import Full, Layer, Shape
-from netdsl.ir import HALT, Block, Buffer, put
-from netdsl.plan import Field, Weights
-from netdsl.plan.arrays import Arrays
+from netdsl.ir import Buffer
+from netdsl.plan import Weights
 from netdsl.plan.maps import lattice_points, maps_of
+from netdsl.plan.passes import Measure
+from netdsl.plan.ranking import ranked
 from netdsl.runtime.dataset import Dataset
 from netdsl.runtime.interrupts import run_interruptibly
-from netdsl.runtime.passes import Measure
-
-if TYPE_CHECKING:
-    from netdsl.data import Examples
-    from netdsl.runtime.machine import Machine
+from netdsl.runtime.machine import Machine
 
 Array = NDArray[Any]
 EXAMPLE = "`output map[8, 8]: nearest` with `x -> map: distance, rule=kohonen`"
@@ -114,18 +111,8 @@ def centres(machine: Machine, layer: Layer) -> Array:
 def ranking(machine: Machine, examples: Examples, layer: Layer) -> tuple[Array, Array, Array]:
     """For each row: a competitive layer's winner, its runner-up, and the winner's net input."""
     data, weights = Dataset(machine.wiring, examples, targets=False), Weights(machine.wiring)
-    measure, body = Measure(machine, weights, data, machine.draw()), Block()
-    forward, feed, contest = measure.forward, measure.feed, str(layer.activation)
-    arrays, net = Arrays(forward.frame, body, layer.name), leaf(forward.nets[layer.name])
-    unit, lost = leaf(Field.of(layer.shape, lambda position: position)), math.inf * (1 if contest == "nearest" else -1)
-    first = arrays.elementwise(call(contest, net))
-    second = arrays.elementwise(call(contest, where(first, lost, net)))
     results = Buffer("results", (0, 3), external=True)
-    spare = Buffer("spare_row", integer=True, initial=data.rows)[()]  # for what a last tile holds past the end
-    for column, terms in enumerate((first * unit, second * unit, where(first, net, 0.0))):
-        total = arrays.elementwise(call("sum", terms))
-        body.append(put(results[where(feed.present, feed.row, spare), column], arrays.at(total, arrays.grid(total))))
-    kernel = machine.load(measure.over_all(body, HALT))
+    kernel = machine.load(ranked(Measure(machine, weights, data, machine.draw()), layer, results, data.rows))
     machine.pack(kernel, weights)
     data.bind(kernel)
     kernel[results] = np.zeros((data.rows + 1, 3), machine.dtype)

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from netdsl.errors import Error
 from netdsl.ir import Block
-from netdsl.plan import Weights
+from netdsl.plan import Source, Weights
 from netdsl.runtime.dataset import Dataset
 from netdsl.runtime.interrupts import run_interruptibly
-
-if TYPE_CHECKING:
-    from netdsl.plan import Source
-    from netdsl.runtime.machine import Machine
+from netdsl.runtime.store import WeightStore
 
 KINDS_KEPT = 8
 
@@ -22,7 +19,7 @@ KINDS_KEPT = 8
 class Runner:
     """A kernel with its own copy of the weights. A subclass writes its program and then calls `load`."""
 
-    def __init__(self, machine: Machine) -> None:
+    def __init__(self, machine: WeightStore) -> None:
         self.machine, self.weights, self.version = machine, Weights(machine.wiring), -1
 
     def load(self, block: Block) -> None:

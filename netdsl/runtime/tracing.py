@@ -3,24 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from netdsl.data.examples import Examples
 from netdsl.errors import DataError, SpecError, suggest
-from netdsl.formula import Expr
-from netdsl.ir import Block, Buffer, add, axis, loop, put
-from netdsl.plan import Feed, Frame, Weights
-from netdsl.plan.links import Linker
+from netdsl.ir import Buffer
+from netdsl.memory import require_memory
+from netdsl.plan import Weights
 from netdsl.plan.settling import Settling
+from netdsl.plan.tracing import Taping, link_energy
 from netdsl.runtime.dataset import Dataset
-from netdsl.runtime.limits import require_memory
-
-if TYPE_CHECKING:
-    from netdsl.data import Examples
-    from netdsl.runtime.machine import Machine
+from netdsl.runtime.machine import Machine
 
 Array = NDArray[Any]
 STEPS = ("sweep", "update")
@@ -52,30 +48,19 @@ def trace(machine: Machine, examples: Examples, every: str = "sweep", layer: str
         raise SpecError(f"`{layer or wiring.name}` does not settle", help=remedy)
     if not len(examples.inputs):
         raise DataError("there is no row to settle from", help="give one")
-    data = Dataset(wiring, type(examples)(examples.inputs[:1]))
-    forward = machine.forward(weights, taped=True)
-    settling = next(each for each in forward.settlings if each.group == groups[0])
-
-    sizes = [each.size for each in settling.layers]
-    tape, outside = Buffer("tape", (groups[0].steps + 1, sum(sizes))), Buffer("outside", (sum(sizes),))
-    restless, body = Buffer("restless"), list(forward.body)
-    for each, first in zip(settling.layers, np.cumsum([0, *sizes]).tolist(), strict=False):
-        sweep, unit = axis(tape.shape[0]), axis(each.size)
-        body.append(put(tape[sweep, unit + first], settling.tapes[each.name][0, sweep, 0, unit]))
-        if each.name in settling.outside:
-            body.append(put(outside[unit + first], settling.outside[each.name].load(unit)))
-    draw = Buffer("draw", integer=True, initial=machine.draw())[()]
-    kernel = machine.load(Feed(forward, data.source, draw).tile(0, 1, [*body, put(restless[()], settling.restless)]))
+    data = Dataset(wiring, Examples(examples.inputs[:1]))
+    program = Taping(machine, weights, data.source, groups[0], machine.draw())
+    settling, kernel = program.settling, machine.load(program.body)
     machine.pack(kernel, weights)
     data.bind(kernel)
     kernel.run()
 
-    swept = kernel[tape][: int(kernel[settling.taken.value][0]) + 1]
+    swept = kernel[program.tape][: int(kernel[settling.taken.value][0]) + 1]
     states, sweeps = _steps(settling, swept, by_update=every == "update")
-    layers = dict(zip(groups[0].layers, np.split(states, np.cumsum(sizes)[:-1], axis=1), strict=True))
+    layers = dict(zip(groups[0].layers, np.split(states, np.cumsum(program.sizes)[:-1], axis=1), strict=True))
     mutual = _mutual_energy(machine, layers)
-    energy = None if mutual is None else mutual - states @ kernel[outside]
-    return Trace(layers, energy, sweeps, None if settling.is_random else not kernel[restless])
+    energy = None if mutual is None else mutual - states @ kernel[program.outside]
+    return Trace(layers, energy, sweeps, None if settling.is_random else not kernel[program.restless])
 
 
 def _steps(settling: Settling, swept: Array, by_update: bool) -> tuple[Array, Array]:
@@ -105,20 +90,13 @@ def _mutual_energy(machine: Machine, states: dict[str, Array]) -> Array | None:
     links = [link for link in wiring.links if {link.source.layer, link.target.layer} <= {*states} and 0 in link.delays]
     if not all(link.symmetric for link in links) or any(wiring.layers[n].activation not in WITH_ENERGY for n in states):
         return None
-    count = Buffer("count", integer=True, initial=len(next(iter(states.values()))))
+    count = len(next(iter(states.values())))
     buffers = {name: Buffer(name, (0, values.shape[1]), external=True) for name, values in states.items()}
-    step, energy, body = axis(64, count[()]), Buffer("energy", (0,), external=True), Block()
-
-    def read(name: str, unit: Expr, delay: Expr | None = None) -> Expr:
-        return buffers[name][step, unit]
-
-    for link in links:
-        c = Linker(Frame((), ()), weights, body).connection(link, partial(read, link.source.layer))
-        body.append(add(energy[step], -0.5 * c.weight * c.pre * read(link.target.layer, c.unit), c.axes))
-    kernel = machine.load(loop(step, body))
+    energy = Buffer("energy", (0,), external=True)
+    kernel = machine.load(link_energy(weights, links, buffers, count, energy))
     machine.pack(kernel, weights)
     for name, buffer in buffers.items():
         kernel[buffer] = states[name]
-    kernel[energy] = np.zeros(count.initial, machine.dtype)
+    kernel[energy] = np.zeros(count, machine.dtype)
     kernel.run()
     return kernel[energy]

@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from netdsl.data.examples import Examples
+from netdsl.graph.wiring import Wiring
 from netdsl.ir import HALT, Buffer
 from netdsl.plan import Weights
+from netdsl.plan.holding import Held, recalling
 from netdsl.plan.maps import maps_of
 from netdsl.runtime.dataset import Dataset
-from netdsl.runtime.holding import Held, recalling
 from netdsl.runtime.interrupts import run_interruptibly
+from netdsl.runtime.machine import Machine
 from netdsl.runtime.maps import survey
-
-if TYPE_CHECKING:
-    from netdsl.data import Examples
-    from netdsl.graph.wiring import Wiring
-    from netdsl.runtime.machine import Machine
 
 
 def scores(machine: Machine, examples: Examples, lattice: str = "block") -> dict[str, Any]:

@@ -13,8 +13,8 @@ from netdsl.graph.wiring import Tensor
 from netdsl.ir import HALT, Block, Buffer, axis, copy, loop, put
 from netdsl.plan import Weights
 from netdsl.plan.feeding import Noise
+from netdsl.plan.passes import Learning, Measure
 from netdsl.runtime import Dataset
-from netdsl.runtime.passes import Learning, Measure
 from netdsl.training.folds import Folds
 from netdsl.training.noise import Disturbance
 from netdsl.training.task import Task

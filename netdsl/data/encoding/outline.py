@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from netdsl.errors import DataError
 from netdsl.graph.resolve import incoming
-from netdsl.runtime.limits import require_memory
+from netdsl.memory import require_memory
 
 if TYPE_CHECKING:
     from netdsl.graph import Network

@@ -11,7 +11,7 @@ from netdsl.formats.boundary import Boundary
 from netdsl.formula import Expr, call, equal, where
 from netdsl.ir import Block, Buffer, axis, fill, lookup, put, table, when
 from netdsl.plan import Forward, Weights
-from netdsl.runtime.prediction import one_step
+from netdsl.plan.prediction import one_step
 
 if TYPE_CHECKING:
     from netdsl.runtime import Machine

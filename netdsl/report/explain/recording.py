@@ -13,8 +13,8 @@ from netdsl.graph.wiring import Layer, Tensor
 from netdsl.ir import Block, Buffer, assignments, axis, put
 from netdsl.plan import Backward, Feed, Forward, Loss, Weights
 from netdsl.plan.losses import tensors_of
+from netdsl.plan.passes import Learning
 from netdsl.runtime import Dataset, Machine
-from netdsl.runtime.passes import Learning
 
 Array = NDArray[Any]
 

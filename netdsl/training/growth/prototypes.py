@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from netdsl.formula import Expr, call, where
 from netdsl.ir import HALT, Block, Buffer, add, axis, loop, put, when
+from netdsl.memory import require_memory
 from netdsl.runtime.interrupts import OPERATIONS_PER_SECOND, run_interruptibly
-from netdsl.runtime.limits import require_memory
 from netdsl.training.growth.requirements import counted
 from netdsl.training.history import History
 from netdsl.training.task import Task

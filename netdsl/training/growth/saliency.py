@@ -14,9 +14,9 @@ from netdsl.graph import unit_pairs
 from netdsl.graph.wiring import Layer, Tensor, Wiring
 from netdsl.ir import HALT, Block, Buffer, add
 from netdsl.plan import Weights
+from netdsl.plan.passes import Learning
 from netdsl.runtime import Dataset, Machine
 from netdsl.runtime.interrupts import run_interruptibly
-from netdsl.runtime.passes import Learning
 from netdsl.training.growth.edits import put_layer
 
 PROBES = 16  # with more outputs than this, each pass takes several of them at once, under random signs

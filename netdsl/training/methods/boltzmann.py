@@ -12,10 +12,10 @@ from netdsl.formula import call, name, where
 from netdsl.graph.wiring import Settle
 from netdsl.ir import HALT, Block, Buffer, add, axis, fill, loop, put
 from netdsl.plan import Field
+from netdsl.plan.holding import Held, is_stochastic, joins, sides
 from netdsl.plan.losses import tensors_of
 from netdsl.plan.rules import Rules
 from netdsl.plan.settling import Settling
-from netdsl.runtime.holding import Held, is_stochastic, joins, sides
 from netdsl.training.epochs import Epochs
 from netdsl.training.history import History
 from netdsl.training.job import Job

@@ -9,10 +9,10 @@ import numpy as np
 from netdsl.formula import call
 from netdsl.graph.wiring import Tensor
 from netdsl.ir import HALT, Block, add, copy, put
+from netdsl.plan.holding import Held, recalling
 from netdsl.plan.losses import tensors_of
 from netdsl.plan.maps import maps_of
 from netdsl.runtime import unsupervised
-from netdsl.runtime.holding import Held, recalling
 from netdsl.training.epochs import Epochs
 from netdsl.training.history import History
 from netdsl.training.job import Job

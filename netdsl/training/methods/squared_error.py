@@ -11,12 +11,12 @@ from netdsl.formula import Expr, const
 from netdsl.formula.evaluate import evaluate
 from netdsl.graph.wiring import Layer, Tensor
 from netdsl.ir import HALT, Block, axis, loop, put
+from netdsl.memory import require_memory
 from netdsl.plan import Feed, require_differentiable
 from netdsl.plan.jacobian import Jacobian
 from netdsl.plan.losses import loss_of, tensors_of
+from netdsl.plan.passes import RUN, tile_rows
 from netdsl.plan.schedule import dependencies
-from netdsl.runtime.limits import require_memory
-from netdsl.runtime.passes import RUN, tile_rows
 from netdsl.training.job import Job
 from netdsl.training.methods.weight_vector import Flat
 from netdsl.training.task import Task

@@ -13,7 +13,7 @@ from netdsl.backends import Kernel
 from netdsl.formula import Expr, Value
 from netdsl.graph.wiring import Tensor
 from netdsl.ir import HALT, Block, Buffer, Callback, add, axis, lookup, put
-from netdsl.runtime.passes import Measure
+from netdsl.plan.passes import Measure
 from netdsl.runtime.vector import Vector
 from netdsl.training.job import Job
 

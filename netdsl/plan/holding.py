@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
-
-import numpy as np
 
 from netdsl.formula import Expr, Value, const, equal, where
 from netdsl.graph.wiring import Layer, Settle, Wiring
 from netdsl.ir import Block, Buffer, add, put
-from netdsl.plan import Feed, Forward, Grid, Weights
 from netdsl.plan.arrays import Arrays
-from netdsl.runtime.dataset import Dataset
-from netdsl.runtime.passes import tile_rows
-
-if TYPE_CHECKING:
-    from netdsl.runtime.machine import Machine
+from netdsl.plan.feeding import Feed
+from netdsl.plan.fields import Grid, Weights
+from netdsl.plan.forward import Forward
+from netdsl.plan.passes import tile_rows
+from netdsl.plan.planner import DataShape, Planner
 
 
 def is_stochastic(layer: Layer) -> bool:
@@ -49,11 +45,11 @@ class Held:
     and the values that their net inputs call for: zero for a fixed point.
     """
 
-    def __init__(self, machine: Machine, weights: Weights, data: Dataset, batch: int, draw: Value = 0) -> None:
-        wiring, self.data = machine.wiring, data
-        self.is_complete = not np.isnan(data.examples.inputs).any()
+    def __init__(self, planner: Planner, weights: Weights, data: DataShape, batch: int, draw: Value = 0) -> None:
+        wiring, self.data = planner.wiring, data
+        self.is_complete = data.has_every_input
         wiring = replace(wiring, settles=tuple(self._held(wiring, group) for group in wiring.settles))
-        self.forward = forward = Forward(wiring, weights, tile_rows(wiring, batch), hold=True, seed=machine.seed)
+        self.forward = forward = Forward(wiring, weights, tile_rows(wiring, batch), hold=True, seed=planner.seed)
         self.feed = Feed(forward, data.source, draw)
         self.error, layers = forward.frame.field("error").first, recalling(wiring)
         self.body = [*forward.body, put(self.error, 0.0)]

@@ -4,24 +4,23 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from netdsl.formula import Expr, Value, call, const, equal, where
 from netdsl.graph.wiring import Tensor, Wiring
 from netdsl.ir import Block, Buffer, Loop, add, assignments, axis, fill, loads, loop, put, raise_to
-from netdsl.plan import Backward, Feed, Loss, Weights, require_differentiable
-from netdsl.plan.feeding import Noise
+from netdsl.plan.backward import Backward
+from netdsl.plan.feeding import Feed, Noise
+from netdsl.plan.fields import Weights
+from netdsl.plan.losses import Loss, require_differentiable
 from netdsl.plan.maps import Quantisation, maps_of
+from netdsl.plan.planner import DataShape, Planner
 from netdsl.plan.rules import Rules
-from netdsl.runtime.dataset import Dataset
-
-if TYPE_CHECKING:
-    from netdsl.runtime.machine import Machine
 
 RUN = 64  # time steps taken at once, where no gradient ties them together
-# A batch of several tiles is dealt into hands, which threads can take. Their number is fixed, and so are the sums.
-HANDS = 4
-LEAST_DEALT, MOST_DEALT = 300_000, 100_000  # rows times weights; and weights, past which threads share each product
+# A batch of several tiles is split into shards for threads to take. Their number is fixed, so the sums never vary.
+SHARDS = 4
+LEAST_SHARDED, MOST_SHARDED = 300_000, 100_000  # rows times weights; and weights, past which threads share each product
 
 
 def tile_rows(wiring: Wiring, count: int, steps: int = 1, most: int = 256) -> int:
@@ -42,17 +41,17 @@ class Measure:
 
     def __init__(
         self,
-        machine: Machine,
+        planner: Planner,
         weights: Weights,
-        data: Dataset,
+        data: DataShape,
         draw: Value = 0,
         noise: Noise | None = None,
         forcing: bool = False,
     ) -> None:
         traits = data.traits
         steps = max(1, min(traits.longest, RUN))
-        rows = tile_rows(machine.wiring, measured_at_once(data.count), steps)
-        self.data, self.forward = data, machine.forward(weights, rows, steps, uneven=traits.uneven, forcing=forcing)
+        rows = tile_rows(planner.wiring, measured_at_once(data.count), steps)
+        self.data, self.forward = data, planner.forward(weights, rows, steps, uneven=traits.uneven, forcing=forcing)
         self.feed = Feed(self.forward, data.source, draw, noise=noise)
 
     def over_all(self, body: Block, stop: Value = 0, typical: int = 256) -> Block:
@@ -79,9 +78,9 @@ class Learning:
 
     def __init__(
         self,
-        machine: Machine,
+        planner: Planner,
         weights: Weights,
-        data: Dataset,
+        data: DataShape,
         by_gradient: Collection[Tensor],
         by_rule: Collection[Tensor] = (),
         *,
@@ -92,15 +91,15 @@ class Learning:
         noise: Noise | None = None,
     ) -> None:
         options, traits = options or {}, data.traits
-        require_differentiable(machine.wiring, by_gradient)
+        require_differentiable(planner.wiring, by_gradient)
         self.weights, self.data, self.tensors = weights, data, [*by_gradient, *by_rule]
         self.batch = min(batch or data.count, data.count)
         longest = max(1, traits.longest)
         steps = min(longest, options.get("truncate") or (longest if by_gradient else 1))
-        rows = tile_rows(machine.wiring, self.batch, steps)
+        rows = tile_rows(planner.wiring, self.batch, steps)
         # When one tile is a whole step, each gradient can be used as it is made, without going through memory.
         self.is_one_tile = rows >= self.batch and (batch is not None or steps == longest)
-        self.forward = forward = machine.forward(
+        self.forward = forward = planner.forward(
             weights,
             rows,
             steps,
@@ -113,7 +112,7 @@ class Learning:
         self.feed = Feed(forward, data.source, draw, is_full, noise)
         share = self.feed.share
         self.loss = Loss(forward, options.get("loss"), share, traits.gaps) if traits.targets else None
-        if not self.loss and (maps := maps_of(machine.wiring)):
+        if not self.loss and (maps := maps_of(planner.wiring)):
             self.loss = Quantisation(forward, maps, share)
         self.body = forward.body + (self.loss.body if self.loss else [])
         seeds = dict.fromkeys(self.loss.totals if self.loss else (), 1.0)
@@ -123,10 +122,10 @@ class Learning:
         self.body = self.body + self.backward.body + self.rules.body
         self.counted = Buffer("counted", scratch=True)[()]
         size = sum(tensor.count for tensor in self.tensors)
-        is_worthwhile = size <= MOST_DEALT and self.batch * longest * size >= LEAST_DEALT
-        is_dealt = self.batch > rows and is_worthwhile and not by_rule
-        # Each hand's sums go into these, where a batch's tiles are dealt out.
-        sums = [self.counted.value, *map(self._total, self.tensors)] if is_dealt else []
+        is_worthwhile = size <= MOST_SHARDED and self.batch * longest * size >= LEAST_SHARDED
+        is_sharded = self.batch > rows and is_worthwhile and not by_rule
+        # Each shard's sums are added into these.
+        sums = [self.counted.value, *map(self._total, self.tensors)] if is_sharded else []
         self.pooled = {buffer: buffer.like(f"{buffer}.pooled", scratch=True) for buffer in sums}
         self.scale = 1.0 / call("max", 1.0, self._whole(self.counted.value)[()])
         if self.is_one_tile and share.op == "const":
@@ -170,13 +169,13 @@ class Learning:
         else:
             sums = [statement for tensor in self.tensors for statement in self._sums(tensor, clear=False)]
             end = count if single else call("min", count, start + self.batch)
-            hand, typical = axis(HANDS if self.pooled else 1), 4096 if single else self.batch
+            shard, typical = axis(SHARDS if self.pooled else 1), 4096 if single else self.batch
             body = [put(self.counted, 0.0), *(fill(self._total(tensor), 0.0) for tensor in self.tensors)]
-            body += self.feed.tiles(start, end, self.body + sums, order, stop, typical, hand)
+            body += self.feed.tiles(start, end, self.body + sums, order, stop, typical, shard)
             if self.pooled:
                 pooling = [add(whole[at := own.axes()], own[at]) for own, whole in self.pooled.items()]
-                dealt = Loop(hand, clear + body + pooling + collect, totals=(*self.pooled.values(), losses.value))
-                body, clear, collect = [*(fill(whole, 0.0) for whole in self.pooled.values()), dealt], [], []
+                sharded = Loop(shard, clear + body + pooling + collect, totals=(*self.pooled.values(), losses.value))
+                body, clear, collect = [*(fill(whole, 0.0) for whole in self.pooled.values()), sharded], [], []
             body += steps + [statement for tensor in self.tensors for statement in step(tensor)]
         block = [put(losses, 0.0), *clear, *loop(number, body), *collect]
         return [*block, put(result, losses / self.data.source.scored[()] if self.loss else 0.0)]

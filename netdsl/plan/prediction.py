@@ -1,0 +1,121 @@
+"""Programs that run a network forwards: on many examples, and on one step at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from netdsl.formula import Expr, call, equal, lift, where
+from netdsl.graph.wiring import Layer
+from netdsl.ir import HALT, Block, Buffer, Statement, add, axis, put, when
+from netdsl.plan.feeding import Feed, Source, Traits
+from netdsl.plan.fields import Weights
+from netdsl.plan.forward import Forward
+from netdsl.plan.passes import RUN, tile_rows
+from netdsl.plan.planner import Planner
+
+Feedback = tuple[int, int, int, float, float]  # input[t] = scale * output[t - lag] + offset: those five, units first
+
+
+class Prediction:
+    """`body` writes the values of `layers` to `outputs` for every example. Units of `switched` can be turned off."""
+
+    def __init__(
+        self,
+        planner: Planner,
+        weights: Weights,
+        layers: Sequence[str],
+        rows: int,
+        sequences: bool,
+        feedback: Sequence[Feedback],
+        switched: Sequence[str],
+    ) -> None:
+        wiring = planner.wiring
+        steps = RUN if sequences and not feedback else 1
+        history = {layer.name: max((lag for _, _, lag, _, _ in feedback), default=0) for layer in wiring.outputs}
+        self.switches = {name: Buffer(f"{name}.off", (wiring.layers[name].size,)) for name in switched}
+        rows = tile_rows(wiring, rows, steps)
+        forward = planner.forward(weights, rows, steps, uneven=True, history=history, switches=self.switches)
+        self.rows, self.source = forward.rows, Source(wiring, Traits(longest=16 * RUN * sequences, uneven=True))
+        self.width = sum(wiring.layers[name].size for name in layers)
+        self.outputs = Buffer("outputs", (0, self.width), external=True)
+        self.draw, self.spare = Buffer("draw", integer=True), Buffer("spare_row", integer=True)
+        self.restless = Buffer("restless")
+        feed = Feed(forward, self.source, self.draw[()])
+        row = where(feed.present, feed.row, self.spare[()]) if sequences else feed.place
+        body = [*_fed_back(forward, feedback), *forward.body, *_joined(forward, layers, self.outputs, row)]
+        body += [add(self.restless[()], feed.present * each.restless) for each in forward.settlings]
+        self.body = feed.tiles(0, self.source.count[()], body, stop=HALT)
+
+
+class Stepping:
+    """`body` takes one step, and keeps the network's state for the next."""
+
+    def __init__(self, planner: Planner, weights: Weights) -> None:
+        wiring = planner.wiring
+        forward = planner.forward(weights)
+        inputs = Buffer("inputs", (sum(layer.size for layer in wiring.inputs),))
+        outputs = Buffer("outputs", (1, sum(layer.size for layer in wiring.outputs)))
+        # Whether to start from rest, the random draw, whether anything went wrong, and then what:
+        # missing inputs, no fixed point, and outputs that are not finite.
+        control = Buffer("control", (6,), integer=True, initial=[1, 0, 0, 0, 0, 0])
+        missing, lost = Buffer("missing", scratch=True)[()], Buffer("lost", scratch=True)[()]
+        block = [*when(control[0], forward.rest), put(control[0], 0)]
+        block += one_step(forward, inputs, outputs, control[1], missing, control[4])
+        block += [put(lost, 0), add(lost, _unusable(outputs[0, axis(outputs.size)], "output"))]
+        block += [put(control[3], missing), put(control[5], lost), put(control[2], missing + lost + control[4])]
+        self.body, self.inputs, self.outputs, self.control = block, inputs, outputs, control
+
+
+def one_step(
+    forward: Forward,
+    inputs: Buffer,
+    outputs: Buffer,
+    draw: Expr,
+    missing: Expr,
+    restless: Expr,
+    then: Sequence[Statement] = (),
+) -> Block:
+    """One vector in and one row out, for a stream and for exported code. Nothing moves if any input is `missing`."""
+    block: Block = [put(forward.key, call("mix", call("mix", draw, 0), 0)), put(missing, 0)]
+    offset = 0
+    for layer in forward.wiring.inputs:
+        unit = axis(layer.size)
+        value = inputs[unit + offset]
+        block += [put(forward.inputs[layer.name].load(unit), value), add(missing, _unusable(value, layer.role))]
+        offset += layer.size
+    names = [layer.name for layer in forward.wiring.outputs]
+    step = [*forward.body, *_joined(forward, names, outputs, 0), *forward.advance]
+    step.append(put(restless, sum(each.restless for each in forward.settlings)))
+    return block + when(equal(missing, 0), [*step, *then])
+
+
+def _unusable(value: Expr, role: str) -> Expr:
+    """A visible unit's NaN is an unknown that settling fills in."""
+    return equal(abs(value), float("inf")) if role == "visible" else call("ne", value - value, 0.0)
+
+
+def _joined(forward: Forward, layers: Sequence[str], outputs: Buffer, row: Expr | int) -> Block:
+    block: Block = []
+    offset = 0
+    for name in layers:
+        size = forward.wiring.layers[name].size
+        unit = axis(size)
+        block.append(put(outputs[row, unit + offset], forward.read(name, unit)))
+        offset += size
+    return block
+
+
+def _fed_back(forward: Forward, feedback: Sequence[Feedback]) -> Block:
+    """Missing inputs take the network's own earlier outputs."""
+    block: Block = []
+    for into, out_of, lag, scale, offset in feedback:
+        name, unit = _located(forward.wiring.inputs, into)
+        given, earlier = forward.inputs[name].load(unit), forward.read(*_located(forward.wiring.outputs, out_of), lag)
+        block.append(put(given, where(equal(given, given), given, earlier * scale + offset)))
+    return block
+
+
+def _located(layers: list[Layer], position: int) -> tuple[str, Expr]:
+    """The layer and unit at a position in the input or output vector."""
+    first, *others = layers
+    return (first.name, lift(position)) if position < first.size else _located(others, position - first.size)
