@@ -22,6 +22,7 @@ from netdsl.syntax.options import OPTIONS, PATTERN_OPTIONS, Option
 from netdsl.syntax.parser import in_order
 from netdsl.syntax.tree import Statement
 from netdsl.syntax.writer import write_name, write_node
+from netdsl.wording import counted
 
 _WORD = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|#.*|<?->|\w+""")
 _FORMULAS = {"activation": "activation", "hidden": "activation", "output": "activation", "rule": "rule", "loss": "loss"}
@@ -193,11 +194,11 @@ class Document:
             form += f" = {write_node(spec.formula)}"
         elif spec.role != "input" and (spec.role != "output" or "activation" in spec.options):
             form += f": {write_node(self._resolved.activation(spec.name))}"
-        help = "its size is not known yet" if None in shape else _counted(math.prod(filter(None, shape)), "unit")
+        help = "its size is not known yet" if None in shape else counted(math.prod(filter(None, shape)), "unit")
         sources = [self._resolved.shapes.get(link.source.layer, (None,)) for link in self._resolved.incoming[spec.name]]
         if layer and layer.formula and not any(None in source for source in sources):
             count = _parameters([*weights, layer.bias, *layer.formula.leaves()])
-            help += f"; {_counted(count, 'parameter')}, with its incoming weights"
+            help += f"; {counted(count, 'parameter')}, with its incoming weights"
         return Word(write_name(spec.name), "name", form, help)
 
     def _named_links(self) -> list[Word]:
@@ -206,10 +207,10 @@ class Document:
         return [Word(write_name(word), "name", str(link), described.get(word, "")) for word, link in named]
 
     def _total(self) -> str:
-        sizes = f"{_counted(len(self.network.layers), 'layer')}, {_counted(len(self.network.links), 'link')}"
+        sizes = f"{counted(len(self.network.layers), 'layer')}, {counted(len(self.network.links), 'link')}"
         if self.faults or self.network.unsized:
             return sizes
-        return f"{sizes}, {_counted(_parameters(self._resolved.partial.tensors), 'parameter')}"
+        return f"{sizes}, {counted(_parameters(self._resolved.partial.tensors), 'parameter')}"
 
 
 def _describe(link: Link) -> str:
@@ -217,12 +218,8 @@ def _describe(link: Link) -> str:
     if not link.tensor:
         return f"{sides}, with no weights"
     state = ", shared" * link.tied + ", frozen" * link.tensor.frozen
-    return f"{sides}: {_counted(link.tensor.count, 'weight')} of shape {write_shape(link.tensor.shape)}{state}"
+    return f"{sides}: {counted(link.tensor.count, 'weight')} of shape {write_shape(link.tensor.shape)}{state}"
 
 
 def _parameters(things: Iterable[object]) -> int:
     return sum(thing.count for thing in set(things) if isinstance(thing, Tensor) and not thing.frozen)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -15,7 +15,7 @@ from netdsl.formats.assembly import Array, Links, Unit, assemble, define, refusi
 from netdsl.formats.snns_file import File, Record
 from netdsl.formats.stored import Stored
 from netdsl.graph import Network
-from netdsl.graph.units import unit_cycle
+from netdsl.graph.order import find_cycle
 from netdsl.graph.wiring import Role
 
 DEFINITIONS = {
@@ -107,7 +107,7 @@ def read(content: bytes, name: str) -> Stored:
     computed = np.array([unit.role != "input" for unit in units])
     links, inlet = links.where(computed[links.targets]), inlet[computed[links.targets]]  # inputs ignore their links
     links = links._replace(delays=_delayed(order, units, computed, links).astype(int))
-    if cycle := unit_cycle(links.sources[links.delays == 0], links.targets[links.delays == 0]):
+    if cycle := find_cycle(len(units), links.sources[links.delays == 0], links.targets[links.delays == 0]):
         path = " -> ".join(str(number + 1) for number in [*cycle[:12], cycle[0]])
         remedy = "state a recurrent update function, such as `BPTT_Order`"
         raise file.fault(records[cycle[0]].line, f"`{order}` cannot run this cycle of units: {path}", remedy)

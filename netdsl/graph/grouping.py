@@ -13,7 +13,7 @@ import numpy as np
 
 from netdsl.errors import SpecError
 from netdsl.graph.network import Network
-from netdsl.graph.units import unit_cycle
+from netdsl.graph.order import find_cycle
 from netdsl.graph.wiring import Role
 from netdsl.syntax import Call
 from netdsl.syntax.scope import describe
@@ -173,7 +173,7 @@ def _edges(graph: nx.Graph, order: list[Hashable], inputs: int, delay: Any) -> t
         now = np.flatnonzero(steps == 0)
         closing = now[_closes_cycle(a[now], b[now], len(order))]
         steps[closing[free[closing]]] = 1
-    if cycle := unit_cycle(a[steps == 0], b[steps == 0]):
+    if cycle := find_cycle(len(order), a[steps == 0], b[steps == 0]):
         path = " -> ".join(
             [*(str(order[node]) for node in cycle[:12]), *["…"] * (len(cycle) > 12), str(order[cycle[0]])]
         )

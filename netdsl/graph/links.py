@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from netdsl.errors import SpecError, suggest
 from netdsl.graph.declarations import LinkSpec, link_keys, write_shape
-from netdsl.graph.shapes import Open, connections, geometry
+from netdsl.graph.shapes import Open, geometry
 from netdsl.graph.tensors import Thinned, distribution, fitted, load
-from netdsl.graph.wiring import Full, Link, OneToOne, Pairs, Pool, Shape, Tensor, Units, Window
+from netdsl.graph.wiring import Full, Link, OneToOne, Pairs, Pool, Selection, Shape, Tensor, Window
 from netdsl.syntax.values import same
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ class Linker:
         self.placed: dict[int, tuple[Link, Shape]] = {}  # each link without its tensor, and that tensor's shape
         self.fan_in: dict[str, float] = defaultdict(float)
         self.fan_out: dict[str, float] = defaultdict(float)
-        self._alike: dict[tuple[Units, Units], list[LinkSpec]] = defaultdict(list)
+        self._alike: dict[tuple[Selection, Selection], list[LinkSpec]] = defaultdict(list)
 
     def links(self) -> list[Link]:
         for index, spec in enumerate(self.specs):
@@ -109,7 +109,7 @@ class Linker:
             options.get("distance", False), spec.symmetric, lender is not spec, options.get("name"), spec.span,
         )  # fmt: skip
         if not self._recurrent(spec, link):
-            count = connections(link) * (call.args[0] if call.name == "random" else 1)
+            count = link.connections * (call.args[0] if call.name == "random" else 1)
             self.fan_in[target.layer] += count / math.prod(target.layer_shape)
             self.fan_out[source.layer] += count / math.prod(source.layer_shape)
         return link, (len(delays),) * tapped + shape

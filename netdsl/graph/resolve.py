@@ -17,7 +17,7 @@ from netdsl.graph.layers import Layering, only_pooled
 from netdsl.graph.links import Linker
 from netdsl.graph.settling import settle_groups
 from netdsl.graph.shapes import Open, infer_shapes, sizes_target, units_of
-from netdsl.graph.wiring import Read, Units, Wiring
+from netdsl.graph.wiring import Read, Selection, Wiring
 from netdsl.syntax.formulas import Inliner, definition_faults
 from netdsl.syntax.parser import raise_all
 from netdsl.syntax.tree import Node
@@ -102,7 +102,7 @@ class Resolver:
         except SpecError as fault:
             self.faults.append(fault)
 
-    def units(self, end: End) -> Units:
+    def units(self, end: End) -> Selection:
         return units_of(self.network, self.shapes, end)
 
     def activation(self, word: str) -> Node:

@@ -13,7 +13,7 @@ from netdsl.errors import SpecError, suggest
 from netdsl.formula import REDUCTIONS, Expr, leaf, name
 from netdsl.graph import arguments
 from netdsl.graph.declarations import End, LayerSpec, LinkSpec, OpenShape, write_shape
-from netdsl.graph.wiring import Full, Link, OneToOne, Pairs, Pattern, Pool, Read, Shape, Units, Window
+from netdsl.graph.wiring import Full, Link, OneToOne, Pairs, Pattern, Pool, Read, Selection, Shape, Window
 from netdsl.syntax import Call, Written
 from netdsl.syntax.formulas import Inliner
 from netdsl.syntax.options import OPTIONS
@@ -47,7 +47,7 @@ def no_such_layer(network: Network, end: End) -> SpecError:
     return SpecError(f"no layer is named `{end.layer}`", end.span, remedy)
 
 
-def select(end: End, layer_shape: OpenShape) -> Units:
+def select(end: End, layer_shape: OpenShape) -> Selection:
     shape = closed(layer_shape)
     declared = f"`{end.layer}` has the shape {write_shape(shape)}"
     if len(end.picks) > len(shape):
@@ -63,10 +63,10 @@ def select(end: End, layer_shape: OpenShape) -> Units:
             kept.append(len(ranges[-1]))
     if 0 in kept:
         raise SpecError(f"`{end}` selects no unit", end.span, f"{declared}, and a slice stops before its end")
-    return Units(end.layer, shape, tuple(ranges), tuple(kept) or (1,))
+    return Selection(end.layer, shape, tuple(ranges), tuple(kept) or (1,))
 
 
-def units_of(network: Network, shapes: Mapping[str, OpenShape], end: End) -> Units:
+def units_of(network: Network, shapes: Mapping[str, OpenShape], end: End) -> Selection:
     if end.layer not in shapes:
         raise no_such_layer(network, end)
     return select(end, shapes[end.layer])
@@ -111,7 +111,7 @@ def field(link: LinkSpec, pattern: Call, source: Shape) -> Window | Pool:
     return Window(size, stride, dilation, before, positions, pattern.kwargs.get("shared", True))
 
 
-def geometry(link: LinkSpec, call: Call, source: Units, target: Units) -> tuple[Pattern, Shape]:
+def geometry(link: LinkSpec, call: Call, source: Selection, target: Selection) -> tuple[Pattern, Shape]:
     """The pattern, and the shape of its weights at one delay."""
     if call.name == "one_to_one":
         if source.size != target.size:
@@ -140,18 +140,8 @@ def geometry(link: LinkSpec, call: Call, source: Units, target: Units) -> tuple[
     return pattern, (*pattern.positions * (not pattern.shared), target.size // places, *pattern.size, channels)
 
 
-def connections(link: Link) -> int:
-    """How many pairs of units the link joins, before its mask and its padding."""
-    match link.pattern:
-        case Pairs(sources=sources):
-            each = len(sources)
-        case Window(size=size):
-            each = link.target.size * math.prod(size) * math.prod(link.source.shape[len(size) :])
-        case Pool(size=size):
-            each = link.target.size * math.prod(size)
-        case pattern:
-            each = link.target.size * (link.source.size if isinstance(pattern, Full) else 1)
-    return each * len(link.delays)
+def connections(link: Link) -> int:  # until drawing/ and report/ have switched
+    return link.connections
 
 
 # ---- Formulas
@@ -160,7 +150,7 @@ def connections(link: Link) -> int:
 def layer_formula(
     network: Network,
     layer: LayerSpec,
-    units: Callable[[End], Units],
+    units: Callable[[End], Selection],
     names: Mapping[str, Expr],
     learn: Callable[[Node], Expr],
 ) -> Written:
@@ -235,8 +225,8 @@ def _inferences(
             return filled(layer.shape, math.prod(known))
         return tuple(given or size for given, size in zip(layer.shape, known, strict=True))
 
-    def units(end: End) -> Units:
-        return Units.whole(end.layer, (1,)) if end.layer == layer.name else units_of(network, shapes, end)
+    def units(end: End) -> Selection:
+        return Selection.whole(end.layer, (1,)) if end.layer == layer.name else units_of(network, shapes, end)
 
     with suppress(Open, SpecError):
         if layer.formula:

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from netdsl.formula import ACROSS, REDUCTIONS
-from netdsl.graph.wiring import Full, Layer, Link, OneToOne, Pairs, Pool, Read, Units, Window
+from netdsl.graph.order import find_cycle, generations
+from netdsl.graph.wiring import Edge, Full, Layer, Link, OneToOne, Pairs, Pool, Read, Selection, Window, Wiring
+from netdsl.syntax.writer import write_name
 
 Numbers = NDArray[Any]
 
@@ -52,7 +55,7 @@ def unit_pairs(link: Link, sources: Any = None, targets: Any = None) -> tuple[Nu
     return a[kept], b[kept], delay[kept], position[kept]
 
 
-def _places(units: Units, wanted: Any) -> Numbers:
+def _places(units: Selection, wanted: Any) -> Numbers:
     """Where in the selection the wanted units of its layer are."""
     if wanted is None:
         return np.arange(units.size)
@@ -65,7 +68,7 @@ def _places(units: Units, wanted: Any) -> Numbers:
     return place[inside]
 
 
-def _numbers(units: Units, places: Numbers) -> Numbers:
+def _numbers(units: Selection, places: Numbers) -> Numbers:
     """The numbers in their layer of the units at these places in the selection."""
     index = np.unravel_index(places, [len(picked) for picked in units.ranges])
     along = [picked.start + step * picked.step for step, picked in zip(index, units.ranges, strict=True)]
@@ -102,28 +105,70 @@ def read_pairs(layer: Layer, read: Read) -> tuple[Numbers, Numbers]:
     return np.broadcast_to(sources, layer.shape).ravel(), targets
 
 
-def unit_cycle(sources: Numbers, targets: Numbers) -> list[int]:
-    """The nodes round one cycle of these edges, or none. Kahn's peeling, on plain lists since depth may be great."""
-    if (sources < targets).all():
-        return []
-    count = int(max(sources.max(), targets.max())) + 1
-    order = np.argsort(sources, kind="stable")
-    following, bounds = targets[order].tolist(), np.searchsorted(sources[order], np.arange(count + 1)).tolist()
-    waiting = np.bincount(targets, minlength=count).tolist()
-    ready = [node for node, left in enumerate(waiting) if not left]
-    for node in ready:
-        for target in following[bounds[node] : bounds[node + 1]]:
-            waiting[target] -= 1
-            if not waiting[target]:
-                ready.append(target)
-    if len(ready) == count:
-        return []
-    # Each node that is left has a predecessor that is left, so walking back must come round.
-    stuck = np.asarray(waiting)[sources] > 0
-    before = dict(zip(targets[stuck].tolist(), sources[stuck].tolist(), strict=True))
-    node, seen = min(before), dict[int, int]()
-    while node not in seen:
-        seen[node], node = len(seen), before[node]
-    cycle = list(seen)[seen[node] :][::-1]
-    lowest = cycle.index(min(cycle))
-    return cycle[lowest:] + cycle[:lowest]
+class UnitGraph:
+    """The dependencies among units that some edges make within one time step, as arrays of numbered nodes.
+
+    A layer whose units depend on all of it is one node, and so is a settling group, which `leader` names by its first
+    layer. A dense link is a junction between its two sides, and so costs their sum rather than their product.
+    """
+
+    def __init__(self, wiring: Wiring, edges: Sequence[Edge], leader: Mapping[str, str] = {}) -> None:  # noqa: B006
+        ends = dict.fromkeys(leader.get(name, name) for edge in edges for name in (edge.source, edge.target))
+        self.layers = [wiring.layers[name] for name in ends]
+        self.merged = {*leader, *(layer.name for layer in self.layers if layer.mixes_units)}
+        self.starts = np.cumsum([0, *(layer.size for layer in self.layers)])
+        self.count, self.junctions = int(self.starts[-1]), 0
+        first = dict(zip(ends, self.starts.tolist(), strict=False))
+
+        def nodes(name: str, units: Numbers) -> Numbers:
+            return np.ravel(first[leader.get(name, name)] + units * (name not in self.merged))
+
+        sources, targets = [np.empty(0, int)], [np.empty(0, int)]
+        for edge in edges:
+            via = edge.via
+            if isinstance(via, Link) and via.is_dense:
+                junction = self.count + self.junctions
+                self.junctions += 1
+                sources += [nodes(edge.source, via.source.indices()), np.full(via.target.size, junction)]
+                targets += [np.full(via.source.size, junction), nodes(edge.target, via.target.indices())]
+                continue
+            if isinstance(via, Link):
+                a, b, delay, _ = unit_pairs(via)
+                a, b = a[delay == 0], b[delay == 0]
+            elif edge.target in self.merged:
+                a, b = via.units.indices(), np.zeros(via.units.size, int)
+            else:
+                a, b = read_pairs(wiring.layers[edge.target], via)
+            sources.append(nodes(edge.source, a))
+            targets.append(nodes(edge.target, b))
+        self.sources, self.targets = np.concatenate(sources), np.concatenate(targets)
+
+    def cycle(self) -> list[tuple[str, str]]:
+        """The layer and the written name of each unit round one cycle, or an empty list if there is none."""
+        found = []
+        for node in find_cycle(self.count + self.junctions, self.sources, self.targets):
+            if node < self.count:
+                place = int(np.searchsorted(self.starts, node, side="right")) - 1
+                layer, unit = self.layers[place], node - self.starts[place]
+                found.append(
+                    (layer.name, write_name(layer.name) if layer.name in self.merged else unit_name(layer, unit))
+                )
+        return found
+
+    def levels(self) -> dict[str, Numbers]:
+        levels = np.zeros(self.count, int)
+        for level, nodes in enumerate(generations(self.count, self.sources, self.targets, self.junctions)):
+            levels[nodes] = level
+        return {
+            layer.name: np.full(layer.size, own[0]) if layer.name in self.merged else own
+            for layer, own in zip(self.layers, np.split(levels, self.starts[1:-1]), strict=False)
+        }
+
+
+def unit_levels(wiring: Wiring, layers: Collection[str]) -> dict[str, Numbers]:
+    """For each unit, the length of the longest chain of undelayed connections among these layers that ends there.
+
+    Units of one level do not depend on one another, so this is the order for layers that form a cycle.
+    """
+    edges = [edge for edge in wiring.edges if 0 in edge.delays and edge.source in layers and edge.target in layers]
+    return {name: np.zeros(wiring.layers[name].size, int) for name in layers} | UnitGraph(wiring, edges).levels()

@@ -10,11 +10,9 @@ import networkx as nx
 import numpy as np
 
 from netdsl.errors import SpecError
-from netdsl.formula import ACROSS, REDUCTIONS
 from netdsl.graph.declarations import Declaration
 from netdsl.graph.initial import initial_values
 from netdsl.graph.resolve import Resolver
-from netdsl.graph.shapes import connections
 from netdsl.graph.units import read_pairs, unit_pairs
 from netdsl.graph.wiring import Layer, Pool, Wiring
 from netdsl.syntax import Call
@@ -57,7 +55,9 @@ def _attributes(declared: Declaration) -> dict[str, Any]:
 
 
 def unit_graph(wiring: Wiring, seed: int) -> nx.MultiDiGraph:
-    size = sum(map(connections, wiring.links)) + sum(_size(wiring, layer) for layer in wiring.layers.values())
+    size = sum(link.connections for link in wiring.links) + sum(
+        _size(wiring, layer) for layer in wiring.layers.values()
+    )
     if size > MAX_EDGES:
         message = f"`{wiring.name}` has {size:,} units and connections, and a unit graph holds {MAX_EDGES:,}"
         raise SpecError(message, help="use `graph`, which has a node for each layer")
@@ -98,5 +98,4 @@ def unit_graph(wiring: Wiring, seed: int) -> nx.MultiDiGraph:
 
 
 def _size(wiring: Wiring, layer: Layer) -> int:
-    whole = layer.formula and any(node.op in ACROSS + REDUCTIONS for node in layer.formula.walk())
-    return layer.size * (1 + sum(read.units.size if whole else 1 for read in wiring.reads(layer)))
+    return layer.size * (1 + sum(read.units.size if layer.mixes_units else 1 for read in wiring.reads(layer)))

@@ -8,9 +8,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from netdsl.errors import Span
-from netdsl.formula import Expr
+from netdsl.formula import ACROSS, REDUCTIONS, Expr
 
 if TYPE_CHECKING:
+    import networkx as nx
     from numpy.typing import NDArray
 
 Shape = tuple[int, ...]
@@ -46,7 +47,7 @@ class Tensor:
 
 
 @dataclass(frozen=True)
-class Units:
+class Selection:
     """A layer, or a Python-style selection from it."""
 
     layer: str
@@ -55,7 +56,7 @@ class Units:
     shape: Shape  # without the axes that a single index removed
 
     @classmethod
-    def whole(cls, layer: str, shape: Shape) -> Units:
+    def whole(cls, layer: str, shape: Shape) -> Selection:
         return cls(layer, shape, tuple(map(range, shape)), shape)
 
     @property
@@ -70,11 +71,14 @@ class Units:
         return np.asarray(np.ravel_multi_index(picks, self.layer_shape)).reshape(self.shape)
 
 
+Units = Selection  # until drawing/ has switched
+
+
 @dataclass(frozen=True)
 class Read:
     """A formula's leaf: some units, `delay` steps ago. Its other kind of leaf is a `Tensor`, from `learn`."""
 
-    units: Units
+    units: Selection
     delay: int = 0
 
 
@@ -128,8 +132,8 @@ Pattern = Full | OneToOne | Pairs | Window | Pool
 class Link:
     """One direction of flow. `a <-> b` is two links on one tensor, the second transposed; `a <-> a` is one."""
 
-    source: Units
-    target: Units
+    source: Selection
+    target: Selection
     pattern: Pattern
     tensor: Tensor | None  # None for a pool without gain
     delays: tuple[int, ...] = (0,)
@@ -140,6 +144,25 @@ class Link:
     tied: bool = False  # borrows its tensor, so a local rule does not run on this link
     name: str | None = None
     span: Span | None = None
+
+    @property
+    def is_dense(self) -> bool:
+        """Whether it joins every source unit to every target unit, with none masked."""
+        return isinstance(self.pattern, Full) and (not self.tensor or self.tensor.count == math.prod(self.tensor.shape))
+
+    @property
+    def connections(self) -> int:
+        """How many pairs of units it joins, before its mask and its padding."""
+        match self.pattern:
+            case Pairs(sources=sources):
+                each = len(sources)
+            case Window(size=size):
+                each = self.target.size * math.prod(size) * math.prod(self.source.shape[len(size) :])
+            case Pool(size=size):
+                each = self.target.size * math.prod(size)
+            case pattern:
+                each = self.target.size * (self.source.size if isinstance(pattern, Full) else 1)
+        return each * len(self.delays)
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,6 +184,22 @@ class Layer:
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    @property
+    def mixes_units(self) -> bool:
+        """Whether a unit's value depends on the whole layer, as with `softmax` or `sum`."""
+        return bool(self.formula and any(node.op in ACROSS + REDUCTIONS for node in self.formula.walk()))
+
+
+@dataclass(frozen=True)
+class Edge:
+    """One layer's dependence on another, through a link or through a read in its formula."""
+
+    source: str
+    target: str
+    delays: tuple[int, ...]
+    via: Link | Read
+    span: Span | None
 
 
 @dataclass(frozen=True)
@@ -200,7 +239,42 @@ class Wiring:
         return [read for read in (layer.formula.leaves() if layer.formula else ()) if isinstance(read, Read)]
 
     @cached_property
+    def edges(self) -> list[Edge]:
+        """The links in declared order, and then the reads of formula layers."""
+        found = [Edge(link.source.layer, link.target.layer, link.delays, link, link.span) for link in self.links]
+        for layer in self.layers.values():
+            found += [Edge(read.units.layer, layer.name, (read.delay,), read, layer.span) for read in self.reads(layer)]
+        return found
+
+    @cached_property
+    def graph(self) -> nx.MultiDiGraph:
+        """The frozen graph that answers every question of order, cycles and reachability among layers.
+
+        A node is a layer's name, with the attribute `layer`. An edge has the attributes `delays` and `via` of an
+        `Edge`, and its key is that edge's position in `edges`.
+        """
+        import networkx as nx  # only now, so that checking a spec need not import it
+
+        graph = nx.MultiDiGraph(name=self.name)
+        graph.add_nodes_from((name, {"layer": layer}) for name, layer in self.layers.items())
+        for key, edge in enumerate(self.edges):
+            graph.add_edge(edge.source, edge.target, key, delays=edge.delays, via=edge.via)
+        return nx.freeze(graph)
+
+    def incoming(self, name: str) -> list[Link]:
+        """The links into a layer, in declared order."""
+        keys = sorted(key for *_, key in self.graph.in_edges(name, keys=True))
+        return [self.links[key] for key in keys if key < len(self.links)]
+
+    @cached_property
+    def depths(self) -> dict[str, int]:
+        """For each layer, the longest delay at which it is read."""
+        depths = dict.fromkeys(self.layers, 0)
+        for edge in self.edges:
+            depths[edge.source] = max(depths.get(edge.source, 0), *edge.delays)
+        return depths
+
+    @cached_property
     def memory(self) -> int:
         """The longest delay: 0 for a network with no sense of time."""
-        delays = [max(link.delays) for link in self.links]
-        return max([0, *delays, *(read.delay for layer in self.layers.values() for read in self.reads(layer))])
+        return max(self.depths.values(), default=0)

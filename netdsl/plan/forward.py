@@ -8,13 +8,13 @@ from functools import partial
 import numpy as np
 
 from netdsl.formula import Expr, Value, call, const, equal, leaf, rewrite, where
-from netdsl.graph.wiring import Layer, Link, Read, Tensor, Wiring
+from netdsl.graph.wiring import Layer, Read, Tensor, Wiring
 from netdsl.ir import Block, Buffer, axis, loop, put
 from netdsl.plan.arrays import Arrays
 from netdsl.plan.fields import Field, Frame, Grid, Weights
 from netdsl.plan.irregular import in_unit_order
 from netdsl.plan.links import Linker
-from netdsl.plan.schedule import Phase, dependencies, phases
+from netdsl.plan.schedule import Phase, phases
 from netdsl.plan.settling import Settling
 
 LayerReader = Callable[[str, Expr, Expr], Expr]  # a layer's unit, at a delay
@@ -45,9 +45,7 @@ class Forward:
         self.length = Buffer("length", integer=True, initial=steps)
         self.t, self.r = axis(steps, self.length[()] if uneven and steps > 1 else None), axis(rows)
         self.frame = Frame((self.t, self.r), (steps, rows))
-        self.depth = dict.fromkeys(wiring.layers, 0) | dict(history or {})
-        for source, _, delay in dependencies(wiring):
-            self.depth[source] = max(self.depth[source], delay)
+        self.depth = {name: max(depth, (history or {}).get(name, 0)) for name, depth in wiring.depths.items()}
         self.values = {name: self._timeline(layer, name) for name, layer in wiring.layers.items()}
         self.pasts = self.values | {
             layer.name: self._timeline(layer, f"{layer.name}.forced")
@@ -101,9 +99,6 @@ class Forward:
             value = where(self.switches[layer.name][grid.position], 0.0, value)
         return where(grid.pick(flags.reshape(layer.shape) if flags.ndim else flags), 0.0, value)
 
-    def incoming(self, name: str) -> list[Link]:
-        return [link for link in self.wiring.links if link.target.layer == name]
-
     def biased(self, layer: Layer, block: Block) -> Field:
         """A new net input that holds the bias."""
         net, bias = self._field(layer, "net"), layer.bias and self.weights.field(layer.bias)
@@ -156,7 +151,7 @@ class Forward:
                 if layer.activation is None:
                     continue
                 net = self.nets[layer.name] = self.biased(layer, first)
-                for link in self.incoming(layer.name):
+                for link in self.wiring.incoming(layer.name):
                     source, taps = link.source.layer, range(len(link.delays))
                     block = last if source in stage.layers else stepwise if source in phase.layers else first
                     if stage.settle and source in stage.layers:

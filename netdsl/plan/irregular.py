@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from netdsl.errors import SpecError
 from netdsl.formula import Expr, equal, rewrite
 from netdsl.formula.evaluate import FUNCTIONS
+from netdsl.graph.order import generations
 from netdsl.graph.wiring import Layer
 from netdsl.ir import Assign, Block, Buffer, add, assignments, axes_of, axis, extent, loads, lookup, loop, when, written
 from netdsl.plan.fields import Frame, Weights
@@ -77,7 +78,7 @@ def in_unit_order(block: Block, frame: Frame, weights: Weights, present: Mapping
             if load.value in firsts:
                 now = _evaluated(load.args[0], points) == present.get(load.value, 0)
                 edges.append(np.stack([firsts[load.value] + _evaluated(load.args[-1], points), reader])[:, now])
-    order = _topological(sum(sizes), np.concatenate(edges, axis=1))
+    order = [node for nodes in generations(sum(sizes), *np.concatenate(edges, axis=1)) for node in nodes]
     if len(order) < sum(sizes):
         raise SpecError(
             f"the units of `{layer.name}` depend on one another with no delay",
@@ -92,20 +93,6 @@ def in_unit_order(block: Block, frame: Frame, weights: Weights, present: Mapping
         parts: Block = [at_unit(s, unit, frame.axes, weights) for s in assignments(block) if s.buffer is buffer]
         body += when(equal(kind, number), parts)
     return loop(turn, body)
-
-
-def _topological(count: int, edges: NDArray[Any]) -> list[int]:
-    """Kahn's algorithm on arrays, since a graph of Python objects would cost more than all the rest."""
-    sources, targets = edges[:, np.argsort(edges[0], kind="stable")]
-    starts, followers = np.searchsorted(sources, np.arange(count + 1)).tolist(), targets.tolist()
-    waiting = np.bincount(targets, minlength=count).tolist()
-    order = [node for node in range(count) if not waiting[node]]
-    for node in order:
-        for follower in followers[starts[node] : starts[node + 1]]:
-            waiting[follower] -= 1
-            if not waiting[follower]:
-                order.append(follower)
-    return order
 
 
 def _points(statement: Assign, outer: Collection[Expr], weights: Weights) -> dict[Expr | None, NDArray[Any]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+import networkx as nx
 import numpy as np
 
 from netdsl.errors import TrainingError
@@ -12,7 +13,6 @@ from netdsl.graph.wiring import Layer, Tensor, Wiring
 from netdsl.ir import Block, Buffer, add, fill
 from netdsl.plan.arrays import Arrays
 from netdsl.plan.forward import Forward
-from netdsl.plan.schedule import dependencies
 
 
 def loss_of(layer: Layer, wiring: Wiring, chosen: Expr | None) -> Expr:
@@ -69,7 +69,7 @@ class Loss:
 
 def tensors_of(wiring: Wiring, layer: Layer) -> list[Tensor]:
     """A layer's incoming weights, bias and learned values."""
-    found = [link.tensor for link in wiring.links if link.target.layer == layer.name]
+    found = [link.tensor for link in wiring.incoming(layer.name)]
     found += [layer.bias, *(layer.formula.leaves() if layer.formula else ())]
     return [tensor for tensor in found if isinstance(tensor, Tensor)]
 
@@ -79,14 +79,10 @@ def require_differentiable(wiring: Wiring, tensors: Collection[Tensor]) -> None:
     jumps = [layer for layer in wiring.layers.values() if layer.formula and _jumps(layer.formula)]
     if not jumps:
         return
-    import networkx as nx
-
-    graph = nx.DiGraph([(source, target) for source, target, _ in dependencies(wiring)])
-    graph.add_nodes_from(wiring.layers)
     learning = {key for key, layer in wiring.layers.items() if any(t in tensors for t in tensors_of(wiring, layer))}
     outputs = {layer.name for layer in wiring.outputs}
     for layer in jumps:
-        before, after = nx.ancestors(graph, layer.name), nx.descendants(graph, layer.name)
+        before, after = nx.ancestors(wiring.graph, layer.name), nx.descendants(wiring.graph, layer.name)
         if learning & {layer.name, *before} and outputs & {layer.name, *after}:
             cause = f"`{layer.activation}` has" if layer.activation else "its formula has"
             raise TrainingError(

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from graphlib import CycleError, TopologicalSorter
+from operator import itemgetter
+
+import networkx as nx
 
 from netdsl.errors import SpecError
 from netdsl.graph.wiring import Settle, Wiring
@@ -30,25 +32,19 @@ class Phase:
         return [name for stage in self.stages for name in stage.layers]
 
 
-def dependencies(wiring: Wiring) -> list[tuple[str, str, int]]:
-    """Source, target and delay of everything that one layer reads from another."""
-    linked = [
-        (link.source.layer, link.target.layer, d) for link in wiring.links for d in {min(link.delays), max(link.delays)}
-    ]
-    read = [(r.units.layer, layer.name, r.delay) for layer in wiring.layers.values() for r in wiring.reads(layer)]
-    return linked + read
+def dependencies(wiring: Wiring) -> list[tuple[str, str, int]]:  # until training/ has switched
+    return [(edge.source, edge.target, d) for edge in wiring.edges for d in {min(edge.delays), max(edge.delays)}]
 
 
 def phases(wiring: Wiring) -> list[Phase]:
+    """The layers in topological order. Those on a cycle share a phase, and a stage too if the cycle has no delay."""
     groups = {name: group for group in wiring.settles for name in group.layers}
     for layer in wiring.inputs:
         if layer.role == "visible" and layer.name not in groups:  # it takes one update, if anything feeds it
             groups[layer.name] = Settle((layer.name,), "layers", steps=1)
-    node = {name: groups[name].layers[0] if name in groups else name for name in wiring.layers}
-    edges = [(node[source], node[target], delay) for source, target, delay in dependencies(wiring)]
-    now = [(source, target) for source, target, delay in edges if not delay]
+    graph = nx.relabel_nodes(wiring.graph, {name: group.layers[0] for name, group in groups.items()})
 
-    def stage(members: list[str]) -> Stage:
+    def stage(members: list[str], undelayed: nx.MultiDiGraph) -> Stage:
         settling = [name for name in members if name in groups]
         if settling and len(members) > 1:
             others = ", ".join(f"`{name}`" for name in members if name != settling[0])
@@ -59,29 +55,34 @@ def phases(wiring: Wiring) -> list[Phase]:
             )
         if settling:
             return Stage(groups[members[0]].layers, groups[members[0]])
-        return Stage(tuple(members), by_unit=len(members) > 1 or (members[0], members[0]) in now)
+        return Stage(tuple(members), by_unit=len(members) > 1 or undelayed.has_edge(members[0], members[0]))
 
     result = []
-    for members in _components([*dict.fromkeys(node.values())], [edge[:2] for edge in edges]):
-        stages = tuple(map(stage, _components(members, now)))
-        recurrent = any(delay and source in members and target in members for source, target, delay in edges)
+    for members in _components(graph):
+        undelayed, recurrent = nx.empty_graph(members, nx.MultiDiGraph), False
+        for source, target, key, delays in graph.out_edges(members, keys=True, data="delays"):
+            if target in undelayed:
+                recurrent |= any(delays)
+                if 0 in delays:
+                    undelayed.add_edge(source, target, key)
+        stages = tuple(stage(part, undelayed) for part in _components(undelayed))
         result.append(Phase(stages, recurrent or any(each.settle for each in stages)))
     return result
 
 
-def _components(names: list[str], edges: list[tuple[str, str]]) -> list[list[str]]:
-    """The names in topological order, with those that lie on a cycle together.
+def _components(graph: nx.MultiDiGraph) -> list[list[str]]:
+    """The strongly connected components in topological order.
 
-    This needs only the standard library, since importing networkx takes longer than training a small network.
+    Sums depend on this order in their last digits, so ties are broken by the spec's order and never by a hash: each
+    component comes in the turn of the last link that it waits for.
     """
-    leader = {name: name for name in names}
-    while True:
-        sorter: TopologicalSorter[str] = TopologicalSorter(dict.fromkeys(leader.values(), ()))
-        for source, target in edges:
-            if source in leader and target in leader and leader[source] != leader[target]:
-                sorter.add(leader[target], leader[source])
-        try:
-            return [[name for name in names if leader[name] == first] for first in sorter.static_order()]
-        except CycleError as error:
-            cycle = error.args[1]
-            leader = {name: cycle[0] if first in cycle else first for name, first in leader.items()}
+    component = {name: number for number, part in enumerate(nx.strongly_connected_components(graph)) for name in part}
+    members: dict[int, list[str]] = {}
+    for name in graph:
+        members.setdefault(component[name], []).append(name)
+    last = {
+        (component[source], component[target]): key for source, target, key in sorted(graph.edges, key=itemgetter(2))
+    }
+    condensed = nx.empty_graph(members, nx.DiGraph)
+    condensed.add_edges_from(pair for pair in sorted(last, key=last.__getitem__) if pair[0] != pair[1])
+    return [members[number] for number in nx.topological_sort(condensed)]

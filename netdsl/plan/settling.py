@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.formula import ACROSS, REDUCTIONS, Expr, Value, call, const, equal, where
+from netdsl.formula import Expr, Value, call, const, equal, where
 from netdsl.graph.wiring import Layer, Settle, Shape
 from netdsl.ir import HALT, Assign, Block, Buffer, assignments, axis, lookup, loop, put, raise_to
 from netdsl.plan.arrays import Arrays
@@ -117,10 +117,11 @@ class Settling:
 
     def _feeds_itself(self, layer: Layer) -> bool:
         """Otherwise, or if its units compete, a unit at a time is the same as all at once."""
-        assert layer.formula is not None
-        if any(node.op in (*ACROSS, *REDUCTIONS) for node in layer.formula.walk()):
+        if layer.mixes_units:
             return False
-        linked = any(link.source.layer == layer.name and 0 in link.delays for link in self.forward.incoming(layer.name))
+        linked = any(
+            link.source.layer == layer.name and 0 in link.delays for link in self.forward.wiring.incoming(layer.name)
+        )
         return linked or any(read.units.layer == layer.name for read in self.forward.wiring.reads(layer))
 
     def _unit_by_unit(self, layer: Layer, orders: NDArray[Any]) -> Block:
@@ -155,7 +156,7 @@ class Settling:
             net = self.frame.field(f"{name}.net", layer.shape, name)
             block.append(put(net.load(unit), self.outside[name].load(unit)))
             linker = Linker(self.frame, forward.weights, block, in_place=isinstance(done, Field))
-            for link in forward.incoming(name):
+            for link in forward.wiring.incoming(name):
                 if link.source.layer in order and 0 in link.delays:
                     linker.feed(link, partial(read, link.source.layer), net, [link.delays.index(0)])
             final = (forward.t, self.taken - 1, forward.r) if forward.taped else self.frame.axes
@@ -169,7 +170,7 @@ class Settling:
         if layer.role == "visible" and self.holds:
             given = grid[forward.inputs[name]]
             value = where(equal(given, given), old, value)
-        if layer.role == "visible" and not forward.incoming(name):
+        if layer.role == "visible" and not forward.wiring.incoming(name):
             value = old
         fresh = self.frame.field(f"{name}.next", layer.shape, name)
         block.append(put(grid[fresh], where(self._at(self.moving, self.sweep, 0), value, old)))

@@ -15,7 +15,6 @@ from netdsl.formats.boundary import Boundary
 from netdsl.formats.onnx_file.formulas import spread
 from netdsl.formats.onnx_file.graph import Graph, described
 from netdsl.formats.onnx_file.step import Step, switched_off
-from netdsl.plan.schedule import dependencies
 
 if TYPE_CHECKING:
     from netdsl.runtime import Machine
@@ -68,9 +67,7 @@ def _scanned(machine: Machine, boundary: Boundary, graph: Graph, rows: str, inpu
     """Each sequence from rest. The scan carries the count of steps, and the past of each layer that is read later."""
     wiring, body = machine.wiring, graph.body()
     depths = {layer.name: boundary.longest_lag for layer in wiring.outputs if boundary.longest_lag}
-    for source, _, delay in dependencies(wiring):
-        if delay > depths.get(source, 0):
-            depths[source] = delay
+    depths |= {name: depth for name, depth in wiring.depths.items() if depth > depths.get(name, 0)}
     age, given, pasts = body.fresh("age"), body.fresh("step"), {name: body.fresh("past") for name in depths}
     known, step = _filled(body, given, boundary), Step(machine, body, rows, pasts, depths)
     if boundary.longest_lag:

@@ -205,7 +205,7 @@ class ForwardLines:
         given = self.recording.array(self.forward.inputs[layer.name].buffer) if layer.role == "visible" else None
         for unit, value in enumerate(self.recording.array(settling.tapes[layer.name])[time, 0].tolist()):
             known = given is not None and not math.isnan(given[time, unit])
-            held = (known and settling.holds) or (given is not None and not self.forward.incoming(layer.name))
+            held = (known and settling.holds) or (given is not None and not self.wiring.incoming(layer.name))
             quantity = Quantity("", self.names.unit(layer, unit), value, self.when(time, 0))
             note = "start" if given is None else "input, and held" if held else "input" if known else "unknown"
             self.values[layer.name, unit, time] = self.workings.state(quantity, None, note).value
