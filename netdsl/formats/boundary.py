@@ -1,57 +1,57 @@
-"""What an export does between the user's numbers and the network's units."""
+"""What an export does between the user's numbers and the network's units, for C and ONNX alike."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+import math
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from netdsl import data
 from netdsl.data.encoding.coding import Coding
-from netdsl.data.reading.cells import MISSING
-
-if TYPE_CHECKING:
-    from netdsl.runtime import Machine
+from netdsl.data.encoding.vectors import VALUE, VectorFormula
+from netdsl.formula import Expr, Value, call, rewrite, where
+from netdsl.runtime import Machine
 
 
 class Boundary:
-    """Arrays with a value for each unit of the input or the output vector.
+    """`inputs` and `outputs` convert whole vectors, which the user holds as `input_type` and `output_type`.
 
-    An input unit is `(value - centres) / scales - residues`. The centres fit in a float32, and the residues hold what
-    that rounded away, which matters for a column such as a year. A unit that is NaN takes its `fills`, unless the
-    network has run for `lags` steps and forecasts it: then it takes `gains * output[sources] + offsets` from that
-    many steps ago. A lag of 0 means no forecast.
+    A missing input that the network forecasts is treated apart. Once `lags` steps have run, its unit takes
+    `gains * output[sources] + offsets` from that many steps ago. Those arrays have an entry for each input unit, and a
+    lag of 0 means no forecast.
     """
 
     def __init__(self, machine: Machine) -> None:
         self.encoding = encoding = data.Encoding.of(machine.structure)
-        exact, self.scales = encoding.scaling("input")
-        self.centres = exact.astype(np.float32).astype(float)
-        self.residues = (exact - self.centres) / self.scales
-        self.residues[abs(self.residues) < np.finfo(machine.dtype).eps] = 0
-        self.output_centres, self.output_scales = encoding.scaling("target")
-        self.fills = np.full(len(exact), np.nan)
-        for coding in encoding.columns:
-            if coding.role == "input":
-                self.fills[encoding.units(coding)] = _missing(coding)
-        self.lags, self.sources = np.zeros((2, len(exact)), int)
-        self.gains, self.offsets = np.zeros((2, len(exact)))
+        self.input_type, self.output_type = _number_type(encoding.inputs), _number_type(encoding.targets)
+        in_float32 = self.input_type == machine.dtype == np.float32
+        formulas = []
+        for coding in encoding.inputs:
+            # A missing class in a visible layer stays unknown, and settling fills it in.
+            is_unknown = coding.is_classes and machine.wiring.layers[coding.layer].role == "visible"
+            for formula, fill in zip(coding.unit_formulas, coding.missing_units, strict=True):
+                formula = rewrite(formula, _subtracting_in_two_parts) if in_float32 else formula
+                has_fill = not (is_unknown or math.isnan(fill))
+                formulas.append(where(call("ne", VALUE, VALUE), fill, formula) if has_fill else formula)
+        self.inputs, self.outputs = VectorFormula.of(formulas), encoding.output_values
+        self.lags, self.sources = np.zeros((2, len(formulas)), int)
+        self.gains, self.offsets = np.zeros((2, len(formulas)))
         for unit, *link in encoding.feedback:
             at = int(unit)
             self.sources[at], self.lags[at], self.gains[at], self.offsets[at] = link
         self.longest_lag = int(self.lags.max(initial=0))
 
 
-def _missing(coding: Coding) -> NDArray[Any] | float:
-    """The units of an input column whose cell is missing."""
-    low, high = coding.levels
-    if coding.coding == "one_hot":
-        return np.array([high if label == MISSING else low for label in coding.categories])
-    if coding.coding == "flag":
-        return dict(zip(coding.categories, coding.levels, strict=True)).get(MISSING, (low + high) / 2)
-    if coding.fill is None:
-        return np.nan
-    if coding.coding == "number":
-        return (float(coding.fill) - coding.centre) / coding.scale
-    return np.asarray(low + (high - low) * (float(coding.fill) // 2.0 ** np.arange(coding.bits)[::-1] % 2))
+def _number_type(codings: Sequence[Coding]) -> np.dtype[Any]:
+    return np.dtype(np.float64 if any(coding.needs_float64 for coding in codings) else np.float32)
+
+
+def _subtracting_in_two_parts(node: Expr) -> Value | None:
+    """Subtracts a centre as a float32 and then what that rounded away, which matters for a column such as a year."""
+    if node.op != "sub" or node.args[0] != VALUE or node.args[1].op != "const":
+        return None
+    centre = node.args[1].value
+    rounded = float(np.float32(centre))
+    return VALUE - rounded - (centre - rounded)

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from netdsl.backends.c import library
-from netdsl.backends.c.storage import Storage
+from netdsl.backends.c.storage import DTYPES, Storage
 from netdsl.backends.c.text import number
 from netdsl.formula import Expr
 from netdsl.ir import axes_of, loads
@@ -30,9 +30,15 @@ class Formulas:
     """Writes the formulas of one statement. A part of `shared` that occurs twice is named, in `preamble`."""
 
     def __init__(
-        self, storage: Storage, counters: Mapping[Expr, str], shared: Sequence[Expr] = (), in_row: bool = False
+        self,
+        storage: Storage,
+        counters: Mapping[Expr, str],
+        shared: Sequence[Expr] = (),
+        in_row: bool = False,
+        real: str | None = None,
     ) -> None:
         self.storage, self.in_row, self.preamble = storage, in_row, list[str]()
+        self.type = real or storage.real
         self._done = {index: Code(name, True) for index, name in counters.items()}
         nodes = {node for formula in shared for node in formula.walk()}
         self._uses = Counter(arg for node in nodes for arg in node.args if _deserves_name(arg))
@@ -42,17 +48,17 @@ class Formulas:
             code = self._written(expr)
             if self._uses[expr] > 1:
                 name = f"t{len(self.preamble)}"
-                self.preamble.append(f"const {'int32_t' if code.whole else self.storage.real} {name} = {code.text};")
+                self.preamble.append(f"const {'int32_t' if code.whole else self.type} {name} = {code.text};")
                 code = Code(name, code.whole)
             self._done[expr] = code
         return self._done[expr]
 
     def real(self, expr: Expr) -> Code:
         if expr.op == "const":
-            text = number(expr.value, self.storage.dtype)
+            text = number(expr.value, DTYPES[self.type])
             return Code(text, False, PREFIX if text[0] == "-" else ATOM)
         code = self(expr)
-        return Code(f"({self.storage.real}){code.within(ATOM)}", False, PREFIX) if code.whole else code
+        return Code(f"({self.type}){code.within(ATOM)}", False, PREFIX) if code.whole else code
 
     def whole(self, expr: Expr) -> Code:
         code = self(expr)
@@ -73,8 +79,8 @@ class Formulas:
                 return Code(str(expr.value), True, PREFIX if expr.value < 0 else ATOM)
             case "const", _:
                 return self.real(expr)
-            case "load", _ if expr.value.external and self.storage.real != "float":
-                return Code(f"({self.storage.real}){self.element(expr)}", False, PREFIX)
+            case "load", _ if not expr.value.integer and self.storage[expr.value].type != self.type:
+                return Code(f"({self.type}){self.element(expr)}", False, PREFIX)
             case "load", _:
                 return Code(self.element(expr), expr.value.integer)
             case "neg", args:
@@ -82,7 +88,7 @@ class Formulas:
                 return Code(f"-{a.within(ATOM)}", a.whole, PREFIX)
             case "where", (condition, *args):
                 a, b = self._alike(*args)
-                if self.in_row and not a.whole and self.storage.real == "float":
+                if self.in_row and not a.whole and self.type == "float":
                     return Code(f"pick({self.condition(condition)}, {a.text}, {b.text})", False)
                 return Code(f"{self.condition(condition)} ? {a.within(SUM)} : {b.within(SUM)}", a.whole, CHOICE)
             case "eq" | "ne", (left, right) if left == right:
@@ -98,11 +104,13 @@ class Formulas:
                 return Code(f"{a.within(binding)} {sign} {b.within(binding + 1)}", a.whole, binding)
             case "quotient", (left, right):
                 return Code(f"{self.whole(left).within(PRODUCT)} / {self.whole(right).within(PREFIX)}", True, PRODUCT)
-            case "mix" | "below" | "uniform", args:
-                return _call(expr.op, [self.whole(arg) for arg in args], expr.op != "uniform")
+            case "mix" | "below", args:
+                return _call(expr.op, [self.whole(arg) for arg in args], True)
+            case "uniform", (bits,):
+                return _call(library.function("uniform", self.type), [self.whole(bits)], False)
             case "min" | "max", args if self._alike(*args)[0].whole:
                 return _call("earlier" if expr.op == "min" else "later", self._alike(*args), True)
-        name = library.function(expr.op, self.storage.real, self.in_row)
+        name = library.function(expr.op, self.type, self.in_row)
         return _call(name, [self.real(arg) for arg in expr.args], False)
 
     def element(self, load: Expr) -> str:

@@ -8,10 +8,17 @@ from netdsl.formula.evaluate import MIX_ROUNDS, MIX_SPREAD
 
 _MIX = "\n".join(f"    h = (h ^ (h >> {shift})) * {factor:#x}u;" for shift, factor in MIX_ROUNDS)
 
-# Each comes after those that it calls. REAL stands for the type of the network's numbers.
-_COMMON = {
-    "smaller": "static inline REAL smaller(REAL a, REAL b) { return a < b ? a : b; }",
-    "larger": "static inline REAL larger(REAL a, REAL b) { return a > b ? a : b; }",
+# Each comes after those that it calls. As in libm, the `float` form of a function of doubles ends in f.
+_FUNCTIONS = {
+    f"{name}{f}": f"static inline {real} {name}{f}{definition}"
+    for real, f in (("float", "f"), ("double", ""))
+    for name, definition in {
+        "smaller": f"({real} a, {real} b) {{ return a < b ? a : b; }}",
+        "larger": f"({real} a, {real} b) {{ return a > b ? a : b; }}",
+        "sigmoid": f"({real} x) {{ return 1 / (1 + exp{f}(-x)); }}",
+        "uniform": f"(int32_t hash) {{ return ({real})((uint32_t)hash >> 8) / 16777216; }}",
+    }.items()
+} | {
     "earlier": "static inline int32_t earlier(int32_t a, int32_t b) { return a < b ? a : b; }",
     "later": "static inline int32_t later(int32_t a, int32_t b) { return a > b ? a : b; }",
     "mix": f"""\
@@ -22,14 +29,11 @@ static inline int32_t mix(int32_t a, int32_t b)
 {_MIX}
     return (int32_t)(h ^ (h >> 16));
 }}""",
-    "uniform": "static inline REAL uniform(int32_t hash) { return (REAL)((uint32_t)hash >> 8) / 16777216; }",
     "below": """\
 static inline int32_t below(int32_t hash, int32_t count)
 {
     return (int32_t)(((uint64_t)(uint32_t)hash * (uint32_t)count) >> 32);
 }""",
-}
-_FLOAT = {
     "pick": """\
 typedef union { float value; uint32_t bits; } float_bits;
 
@@ -67,7 +71,6 @@ static inline float row_tanh(float x)
     const float grown = exp_plus(x + x, -1.0f);
     return grown / (grown + 2.0f);
 }""",
-    "sigmoid": "static inline float sigmoid(float x) { return 1.0f / (1.0f + expf(-x)); }",
     "quick_tanh": """\
 /* tanhf takes several times as long as expf. Near zero, where the quotient would lose digits, a series serves. */
 static inline float quick_tanh(float x)
@@ -78,23 +81,21 @@ static inline float quick_tanh(float x)
     return 1.0f - 2.0f / (expf(x + x) + 1.0f);
 }""",
 }
-_DOUBLE = {"sigmoid": "static inline double sigmoid(double x) { return 1.0 / (1.0 + exp(-x)); }"}
 
 
-def function(op: str, real: str, in_row: bool) -> str:
+def function(op: str, real: str, in_row: bool = False) -> str:
     """The name of the function for an operation on reals: in a loop that can be vectorised, or on one value."""
     if real == "float" and in_row and op in ("min", "max", "exp", "sigmoid", "tanh"):
         return f"row_{op}"
     if real == "float" and op == "tanh":
         return "quick_tanh"
-    own = {"min": "smaller", "max": "larger", "sigmoid": "sigmoid"}
-    return own.get(op) or {"abs": "fabs"}.get(op, op) + "f" * (real == "float")
+    return {"min": "smaller", "max": "larger", "abs": "fabs"}.get(op, op) + "f" * (real == "float")
 
 
-def definitions(code: str, real: str) -> list[str]:
+def definitions(code: str) -> list[str]:
     """The functions that some code needs, directly or through one another."""
     needed: list[str] = []
-    for name, text in reversed((_COMMON | (_FLOAT if real == "float" else _DOUBLE)).items()):
+    for name, text in reversed(_FUNCTIONS.items()):
         if re.search(rf"\b{name}\(", "\n".join([code, *needed])):
-            needed.insert(0, text.replace("REAL", real))
+            needed.insert(0, text)
     return needed

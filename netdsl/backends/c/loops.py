@@ -99,13 +99,14 @@ class Loops:
     def _store(self, statement: Assign, values: Sequence[Expr], counters: Counters, in_row: bool) -> list[str]:
         if statement.op == "max":
             values = [call("max", statement.out, values[0])]
-        formulas = Formulas(self.storage, counters, [statement.out, *values], in_row)
+        formulas = Formulas(self.storage, counters, [statement.out, *values], in_row, self.storage.real_of(statement))
         out = formulas.element(statement.out)
         codes = [(formulas.whole if statement.buffer.integer else formulas.real)(value) for value in values]
         head = f"{out} {'+=' if statement.op == 'add' else '='} "
         if len(codes) == 1:
-            narrowed = statement.buffer.external and self.storage.real != "float"
-            return [*formulas.preamble, head + (f"(float)({codes[0].text});" if narrowed else f"{codes[0].text};")]
+            stored = self.storage[statement.buffer].type
+            is_cast = not statement.buffer.integer and stored != formulas.type
+            return [*formulas.preamble, head + (f"({stored})({codes[0].text});" if is_cast else f"{codes[0].text};")]
         pairs = [[code.within(PRODUCT) for code in codes[at : at + 2]] for at in range(0, len(codes), 2)]
         rows = [f"({' + '.join(pair)})" if pair[1:] and pairs[1:] else " + ".join(pair) for pair in pairs]
         rows = [head + rows[0], *(f"{'+':>{len(head) - 1}} {row}" for row in rows[1:])]

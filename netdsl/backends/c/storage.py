@@ -7,18 +7,19 @@ computed like any other element, but nothing else ever depends on it.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from netdsl.backends.c.text import Names, braced, numbers
+from netdsl.backends.c.text import Names, braced, c_type, numbers
 from netdsl.formula import Expr
 from netdsl.ir import Assign, Block, Buffer, Loop, affine, axes_of, covers, extent, loads, written
 
 LANES = 4  # floats in the vectors that every desktop and phone has
 LARGEST_LOCAL, ALL_LOCALS = 32, 128  # elements on the stack: in one array, and in all
+DTYPES = {"float": np.float32, "double": np.float64}
 
 Visit = tuple[Assign | Loop, tuple[Expr, ...]]  # a statement, and the axes of the loops around it
 
@@ -42,19 +43,28 @@ class Array:
 class Storage(dict[Buffer, Array]):
     """`reset` runs once, and `step` many times. What `step` does not make afresh is kept in the state."""
 
-    def __init__(self, reset: Block, step: Block, dtype: np.dtype[Any], names: Names) -> None:
-        self.dtype, self.real = dtype, "float" if dtype.itemsize == 4 else "double"
+    def __init__(
+        self, reset: Block, step: Block, dtype: np.dtype[Any], arguments: Mapping[Buffer, np.dtype[Any]], names: Names
+    ) -> None:
+        self.dtype, self.real = dtype, c_type(dtype)
         changed, visits = written(step), list(visits_of(step))
         uses, at_reset = uses_of(visits), uses_of(visits_of(reset))
+        # A statement that reads or writes an argument of doubles computes in double, and so do its tables.
+        wide = [buffer for buffer, kind in arguments.items() if kind == np.float64]
+        self._in_double = {statement for buffer in wide for statement, _ in uses.get(buffer, ())}
         for buffer in uses | at_reset:
             order = [d for d, size in enumerate(buffer.shape) if size > 1]
             kind = "int32_t" if buffer.integer else self.real
             if buffer.external:
-                self[buffer] = Array(buffer.name, "float", [len(buffer.shape) - 1], [buffer.size], "argument")
+                kind = c_type(arguments[buffer])
+                self[buffer] = Array(buffer.name, kind, [len(buffer.shape) - 1], [buffer.size], "argument")
             elif buffer in changed:
                 self[buffer] = Array(names.fresh("v", buffer.name), kind, order, [], "state")
             else:
-                kind = _narrowest(buffer.initial) if buffer.integer else kind
+                if buffer.integer:
+                    kind = _narrowest(buffer.initial)
+                elif any(statement in self._in_double for statement, _ in uses.get(buffer, ())):
+                    kind = "double"
                 self[buffer] = Array(names.fresh("k", buffer.name), kind, order, [], "constant")
         self.inner: dict[Assign, Expr] = {}
         self.contiguous: set[Assign] = set()  # those whose inner axis steps through neighbouring elements alone
@@ -62,6 +72,10 @@ class Storage(dict[Buffer, Array]):
         self.cleared: set[Buffer] = set()  # locals whose padding no statement sets before it is read
         self._lay_out(visits)
         self._find_locals({buffer: found for buffer, found in uses.items() if buffer not in at_reset})
+
+    def real_of(self, statement: Assign) -> str:
+        """The type that a statement computes in."""
+        return "double" if statement in self._in_double else self.real
 
     def _lay_out(self, visits: list[Visit]) -> None:
         placed: set[Buffer] = set()
@@ -118,7 +132,9 @@ class Storage(dict[Buffer, Array]):
         """A constant's declaration, with its values."""
         array = self[buffer]
         with np.errstate(over="ignore"):
-            values = np.broadcast_to(buffer.initial, buffer.shape).astype(np.int32 if buffer.integer else self.dtype)
+            values = np.broadcast_to(buffer.initial, buffer.shape).astype(
+                np.int32 if buffer.integer else DTYPES[array.type]
+            )
         values = values.transpose([d for d in range(values.ndim) if d not in array.order] + array.order)
         stored = np.zeros(array.shape, values.dtype)
         stored[tuple(slice(buffer.shape[d]) for d in array.order)] = values.squeeze()

@@ -40,6 +40,10 @@ def quoted(text: str) -> str:
     return f'"{escaped.decode()}"'
 
 
+def c_type(dtype: np.dtype[Any]) -> str:
+    return "float" if dtype.itemsize == 4 else "double"
+
+
 def numbers(values: NDArray[Any]) -> list[str]:
     """Literals that read back as exactly these values."""
     texts: list[str] = values.ravel().astype(str).tolist()

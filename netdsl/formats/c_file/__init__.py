@@ -7,25 +7,26 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from netdsl import files
-from netdsl.backends.c import Names, Source, identifier, indented, quoted
+from netdsl.backends.c import CProgram, Names, c_type, identifier, indented, quoted
 from netdsl.errors import Error
 from netdsl.formats.boundary import Boundary
-from netdsl.formats.c_file.columns import Columns
-from netdsl.formats.c_file.program import BAD_INPUT, OK, UNSETTLED, Stepper
+from netdsl.formats.c_file.columns import ColumnAccessors
+from netdsl.formats.c_file.program import BAD_INPUT, OK, UNSETTLED, StepProgram
 
 if TYPE_CHECKING:
     from netdsl.runtime import Machine
 
 _MARK = "/* Exported by netdsl"
-_PUBLIC = ("state", "reset", "step", "seed", "INPUTS", "OUTPUTS", "OK", "BAD_INPUT", "UNSETTLED")
+_PUBLIC = ("state", "reset", "step", "seed", "input", "output", "INPUTS", "OUTPUTS", "OK", "BAD_INPUT", "UNSETTLED")
 
 
 def render(machine: Machine, path: Path) -> dict[Path, bytes | str]:
     header_path = _header_beside(path)
     name, boundary = _prefix(machine.wiring.name), Boundary(machine)
-    names, stepper = Names(f"{name}_{word}" for word in _PUBLIC), Stepper(machine, boundary)
-    columns = Columns(boundary.encoding, name, names)
-    source = Source(stepper.reset, stepper.step, machine.dtype, names, machine.wiring.layers)
+    names, program = Names(f"{name}_{word}" for word in _PUBLIC), StepProgram(machine, boundary)
+    columns = ColumnAccessors(boundary, name, names)
+    source = CProgram(program.reset, program.step, machine.dtype, program.arguments, names, machine.wiring.layers)
+    input_type, output_type = c_type(boundary.input_type), c_type(boundary.output_type)
     unused = [] if source.fields else ["(void)state;"]
     functions = [  # the header's comment, the signature and the body
         (
@@ -35,21 +36,21 @@ def render(machine: Machine, path: Path) -> dict[Path, bytes | str]:
         ),
         (
             f"Runs one row, or one step of a sequence, in the data's own units. Returns {name}_OK if all is well.",
-            f"int {name}_step({name}_state *state, const float *in, float *out)",
+            f"int {name}_step({name}_state *state, const {input_type} *in, {output_type} *out)",
             [
                 *source.step,
                 *unused,
                 *["(void)in;"] * (not machine.wiring.inputs),
-                f"return (int){source.scalar(stepper.status)};",
+                f"return (int){source.scalar(program.status)};",
             ],
         ),
     ]
-    if stepper.draw in source.storage:
+    if program.draw in source.storage:
         functions.append(
             (
                 "Chooses other random numbers than those that follow every reset.",
                 f"void {name}_seed({name}_state *state, uint32_t seed)",
-                [f"{source.scalar(stepper.draw)} = mix((int32_t)(seed >> 1), (int32_t)(seed & 1)) & 0x7fffffff;"],
+                [f"{source.scalar(program.draw)} = mix((int32_t)(seed >> 1), (int32_t)(seed & 1)) & 0x7fffffff;"],
             )
         )
     title = f"{_MARK} from the network {quoted(machine.wiring.name)}. It needs C99 and libm. */"
@@ -60,7 +61,9 @@ def render(machine: Machine, path: Path) -> dict[Path, bytes | str]:
         "#include <stdint.h>",
         '#ifdef __cplusplus\nextern "C" {\n#endif',
         "/* The lengths of `in` and `out`. */\n"
-        f"enum {{ {name}_INPUTS = {len(boundary.scales)}, {name}_OUTPUTS = {len(boundary.output_scales)} }};",
+        f"enum {{ {name}_INPUTS = {boundary.inputs.size}, {name}_OUTPUTS = {boundary.outputs.size} }};",
+        "/* Their elements: double if a float is too coarse for some column, as it is for a date. */\n"
+        f"typedef {input_type} {name}_input;\ntypedef {output_type} {name}_output;",
         f"/* What {name}_step returns. */\nenum {{\n"
         f"    {name}_OK = {OK},\n"
         f"    {name}_BAD_INPUT = {BAD_INPUT}, /* infinite, or NaN with no stand-in: `out` is NaN, the state kept */\n"
@@ -69,11 +72,12 @@ def render(machine: Machine, path: Path) -> dict[Path, bytes | str]:
         f"typedef struct {name}_state {{\n{fields}\n}} {name}_state;",
         *(f"/* {comment} */\n{signature};" for comment, signature, _ in functions),
         *columns.declarations,
+        *_size_check(name, {"in": input_type, "out": output_type}),
         "#ifdef __cplusplus\n}\n#endif",
         "#endif",
     ]
     code = [
-        f'{title}\n#include "{header_path.name}"',
+        f'{title}\n#include "{header_path.name}"' + f"\n#undef {name}_step" * ("double" in (input_type, output_type)),
         "#include <math.h>\n#include <stddef.h>",
         "#ifdef __cplusplus\n#define restrict __restrict\n#endif",
         "/* Weights are stored [from][to], and rows are padded to a multiple of four so that loops vectorise. */",
@@ -86,6 +90,18 @@ def render(machine: Machine, path: Path) -> dict[Path, bytes | str]:
         *columns.definitions,
     ]
     return {path: "\n\n".join(code) + "\n", header_path: "\n\n".join(header) + "\n"}
+
+
+def _size_check(name: str, types: dict[str, str]) -> list[str]:
+    """Many C compilers only warn of a `float *` passed for a `double *`, and the program would then read nonsense."""
+    tests = [f"sizeof *({argument}) == sizeof(double)" for argument, kind in types.items() if kind == "double"]
+    if not tests:
+        return []
+    return [
+        f"/* If compiling stops here, declare the arrays as {name}_input and {name}_output. */\n"
+        f"#define {name}_step(state, in, out) \\\n"
+        f"    ((void)sizeof(char[{' && '.join(tests)} ? 1 : -1]), {name}_step(state, in, out))"
+    ]
 
 
 def _prefix(name: str) -> str:

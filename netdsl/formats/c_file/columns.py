@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import numpy as np
+import math
 
-from netdsl.backends.c import Names, braced, indented, number, quoted
-from netdsl.data import Encoding
+from netdsl.backends.c import Names, braced, c_type, indented, number, quoted
 from netdsl.data.encoding.coding import Coding
 from netdsl.data.reading.cells import MISSING, show
+from netdsl.formats.boundary import Boundary
 
 _SAME_TEXT = """\
 static int same_text(const char *a, const char *b)
@@ -20,11 +20,13 @@ static int same_text(const char *a, const char *b)
 }"""
 
 
-class Columns:
+class ColumnAccessors:
     """`declarations` go in the header and `definitions` in the source, a paragraph to an item."""
 
-    def __init__(self, encoding: Encoding, prefix: str, names: Names) -> None:
-        self.encoding, self.prefix, self.names = encoding, prefix, names
+    def __init__(self, boundary: Boundary, prefix: str, names: Names) -> None:
+        self.encoding = encoding = boundary.encoding
+        self.input_type, self.output_type = boundary.input_type, boundary.output_type
+        self.prefix, self.names = prefix, names
         self.declarations: list[str] = []
         self.definitions: list[str] = []
         inputs, targets = (encoding.inputs, encoding.targets) if encoding.fitted else ([], [])
@@ -46,7 +48,9 @@ class Columns:
 
     def _setter(self, coding: Coding, place: str) -> None:
         name = self.names.fresh(f"{self.prefix}_set", coding.name)
-        low, high, middle = (number(level, np.float32) for level in (*coding.levels, sum(coding.levels) / 2))
+        low, high, middle = (number(level, self.input_type) for level in (*coding.levels, sum(coding.levels) / 2))
+        nan = number(math.nan, self.input_type)
+        vector = f"{c_type(self.input_type)} *in"
         each = f"for (int i = 0; i < {coding.size}; i++)"
         if not coding.is_classes:
             comment = f"Writes a whole number, or NAN if it is missing. Returns 0 if it is not of {coding.bits} bits."
@@ -54,26 +58,28 @@ class Columns:
             body = [
                 f"const int fits = value >= 0 && value < {2.0**coding.bits} && value == floor(value);",
                 each,
-                f"    in[{place} + i] = !fits ? NAN : {bit} ? {high} : {low};",
+                f"    in[{place} + i] = !fits ? {nan} : {bit} ? {high} : {low};",
                 "return fits || isnan(value);",
             ]
-            return self._function(comment, f"int {name}(float *in, double value)", body)
+            return self._function(comment, f"int {name}({vector}, double value)", body)
         labels, count = self._labels(coding, "IN"), len(coding.categories)
+        gaps = (f"same_text(label, {quoted(word)})" for word in (MISSING, "NA", *sorted(self.encoding.missing)))
         body = [
-            f'const int missing = !label || !*label || same_text(label, "{MISSING}") || same_text(label, "NA");',
+            f"const int missing = !label || !*label || {' || '.join(gaps)};",
             "int found = 0;",
             f"while (!missing && found < {count} && !same_text(label, {labels}[found]))",
             "    found++;",
         ]
         if coding.coding == "flag":
-            body.append(f"in[{place}] = missing ? NAN : found == 0 ? {low} : found == 1 ? {high} : {middle};")
+            body.append(f"in[{place}] = missing ? {nan} : found == 0 ? {low} : found == 1 ? {high} : {middle};")
         else:
-            body += [each, f"    in[{place} + i] = missing ? NAN : i == found ? {high} : {low};"]
+            body += [each, f"    in[{place} + i] = missing ? {nan} : i == found ? {high} : {low};"]
         comment = "Writes a label, or NULL for a missing cell. Returns 0 for one that training never saw."
-        return self._function(comment, f"int {name}(float *in, const char *label)", [*body, f"return found < {count};"])
+        return self._function(comment, f"int {name}({vector}, const char *label)", [*body, f"return found < {count};"])
 
     def _getter(self, coding: Coding, place: str) -> None:
-        name, middle = self.names.fresh(f"{self.prefix}_get", coding.name), number(sum(coding.levels) / 2, np.float32)
+        name = self.names.fresh(f"{self.prefix}_get", coding.name)
+        middle = number(sum(coding.levels) / 2, self.output_type)
         if coding.is_classes:
             labels = self._labels(coding, "OUT")
             comment, signature = "The predicted label, or NULL if there is no answer.", "const char *"
@@ -94,7 +100,7 @@ class Columns:
                 f"    value = 2 * value + (out[{place} + i] > {middle});",
                 f"return isnan(out[{place}]) ? (double)NAN : value;",
             ]
-        self._function(comment, f"{signature}{name}(const float *out)", body)
+        self._function(comment, f"{signature}{name}(const {c_type(self.output_type)} *out)", body)
 
     def _labels(self, coding: Coding, side: str) -> str:
         name = self.names.fresh(f"{self.prefix}_{side}_LABELS", coding.name)

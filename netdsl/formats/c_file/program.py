@@ -1,14 +1,16 @@
-"""The statements that an exported network runs: a stream's step, between the user's numbers and the user's numbers."""
+"""The statements that an exported network runs: convert the inputs, take one step, and convert the outputs."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from netdsl.data.encoding.vectors import VALUE, VectorFormula
 from netdsl.formats.boundary import Boundary
-from netdsl.formula import Expr, call, equal, where
+from netdsl.formula import Expr, call, equal, leaf, rewrite, where
 from netdsl.ir import Block, Buffer, axis, fill, lookup, put, table, when
 from netdsl.plan import Forward, Weights
 from netdsl.plan.prediction import one_step
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
 OK, BAD_INPUT, UNSETTLED = range(3)
 
 
-class Stepper:
+class StepProgram:
     """`step` reads the external buffer `in`, writes `out`, and leaves one of the three results in `status`."""
 
     def __init__(self, machine: Machine, boundary: Boundary) -> None:
@@ -32,8 +34,9 @@ class Stepper:
         self.draw = Buffer("draw", integer=True, initial=machine.first_draw, scratch=True)
         draw, missing, age = self.draw[()], *(Buffer(n, integer=True, scratch=True)[()] for n in ("missing", "age"))
         restless = Buffer("restless", scratch=True)[()]
-        given = Buffer("in", boundary.scales.shape, external=True)
-        answers = Buffer("out", (1, len(boundary.output_scales)), external=True)
+        given = Buffer("in", (boundary.inputs.size,), external=True)
+        answers = Buffer("out", (1, boundary.outputs.size), external=True)
+        self.arguments = {given: boundary.input_type, answers: boundary.output_type}
         inputs, before = self._inputs(given, forward, age) if given.size else (given, [])
         outputs, after = self._outputs(answers)
         after += [
@@ -50,15 +53,11 @@ class Stepper:
         ]
 
     def _inputs(self, given: Buffer, forward: Forward, age: Expr) -> tuple[Buffer, Block]:
-        b, unit = self.boundary, axis(given.size)
-        value = (given[unit] - _each(b.centres, unit, "centres")) / _each(b.scales, unit, "scales")
-        value -= _each(b.residues, unit, "residues")
-        if not np.isnan(b.fills).all():
-            value = where(call("ne", given[unit], given[unit]), _each(b.fills, unit, "fills"), value)
-        if value == given[unit] and not b.longest_lag:
+        b = self.boundary
+        if b.inputs.is_identity and not b.longest_lag:
             return given, []
         inputs = Buffer("inputs", given.shape, scratch=True)
-        block: Block = [put(inputs[unit], value)]
+        block = _converted(b.inputs, given.__getitem__, inputs.__getitem__)
         start = 0
         for layer in forward.wiring.outputs:
             into = np.flatnonzero((b.lags > 0) & (start <= b.sources) & (b.sources < start + layer.size))
@@ -73,10 +72,21 @@ class Stepper:
         return inputs, block
 
     def _outputs(self, answers: Buffer) -> tuple[Buffer, Block]:
-        b, unit, outputs = self.boundary, axis(answers.size), answers.like("outputs", scratch=True)
-        value = outputs[0, unit] * _each(b.output_scales, unit, "output scales")
-        value += _each(b.output_centres, unit, "output centres")
-        return (answers, []) if value == outputs[0, unit] else (outputs, [put(answers[0, unit], value)])
+        if self.boundary.outputs.is_identity:
+            return answers, []
+        outputs = answers.like("outputs", scratch=True)
+        return outputs, _converted(self.boundary.outputs, lambda at: outputs[0, at], lambda at: answers[0, at])
+
+
+def _converted(conversion: VectorFormula, source: Callable[[Expr], Expr], target: Callable[[Expr], Expr]) -> Block:
+    """A statement for each group of places that share a formula."""
+    block: Block = []
+    for places, formula in conversion.groups:
+        member = axis(len(places))
+        place = lookup(places, [member])
+        leaves = {leaf(constants): _each(constants, member, "column constants") for constants in formula.leaves()}
+        block.append(put(target(place), rewrite(formula, (leaves | {VALUE: source(place)}).get)))
+    return block
 
 
 def _each(values: Any, index: Expr, name: str) -> Expr:

@@ -8,24 +8,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from netdsl.formats.onnx_file.graph import BOOL, FLOAT, Graph
-from netdsl.formula import Expr
+from netdsl.data.encoding.vectors import VALUE, VectorFormula
+from netdsl.formats.onnx_file.graph import BOOL, Graph
+from netdsl.formula import Expr, leaf
 from netdsl.graph.wiring import Shape
 
-_SAME_NAME = "add sub mul div neg pow exp log sqrt abs floor sin cos tanh sigmoid min max".split()  # noqa: SIM905
+_SAME_NAME = "add sub mul div neg pow exp log sqrt abs floor sin cos tanh".split()  # noqa: SIM905
 _COMPARISONS = {"lt": "Less", "le": "LessOrEqual", "eq": "Equal", "ne": "Equal"}
 _REDUCTIONS = {"mean": "ReduceMean", "largest": "ReduceMax", "smallest": "ReduceMin"}
 
 
-class Units(NamedTuple):
+class Operand(NamedTuple):
     """A flat matrix, and the shape that each of its rows has in a formula."""
 
     value: str
     shape: Shape
 
 
-def constant_units(graph: Graph, values: Any) -> Units:
-    return Units(graph.constant(np.reshape(values, (1, -1)).astype(float)), np.shape(values))
+def constant_operand(graph: Graph, values: Any) -> Operand:
+    return Operand(graph.constant(np.reshape(values, (1, -1)).astype(float)), np.shape(values))
 
 
 def spread(array: Any, shape: Shape) -> Any:
@@ -34,43 +35,58 @@ def spread(array: Any, shape: Shape) -> Any:
     return np.broadcast_to(array.reshape(array.shape[max(0, array.ndim - len(shape)) :]), shape).ravel()
 
 
-def broadcast(graph: Graph, units: Units, shape: Shape) -> str:
+def broadcast(graph: Graph, units: Operand, shape: Shape) -> str:
     size = math.prod(units.shape)
     return graph.columns(units.value, size, spread(np.arange(size).reshape(units.shape), shape))
 
 
-def computed(graph: Graph, formula: Expr, leaf: Callable[[Expr], Units]) -> Units:
-    done: dict[Expr, Units] = {}
+def computed(graph: Graph, formula: Expr, operand: Callable[[Expr], Operand]) -> Operand:
+    done: dict[Expr, Operand] = {}
 
-    def visit(node: Expr) -> Units:
+    def visit(node: Expr) -> Operand:
         if node not in done:
             if node.op == "const":
-                done[node] = constant_units(graph, node.value)
+                done[node] = constant_operand(graph, node.value)
             elif node.op == "max" and node.args[0].is_const(0):
                 value, shape = visit(node.args[1])
-                done[node] = Units(graph("Relu", value), shape)
+                done[node] = Operand(graph("Relu", value), shape)
             else:
-                done[node] = _applied(graph, node.op, [*map(visit, node.args)]) if node.args else leaf(node)
+                done[node] = _applied(graph, node.op, [*map(visit, node.args)]) if node.args else operand(node)
         return done[node]
 
     return visit(formula)
 
 
-def _applied(graph: Graph, op: str, args: list[Units]) -> Units:
+def converted(graph: Graph, conversion: VectorFormula, vectors: str) -> str:
+    """Each group of places computed together, and then all put back in their order."""
+    parts = []
+    for places, formula in conversion.groups:
+        leaves = {leaf(constants): constant_operand(graph, constants) for constants in formula.leaves()}
+        leaves[VALUE] = Operand(graph.columns(vectors, conversion.size, places), places.shape)
+        parts.append(computed(graph, formula, leaves.__getitem__).value)
+    order = np.concatenate([group.places for group in conversion.groups])
+    return graph.columns(graph.joined(parts), conversion.size, order.argsort())
+
+
+def _applied(graph: Graph, op: str, args: list[Operand]) -> Operand:
     shape = np.broadcast_shapes(*(arg.shape for arg in args))
     values = [arg.value if math.prod(arg.shape) == 1 else broadcast(graph, arg, shape) for arg in args]
     if op in _SAME_NAME:
-        return Units(graph(op.capitalize(), *values), shape)
+        return Operand(graph(op.capitalize(), *values), shape)
+    if op == "sigmoid":  # onnxruntime's `Sigmoid` is 0 below about -18, which loses the order of small scores
+        return Operand(graph("Reciprocal", graph("Add", graph("Exp", graph("Neg", *values)), 1.0)), shape)
+    if op in ("min", "max"):  # `Min` and `Max` would pass on a NaN in the first argument, and the engines do not
+        return Operand(graph("Where", graph("Less" if op == "min" else "Greater", *values), *values), shape)
     if op in _COMPARISONS:
         holds = graph(_COMPARISONS[op], *values)
-        return Units(graph("Cast", graph("Not", holds) if op == "ne" else holds, to=FLOAT), shape)
+        return Operand(graph("Cast", graph("Not", holds) if op == "ne" else holds, to=graph.real), shape)
     if op == "where":
-        return Units(graph("Where", graph("Cast", values[0], to=BOOL), *values[1:]), shape)
+        return Operand(graph("Where", graph("Cast", values[0], to=BOOL), *values[1:]), shape)
     if op == "sum":
-        return Units(graph("ReduceSum", *values, [1]), ())
+        return Operand(graph("ReduceSum", *values, [1]), ())
     if op in _REDUCTIONS:
-        return Units(graph(_REDUCTIONS[op], *values, axes=[1]), ())
+        return Operand(graph(_REDUCTIONS[op], *values, axes=[1]), ())
     if op == "softmax":
-        return Units(graph("Softmax", *values, axis=1), shape)
+        return Operand(graph("Softmax", *values, axis=1), shape)
     best = graph({"winner": "ArgMax", "nearest": "ArgMin"}[op], *values, axis=1)
-    return Units(graph("Cast", graph("Equal", best, np.arange(math.prod(shape))), to=FLOAT), shape)
+    return Operand(graph("Cast", graph("Equal", best, np.arange(math.prod(shape))), to=graph.real), shape)

@@ -11,18 +11,32 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-FLOAT, INTEGER, BOOL = onnx.TensorProto.FLOAT, onnx.TensorProto.INT64, onnx.TensorProto.BOOL
+INTEGER, BOOL = onnx.TensorProto.INT64, onnx.TensorProto.BOOL
 
 
 @dataclass
 class Graph:
     """A value is a name. Constants belong to the outermost graph, where the bodies of loops can see them."""
 
+    dtype: np.dtype[Any]  # of its real numbers
     label: str = "network"  # what is being computed, which the names of new values start with
     nodes: list[onnx.NodeProto] = field(default_factory=list)
     constants: dict[tuple[Any, ...], onnx.TensorProto] = field(default_factory=dict)
     rowless: set[str] = field(default_factory=set)  # values that come from constants alone
     numbers: Iterator[int] = field(default_factory=itertools.count)
+
+    @property
+    def real(self) -> int:
+        """ONNX's code for `dtype`."""
+        return helper.np_dtype_to_tensor_dtype(self.dtype)
+
+    def computing_in(self, dtype: np.dtype[Any]) -> Graph:
+        """A view that adds nodes to this graph, with another type of real number."""
+        return replace(self, dtype=dtype)
+
+    def cast(self, value: str, dtype: np.dtype[Any]) -> str:
+        """A value of that type, in this graph's type."""
+        return value if dtype == self.dtype else self("Cast", value, to=self.real)
 
     def body(self) -> Graph:
         return replace(self, nodes=[])
@@ -31,10 +45,10 @@ class Graph:
         return f"{self.label}/{kind}_{next(self.numbers)}"
 
     def constant(self, values: Any) -> str:
-        """Whole numbers become int64 and other numbers float32. Equal constants, such as tied weights, are one."""
+        """Whole numbers become int64 and other numbers `dtype`. Equal constants, such as tied weights, are one."""
         array = np.asarray(values)
         with np.errstate(over="ignore"):
-            array = array.astype({"b": bool, "f": np.float32}.get(array.dtype.kind, np.int64))
+            array = array.astype({"b": bool, "f": self.dtype}.get(array.dtype.kind, np.int64))
         key = array.dtype.str, array.shape, array.tobytes()
         if key not in self.constants:
             self.constants[key] = numpy_helper.from_array(array, self.fresh("constant"))
@@ -73,6 +87,6 @@ class Graph:
             output.name = self("Identity", output.name)
         return helper.make_graph(self.nodes, self.fresh("body"), inputs, outputs)
 
-
-def described(name: str, *shape: int | str, kind: int = FLOAT) -> onnx.ValueInfoProto:
-    return helper.make_tensor_value_info(name, kind, shape)
+    def described(self, name: str, *shape: int | str, kind: int | None = None) -> onnx.ValueInfoProto:
+        """The declaration of an input or output, which holds real numbers unless `kind` is given."""
+        return helper.make_tensor_value_info(name, kind or self.real, shape)

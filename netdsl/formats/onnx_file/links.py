@@ -50,11 +50,11 @@ def fed(graph: Graph, net: str, link: Link, weights: Array | None, read: Reader,
         own, kept, delay = part(weights, tap), part(mask, tap), [link.delays[tap]]
         match pattern:
             case OneToOne():
-                share = _terms(graph, link, read(sources, delay), own.ravel(), kept)
+                share = _terms(graph, link, read(sources, delay), own.ravel(), None if kept is None else kept.ravel())
             case Pairs() if len(pattern.sources):
                 share = _terms(graph, link, read(sources.ravel()[pattern.sources], delay), own, kept)
             case Window():
-                share = _window(graph, link, pattern, read(sources, delay), own)
+                share = _window(graph, link, pattern, read(sources, delay), own, kept)
             case Pool():
                 share = _pool(graph, link, pattern, read(sources, delay))
                 share = share if own is None else graph("Mul", share, np.resize(own, len(targets)))
@@ -72,9 +72,9 @@ def _terms(graph: Graph, link: Link, pre: str, weights: Array, kept: Array | Non
     return square if kept is None else graph("Where", kept, square, 0.0)
 
 
-def _window(graph: Graph, link: Link, window: Window, pre: str, weights: Array) -> str:
+def _window(graph: Graph, link: Link, window: Window, pre: str, weights: Array, kept: Array | None) -> str:
     rank = len(window.size)
-    if window.shared and not link.distance:
+    if window.shared and not link.distance and graph.dtype == np.float32:
         pads = [*window.before, *(after for _, after in _padding(link, window))]
         kernel = np.moveaxis(weights.reshape(len(weights), *window.size, -1), -1, 1)
         return _sliding(
@@ -83,11 +83,12 @@ def _window(graph: Graph, link: Link, window: Window, pre: str, weights: Array) 
     patches = _patches(graph, link, window, pre, lambda units: units.reshape(len(units), 1, -1))
     count = math.prod(window.size) * math.prod(link.source.shape[rank:])
     weights = weights.reshape(1 if window.shared else math.prod(window.positions), -1, count)
-    return graph("Flatten", graph("ReduceSum", _terms(graph, link, patches, weights), [3], keepdims=0))
+    kept = None if kept is None else kept.reshape(weights.shape)
+    return graph("Flatten", graph("ReduceSum", _terms(graph, link, patches, weights, kept), [3], keepdims=0))
 
 
 def _pool(graph: Graph, link: Link, pool: Pool, pre: str) -> str:
-    if 1 <= len(pool.size) <= 3:  # runtimes pool over no more axes than that
+    if 1 <= len(pool.size) <= 3 and graph.dtype == np.float32:  # runtimes pool over no more axes than that
         op = "MaxPool" if pool.by == "max" else "AveragePool"
         return _sliding(graph, link, len(pool.size), op, pre, kernel_shape=pool.size, strides=pool.stride)
     window = Window(pool.size, pool.stride, (1,) * len(pool.size), (0,) * len(pool.size), pool.positions)

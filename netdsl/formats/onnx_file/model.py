@@ -9,11 +9,12 @@ import numpy as np
 from onnx import checker, helper
 
 import netdsl
+from netdsl.data.encoding.vectors import VectorFormula
 from netdsl.data.reading.cells import show
 from netdsl.errors import Error
 from netdsl.formats.boundary import Boundary
-from netdsl.formats.onnx_file.formulas import spread
-from netdsl.formats.onnx_file.graph import Graph, described
+from netdsl.formats.onnx_file.formulas import converted, spread
+from netdsl.formats.onnx_file.graph import Graph
 from netdsl.formats.onnx_file.step import Step, switched_off
 
 if TYPE_CHECKING:
@@ -23,24 +24,21 @@ IR_VERSION, OPSET = 8, 17  # fixed, since the package's defaults can be newer th
 
 
 def serialised(machine: Machine) -> bytes:
-    graph, boundary = Graph("input"), Boundary(machine)
+    graph, boundary = Graph(machine.dtype, "input"), Boundary(machine)
     is_sequence = machine.wiring.memory or boundary.longest_lag
     rows = graph("Concat", graph("Shape", "input", end=1), [1], axis=0)
-    inputs = _unless(graph, "Div", _unless(graph, "Sub", "input", boundary.centres, 0), boundary.scales, 1)
-    inputs = _unless(graph, "Sub", inputs, boundary.residues, 0)
     if is_sequence:
-        outputs = _scanned(machine, boundary, graph, rows, inputs)
+        outputs = _scanned(machine, boundary, graph, rows)
     else:
-        outputs = Step(machine, graph, rows, {}, {}).run(_filled(graph, inputs, boundary))
-    graph.label = "output"
-    outputs = _unless(
-        graph, "Add", _unless(graph, "Mul", outputs, boundary.output_scales, 1), boundary.output_centres, 0
-    )
+        outputs = _decoded(graph, boundary, Step(machine, graph, rows, {}, {}).run(_encoded(graph, boundary, "input")))
     graph.nodes.append(helper.make_node("Identity", [outputs], ["output"], "output"))
     if sum(len(key[-1]) for key in graph.constants) > checker.MAXIMUM_PROTOBUF * 0.99:
         raise Error("an ONNX file cannot hold more than 2 GB of weights", help="use smaller layers")
     lead = ("batch", "steps") if is_sequence else ("batch",)
-    ends = [described("input", *lead, len(boundary.scales))], [described("output", *lead, len(boundary.output_scales))]
+    ends = (
+        [graph.computing_in(boundary.input_type).described("input", *lead, boundary.inputs.size)],
+        [graph.computing_in(boundary.output_type).described("output", *lead, boundary.outputs.size)],
+    )
     whole = helper.make_graph(graph.nodes, machine.wiring.name or "network", *ends, list(graph.constants.values()))
     _drop_unused(whole)
     model = helper.make_model(
@@ -55,36 +53,43 @@ def serialised(machine: Machine) -> bytes:
     return content
 
 
-def _unless(graph: Graph, op: str, value: str, operand: Any, idle: float) -> str:
-    return graph(op, value, operand) if (operand != idle).any() else value
+def _encoded(graph: Graph, boundary: Boundary, vectors: str) -> str:
+    return _between(graph.computing_in(boundary.input_type), boundary.inputs, vectors, graph)
 
 
-def _filled(graph: Graph, inputs: str, boundary: Boundary) -> str:
-    return inputs if np.isnan(boundary.fills).all() else graph("Where", graph("IsNaN", inputs), boundary.fills, inputs)
+def _decoded(graph: Graph, boundary: Boundary, units: str) -> str:
+    graph.label = "output"
+    return _between(graph, boundary.outputs, units, graph.computing_in(boundary.output_type))
 
 
-def _scanned(machine: Machine, boundary: Boundary, graph: Graph, rows: str, inputs: str) -> str:
+def _between(source: Graph, conversion: VectorFormula, vectors: str, target: Graph) -> str:
+    """Converts vectors of the source's number type into the target's, computing in the wider of the two."""
+    wider = source.computing_in(np.promote_types(source.dtype, target.dtype))
+    return target.cast(converted(wider, conversion, wider.cast(vectors, source.dtype)), wider.dtype)
+
+
+def _scanned(machine: Machine, boundary: Boundary, graph: Graph, rows: str) -> str:
     """Each sequence from rest. The scan carries the count of steps, and the past of each layer that is read later."""
     wiring, body = machine.wiring, graph.body()
     depths = {layer.name: boundary.longest_lag for layer in wiring.outputs if boundary.longest_lag}
     depths |= {name: depth for name, depth in wiring.depths.items() if depth > depths.get(name, 0)}
     age, given, pasts = body.fresh("age"), body.fresh("step"), {name: body.fresh("past") for name in depths}
-    known, step = _filled(body, given, boundary), Step(machine, body, rows, pasts, depths)
+    known, step = _encoded(body, boundary, given), Step(machine, body, rows, pasts, depths)
     if boundary.longest_lag:
         forecasts = body("IsNaN", given), body("GreaterOrEqual", age, np.where(boundary.lags, boundary.lags, np.inf))
         known = body("Where", body("And", *forecasts), _forecast(step, boundary), known)
-    outputs = step.run(known)
+    outputs = _decoded(body, boundary, step.run(known))
     widths = {name: depth * wiring.layers[name].size for name, depth in depths.items()}
     closed = body.closed(
         [
-            described(age),
-            *(described(pasts[name], "batch", width) for name, width in widths.items()),
-            described(given, "batch", len(boundary.scales)),
+            body.described(age),
+            *(body.described(pasts[name], "batch", width) for name, width in widths.items()),
+            body.computing_in(boundary.input_type).described(given, "batch", boundary.inputs.size),
         ],
         [
-            described(body("Add", age, 1.0)),
-            *(described(step.advanced(name), "batch", width) for name, width in widths.items()),
-            described(outputs, "batch", len(boundary.output_scales)),
+            body.described(body("Add", age, 1.0)),
+            *(body.described(step.advanced(name), "batch", width) for name, width in widths.items()),
+            body.computing_in(boundary.output_type).described(outputs, "batch", boundary.outputs.size),
         ],
     )
     rest = []
@@ -92,14 +97,14 @@ def _scanned(machine: Machine, boundary: Boundary, graph: Graph, rows: str, inpu
         layer = wiring.layers[name]
         start = np.where(switched_off(layer), 0.0, spread(layer.start, layer.shape))
         rest.append(graph("Expand", np.tile(start, (1, depth)), rows))
-    by_step = graph("Transpose", inputs, perm=[1, 0, 2])  # left to Scan, this crashes onnxruntime on an empty batch
+    by_step = graph("Transpose", "input", perm=[1, 0, 2])  # left to Scan, this crashes onnxruntime on an empty batch
     scanned = graph.several(len(rest) + 2, "Scan", 0.0, *rest, by_step, body=closed, num_scan_inputs=1)[-1]
     return graph("Transpose", scanned, perm=[1, 0, 2])
 
 
 def _forecast(step: Step, boundary: Boundary) -> str:
     """For each input unit, what the network's earlier outputs say of it."""
-    graph, layers, width = step.graph, step.wiring.outputs, len(boundary.output_scales)
+    graph, layers, width = step.graph, step.wiring.outputs, boundary.outputs.size
     lags = range(1, boundary.longest_lag + 1)
     earlier = graph.joined([step.read(layer.name, np.arange(layer.size), [lag]) for lag in lags for layer in layers])
     chosen = graph.columns(earlier, width * len(lags), np.maximum(boundary.lags - 1, 0) * width + boundary.sources)

@@ -10,8 +10,8 @@ import networkx as nx
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.formats.onnx_file.formulas import Units, broadcast, computed, constant_units, spread
-from netdsl.formats.onnx_file.graph import BOOL, INTEGER, Graph, described
+from netdsl.formats.onnx_file.formulas import Operand, broadcast, computed, constant_operand, spread
+from netdsl.formats.onnx_file.graph import BOOL, INTEGER, Graph
 from netdsl.formats.onnx_file.links import fed
 from netdsl.formula import ACROSS, REDUCTIONS, Expr
 from netdsl.graph import read_pairs, unit_pairs
@@ -77,12 +77,12 @@ class Step:
         return net
 
     def _activated(self, layer: Layer, net: str) -> str:
-        def leaf(node: Expr) -> Units:
+        def leaf(node: Expr) -> Operand:
             if isinstance(read := node.value, Read):
-                return Units(self.read(read.units.layer, read.units.indices(), [read.delay]), read.units.shape)
+                return Operand(self.read(read.units.layer, read.units.indices(), [read.delay]), read.units.shape)
             if node.op == "leaf":
-                return constant_units(self.graph, self.machine.read(node.value))
-            return Units(net, layer.shape) if node.value == "net" else constant_units(self.graph, 1.0)
+                return constant_operand(self.graph, self.machine.read(node.value))
+            return Operand(net, layer.shape) if node.value == "net" else constant_operand(self.graph, 1.0)
 
         assert layer.formula is not None
         value = self._lesioned(layer, broadcast(self.graph, computed(self.graph, layer.formula, leaf), layer.shape))
@@ -104,10 +104,10 @@ class Step:
             self.values[layer.name] = body("Where", body("Equal", level, turn), value, self.values[layer.name])
         sizes = [layer.size for layer in layers]
         closed = body.closed(
-            [described(turn, kind=INTEGER), described(going, kind=BOOL)]
-            + [described(value, "batch", size) for value, size in zip(before, sizes, strict=True)],
-            [described(going, kind=BOOL)]
-            + [described(self.values[name], "batch", size) for name, size in zip(names, sizes, strict=True)],
+            [body.described(turn, kind=INTEGER), body.described(going, kind=BOOL)]
+            + [body.described(value, "batch", size) for value, size in zip(before, sizes, strict=True)],
+            [body.described(going, kind=BOOL)]
+            + [body.described(self.values[name], "batch", size) for name, size in zip(names, sizes, strict=True)],
         )
         self.graph = outer
         zeros = [outer("Expand", np.zeros((1, size)), self.rows) for size in sizes]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -16,18 +16,28 @@ from netdsl.backends.c.text import Names, number
 from netdsl.ir import Block, Buffer, Program, assignments, written
 
 
-class Source:
-    """The bodies of two functions, which see a pointer `state`, and each external buffer as a `float *` of its name.
+class CProgram:
+    """The bodies of two functions, which see a pointer `state`, and each external buffer as a pointer of its name.
+
+    `dtype` is the type of the network's numbers, and `arguments` gives that of each external buffer.
 
     A buffer that `step` does not write is a constant, holding its `initial` values. The statements of `layers` are
     headed by their names.
     """
 
-    def __init__(self, reset: Block, step: Block, dtype: np.dtype[Any], names: Names, layers: Collection[str]) -> None:
+    def __init__(
+        self,
+        reset: Block,
+        step: Block,
+        dtype: np.dtype[Any],
+        arguments: Mapping[Buffer, np.dtype[Any]],
+        names: Names,
+        layers: Collection[str],
+    ) -> None:
         step = improved(Program(step).body)
         kept = written(step)
         resetting: Block = [statement for statement in assignments(reset) if statement.buffer in kept]
-        self.storage = storage = Storage(resetting, step, dtype, names)
+        self.storage = storage = Storage(resetting, step, dtype, arguments, names)
         homes = {home: [b for b in storage if storage[b].home == home] for home in ("constant", "local", "state")}
         self.fields = [f"{storage[buffer].declaration};" for buffer in homes["state"]]
         self.state_bytes = sum(
@@ -39,7 +49,7 @@ class Source:
         self.reset += loops.block(resetting, {})
         self.step = [f"{storage[b].declaration}{' = {0}' * (b in storage.cleared)};" for b in homes["local"]]
         self.step += ["", *loops.block(step, {})]
-        self.functions = library.definitions("\n".join(self.reset + self.step), storage.real)
+        self.functions = library.definitions("\n".join(self.reset + self.step))
 
     def scalar(self, buffer: Buffer) -> str:
         """How the code names a buffer of one element."""
