@@ -7,7 +7,7 @@ import re
 import unicodedata
 from array import array
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -46,6 +46,8 @@ class Cells:
     numbers: NDArray[Any]  # float64; NaN where the cell is a word or missing
     codes: NDArray[Any] | None = None  # a place in `words`, or -1; None when there are no words
     words: Sequence[str] = ()
+    # The words as dates, in each order that has been tried. Every selection of these cells shares it.
+    parsed_dates: dict[str, NDArray[Any]] = field(default_factory=dict, repr=False)
 
     @classmethod
     def of(cls, texts: Sequence[str]) -> Cells:
@@ -53,15 +55,24 @@ class Cells:
         gathered.add_texts(texts)
         return gathered.cells()
 
+    @classmethod
+    def of_dates(cls, times: NDArray[Any]) -> Cells:
+        """A column of ISO dates, with the time of day if any has one."""
+        known, codes = ~np.isnat(times), np.full(len(times), -1, np.intc)
+        distinct, codes[known] = np.unique(times[known], return_inverse=True)
+        units = (unit for unit in ("D", "s") if (distinct == distinct.astype(f"datetime64[{unit}]")).all())
+        words = distinct.astype(f"datetime64[{next(units, 'us')}]").astype(str).tolist()
+        return cls(np.full(len(times), np.nan), codes, words)
+
     def __getitem__(self, rows: Rows) -> Cells:
-        return Cells(self.numbers[rows], None if self.codes is None else self.codes[rows], self.words)
+        return replace(self, numbers=self.numbers[rows], codes=None if self.codes is None else self.codes[rows])
 
     def without(self, words: Collection[str]) -> Cells:
         """With these words taken as missing cells."""
         gone = [code for code, word in enumerate(self.words) if word in words]
         if self.codes is None or not gone:
             return self
-        return Cells(self.numbers, np.where(np.isin(self.codes, gone), -1, self.codes), self.words)
+        return replace(self, codes=np.where(np.isin(self.codes, gone), -1, self.codes))
 
     def label(self, row: int) -> Label:
         return (

@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pkgutil import resolve_name
 from re import match
 from typing import Any
@@ -15,6 +16,7 @@ import numpy as np
 
 from netdsl import files
 from netdsl.data.reading.cells import Cells
+from netdsl.data.reading.dates import DTYPE
 from netdsl.data.reading.delimited import read_delimited
 from netdsl.data.reading.layout import distinct_names
 from netdsl.data.reading.table import Table, counted
@@ -42,9 +44,17 @@ def read_table(
     header: bool | None = None,
     separator: str | None = None,
     decimal: str | None = None,
+    dates: str | None = None,
     known: Collection[str] = (),
 ) -> Table:
     """Read a path, `-` for standard input, or a data frame. `known` holds column names that the caller expects."""
+    table = _read(source, header, separator, decimal, known)
+    return replace(table, date_order=dates) if dates else table
+
+
+def _read(
+    source: Any, header: bool | None, separator: str | None, decimal: str | None, known: Collection[str]
+) -> Table:
     if not is_table(source):
         raise DataError(f"a table is a path or a data frame, not a {type(source).__name__}")
     if isinstance(source, Table):
@@ -94,10 +104,15 @@ def _from_frame(frame: Any) -> Table:
 
 
 def _frame_cells(series: Any, name: str) -> Cells:
-    values = np.asarray(series, None if hasattr(series, "dtype") else object)  # a list may be ragged or mixed
+    zoned = getattr(getattr(series, "dtype", None), "tz", None)  # pandas would give these times as objects
+    values = np.asarray(
+        series, DTYPE if zoned else None if hasattr(series, "dtype") else object
+    )  # a list may be ragged or mixed
     if values.ndim != 1:
         raise DataError(f"column `{name}` is not a flat list of cells", help="give it one number or text for each row")
     if values.dtype.kind in "iuf" and not np.isinf(values).any():
         return Cells(values.astype(float, copy=False))
+    if values.dtype.kind == "M":
+        return Cells.of_dates(values)
     absent = np.asarray(series.isna()) if hasattr(series, "isna") else np.equal(values, np.array(None))
     return Cells.of(["" if gone else str(value) for value, gone in zip(values, absent.tolist(), strict=True)])

@@ -11,8 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.data.reading.cells import ALL, Cells, Rows, is_dressed_number
+from netdsl.data.reading.cells import ALL, Cells, Rows, is_dressed_number, show
+from netdsl.data.reading.dates import DTYPE, ORDERS, depends_on_order, likely_orders, parse_dates
 from netdsl.errors import DataError, Span, suggest
+
+_DATE_SAMPLE = 40  # rows
 
 
 class Split(NamedTuple):
@@ -31,6 +34,7 @@ class Table:
     notes: list[str] = field(default_factory=list)  # what the reader decided, as sentences
     defaults: dict[str, Any] = field(default_factory=dict)  # data options that the file's format implies
     split: Split | None = None  # the parts, when the file states them
+    date_order: str | None = None  # the `dates=` option, if it was stated
 
     def __len__(self) -> int:
         return next((len(cells.numbers) for cells in self.columns.values()), 0)
@@ -84,6 +88,53 @@ class Table:
             )
             raise self.fault(f"`{word[:60]}` is not a number, in column `{name}`", rows, first, remedy)
         return cells.numbers
+
+    def is_dates(self, name: str) -> bool:
+        """Whether a column holds dates or times, judged from rows spread over all of it."""
+        cells = self.columns[name]
+        filled = np.flatnonzero(~cells.is_missing)
+        sample = cells[filled[:: len(filled) // _DATE_SAMPLE + 1]]
+        if not sample.is_word.any() and not ((sample.numbers > 19e6) & (sample.numbers < 21e6)).all():
+            return False
+        words = [show(sample.label(row)) for row in range(len(sample.numbers))]
+        dated = max(np.count_nonzero(~np.isnat(parse_dates(words, order))) for order in ORDERS)
+        if not sample.is_word.any():  # numbers such as 20240131 can be dates by chance, but not several of them
+            return bool(dated == len(words) and len(set(words)) > 2)
+        return bool(dated > 0.75 * len(words))
+
+    def dates(self, name: str, order: str | None = None) -> tuple[NDArray[Any], str | None]:
+        """A column that must hold dates, with NaT for its missing cells, and the order that it was read in.
+
+        `order` is that of the training table. Without it or `dates=`, the whole column decides. The order that
+        comes back is None if no cell's spelling depends on it.
+        """
+        cells, order = self.columns[name], self.date_order or order
+        if cells.codes is None or (~cells.is_word & ~cells.is_missing).any():  # some are numbers, such as 20240131
+            labels, codes = cells.factors()
+            cells = Cells(cells.numbers, codes, list(map(show, labels)))
+        assert cells.codes is not None
+
+        def times(order: str) -> NDArray[Any]:
+            if order not in cells.parsed_dates:
+                cells.parsed_dates[order] = np.append(parse_dates(cells.words, order), np.array("NaT", DTYPE))
+            return cells.parsed_dates[order]
+
+        if order is None and any(map(depends_on_order, cells.words)):
+            order, *others = likely_orders(cells.words, times)
+            for other in others:
+                if (differ := (times(order).view(int) != times(other).view(int))[cells.codes]).any():
+                    row = int(differ.argmax())
+                    days = " or ".join(str(times(each)[cells.codes[row]])[:10] for each in (order, other))
+                    message = f"`{cells.label(row)}` may be {days}, and no date in column `{name}` shows which"
+                    raise self.fault(message, ALL, row, f"state `dates={order}` or `dates={other}`")
+        values = times(order or ORDERS[0])[cells.codes]
+        if (wrong := np.isnat(values) & (cells.codes >= 0)).any():
+            word = str(cells.label(row := int(wrong.argmax())))
+            remedy = "correct the cell, or name it in `missing=` if it is a gap; `categorical=` or `ignore=` may suit"
+            if order and depends_on_order(word):
+                remedy = f"it was read as `dates={order}`: correct the cell, or state another order"
+            raise self.fault(f"`{word[:60]}` is not a date, in column `{name}`", ALL, row, remedy)
+        return values, order
 
     def fault(self, message: str, rows: Rows, place: int, help: str) -> DataError:
         """An error at the `place`th of some rows."""

@@ -68,8 +68,14 @@ DATA = table(
         "what is between cells; found unless told",
     ),
     Option("decimal", choice("point", "comma"), None, "the decimal mark; found unless told"),
+    Option(
+        "dates",
+        choice("day_first", "month_first", "year_first"),
+        None,
+        "the order in dates such as 01/02/24; found unless told",
+    ),
 )
-LAYOUT = ("header", "separator", "decimal")  # the options that say how a file is laid out
+LAYOUT = ("header", "separator", "decimal", "dates")  # the options that say how a file is laid out
 
 COLUMN_OPTIONS = table(
     Option("role", choice("input", "target", "sequence", "unused"), "unused", "the part that the column plays"),
