@@ -94,7 +94,7 @@ int main(void)
 
 def in_fann_order(model, shortcut):
     """Each unit's weights in turn. A bias unit ends every layer, or with shortcuts only the first."""
-    names, blocks = list(model.structure.layers), []
+    names, blocks = list(model.state.structure.layers), []
     for place, name in enumerate(names[1:], 1):
         columns = [model.weights(source, name) for source in names[0 if shortcut else place - 1 : place]]
         columns.insert(1, model.bias(name).reshape(-1, 1))

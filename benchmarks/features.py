@@ -59,7 +59,7 @@ def by_hand(model):
     """The same layered sigmoid network in NumPy."""
     layers = [
         (model.weights(link.source.layer, link.target.layer).T.copy(), model.bias(link.target.layer))
-        for link in model.machine.wiring.links
+        for link in model.state.machine.wiring.links
     ]
 
     def predict(values):

@@ -69,7 +69,7 @@ class Workload:
     def start(self):
         """The starting weights, [to, from] by (source, target), and the biases by layer."""
         model = self.model()
-        weights = {(link.source.layer, link.target.layer): None for link in model.machine.wiring.links}
+        weights = {(link.source.layer, link.target.layer): None for link in model.state.machine.wiring.links}
         values = {"-".join(ends): model.weights(*ends) for ends in weights}
         return values | {name: model.bias(name).ravel() for name in list(model.network.layers)[1:]}
 
@@ -103,7 +103,7 @@ def with_netdsl(workload, restarts=1):
 
     def train(epochs):
         model.parameters = start
-        model.machine.memory.clear()
+        model.state.machine.memory.clear()
         options = {"rate": workload.rate, "batch": "all" if workload.method == "rprop" else workload.batch}
         model.fit(*workload.data, method=workload.method, epochs=epochs, shuffle=False, restarts=restarts, **options)
         return lambda: model.predict(workload.data[0])

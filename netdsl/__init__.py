@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from netdsl.errors import DataError, Error, SpecError, TrainingError, Warning
 
 if TYPE_CHECKING:
+    from netdsl.api import Model, load
     from netdsl.graph import Network, from_networkx, parse
-    from netdsl.model import Model, load
     from netdsl.sweeps import sweep
 
 __version__ = "0.1.0"
@@ -26,7 +26,7 @@ __all__ = [
 ]
 
 # Imported on first use, so that a command pays only for the parts that it needs.
-_HOMES = {"Network": "graph", "from_networkx": "graph", "parse": "graph", "Model": "model", "load": "model"}
+_HOMES = {"Network": "graph", "from_networkx": "graph", "parse": "graph", "Model": "api", "load": "api"}
 _HOMES["sweep"] = "sweeps"
 _HOMES["draw"] = "report.diagram"  # for `Network.draw`
 _HOMES["load_ipython_extension"] = "notebook"  # for `%load_ext netdsl`

@@ -47,7 +47,7 @@ def _run(shell: Any, line: str, cell: str) -> None:
     name = args.variable or (made.name if made.name.isidentifier() else "net")
     verdicts = []
     if args.train:
-        from netdsl.model import Model
+        from netdsl.api import Model
 
         verdicts = (made := Model(made)).test()
     shell.user_ns[name] = made

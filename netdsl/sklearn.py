@@ -8,11 +8,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from netdsl.api import Model
 from netdsl.data.reading.cells import Cells
 from netdsl.data.reading.table import Table, pattern_names
 from netdsl.errors import Error, SpecError
 from netdsl.graph.steps import Data
-from netdsl.model import Model, settings
+from netdsl.model import settings
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
@@ -112,7 +113,7 @@ class NetClassifier(ClassifierMixin, _Net):  # type: ignore[misc]
         return self
 
     def predict_proba(self, X: Any) -> NDArray[Any]:
-        outputs, (coding,) = self._outputs(X), self.model_.encoding.targets
+        outputs, (coding,) = self._outputs(X), self.model_.state.encoding.targets
         chances = np.zeros((len(outputs), max(len(self.classes_), len(coding.categories))), outputs.dtype)
         chances[:, coding.labels] = coding.probabilities(outputs)
         chances = chances[:, : len(self.classes_)] + np.finfo(chances.dtype).tiny  # a fold may lack a unit's class

@@ -25,7 +25,7 @@ WIDTHS = [width for width in (16, 32, 64) if width <= HOST.vector_bytes]
 
 def random_data(model, seed):
     """Inputs and targets: one row or many, even or uneven sequences, with or without missing targets."""
-    rng, wiring = np.random.default_rng(seed), model.machine.wiring
+    rng, wiring = np.random.default_rng(seed), model.state.machine.wiring
     inputs, outputs = (sum(layer.size for layer in side) for side in (wiring.inputs, wiring.outputs))
     count = rng.choice([1, 3, 9, 37] if wiring.memory else [1, 3, 9, 37, 300])
 

@@ -108,7 +108,7 @@ def untrained(network, precision=None):
 def gallery_network(spec):
     """Sized and scaled by its data."""
     model = netdsl.load(spec, engine="numpy")
-    return model.prepared().network if model.has_data else model.structure
+    return model.state.prepared().network if model.state.has_data else model.state.structure
 
 
 def model_of(text, precision=None):
@@ -139,7 +139,7 @@ def case(name):
 
 def sequences(model, count=2, steps=6):
     """Inputs in the user's units, as [count, steps, inputs]."""
-    centres, scales = model.encoding.scaling("input")
+    centres, scales = model.state.encoding.scaling("input")
     return (np.random.default_rng(1).normal(0, 1, (count, steps, len(scales))) * scales + centres).astype(np.float32)
 
 
@@ -156,7 +156,7 @@ def streamed(model, batch):
 
 def assert_same(model, found, wanted):
     """To 1e-5 in the network's own units, and relatively for values above 1."""
-    centres, scales = model.encoding.scaling("target")
+    centres, scales = model.state.encoding.scaling("target")
     assert np.isfinite(wanted).all()
     np.testing.assert_allclose((found - centres) / scales, (wanted - centres) / scales, rtol=1e-5, atol=1e-5)
 
@@ -173,7 +173,7 @@ class Compiled:
 
     def __init__(self, library, name, model):
         self.library, self.name = library, name
-        self.width = len(model.encoding.scaling("target")[0])
+        self.width = len(model.state.encoding.scaling("target")[0])
         size = ctypes.c_size_t.in_dll(library, f"{name}_size").value
         self.state = ctypes.create_string_buffer(b"\xff" * size)  # NaN, wherever `reset` misses something
         self.reset()
@@ -197,7 +197,7 @@ class Compiled:
 def compiled(folder, models, *flags):
     """Export the models, each under its key as its name, and build them into one library with one call of gcc."""
     for name, model in models.items():
-        model.machine.wiring = replace(model.machine.wiring, name=name)
+        model.state.machine.wiring = replace(model.state.machine.wiring, name=name)
         model.export(folder / f"{name}.c")
     sizes = [f'#include "{name}.h"\nconst size_t {name}_size = sizeof({name}_state);\n' for name in models]
     (folder / "sizes.c").write_text("#include <stddef.h>\n" + "".join(sizes))
@@ -223,4 +223,4 @@ def table_model(folder):
         csv.writer(file).writerows(rows)
     network = netdsl.parse("network shop = _-5-_: hidden=tanh, output=linear")
     network.data(str(path), target=["kind", "price"])
-    return untrained(netdsl.Model(network, engine="numpy").prepared().network), path, rows
+    return untrained(netdsl.Model(network, engine="numpy").state.prepared().network), path, rows

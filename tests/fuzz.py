@@ -173,7 +173,9 @@ def use_network(content, path):
     sizes = [layer.size for layer in wiring.layers.values()] + [math.prod(each.shape) for each in wiring.tensors]
     if sum(sizes) > 2000 or wiring.memory > 100 or len(wiring.layers) > 50:
         return None
-    model = netdsl.Model.restore(stored, engine="numpy")
+    from netdsl.model import saving
+
+    model = netdsl.Model.of(saving.restore(stored, engine="numpy"))
     model.predict(np.full((1, sum(layer.size for layer in wiring.inputs)), 0.5))
     return model
 
@@ -189,8 +191,8 @@ def use_patterns(content, path):
 
 def use_spec(content, path):
     model = use_network(content, path)
-    if model and any(getattr(step, "rows", None) for step in model.structure.steps):
-        model.prepared()
+    if model and any(getattr(step, "rows", None) for step in model.state.structure.steps):
+        model.state.prepared()
 
 
 def use_formula(content, path):
@@ -201,7 +203,7 @@ def use_formula(content, path):
         try:
             model = use_network(setting.encode().replace(b"FORMULA", content), path)
             if model and "rows=" in setting:
-                model.prepared()
+                model.state.prepared()
             elif model and ("loss=" in setting or "hidden=" in setting):
                 model.gradient([[0.5, 0.5]], [[1]])
         except netdsl.Error as refusal:
@@ -218,7 +220,7 @@ def use_metadata(header, path):
     digest = hashlib.sha256(content).hexdigest().encode()
     if model := use_network(content.replace(b"0" * 64, digest, 1), path):
         model.save(path)
-        model.predict({coding.name: [1, None, 0] for coding in model.encoding.inputs})
+        model.predict({coding.name: [1, None, 0] for coding in model.state.encoding.inputs})
 
 
 def use_either(signature):

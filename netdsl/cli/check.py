@@ -10,11 +10,12 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
-from netdsl import data, expectations
+from netdsl import data
 from netdsl.cli import FAULT, UsageError, common, terminal
 from netdsl.errors import Error, warn
 from netdsl.graph.declarations import link_keys, write_shape
 from netdsl.graph.steps import Cell, Data, Expect, Row
+from netdsl.model import expectations
 from netdsl.syntax.writer import write_name, write_node, write_value
 
 if TYPE_CHECKING:

@@ -15,10 +15,10 @@ from netdsl.errors import Error
 from netdsl.syntax.options.kinds import SEED
 
 if TYPE_CHECKING:
+    from netdsl.api import Model
     from netdsl.files import PathLike
     from netdsl.formats import Stored
     from netdsl.graph import Network
-    from netdsl.model import Model
 
 
 def add_net(parser: ArgumentParser, nargs: str | None = None, metavar: str = "NET") -> None:
@@ -76,22 +76,23 @@ def open_network(args: Namespace, net: str | None = None) -> Network:
 
 def open_model(args: Namespace, net: str | None = None, trained: bool = False) -> Model:
     """The model. With `trained`, a spec that has data but no weights is first trained by its own statements."""
+    from netdsl.api import Model
     from netdsl.cli.progress import Progress
     from netdsl.graph.steps import Train
-    from netdsl.model import Model
+    from netdsl.model import saving
 
     stored = open_stored(args, net)
-    model = Model.restore(stored, args.seed, args.precision, args.engine)
-    if trained and model.needs_training:
-        if model.has_data:
+    model = Model.of(saving.restore(stored, args.seed, args.precision, args.engine))
+    if trained and model.state.needs_training:
+        if model.state.has_data:
             terminal.note("note: the spec gives no weights, so it is trained first; `netdsl train -o` keeps a model")
             with Progress() as progress:
                 history = model.fit(watch=progress.update)
             for note in history.notes:
                 terminal.note(f"note: {note}")
-        elif model.is_built:
+        elif model.state.is_built:
             terminal.note("warning: the network is untrained, so its weights are random")
-    elif trained and not stored.values and any(isinstance(step, Train) for step in model.structure.steps):
+    elif trained and not stored.values and any(isinstance(step, Train) for step in model.state.structure.steps):
         terminal.note("note: the spec's own weights are used, and its `train` statements are not run")
     return model
 
@@ -122,7 +123,7 @@ def save_model(args: Namespace, model: Model) -> None:
     from netdsl import formats
 
     if Path(args.output).suffix.lower() in formats.WRITERS:
-        write_files(args, formats.render(model.machine, args.output))
+        write_files(args, formats.render(model.state.machine, args.output))
     else:
         model.save(args.output)
 

@@ -32,12 +32,16 @@ def run(args: Namespace) -> None:
         raise UsageError(f"`--json` and `--format {args.format}` disagree", help="leave out one of them")
     model, options = common.open_model(args), flags.given_options(args)
     with common.wrong_call():
-        model.structure.training(**options)
+        model.state.structure.training(**options)
         chosen = args.format or (document.format_of(args.output) if args.output else "json" if args.json else "text")
     common.check_output(args, args.output)
     # A memory's weights are all 0 until it has stored its patterns, so there would be nothing to see.
-    is_blank = model.is_built and model.needs_training and any(each.stores for each in model.machine.wiring.tensors)
-    if args.trained or (is_blank and (model.has_data or args.data)):
+    is_blank = (
+        model.state.is_built
+        and model.state.needs_training
+        and any(each.stores for each in model.state.machine.wiring.tensors)
+    )
+    if args.trained or (is_blank and (model.state.has_data or args.data)):
         model.fit(args.data)
     shown = {name: getattr(args, name) for name in ("data", "row", "limit", "digits", "sensitivities")}
     content = model.explain(args.input, args.target, **shown, **options).render(chosen)

@@ -17,7 +17,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     with common.wrong_call():
         formats.writer(args.output)
-    rendered = formats.render(common.open_model(args, trained=True).machine, args.output)
+    rendered = formats.render(common.open_model(args, trained=True).state.machine, args.output)
     common.write_files(args, rendered)
     if args.json:
         terminal.show_json({"files": list(rendered)})

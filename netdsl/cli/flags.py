@@ -12,8 +12,8 @@ from netdsl.syntax.options.data import LAYOUT
 from netdsl.syntax.options.kinds import FLAG
 
 if TYPE_CHECKING:
+    from netdsl.api import Model
     from netdsl.data import Table
-    from netdsl.model import Model
 
 READING = (*LAYOUT, "missing")  # the options of `data` that describe the file, not its use
 _PREFIX = "option_"
@@ -77,6 +77,6 @@ def open_table(args: Namespace, model: Model) -> Table:
     from netdsl import data
 
     with wrong_call():
-        reading = model.structure.data_options(**given_options(args))
-    missing, known = reading.pop("missing", ()), [column.name for column in model.structure.columns]
+        reading = model.state.structure.data_options(**given_options(args))
+    missing, known = reading.pop("missing", ()), [column.name for column in model.state.structure.columns]
     return data.read_table(args.data, known=known, **reading).without(missing)

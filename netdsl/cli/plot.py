@@ -44,7 +44,7 @@ def run(args: Namespace) -> None:
             format_of(args.output, FORMATS)
     common.check_output(args, args.output)
     model = common.open_model(args, trained=True)
-    figure = plots.plot(model, args.kind, None, args.data, theme=args.theme, **options)
+    figure = plots.plot(model.state, args.kind, None, args.data, theme=args.theme, **options)
     if args.output is None and not (args.json or os.isatty(1)):
         return terminal.emit(figure.svg())
     output = args.output or default_output(args, f"-{figure.kind}.svg")

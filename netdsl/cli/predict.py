@@ -28,8 +28,10 @@ def run(args: Namespace) -> None:
     for note in table.notes:
         terminal.note(f"note: {note}")
     columns = model.forecast(table, args.forecast) if args.forecast else model.answers(table, args.layer)
-    if model.encoding.ahead and not (args.forecast or args.layer):
-        terminal.note(f"note: each row holds the prediction for {terminal.count(model.encoding.ahead, 'step')} later")
+    if model.state.encoding.ahead and not (args.forecast or args.layer):
+        terminal.note(
+            f"note: each row holds the prediction for {terminal.count(model.state.encoding.ahead, 'step')} later"
+        )
     result = {"rows": len(next(iter(columns.values())))}
     if args.output is not None:
         files.write_atomically(args.output, data.to_csv(columns))

@@ -30,7 +30,7 @@ def run(args: Namespace) -> None:
     common.check_output(args, output)
     model = common.open_model(args, trained=True)
     common.check_output(args, output)  # again, now that the files which the spec names are known
-    write_report(model, output, args.data, view=args.view, theme=args.theme)
+    write_report(model.state, output, args.data, view=args.view, theme=args.theme)
     if args.json:
         terminal.show_json({"file": output})
     else:

@@ -10,7 +10,7 @@ from netdsl.cli.progress import Progress
 from netdsl.errors import Error
 
 if TYPE_CHECKING:
-    from netdsl.expectations import Verdict
+    from netdsl.model.expectations import Verdict
 
 MOST_SHOWN = 400  # characters of an answer
 

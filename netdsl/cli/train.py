@@ -16,7 +16,7 @@ from netdsl.errors import Error, warn
 from netdsl.syntax.options import METHODS
 
 if TYPE_CHECKING:
-    from netdsl.model import Model
+    from netdsl.api import Model
     from netdsl.training import History
 
 
@@ -37,21 +37,21 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from netdsl.model import agenda
+    from netdsl.model import overrides
     from netdsl.model.checkpoint import Checkpoint
     from netdsl.model.run import Run
 
     model, options = common.open_model(args), flags.given_options(args)
     with common.wrong_call():
-        agenda.sort_options(model.structure, args.method, options)
+        overrides.sort_options(model.state.structure, args.method, options)
     args.read.append(options.get("test"))
     for path in args.output, args.checkpoint:
         common.check_output(args, path)
     if args.output and args.checkpoint and os.path.realpath(args.output) == os.path.realpath(args.checkpoint):
         raise UsageError("the checkpoint and the model are one file", help="give the checkpoint a name of its own")
 
-    job = Run(model, args.data, None, args.method, options)
-    checkpoint = None if args.checkpoint is None else Checkpoint(args.checkpoint, model, job.steps)
+    job = Run(model.state, args.data, None, args.method, options)
+    checkpoint = None if args.checkpoint is None else Checkpoint(args.checkpoint, model.state, job.steps)
     if checkpoint and checkpoint.path.exists():
         terminal.note(f"note: the run goes on from {args.checkpoint}")
     start = time.perf_counter()
@@ -82,7 +82,7 @@ def _assess(model: Model) -> list[str]:
     from netdsl.model.advice import assess
 
     try:
-        return assess(model)
+        return assess(model.state)
     except Error as fault:  # no reason to lose what was learnt
         warn(f"the model could not be scored: {fault}")
         return []
@@ -102,7 +102,7 @@ def _rescue(args: Namespace, model: Model, histories: list[History]) -> None:
 
 
 def _summarise(model: Model, histories: list[History], advice: list[str]) -> None:
-    size = f"`{model.structure.name}` has {terminal.count(model.size, 'parameter')}."
+    size = f"`{model.state.structure.name}` has {terminal.count(model.size, 'parameter')}."
     runs = ["\n".join([_describe(history), history.stopped, *history.notes]) for history in histories]
     scores = [score_table(model.scores)] if model.scores else []
     paragraphs = ["\n".join([*model.choices, size]), *runs, *scores, *advice]

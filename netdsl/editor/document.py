@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from netdsl import expectations
 from netdsl.editor import glossary
 from netdsl.editor.cursor import Cursor, locate
 from netdsl.editor.glossary import Word
@@ -17,6 +16,7 @@ from netdsl.graph.declarations import LayerSpec, write_shape
 from netdsl.graph.reading import study
 from netdsl.graph.resolve import Resolver
 from netdsl.graph.wiring import Link, Tensor
+from netdsl.model import expectations
 from netdsl.syntax.builder import unquote
 from netdsl.syntax.options import OPTIONS, PATTERN_OPTIONS, Option
 from netdsl.syntax.parser import in_order

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
-from netdsl.expectations import QUANTITIES
+from netdsl.model.expectations import QUANTITIES
 from netdsl.syntax.formulas import FUNCTIONS, PRIMITIVE_ACTIVATIONS, built_in, built_in_help, built_in_names
 from netdsl.syntax.mistakes import FORMS
 from netdsl.syntax.options import METHODS, PATTERNS, Option

@@ -1,5 +1,1 @@
-"""`Model`: a network with weights, which trains, predicts and is saved."""
-
-from netdsl.model.model import Model, load
-
-__all__ = ["Model", "load"]
+"""What stands behind the public `netdsl.Model`: its `state`, and the functions that train, ask, score and save it."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,10 +12,9 @@ from numpy.typing import NDArray
 from netdsl.data.examples import Examples
 from netdsl.data.splitting.learnt import as_learnt
 from netdsl.graph.wiring import Full
-from netdsl.model import record
-
-if TYPE_CHECKING:
-    from netdsl.model.model import Model
+from netdsl.model import saving
+from netdsl.model.scoring import score_parts
+from netdsl.model.state import ModelState
 
 SAMPLE = 1000  # rows
 STUCK_SHARE = 0.95  # of the rows, for a unit to count as saturated
@@ -30,35 +29,35 @@ FLAT: dict[str | None, Callable[[NDArray[Any]], NDArray[Any]]] = {
 }
 
 
-def assess(model: Model) -> list[str]:
+def assess(state: ModelState) -> list[str]:
     """Score a model that has just been trained, and give the advice."""
-    small = (examples := model.parts.get("train")) is not None and _is_small(model, examples)
-    judge = model.restore(record.store(model, Path()), engine="numpy") if small else model
-    judge.parts = model.parts
-    judge.scores = model.scores = judge.score_parts(model.parts)
+    small = (examples := state.parts.get("train")) is not None and _is_small(state, examples)
+    judge = saving.restore(saving.store(state, Path()), engine="numpy") if small else state
+    judge.parts = state.parts
+    judge.record.scores = state.record.scores = score_parts(judge, state.parts)
     return advise(judge)
 
 
-def advise(model: Model) -> list[str]:
-    examples = as_learnt(model.structure, model.parts).get("train")
+def advise(state: ModelState) -> list[str]:
+    examples = as_learnt(state.structure, state.parts).get("train")
     if examples is None or examples.targets is None:
         return []
-    return [*_too_few_rows(model, examples.targets), *_against_baseline(model), *_saturation(model, examples)]
+    return [*_too_few_rows(state, examples.targets), *_against_baseline(state), *_saturation(state, examples)]
 
 
-def _is_small(model: Model, examples: Examples) -> bool:
+def _is_small(state: ModelState, examples: Examples) -> bool:
     """Whether the reference engine would finish one look at the data before the native one had compiled it."""
-    wiring, rows = model.machine.wiring, len(examples.inputs)
+    wiring, rows = state.machine.wiring, len(examples.inputs)
     in_turn = rows if wiring.memory else 1  # NumPy pays for each step and each link
     plain = not wiring.settles and all(isinstance(link.pattern, Full) for link in wiring.links)
-    return plain and in_turn * len(wiring.links) <= 1500 and rows <= 5000 and rows * model.size <= 5_000_000
+    return plain and in_turn * len(wiring.links) <= 1500 and rows <= 5000 and rows * state.size <= 5_000_000
 
 
-def _too_few_rows(model: Model, targets: NDArray[Any]) -> Iterator[str]:
+def _too_few_rows(state: ModelState, targets: NDArray[Any]) -> Iterator[str]:
     """Rows written in a spec are usually every case that there is, so this is for tables."""
-    rows, weights = int(np.count_nonzero(~np.isnan(targets).all(axis=1))), model.size
-    if model.encoding.states("input") and rows < weights:
-        used = model.histories[-1].options if model.histories else {}
+    rows, weights = int(np.count_nonzero(~np.isnan(targets).all(axis=1))), state.size
+    if state.encoding.states("input") and rows < weights:
+        used = state.record.histories[-1].options if state.record.histories else {}
         remedies = " or ".join(
             ["fewer units", *(f"`{name}`" for name in ("weight_decay", "noise") if not used.get(name))]
         )
@@ -68,12 +67,12 @@ def _too_few_rows(model: Model, targets: NDArray[Any]) -> Iterator[str]:
         )
 
 
-def _against_baseline(model: Model) -> Iterator[str]:
+def _against_baseline(state: ModelState) -> Iterator[str]:
     """Judged on the validation part where there is one, since advice taken from the test part would spoil it."""
-    part = "validation" if "validation" in model.scores else "train"
-    if baseline := _unbeaten_baseline(model.scores.get(part, {})):
+    part = "validation" if "validation" in state.record.scores else "train"
+    if baseline := _unbeaten_baseline(state.record.scores.get(part, {})):
         remedy = "Train for longer or with more units"
-        if not _unbeaten_baseline(model.scores.get("train", {})):  # what it has learnt does not carry over
+        if not _unbeaten_baseline(state.record.scores.get("train", {})):  # what it has learnt does not carry over
             remedy = "Get more rows or raise `weight_decay`"
         yield (
             f"On the {part} part the model does no better than the {baseline}. "
@@ -90,17 +89,17 @@ def _unbeaten_baseline(scores: dict[str, Any]) -> str | None:
     return baseline["name"] if gains and max(gains) <= 0 and not is_perfect else None
 
 
-def _saturation(model: Model, examples: Examples) -> Iterator[str]:
+def _saturation(state: ModelState, examples: Examples) -> Iterator[str]:
     layers = [
         layer
-        for layer in model.machine.wiring.layers.values()
+        for layer in state.machine.wiring.layers.values()
         if layer.role == "hidden" and layer.activation in FLAT and layer.off is False
     ]
     # Units that have learnt a logical function are meant to saturate.
-    if not layers or not model.histories or model.histories[-1].met:
+    if not layers or not state.record.histories or state.record.histories[-1].met:
         return
     sample = _sample(examples, min(SAMPLE, max(10**7 // sum(layer.size for layer in layers), 20)))
-    values = model.machine.predict(sample, [layer.name for layer in layers])
+    values = state.machine.predict(sample, [layer.name for layer in layers])
     for layer, units in zip(layers, np.split(values, np.cumsum([layer.size for layer in layers])[:-1], 1), strict=True):
         stuck = int((FLAT[layer.activation](units).mean(axis=0) >= STUCK_SHARE).sum())
         if stuck >= layer.size / 4:

@@ -4,27 +4,25 @@ from __future__ import annotations
 
 import hashlib
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from netdsl import files, formats
+from netdsl.data import Examples
 from netdsl.errors import Error
 from netdsl.formats import model_file
 from netdsl.graph.steps import Data, Step
-from netdsl.model import record
-
-if TYPE_CHECKING:
-    from netdsl.data import Examples
-    from netdsl.model.model import Model
+from netdsl.model import saving
+from netdsl.model.state import ModelState
 
 
 class Checkpoint:
     """A digest of the starting model, its statements and its data tells this run's checkpoint from any other."""
 
-    def __init__(self, path: files.PathLike, model: Model, steps: list[Step]) -> None:
-        self.path, self._model = Path(path), model
-        start = record.store(model, Path())
+    def __init__(self, path: files.PathLike, state: ModelState, steps: list[Step]) -> None:
+        self.path, self._state = Path(path), state
+        start = saving.store(state, Path())
         start.network.steps = [step for step in steps if not isinstance(step, Data)]
         self._digest = hashlib.sha256()
         arrays: dict[str, Any] = {}
@@ -48,19 +46,19 @@ class Checkpoint:
             return True
         if mark.get("job") != self._digest.hexdigest():
             raise self._foreign()
-        self._saved.network.steps = self._model.structure.steps
-        self._model.rebuild(self._saved.network, self._saved.values)
-        self._model.recall(self._saved)
+        self._saved.network.steps = self._state.structure.steps
+        self._state.rebuild(self._saved.network, self._saved.values)
+        saving.recall(self._state, self._saved)
         self._saved = None
         return False
 
     def recall_learnt(self) -> None:
         """Of a finished statement, which may have used up the validation part that later ones would have had."""
         assert self._saved is not None
-        self._model.structure.options = self._saved.network.options
+        self._state.structure.options = self._saved.network.options
 
     def write(self, index: int) -> None:
-        stored = record.store(self._model, self.path.parent)
+        stored = saving.store(self._state, self.path.parent)
         stored.record["checkpoint"] = {"statement": index, "job": self._digest.hexdigest()}
         files.write_atomically(self.path, model_file.render(stored))
 

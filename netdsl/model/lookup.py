@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from netdsl.errors import SpecError, suggest
 from netdsl.graph.wiring import Full, Layer, Link, Wiring
-
-if TYPE_CHECKING:
-    from netdsl.runtime import Machine
+from netdsl.runtime import Machine
 
 
 def layer(wiring: Wiring, name: str) -> Layer:
     if not isinstance(name, str) or name not in wiring.layers:
         raise SpecError(f"no layer is named `{name}`", help=suggest(str(name), wiring.layers))
     return wiring.layers[name]
+
+
+def bias(machine: Machine, name: str) -> NDArray[Any]:
+    if (tensor := layer(machine.wiring, name).bias) is None:
+        raise SpecError(f"layer `{name}` has no bias", help="name a layer that has one")
+    return np.array(machine.read(tensor))
 
 
 def weights(machine: Machine, source: str, target: str | None, delay: int | None) -> NDArray[Any]:

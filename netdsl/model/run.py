@@ -6,20 +6,18 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from netdsl import data, expectations, training
+from netdsl import data, training
+from netdsl.data import Examples
 from netdsl.data.splitting import learnt
 from netdsl.errors import DataError, Error, SpecError, warn
-from netdsl.expectations import PARTS, Verdict
 from netdsl.graph import initial_values
 from netdsl.graph.steps import Data, Expect, Set, Step, Train
-from netdsl.model import agenda, record, tables
-
-if TYPE_CHECKING:
-    from netdsl.data import Examples
-    from netdsl.model.checkpoint import Checkpoint
-    from netdsl.model.model import Model
+from netdsl.model import answers, expectations, overrides, record, scoring
+from netdsl.model.checkpoint import Checkpoint
+from netdsl.model.expectations import PARTS, Verdict
+from netdsl.model.state import ModelState
 
 Watch = Callable[[training.History, int], None]  # the history so far, and the most epochs that there may be
 
@@ -28,11 +26,11 @@ _SPLITTING = {"split", "split_seed", "ordered", "group"}
 
 
 class Run:
-    """One pass through a model's statements. `X` and `Y` are as `Model.fit` takes them."""
+    """One pass through a model's statements. The arguments are those of `Model.fit`, but a Python loss takes none."""
 
     def __init__(
         self,
-        model: Model,
+        state: ModelState,
         X: Any = None,
         Y: Any = None,
         method: str | None = None,
@@ -40,14 +38,17 @@ class Run:
         validation: Any = None,
         testing: bool = False,
     ) -> None:
-        self.model, self.parts = model, dict[str, "Examples | None"]()
+        self.state, self.parts = state, dict[str, "Examples | None"]()
         self.histories: list[training.History] = []  # of this run alone
         self.verdicts: list[Verdict] = []
         self.prepare: Callable[..., data.Prepared] = data.prepare  # a sweep brings its own tables and folds
         self.may_cross_validate = True  # where the options are left to netdsl
         self._is_sample = False
         # As it stands now, and not as a checkpoint will leave it.
-        self._is_fresh, self._earlier = model.needs_training, model.histories[-1] if model.histories else None
+        self._is_fresh, self._earlier = (
+            state.needs_training,
+            state.record.histories[-1] if state.record.histories else None,
+        )
         self._scores: dict[str, dict[str, Any]] = {}
 
         options = dict(options or {})
@@ -58,25 +59,25 @@ class Run:
         if data.is_table(X):
             self._source = X
             if Y is not None:
-                self._source, options["target"] = tables.joined(
-                    X, Y, [c.name for c in model.structure.columns if c.options.get("role") == "target"]
+                self._source, options["target"] = answers.joined(
+                    X, Y, [c.name for c in state.structure.columns if c.options.get("role") == "target"]
                 )
             if validation is not None:
                 raise DataError("`validation=` is for arrays", help="a table's validation part comes from its `split=`")
-        for_data, asked = agenda.sort_options(model.structure, method, options)
+        for_data, asked = overrides.sort_options(state.structure, method, options)
         if X is None or self._source is not None:
-            self._check_changes(agenda.changed(model.structure.steps, for_data))
-            self._stated = steps = agenda.with_data(model.structure.steps, self._source, for_data)
+            self._check_changes(overrides.changed(state.structure.steps, for_data))
+            self._stated = steps = overrides.with_data(state.structure.steps, self._source, for_data)
         elif for_data:
             raise DataError(
                 f"`{min(for_data)}` is for tables: arrays are used as given", help="give a data frame or a file"
             )
         else:
-            self._arrays, steps = (X, Y, validation), [s for s in model.structure.steps if not isinstance(s, Data)]
+            self._arrays, steps = (X, Y, validation), [s for s in state.structure.steps if not isinstance(s, Data)]
         kinds = set(map(type, steps))
         # A spec that gives all of its weights, and does not ask for training, is tested as it stands.
-        if not testing or Train in kinds or (Data in kinds and model.needs_training):
-            steps = agenda.with_training(steps, asked)
+        if not testing or Train in kinds or (Data in kinds and state.needs_training):
+            steps = overrides.with_training(steps, asked)
         self.steps: list[Step] = [step for step in steps if testing or not isinstance(step, Expect)]
         expectations.validate(self.steps)
 
@@ -114,50 +115,50 @@ class Run:
         """Empty when there is no such part, or it has no targets."""
         if part not in self._scores:
             examples = self.parts.get(part)
-            self._scores[part] = {} if examples is None else self.model.score(examples)
+            self._scores[part] = {} if examples is None else scoring.score(self.state, examples)
         return self._scores[part]
 
     def _check_changes(self, options: set[str]) -> None:
         """A model that has been fitted to a table keeps its encoding."""
-        if self.model.structure.columns and (late := options & _ENCODING):
+        if self.state.structure.columns and (late := options & _ENCODING):
             raise DataError(
                 f"`{min(late)}` cannot change now: this model's columns and their encoding are already fitted",
                 help="train from the spec instead, or leave the option out",
             )
-        if "test" in self.model.scores and options & _SPLITTING:
+        if "test" in self.state.record.scores and options & _SPLITTING:
             warn("another split may put rows that this model has learnt from into its test part")
 
     def _take_arrays(self, X: Any, Y: Any, validation: Any) -> None:
-        model = self.model
-        model.rebuild(data.size_for_arrays(model.structure, X, Y))
+        state = self.state
+        state.rebuild(data.size_for_arrays(state.structure, X, Y))
         if validation is not None and not (isinstance(validation, tuple | list) and len(validation) == 2):
             raise DataError("`validation` must be a pair of arrays", help="write `validation=(X, Y)`")
-        held_out = model.examples(*validation)[0] if validation else None
-        self.parts = model.parts = {"train": model.examples(X, Y)[0], "validation": held_out}
+        held_out = state.examples(*validation)[0] if validation else None
+        self.parts = state.parts = {"train": state.examples(X, Y)[0], "validation": held_out}
 
     def _take_data(self, step: Data) -> None:
-        model = self.model
-        prepared = self.prepare(model.structure, step, self._source, model.seed, model.precision)
+        state = self.state
+        prepared = self.prepare(state.structure, step, self._source, state.seed, state.precision)
         network = prepared.network.copy()
         network.steps = self._stated  # so that a later run, or a plot, finds the same rows and the same split
-        model.rebuild(network)
-        self.parts = model.parts = {part: getattr(prepared, part) for part in PARTS}
-        model.choices, self._is_sample = prepared.choices, prepared.is_sample
-        model.sources |= set(map(os.path.realpath, prepared.files))
+        state.rebuild(network)
+        self.parts = state.parts = {part: getattr(prepared, part) for part in PARTS}
+        state.record.choices, self._is_sample = prepared.choices, prepared.is_sample
+        state.sources |= set(map(os.path.realpath, prepared.files))
 
     def _set(self, step: Set) -> None:
         """The weights go on as values, and not as given ones, so that a restart still draws afresh."""
-        model = self.model
-        if not model.is_built:
-            return model.rebuild(model.network.apply(step))
-        tensors = model.network.apply(step).wire(model.seed).tensors
-        values = {tensor.key: initial_values(tensor, model.seed) for tensor in tensors}
-        return model.rebuild(model.structure.copy().apply(step), values)
+        state = self.state
+        if not state.is_built:
+            return state.rebuild(state.weighted().apply(step))
+        tensors = state.weighted().apply(step).wire(state.seed).tensors
+        values = {tensor.key: initial_values(tensor, state.seed) for tensor in tensors}
+        return state.rebuild(state.structure.copy().apply(step), values)
 
     def _train(self, step: Train, watch: Watch | None, checkpoint: Callable[[], None] | None) -> None:
-        model, examples, sample = self.model, self.parts.get("train"), self._sample(step)
+        state, examples, sample = self.state, self.parts.get("train"), self._sample(step)
         if self._python_loss:
-            step = replace(step, options=step.options | {"loss": partial(self._python_loss, model)})
+            step = replace(step, options=step.options | {"loss": self._python_loss})
         elif examples is None:
             remedy = "give a table or arrays, or put a `data` statement before any `train`"
             raise SpecError("there is no data to train on", help=remedy)
@@ -168,8 +169,8 @@ class Run:
             if watch:
                 watch(history, epochs)
 
-        model.scores = {}
-        train = partial(training.train, model.machine, step, examples, self.parts.get("validation"))
+        state.record.scores = {}
+        train = partial(training.train, state.machine, step, examples, self.parts.get("validation"))
         try:
             latest[:] = [train(keep, checkpoint, self._learn_validation, sample)]
         except KeyboardInterrupt:
@@ -189,17 +190,17 @@ class Run:
         return training.Sample(self.may_cross_validate and step is changes[-1], is_fresh, self._earlier)
 
     def _learn_validation(self) -> None:
-        """Today's weights are the last that can score the validation part, and no later run may judge by it."""
+        """The current weights are the last that can score the validation part, and no later run may judge by it."""
         validation = self.parts["validation"]
         assert validation is not None
-        self.parts["validation"] = replace(validation, unseen_by=self.model.parameters.copy())
-        learnt.remember(self.model.structure, self.parts)
+        self.parts["validation"] = replace(validation, unseen_by=self.state.machine.parameters.copy())
+        learnt.remember(self.state.structure, self.parts)
 
     def _give_up_learnt(self) -> None:
         before = self.parts.get("validation")
-        self.parts |= learnt.as_learnt(self.model.structure, self.parts)
+        self.parts |= learnt.as_learnt(self.state.structure, self.parts)
         if self.parts.get("validation") is not before:
-            self.model.choices = [*self.model.choices, learnt.JOINED]
+            self.state.record.choices = [*self.state.record.choices, learnt.JOINED]
             if self._arrays:  # they have no summary to say it in
                 warn("the model has learnt rows of `validation=`, so it is taken as more training data")
 
@@ -207,6 +208,6 @@ class Run:
         for history in histories:
             if callable(history.options.get("loss")):
                 history.options = history.options | {"loss": record.PYTHON_LOSS}
-        self.model.refresh()
+        self.state.refresh()
         self.histories += histories
-        self.model.histories += histories
+        self.state.record.histories += histories

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from netdsl import data
 from netdsl.data.arrays import check_finite
-
-if TYPE_CHECKING:
-    from netdsl.data.examples import Examples, Restore
-    from netdsl.runtime import Machine
+from netdsl.data.examples import Examples, Restore
+from netdsl.runtime import Machine
 
 
 @dataclass(frozen=True)

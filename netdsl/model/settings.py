@@ -10,7 +10,7 @@ from typing import Any
 from netdsl import formats
 from netdsl.errors import SpecError, suggest
 from netdsl.graph import Network, parse
-from netdsl.model import agenda
+from netdsl.model import overrides
 from netdsl.syntax.options import OPTIONS
 
 OPTION_NAMES = ("method", *OPTIONS["train"], *OPTIONS["data"])
@@ -31,8 +31,8 @@ def configured(spec: Any, values: Mapping[str, Any], source: Any = None) -> Netw
                 remedy = f"it belongs to the network, so write `{name}=choice` there and set the `let` named `choice`"
             raise SpecError(f"`{name}` is neither a `let` nor an option of `train` or `data`", help=remedy)
     network = _opened(spec, {name: value for name, value in values.items() if name in declared})
-    for_data, asked = agenda.sort_options(network, options.pop("method", None), options)
-    network.steps = agenda.with_training(agenda.with_data(network.steps, source, for_data), asked)
+    for_data, asked = overrides.sort_options(network, options.pop("method", None), options)
+    network.steps = overrides.with_training(overrides.with_data(network.steps, source, for_data), asked)
     return network
 
 

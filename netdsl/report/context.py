@@ -13,7 +13,7 @@ from netdsl.drawing.drawn_network import Array, lattice_of
 from netdsl.errors import Error
 from netdsl.graph import unit_pairs
 from netdsl.graph.wiring import Layer, Link
-from netdsl.model import Model
+from netdsl.model.state import ModelState
 from netdsl.plan.maps import on_maps
 from netdsl.report.diagram import unit_names
 
@@ -23,7 +23,7 @@ class Unsuited(Error):
 
 
 class ModelContext:
-    def __init__(self, model: Model, source: Any = None) -> None:
+    def __init__(self, model: ModelState, source: Any = None) -> None:
         self.model, self.source = model, source
         self.machine, self.encoding = model.machine, model.encoding
         self.wiring = self.machine.wiring
@@ -57,7 +57,7 @@ class ModelContext:
     @property
     def lattice(self) -> str:
         """The one that a map was last trained on, or else the one that its spec names."""
-        used = (history.options.get("lattice") for history in reversed(self.model.histories))
+        used = (history.options.get("lattice") for history in reversed(self.model.record.histories))
         return str(next(filter(None, used), lattice_of(self.model.structure)))
 
     def labelled(self) -> dict[str, tuple[Examples, Array]]:

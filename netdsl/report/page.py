@@ -20,9 +20,10 @@ from netdsl.errors import Error, warn
 from netdsl.files import PathLike, write_atomically
 from netdsl.graph.shapes import connections
 from netdsl.graph.steps import Data
-from netdsl.model import Model
 from netdsl.model.advice import advise
 from netdsl.model.record import written_options
+from netdsl.model.scoring import score_parts
+from netdsl.model.state import ModelState
 from netdsl.report import plots
 from netdsl.report.context import ModelContext, Unsuited
 from netdsl.report.diagram import draw
@@ -35,23 +36,23 @@ MAX_LESION_WORK = 2e7  # links times rows: a lesion curve is a hundred runs of t
 
 
 def write_report(
-    model: Model, path: PathLike, data: Any = None, *, view: str | None = None, theme: str = "light"
+    model: ModelState, path: PathLike, data: Any = None, *, view: str | None = None, theme: str = "light"
 ) -> None:
     """Write one HTML page with the diagram, scores, plots, choices and spec. `data` takes the place of the model's."""
     format_of(path, FORMATS)
     write_atomically(path, _page(model, data, view, theme))
 
 
-def _page(model: Model, data: Any, view: str | None, theme: str) -> str:
+def _page(model: ModelState, data: Any, view: str | None, theme: str) -> str:
     colours, context, name = theme_named(theme), ModelContext(model, data), model.structure.name
     absence = _absent_data(context)
-    diagram = draw(model.network, view=view, theme=theme, tooltips=True)
+    diagram = draw(model.weighted(), view=view, theme=theme, tooltips=True)
     hint = "Point at a unit or a link to see its values." if diagram.view == "units" else "Point at a layer or a link."
     sections = {
         "Network": f'{_framed(diagram.svg(), 1.25)}<p class="hint">{hint}</p>',
         "Scores": _scores(context) + _bullets([*advise(model), *absence]),
         "Plots": "".join(_figures(context, theme)),
-        "Choices made": _bullets([*model.choices, *_training(model)]),
+        "Choices made": _bullets([*model.record.choices, *_training(model)]),
         "Spec": f"<pre><code>{escape(_spec(model))}</code></pre>",
     }
     sections["Plots"] = sections["Plots"] and f'<div class="plots">{sections["Plots"]}</div>'
@@ -132,8 +133,8 @@ def _is_telling(kind: str, shown: list[str], context: ModelContext) -> bool:
 
 def _scores(context: ModelContext) -> str:
     """Those that training recorded, unless other data is given or there are none."""
-    scores = dict(context.model.scores) if context.source is None else {}
-    if not (scores := scores or context.model.score_parts(context.parts)):
+    scores = dict(context.model.record.scores) if context.source is None else {}
+    if not (scores := scores or score_parts(context.model, context.parts)):
         return ""
     part, last = list(scores.items())[-1]
     tables = [_score_table("part", scores)]
@@ -167,8 +168,8 @@ def _figure(value: Any) -> str:
     return f"{value:,}" if isinstance(value, int) else "–"
 
 
-def _training(model: Model) -> Iterator[str]:
-    for run in model.histories:
+def _training(model: ModelState) -> Iterator[str]:
+    for run in model.record.histories:
         options = ", ".join(f"{name}={value}" for name, value in written_options(run).items())
         length = counted(run.epochs, "epoch")
         yield f"Trained by `{run.method}{': ' * bool(options)}{options}` for {length}. {run.stopped}"
@@ -183,7 +184,7 @@ def _bullets(sentences: Sequence[str]) -> str:
     return items and f"<ul>{items}</ul>\n"
 
 
-def _spec(model: Model) -> str:
+def _spec(model: ModelState) -> str:
     """As it was described: with no trained weights, no fitted columns, and only the names of large arrays."""
     network = model.structure.copy()
     network.columns = []

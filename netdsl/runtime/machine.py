@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from netdsl.data.examples import Examples
@@ -50,10 +51,14 @@ class Machine(WeightStore):
         with self._pool.lend(key, lambda: Predictor(self, *key)) as predictor:
             return predictor(data, off or {})
 
+    def takes_as_few(self, rows: NDArray[Any]) -> bool:
+        """Whether the rows can take the fast path: few, floating-point and finite. The slow path reports the errors."""
+        return len(rows) <= self.few_rows and rows.dtype.char in "fd" and float(np.vdot(rows, rows)) < 1e76
+
     def predict_few(self, inputs: NDArray[Any]) -> NDArray[Any]:
         """At most `few_rows` rows of finite inputs, for a network with no delays."""
         rows = self._at_once(len(inputs))
-        with self._pool.lend(rows, lambda: SmallBatchPredictor(self, rows)) as predictor:
+        with self._pool.lend(rows, lambda: SmallBatchPredictor(self, rows, self.few_rows)) as predictor:
             return predictor.serve(inputs)
 
     def _at_once(self, count: int) -> int:

@@ -49,11 +49,11 @@ class Predictor(Runner):
 class SmallBatchPredictor(Predictor):
     """For a few rows, which are quicker to copy into arrays that stay bound than to bind."""
 
-    def __init__(self, machine: WeightStore, rows: int) -> None:
+    def __init__(self, machine: WeightStore, rows: int, most: int) -> None:
         super().__init__(machine, [layer.name for layer in machine.wiring.outputs], rows, False, (), ())
         kernel, program, source = self.kernel, self.program, self.program.source
         for buffer in source.inputs, program.outputs:
-            kernel[buffer] = np.zeros((machine.few_rows + program.rows, buffer.shape[1]), machine.dtype)
+            kernel[buffer] = np.zeros((most + program.rows, buffer.shape[1]), machine.dtype)
         buffers = source.inputs, program.outputs, source.count, program.draw, program.restless
         self._arrays, self._run = [kernel[buffer] for buffer in buffers], kernel.runner(alone=True)
 

@@ -11,8 +11,8 @@ from netdsl.errors import Error, TrainingError
 from netdsl.files import PathLike
 
 if TYPE_CHECKING:
+    from netdsl.api import Model
     from netdsl.drawing.plots.figure import Plot
-    from netdsl.model import Model
 
 METRICS = {"accuracy": -1, "rmse": 1, "loss": 1, "mae": 1, "r2": -1}  # by preference, with -1 where more is better
 

@@ -15,13 +15,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from netdsl import __version__, data
+from netdsl.api import Model
 from netdsl.data.splitting.split import SHARES
 from netdsl.errors import DataError, Error, TrainingError
 from netdsl.graph import Network
 from netdsl.graph.steps import Data, Set
-from netdsl.model import Model
 from netdsl.model.run import Run
+from netdsl.model.scoring import score_parts
 from netdsl.model.settings import configured
+from netdsl.model.state import ModelState
 from netdsl.syntax.options.data import LAYOUT
 
 
@@ -98,27 +100,27 @@ class Work:
         started = time.perf_counter()
         try:
             model = self._trained(trial.setting, trial.seed, trial.fold, is_final=False)
-            parts = model.score_parts({name: model.parts[name] for name in ("train", "validation")})
+            parts = score_parts(model, {name: model.parts[name] for name in ("train", "validation")})
         except Error as fault:
             diverged = isinstance(fault, TrainingError) and "diverged" in fault.message
             return {"status": "diverged" if diverged else "failed", "message": fault.message, "help": fault.help}
         scores = {part: {k: v for k, v in each.items() if isinstance(v, float)} for part, each in parts.items()}
         if not all(math.isfinite(value) for each in scores.values() for value in each.values()):
             return {"status": "diverged", "message": "a score is not a finite number", "help": "lower `rate=`"}
-        size = {"parameters": model.size, "epochs": sum(history.epochs for history in model.histories)}
+        size = {"parameters": model.size, "epochs": sum(history.epochs for history in model.record.histories)}
         return {"status": "finished", **size, "seconds": time.perf_counter() - started, **scores}
 
     def final(self, setting: int, seed: int) -> Model:
         """The winner, trained as `fit` would train it, so that no run's weights need be sent back or kept."""
         model = self._trained(setting, seed, None, is_final=True)
-        model.scores = model.score_parts(model.parts)
-        return model
+        model.record.scores = score_parts(model, model.parts)
+        return Model.of(model)
 
-    def _trained(self, setting: int, seed: int, fold: int | None, is_final: bool) -> Model:
-        run = Run(Model(self.networks[setting], seed, self.precision, self.engine))
+    def _trained(self, setting: int, seed: int, fold: int | None, is_final: bool) -> ModelState:
+        run = Run(ModelState(self.networks[setting], seed, self.precision, self.engine))
         run.prepare, run.may_cross_validate = partial(self._prepare, fold), is_final
         run.carry_out()
-        return run.model
+        return run.state
 
     def _prepare(self, fold: int | None, network: Network, step: Data, _: Any, seed: int, dtype: Any) -> data.Prepared:
         table = None if step.rows else self.tables.get(_key(step, step.path))

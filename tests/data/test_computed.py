@@ -6,7 +6,7 @@ import netdsl
 
 def column(formula, rows=7):
     spec = f"network n = 1-1: output=linear\ndata: rows={rows}, inputs=[p], target=t {{\n p = {formula}\n t = 0.5\n}}"
-    return netdsl.Model(netdsl.parse(spec), precision="float64").prepared().train.inputs[:, 0]
+    return netdsl.Model(netdsl.parse(spec), precision="float64").state.prepared().train.inputs[:, 0]
 
 
 def test_row_counts_from_zero_and_mod_agrees_with_python():

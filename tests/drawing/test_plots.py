@@ -124,7 +124,7 @@ def test_compiled_lesions_are_those_of_units_that_are_off(layer, more):
     whole = network("input x[4];hidden h[4]: tanh, start=0.5;output y: linear;x -> h -> y" + more)
     model, X = netdsl.Model(whole), np.random.default_rng(0).normal(size=(9, 4))
     cut = netdsl.Model(model.network.set(f"{layer}[1:3]", "off"), engine="numpy")
-    found = model.machine.predict(model.examples(X)[0], off={layer: np.array([False, True, True, False])})
+    found = model.state.machine.predict(model.state.examples(X)[0], off={layer: np.array([False, True, True, False])})
     assert np.allclose(found, cut.predict(X), atol=1e-5) and not np.allclose(found, model.predict(X), atol=1e-3)
 
 

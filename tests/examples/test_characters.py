@@ -5,7 +5,7 @@ from examples.measures import Setting
 
 
 def test_letters_have_their_lit_pixels():
-    assert characters.trained(0).prepared().train.inputs.sum(axis=1).tolist() == [52, 40, 28, 48, 28]
+    assert characters.trained(0).state.prepared().train.inputs.sum(axis=1).tolist() == [52, 40, 28, 48, 28]
 
 
 def test_schedule_ends_where_its_last_tolerance_would():

@@ -106,7 +106,8 @@ def built(tmp_path_factory):
 )
 def test_c_gives_the_engines_answer_at_every_step(built, name):
     model, export = built[name]
-    slow = model.machine.is_random or model.machine.wiring.settles  # and random numbers start again at a reset
+    machine = model.state.machine
+    slow = machine.is_random or machine.wiring.settles  # and random numbers start again at a reset
     batch = sequences(model, 1, 2) if slow else sequences(model)
     assert_same(model, np.array([export.run(sequence) for sequence in batch]), streamed(model, batch))
 
@@ -165,7 +166,7 @@ def test_a_missing_input_takes_the_networks_own_forecast(built):
     series = np.loadtxt(table, delimiter=",", skiprows=1)[:, 1:]
     found = export.run(np.vstack([series, np.full((4, 1), np.nan)]))[-5:, 0]
     assert_same(model, found, model.forecast(table, 5)["SUNACTIVITY"])
-    mean = model.encoding.inputs[0].fill  # before the first step there is no forecast to take
+    mean = model.state.encoding.inputs[0].fill  # before the first step there is no forecast to take
     assert_same(model, export.run([[np.nan]]), streamed(model, [[[mean]]])[0])
 
 

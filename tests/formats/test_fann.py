@@ -32,7 +32,7 @@ def test_steepness_goes_into_the_weights_of_plain_layers(load):
     model = load(NET)
     hidden = np.tanh([0.5 * (1 + 4 - 1), -1 + 1])
     assert model.predict([1, 2]) == pytest.approx([1 / (1 + np.exp(-(hidden @ [2, -3] + 0.25)))])
-    assert [layer.activation for layer in model.machine.wiring.layers.values()] == [None, "tanh", "sigmoid"]
+    assert [layer.activation for layer in model.state.machine.wiring.layers.values()] == [None, "tanh", "sigmoid"]
 
 
 def test_the_rectifiers_of_later_versions(load):
@@ -129,7 +129,7 @@ def test_mixed_neurons_in_each_topology(made, engine, kind, sizes, rate):
             fann.call("set_activation_steepness", net, float(random.choice([0.25, 1])), layer, neuron)
     inputs, model = random.uniform(-1, 1, (5, sizes[0])).astype(np.float32), made(net, engine)
     np.testing.assert_allclose(model.predict(inputs), fann.outputs(net, inputs), atol=1e-5)
-    assert len(model.machine.wiring.layers) <= 10
+    assert len(model.state.machine.wiring.layers) <= 10
 
 
 @pytest.mark.parametrize("code", [0, 1, 2, 3, 4, 5, 6, 12, 13])
@@ -160,9 +160,9 @@ LOOSER = {"cascade": 1e-4, "scaling": 1e-4, "shortcut_no_hidden": 1e-4, "meetci_
 def test_real_networks_answer_as_in_fann(reference_data, engine, name):
     model = netdsl.load(reference_data / f"fann-nets/{name}.net", precision="float64", engine=engine)
     rows = np.loadtxt(reference_data / f"fann-nets/{name}.expected.csv", delimiter=",", skiprows=1)
-    inputs, outputs = np.hsplit(rows, [model.machine.wiring.inputs[0].size])
+    inputs, outputs = np.hsplit(rows, [model.state.machine.wiring.inputs[0].size])
     np.testing.assert_allclose(model.predict(inputs), outputs, atol=LOOSER.get(name, 1e-6), rtol=0)
-    assert len(model.machine.wiring.layers) <= 4
+    assert len(model.state.machine.wiring.layers) <= 4
 
 
 def test_a_scaled_network_trains_on_and_is_saved_in_raw_units(reference_data, tmp_path):

@@ -26,15 +26,15 @@ def exported(model, folder):
 @pytest.mark.parametrize("name", CASES)
 def test_onnx_gives_the_engines_answer_for_any_batch_or_is_refused(name, tmp_path, capfd):
     model = untrained(case(name))
-    wiring = model.machine.wiring
-    if model.machine.is_random or wiring.settles or {layer.role for layer in wiring.inputs} != {"input"}:
+    wiring = model.state.machine.wiring
+    if model.state.machine.is_random or wiring.settles or {layer.role for layer in wiring.inputs} != {"input"}:
         with pytest.raises(netdsl.SpecError, match="cannot hold (the (stochastic units|settling) of `|.* no input)"):
             model.export(tmp_path / "net.onnx")
         assert not list(tmp_path.iterdir())
         return
     batch = sequences(model)
     wanted, run = streamed(model, batch), exported(model, tmp_path)[1]
-    if not wiring.memory and not model.encoding.feedback:
+    if not wiring.memory and not model.state.encoding.feedback:
         batch, wanted = np.concatenate(batch), np.concatenate(wanted)
     assert_same(model, run(batch), wanted)
     assert_same(model, run(batch[1:2]), wanted[1:2])
@@ -75,7 +75,7 @@ def test_a_missing_input_takes_the_networks_own_forecast(tmp_path):
     series, run = np.loadtxt(table, delimiter=",", skiprows=1)[:, 1:], exported(model, tmp_path)[1]
     found = run([np.vstack([series, np.full((4, 1), np.nan)])])[0, -5:, 0]
     assert_same(model, found, model.forecast(table, 5)["SUNACTIVITY"])
-    assert_same(model, run([[[np.nan]]]), streamed(model, [[[model.encoding.inputs[0].fill]]]))
+    assert_same(model, run([[[np.nan]]]), streamed(model, [[[model.state.encoding.inputs[0].fill]]]))
 
 
 def test_a_refusal_names_the_layer_its_line_and_the_way_out(tmp_path, capsys):

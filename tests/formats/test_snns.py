@@ -195,7 +195,7 @@ def test_every_example_loads_or_names_what_it_lacks(examples):
         try:
             if path.suffix == ".net":
                 model = netdsl.load(path, engine="numpy")
-                assert np.isfinite(model.predict(np.ones((2, model.machine.wiring.inputs[0].size)))).all()
+                assert np.isfinite(model.predict(np.ones((2, model.state.machine.wiring.inputs[0].size)))).all()
             else:
                 assert len(data.read_table(path))
         except netdsl.Error as fault:

@@ -281,7 +281,7 @@ def test_further_training_keeps_the_split_and_refuses_another_encoding(tmp_path)
     model.save(tmp_path / "m")
     again = netdsl.load(tmp_path / "m", seed=5, engine="numpy")
     again.fit(**options, scale="standard")
-    assert np.array_equal(again.parts["test"].inputs, model.parts["test"].inputs)
+    assert np.array_equal(again.state.parts["test"].inputs, model.state.parts["test"].inputs)
     for change in {"ignore": ["year", "island"]}, {"scale": "range"}, {"inputs": ["sex"]}, {"ahead": 1}:
         with pytest.raises(netdsl.DataError, match="cannot change now"):
             again.fit(**change)

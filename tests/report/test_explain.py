@@ -88,7 +88,7 @@ def test_nilssons_step():
 @pytest.mark.parametrize("seed", range(16))
 def test_every_line_adds_up_on_any_graph_and_the_step_is_that_of_training(seed):
     model = netdsl.Model(random_network(seed, smooth=seed % 2, widest=3), precision="float64", engine="numpy")
-    wiring, random = model.machine.wiring, np.random.default_rng(seed)
+    wiring, random = model.state.machine.wiring, np.random.default_rng(seed)
     X, Y = (
         random.uniform(0.1, 0.9, (3 if wiring.memory else 1, sum(layer.size for layer in side)))
         for side in (wiring.inputs, wiring.outputs)

@@ -32,7 +32,7 @@ def test_the_gradient_matches_finite_differences(seed):
 def test_steps_of_a_stream_equal_one_long_sequence(seed):
     network = random_network(seed, features={"delays", "taps", "formulas", "windows", "inner", "settle"})
     model = netdsl.Model(network, precision="float64")
-    X = np.random.default_rng(seed).normal(size=(70, sum(layer.size for layer in model.machine.wiring.inputs)))
+    X = np.random.default_rng(seed).normal(size=(70, sum(layer.size for layer in model.state.machine.wiring.inputs)))
     stream = model.stream()
     for _ in range(2):
         np.testing.assert_allclose([stream.step(x) for x in X], model.predict(X), rtol=1e-7, atol=1e-9)

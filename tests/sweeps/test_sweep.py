@@ -11,6 +11,7 @@ import netdsl
 from netdsl import data
 from netdsl.cli import main
 from netdsl.files import shipped
+from netdsl.model.scoring import score
 
 SPEC = """
 let width = 2
@@ -53,7 +54,7 @@ def test_settings_are_ranked_by_validation_and_divergence_is_recorded():
 @pytest.mark.parametrize("folds", [None, 3])
 def test_nothing_depends_on_the_test_rows(folds):
     before = netdsl.sweep("wave.net", set={"width": [1, 6]}, seeds=2, folds=folds, jobs=1, seed=5)
-    network, table = before.model.structure, pd.read_csv("wave.csv", dtype=str)
+    network, table = before.model.state.structure, pd.read_csv("wave.csv", dtype=str)
     table.loc[data.prepare(network, network.steps[0], seed=before.model.seed).split.test, "t"] = "3"
     after = netdsl.sweep("wave.net", table, {"width": [1, 6]}, seeds=2, folds=folds, jobs=1, seed=5)
     assert figures(after) == figures(before)
@@ -128,7 +129,7 @@ def test_the_command_saves_the_winner_and_a_plot(folder, capsys):
     result = json.loads(capsys.readouterr().out)
     assert (result["resumed"], result["best"]["rate"]) == (12, "decay(0.1,0.01)")
     model = netdsl.load("best.safetensors")
-    assert model.score(model.prepared().test)["rmse"] == result["test"]["rmse"]
+    assert score(model.state, model.state.prepared().test)["rmse"] == result["test"]["rmse"]
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ def starts(text, reach, count=20):
     """The same model again and again, with every weight and bias drawn afresh from ±reach."""
     each = model(text)
     for seed in range(count):
-        each = netdsl.Model(each.structure, seed=seed, precision="float64")
+        each = netdsl.Model(each.state.structure, seed=seed, precision="float64")
         each.parameters = np.random.default_rng(seed).uniform(-reach, reach, each.size)
         yield each
 

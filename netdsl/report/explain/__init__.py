@@ -16,7 +16,7 @@ from netdsl.formula import Expr
 from netdsl.formula.evaluate import evaluate
 from netdsl.graph.steps import Train
 from netdsl.graph.wiring import Tensor
-from netdsl.model import Model
+from netdsl.model.state import ModelState
 from netdsl.plan import require_differentiable
 from netdsl.report.explain.document import Explanation, Section
 from netdsl.report.explain.example import as_typed, example_of, require_small
@@ -42,7 +42,7 @@ MEANINGS = {
 
 
 def explain(
-    model: Model,
+    model: ModelState,
     input: Any = None,
     target: Any = None,
     *,
@@ -93,7 +93,7 @@ def explain(
     return Explanation(f"One step of {write_name(machine.wiring.name)}", [Section("Notes", notes), *sections], digits)
 
 
-def _settings(model: Model, given: dict[str, Any]) -> dict[str, Any]:
+def _settings(model: ModelState, given: dict[str, Any]) -> dict[str, Any]:
     """A caller's options beat the spec's. Only `sgd` has a rate that means the same; a schedule gives its start."""
     for word in given:
         if word not in OPTIONS:
@@ -150,7 +150,7 @@ def _afterwards(forward: ForwardLines, update: LearningStep, examples: Examples)
         workings.state(Quantity("E′", "", after.loss))
 
 
-def _preface(model: Model, sections: list[Section], digits: int) -> Iterator[str]:
+def _preface(model: ModelState, sections: list[Section], digits: int) -> Iterator[str]:
     wiring = model.machine.wiring
     yield "w(a→b) is the weight from unit a to unit b, b(u) is the bias of unit u, and net(u) is its net input."
     formulas = [line.formula for section in sections for line in section.lines if line.formula]

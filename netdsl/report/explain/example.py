@@ -14,7 +14,7 @@ from netdsl.graph import arguments
 from netdsl.graph.shapes import connections
 from netdsl.graph.steps import Row
 from netdsl.graph.wiring import Full, Link, Wiring
-from netdsl.model import Model
+from netdsl.model.state import ModelState
 from netdsl.report.context import ModelContext
 from netdsl.report.diagram import one_input
 from netdsl.syntax.values import plain
@@ -24,7 +24,7 @@ FEW_STEPS = 4
 REPEATS = 100  # how many times over the limit may be used, by steps in time and sweeps of settling
 
 
-def example_of(model: Model, inputs: Any, target: Any, row: int | None, table: Any) -> data.Examples:
+def example_of(model: ModelState, inputs: Any, target: Any, row: int | None, table: Any) -> data.Examples:
     """Given as in a spec's inline rows, or as arrays; or else a row of a table, or of the model's training data."""
     if inputs is None:
         if target is not None or (table is None and not model.has_data):
@@ -51,7 +51,7 @@ def example_of(model: Model, inputs: Any, target: Any, row: int | None, table: A
     return data.from_rows([parsed], model.encoding, "float64")
 
 
-def _steps(given: Any, model: Model, targets: bool = False) -> list[str]:
+def _steps(given: Any, model: ModelState, targets: bool = False) -> list[str]:
     """Each step's cells, as text."""
     if isinstance(given, str):
         labels = [label for coding in model.encoding.targets for label in coding.categories] if targets else []

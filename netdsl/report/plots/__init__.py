@@ -12,7 +12,7 @@ from netdsl.drawing.plots.figure import Plot, styled
 from netdsl.drawing.theme import theme_named
 from netdsl.errors import Error, suggest
 from netdsl.files import PathLike
-from netdsl.model import Model
+from netdsl.model.state import ModelState
 from netdsl.report.context import ModelContext, Unsuited
 from netdsl.report.plots.experiments import lesions, settling
 from netdsl.report.plots.maps import planes, umatrix
@@ -44,7 +44,7 @@ KINDS = {
 
 
 def plot(
-    model: Model,
+    model: ModelState,
     kind: str | None = None,
     path: PathLike | None = None,
     data: Any = None,
@@ -87,7 +87,7 @@ def figure_of(context: ModelContext, kind: str, theme: str, **options: Any) -> P
 
 
 def _first_suitable(context: ModelContext, theme: str) -> Plot:
-    has_curve = any(len(run.loss) > 1 for run in context.model.histories)  # storing a memory gives only a dot
+    has_curve = any(len(run.loss) > 1 for run in context.model.record.histories)  # storing a memory gives only a dot
     for kind in sorted(KINDS, key=lambda kind: kind == "learning" and not has_curve):
         try:
             return figure_of(context, kind, theme)

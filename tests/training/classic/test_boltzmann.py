@@ -51,7 +51,7 @@ def test_annealing_finds_the_lowest_energy(build):
 
 def joint(model, layers):
     """The probability of each state of the layers, in the order given."""
-    linked = {(link.source.layer, link.target.layer) for link in model.machine.wiring.links}
+    linked = {(link.source.layer, link.target.layer) for link in model.state.machine.wiring.links}
     sizes = {name: model.layer(name).size for name in layers}
     blocks = [
         [model.weights(a, b) if (a, b) in linked else np.zeros((sizes[b], sizes[a])) for a in layers] for b in layers

@@ -15,7 +15,7 @@ QUERIES = "u,v\n0,0.5\n3,0\n1.6,0\n-3,0\n"
 
 
 def radii(model):
-    return model.machine.read(model.layer("cell").formula.leaves()[0])
+    return model.state.machine.read(model.layer("cell").formula.leaves()[0])
 
 
 def test_cells_are_added_and_shrunk(engine):

@@ -13,7 +13,7 @@ X, Y = np.array([[1, 0], [0, 0], [0, 1], [1, 1]]), np.array([1, 0, 1, 0])
 def test_a_result_saves_loads_writes_and_draws(name, tmp_path):
     model = netdsl.load(shipped("specs") / f"{name}.net")
     model.fit()
-    inputs = model.parts["train"].inputs
+    inputs = model.state.parts["train"].inputs
     outputs = model.predict(inputs)
     model.save(tmp_path / "model.safetensors")
     written = netdsl.parse(model.network.to_spec())

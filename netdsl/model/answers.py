@@ -1,34 +1,59 @@
-"""A model's answers for a table."""
+"""A model's answers, in the user's own units and labels."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sized
 from dataclasses import replace
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from netdsl import data
 from netdsl.errors import DataError, warn
-
-if TYPE_CHECKING:
-    from netdsl.runtime import Machine
+from netdsl.model import unsupervised
+from netdsl.model.state import ModelState
+from netdsl.plan.maps import maps_of
 
 Columns = dict[str, NDArray[Any]]
 
 
-def answers(machine: Machine, encoding: data.Encoding, table: Any, layer: str | None) -> Columns:
+def predict(state: ModelState, X: Any, layer: str | None) -> Any:
+    """The outputs, or one layer's values, in the form of `X`."""
+    if state.structure.columns:
+        X = of_records(X)
+    if data.is_table(X):
+        found, maps = columns_for(state, X, layer), unsupervised.output_maps(state)
+        columns = list(found.values())
+        if layer is None:
+            columns = columns[: sum(coding.layer not in maps for coding in state.encoding.answering.targets)]
+            columns += [found[name] for name in maps]
+        named = layer is None and (state.encoding.states("target") or maps)
+        return columns[0] if named and len(columns) == 1 else np.stack(columns, axis=1)
+    examples, restore = state.examples(X)
+    if layer is not None:
+        return restore(state.machine.predict(examples, [state.layer(layer).name]))
+    outputs = state.machine.predict(examples)
+    return restore(state.scaling.values(outputs) if state.scaling else outputs)
+
+
+def columns_for(state: ModelState, table: Any, layer: str | None = None) -> Columns:
+    """Named columns with a row for each of the table's."""
+    machine, encoding = state.machine, state.encoding
+    if layer is None and maps_of(machine.wiring) and not encoding.feedback:
+        return unsupervised.answers(state, table)
+    layer = layer and state.layer(layer).name
     examples, restore = encoding.encode(table, machine.dtype)
     values = restore(machine.predict(examples, None if layer is None else [layer], encoding.feedback))
     return encoding.answering.decode(values) if layer is None else data.unit_columns(layer, values)
 
 
-def forecast(machine: Machine, encoding: data.Encoding, source: Any, steps: int) -> Columns:
+def forecast(state: ModelState, source: Any, steps: int) -> Columns:
     from netdsl.data.encoding.series import group_numbers
     from netdsl.data.reading.cells import show
 
+    machine, encoding = state.machine, state.encoding
     if not isinstance(steps, Integral) or steps < 1:
         raise DataError(f"cannot forecast {steps} steps", help="give a whole number, 1 or more")
     if not (ahead := encoding.ahead):

@@ -6,15 +6,13 @@ import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from netdsl.errors import SpecError, suggest
+from netdsl.graph import Network
 from netdsl.graph.steps import Data, Step, Train
 from netdsl.syntax.options import OPTIONS
 from netdsl.syntax.values import same
-
-if TYPE_CHECKING:
-    from netdsl.graph import Network
 
 
 def sort_options(network: Network, method: str | None, options: Mapping[str, Any]) -> tuple[dict[str, Any], Train]:

@@ -6,7 +6,7 @@ import math
 import operator
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from netdsl import data
 from netdsl.errors import Error, SpecError, suggest
@@ -15,9 +15,17 @@ from netdsl.syntax.metrics import METRICS
 from netdsl.syntax.parser import raise_all
 
 if TYPE_CHECKING:
-    from netdsl.model.run import Run
+    from netdsl.model.state import ModelState
 
 PARTS = ("train", "validation", "test")
+
+
+class Run(Protocol):
+    """What an expectation is judged on."""
+
+    state: ModelState
+
+    def score(self, part: str) -> dict[str, Any]: ...
 
 
 @dataclass(frozen=True)
@@ -31,7 +39,7 @@ def _score(part: str, metric: str) -> Quantity:
         scores = run.score(part)
         if not scores:
             remedy = "give data with targets, and a `split` that has one"
-            if part == "validation" and run.model.structure.options.get("learnt"):
+            if part == "validation" and run.state.structure.options.get("learnt"):
                 remedy = "`cross_validate` has learnt those rows: put this straight after that `train`, or turn it off"
             raise SpecError(f"there is no {part} part to score", help=remedy)
         if metric not in scores:
@@ -44,17 +52,29 @@ def _score(part: str, metric: str) -> Quantity:
 
 
 def _epochs(run: Run) -> int:
-    if not run.model.histories:
+    if not run.state.record.histories:
         raise SpecError("nothing has been trained yet", help="put this after a `train` statement")
-    return run.model.histories[-1].epochs
+    return run.state.record.histories[-1].epochs
+
+
+def _weights(run: Run, source: str, target: str | None = None) -> Any:
+    from netdsl.model import lookup
+
+    return lookup.weights(run.state.machine, source, target, None)
+
+
+def _bias(run: Run, layer: str) -> Any:
+    from netdsl.model import lookup
+
+    return lookup.bias(run.state.machine, layer)
 
 
 QUANTITIES = {
-    "parameters": Quantity(lambda run: run.model.size),
+    "parameters": Quantity(lambda run: run.state.size),
     "epochs": Quantity(_epochs),
-    "units": Quantity(lambda run, layer: run.model.layer(layer).size, (1,)),
-    "weights": Quantity(lambda run, *link: run.model.weights(*link), (1, 2)),
-    "bias": Quantity(lambda run, layer: run.model.bias(layer), (1,)),
+    "units": Quantity(lambda run, layer: run.state.layer(layer).size, (1,)),
+    "weights": Quantity(_weights, (1, 2)),
+    "bias": Quantity(_bias, (1,)),
     **{f"{part}.{metric}": _score(part, metric) for part in PARTS for metric in METRICS},
 }
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -112,7 +132,7 @@ def judge(step: Expect, run: Run) -> Verdict:
 
 
 def _judge_row(step: Expect, row: Row, run: Run) -> Verdict:
-    machine, encoding = run.model.machine, run.model.encoding
+    machine, encoding = run.state.machine, run.state.encoding
     outputs = machine.predict(data.from_rows([row], encoding, machine.dtype, targets=False))
     answers = data.answers(encoding, row, outputs)
     pairs = [pair for cells in zip(answers, row.targets, strict=True) for pair in zip(*cells, strict=True)]

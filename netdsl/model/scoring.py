@@ -1,0 +1,78 @@
+"""A model's scores on some examples, on the parts of its table, and on new data."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from numpy.typing import NDArray
+
+from netdsl import data
+from netdsl.data.examples import Examples
+from netdsl.errors import DataError
+from netdsl.model import answers, unsupervised
+from netdsl.model.record import PYTHON_LOSS
+from netdsl.model.state import ModelState
+
+Scores = dict[str, Any]
+
+
+def score(state: ModelState, examples: Examples) -> Scores:
+    """Empty if the examples have no targets and the network needs them."""
+    with before_learning(state, examples):
+        untaught = unsupervised.scores(state, examples)
+        if examples.targets is None:
+            return untaught
+        scores = data.scores(state.encoding, state.machine.predict(examples), examples)
+        return {"loss": state.machine.loss(examples, training_loss(state))} | untaught | scores if scores else {}
+
+
+def score_parts(state: ModelState, parts: Mapping[str, Examples | None]) -> dict[str, Scores]:
+    return {name: scores for name, part in parts.items() if part is not None and (scores := score(state, part))}
+
+
+def evaluate(state: ModelState, X: Any, Y: Any) -> Scores:
+    if Y is None and (examples := unsupervised.unlabelled(state, X)) is not None:
+        return score(state, examples)
+    if not (scores := score(state, labelled(state, X, Y))):
+        raise DataError("no row has a target, so there is nothing to score", help="fill in the targets")
+    return scores
+
+
+def gradient(state: ModelState, X: Any, Y: Any, loss: str | None) -> tuple[float, NDArray[Any]]:
+    return state.machine.gradient(labelled(state, X, Y), _parsed_loss(state, loss))
+
+
+def labelled(state: ModelState, X: Any, Y: Any) -> Examples:
+    """A table or some arrays as examples with targets."""
+    if data.is_table(X):
+        table = X if Y is None else answers.joined(X, Y, [coding.name for coding in state.encoding.targets])[0]
+        return state.encoding.encode(table, state.precision, targets=True)[0]
+    if Y is None:
+        raise DataError("arrays need their targets", help="give `Y` too")
+    return state.examples(X, Y)[0]
+
+
+@contextmanager
+def before_learning(state: ModelState, examples: Examples) -> Iterator[None]:
+    """Held-out rows that the model went on to learn are judged with the weights that it had before."""
+    if examples.unseen_by is None:
+        yield
+        return
+    parameters = state.machine.parameters
+    current, parameters[:] = parameters.copy(), examples.unseen_by
+    try:
+        yield
+    finally:
+        parameters[:] = current
+
+
+def training_loss(state: ModelState) -> Any:
+    """The loss that the model was last trained by, or None for the network's own."""
+    stated = state.record.histories[-1].options.get("loss") if state.record.histories else None
+    return _parsed_loss(state, None if stated == PYTHON_LOSS else stated)
+
+
+def _parsed_loss(state: ModelState, stated: Any) -> Any:
+    return state.structure.training(loss=stated).options.get("loss")

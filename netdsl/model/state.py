@@ -1,0 +1,146 @@
+"""A model's state: its machine, the encoding of its table, and the record of its training."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from numpy.typing import NDArray
+
+from netdsl import data
+from netdsl.data.examples import Examples, Restore
+from netdsl.data.splitting.learnt import as_learnt
+from netdsl.errors import SpecError
+from netdsl.graph import Network
+from netdsl.graph.steps import Data
+from netdsl.graph.wiring import Layer
+from netdsl.model import lookup, overrides
+from netdsl.model.record import Record
+from netdsl.model.scaling import Scaling
+from netdsl.runtime import Machine
+from netdsl.syntax.values import same
+
+Array = NDArray[Any]
+
+
+class ModelState:
+    """A network whose sizes are still open has no machine until its data has filled them in."""
+
+    def __init__(
+        self,
+        network: Network,
+        seed: int | None = None,
+        precision: str | None = None,
+        engine: str = "native",
+        values: Mapping[str, Array] | None = None,  # by tensor key, in place of the initial ones
+    ) -> None:
+        given: dict[str, Any] = {
+            "seed": seed,
+            "precision": getattr(precision, "__name__", precision and str(precision)),
+        }
+        given = {name: value for name, value in given.items() if value is not None}
+        network = network.copy()
+        if network.columns and seed not in (None, network.seed):  # or rows that it has learnt would become test rows
+            network.steps = overrides.with_split_seed(network.steps, network.seed)
+        if given:  # they become the network's own, so that its spec, and a `Model` made of it again, keep them
+            network.options = network.options.changed(Network(**given).options)
+        self.seed, self.precision = network.seed, network.precision
+        self.engine = engine
+        self.record = Record()
+        self.parts: dict[str, Examples | None] = {}  # the last data; never saved or pickled
+        self.sources: set[str] = set()  # the real paths of the specs and tables that it was made from
+        self.scaling: Scaling | None = None
+        self.row_shape: tuple[int] | None = None  # of an input that can go straight to the machine
+        self._machine: Machine | None = None
+        self._encoding: data.Encoding | None = None
+        self.is_restored = bool(values)
+        if network.unsized:
+            network.check()
+        self.rebuild(network, values)
+
+    @property
+    def is_built(self) -> bool:
+        return self._machine is not None
+
+    @property
+    def machine(self) -> Machine:
+        if self._machine is None:
+            layer = self._pending.layers[self._pending.unsized[0]]
+            remedy = "train it first, or write a size in place of `_`"
+            raise SpecError(f"`{layer.name}` takes its size from data, so there are no weights yet", layer.span, remedy)
+        return self._machine
+
+    @property
+    def structure(self) -> Network:
+        """The network as it was described, without the current weights."""
+        return self._machine.structure if self._machine else self._pending
+
+    @property
+    def encoding(self) -> data.Encoding:
+        self._encoding = self._encoding or data.Encoding.of(self.machine.structure)
+        return self._encoding
+
+    @property
+    def needs_training(self) -> bool:
+        """Whether some link that can learn still has the weights that were drawn for it."""
+        tensors = [link.tensor for link in self.machine.wiring.links] if self._machine else None
+        fresh = tensors is None or any(each and each.given is None and not each.frozen for each in tensors)
+        return fresh and not self.record.histories and not self.is_restored
+
+    @property
+    def has_data(self) -> bool:
+        steps = [step for step in self.structure.steps if isinstance(step, Data)]
+        return bool(self.parts) or any(step.path or step.rows or "rows" in step.options for step in steps)
+
+    def prepared(self, table: Any = None) -> data.Prepared:
+        """The data that the model last met, or a table, in the model's own encoding and split."""
+        if table is None and self.parts.get("train") is not None:
+            return data.Prepared(self.structure, self.encoding, **as_learnt(self.structure, self.parts))
+        steps = [step for step in overrides.with_data(self.structure.steps, table, {}) if isinstance(step, Data)]
+        return data.prepare(self.structure, steps[-1] if steps else None, table, self.seed, self.precision)
+
+    def examples(self, X: Any, Y: Any = None) -> tuple[Examples, Restore]:
+        """Arrays as the engine takes them, and a function that gives outputs the form of `X`."""
+        if self.scaling:
+            return self.scaling.examples(X, Y, self.machine)
+        return data.from_arrays(X, Y, self.machine.wiring, self.precision)
+
+    @property
+    def size(self) -> int:
+        return self.machine.vector.trainable
+
+    def layer(self, name: str) -> Layer:
+        return lookup.layer(self.machine.wiring, name)
+
+    def weighted(self) -> Network:
+        """A copy of the network that states the current weights."""
+        return (self._machine.network if self._machine else self._pending).copy()
+
+    def values(self) -> dict[str, Array]:
+        """A copy of each tensor, by its key."""
+        return {tensor.key: self.machine.read(tensor) for tensor in self.machine.wiring.tensors}
+
+    def rebuild(self, network: Network, values: Mapping[str, Array] | None = None) -> None:
+        """Become a network that differs in its sizes, options or statements. The weights stay, unless given."""
+        if self._machine is None:
+            self._pending = network
+            if not network.unsized:
+                self._machine = Machine(network, self.seed, self.precision, self.engine, values)
+        elif values is not None or not same(network.layers, self.structure.layers):
+            self._machine.rewire(network, self.values() if values is None else values)
+        elif network is self.structure:
+            return
+        else:  # the compiled code, and what training remembers, still hold
+            self.structure.columns, self.structure.steps = network.columns, network.steps
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Work out again what depends on the machine's network, which training may have changed."""
+        self._encoding = None
+        if self._machine:
+            self.scaling, wiring = Scaling.of(self._machine), self._machine.wiring
+            plain = not self.scaling and not wiring.memory
+            self.row_shape = (sum(layer.size for layer in wiring.inputs),) if plain else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"parts": {}, "_encoding": None}
