@@ -92,9 +92,9 @@ def size_for_arrays(network: Network, X: Any, Y: Any = None) -> Network:
 
 
 def _are_indices(y: NDArray[Any], port: Port) -> bool:
-    if y.dtype.kind not in "iub" or not y.size or y.min() < 0 or port.activation == "linear":
+    if y.dtype.kind not in "iub" or not y.size or y.min() < 0 or port.is_unbounded:
         return False
-    return port.activation == "softmax" or bool(1 < y.max() <= MOST_WHOLE_CLASSES)
+    return port.traits.is_distribution or bool(1 < y.max() <= MOST_WHOLE_CLASSES)
 
 
 def _is_uneven(X: Any) -> bool:

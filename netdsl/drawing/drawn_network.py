@@ -14,7 +14,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl.errors import Error
-from netdsl.formula import ACROSS, REDUCTIONS
 from netdsl.graph import Network, initial_values, read_pairs, unit_pairs
 from netdsl.graph.declarations import LinkSpec
 from netdsl.graph.shapes import connections
@@ -115,7 +114,7 @@ class DrawnNetwork:
             return unit_pairs(edge.link, sources, targets)
         assert edge.read
         layer = self.wiring.layers[edge.target.layer]
-        mixing = layer.formula and any(node.op in ACROSS + REDUCTIONS for node in layer.formula.walk())
+        mixing = layer.traits.couples_units
         _check_size(layer.name, layer.size * (edge.source.size if mixing else 1))
         ends = read_pairs(layer, edge.read)
         kept = np.ones(len(ends[0]), bool)
@@ -167,7 +166,7 @@ class DrawnNetwork:
 def is_map(wiring: Wiring, layer: Layer) -> bool:
     """Whether its units have neighbours: they compete on a grid, or learn by how near the winner they are."""
     rules = (link.tensor.rule for link in wiring.links if link.tensor and link.target.layer == layer.name)
-    competing = layer.activation in ("nearest", "winner") and len(layer.shape) > 1
+    competing = layer.traits.contest and len(layer.shape) > 1
     return competing or any(rule and "near" in rule.names() for rule in rules)
 
 

@@ -34,8 +34,8 @@ SCALAR: dict[str, Callable[..., Any]] = {
 }
 REDUCTIONS = ("sum", "mean", "largest", "smallest")  # all units of their argument to one number
 ACROSS = ("softmax", "winner", "nearest")  # each unit's result depends on all the others
-# Two more operations take no argument that can be folded: `random()` is uniform on [0, 1), drawn for each unit,
-# and `leaf` holds whatever a later stage reads a value from.
+# Two more operations take no argument that can be folded: `random` is uniform on [0, 1), drawn for each unit, and
+# its value numbers the calls in a formula; `leaf` holds whatever a later stage reads a value from.
 
 
 class Expr:

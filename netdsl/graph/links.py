@@ -176,7 +176,7 @@ class Linker:
         symmetric = link.symmetric and link.source == link.target
         learning = self.resolver.learning(spec, self.network.layers[link.target.layer].role)
         fields = {
-            "init": self._init(spec, link, shape),
+            "init": self._init(spec, link, shape, getattr(learning["rule"], "stores", False)),
             "given": self._array(spec, "weights", link, shape),
             "symmetric": symmetric,
             **learning,
@@ -199,12 +199,12 @@ class Linker:
             key, shape, kept=kept, make_mask=partial(_mask, shape, symmetric, kept, self.resolver.seed, key), **fields
         )
 
-    def _init(self, spec: LinkSpec, link: Link, shape: Shape) -> tuple[Any, ...]:
+    def _init(self, spec: LinkSpec, link: Link, shape: Shape, stores: bool) -> tuple[Any, ...]:
         stated = spec.options.get("init")
         if stated is None:
             if isinstance(link.pattern, Pool):
                 return ("constant", 1.0)
-            if getattr(spec.options.get("rule"), "value", None) == "store":
+            if stores:
                 return ("constant", 0.0)
             stated = self.network.options.get("init")
         if getattr(stated, "name", None) == "spectral" and not (
@@ -217,10 +217,10 @@ class Linker:
         if stated is None and self._recurrent(spec, link):
             return ("orthogonal", RECURRENT_GAIN)
         word = link.target.layer
-        hidden, activation = self.network.layers[word].role == "hidden", self.resolver.activation(word).value
+        hidden, traits = self.network.layers[word].role == "hidden", self.resolver.starting_traits(word)
         fan_in = self.fan_in[word] + link.source.size * self._recurrent(spec, link)
         fan_out = self.fan_out[link.source.layer] + link.target.size * self._recurrent(spec, link)
-        return distribution(stated, activation if isinstance(activation, str) else None, hidden, fan_in, fan_out)
+        return distribution(stated, traits, hidden, fan_in, fan_out)
 
     def _borrowed(self, spec: LinkSpec, link: Link, shape: Shape, tensors: dict[int, Tensor | None]) -> Tensor:
         word = spec.options["tie"]

@@ -160,17 +160,20 @@ class Network:
         """`activation("swish", "x * sigmoid(slope * x)", slope=1)`; the head may also be `"swish(x, slope=1)"`."""
         return self._define("activation", head, formula, defaults)
 
-    def rule(self, head: Name, formula: Any, **defaults: Any) -> Self:
-        return self._define("rule", head, formula, defaults)
+    def rule(self, head: Name, formula: Any, *options: Any, **defaults: Any) -> Self:
+        """The one option is `"stores"`, for a rule that writes patterns into a memory."""
+        return self._define("rule", head, formula, defaults, options)
 
     def loss(self, head: Name, formula: Any, **defaults: Any) -> Self:
         return self._define("loss", head, formula, defaults)
 
-    def _define(self, kind: str, head: Name, formula: Any, defaults: Mapping[str, Any]) -> Self:
+    def _define(
+        self, kind: str, head: Name, formula: Any, defaults: Mapping[str, Any], options: Iterable[Any] = ()
+    ) -> Self:
         node = as_node(head)
         args = node.args or ((Node("name", "x"),) if kind == "activation" and isinstance(head, str) else ())
         args += tuple(Node("named", word, (as_node(value),)) for word, value in defaults.items())
-        new = Definition.of(kind, replace(node, args=args), as_node(formula))
+        new = Definition.of(kind, replace(node, args=args), as_node(formula), [*map(as_node, options)])
         self._fresh(
             node, self.scope.definitions, [*FUNCTIONS, *CONSTANTS, *NAMES["rule"], *NAMES["loss"], *OPTIONS["layer"]]
         )

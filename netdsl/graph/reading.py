@@ -138,8 +138,10 @@ def _run(network: Network, statement: Statement) -> None:
                 network.link(source, target, *options, symmetric=arrow.value == "<->")
         case "settle":
             network._settle(subject, options, {})
+        case "let":
+            network.let(subject[0], value)
         case word if word in DEFINITIONS:
-            getattr(network, word)(first, value)
+            network._define(word, subject[0], value, {}, options)
         case "data":
             _data(network, statement)
         case "set":

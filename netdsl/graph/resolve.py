@@ -9,18 +9,21 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from netdsl.errors import Error, SpecError
-from netdsl.formula import Expr, leaf, name
+from netdsl.formula import Expr, const, leaf, name
 from netdsl.graph import arguments
 from netdsl.graph.cycles import cycle_faults
-from netdsl.graph.declarations import Declaration, End, LinkSpec, write_shape
+from netdsl.graph.declarations import Declaration, End, LayerSpec, LinkSpec, write_shape
 from netdsl.graph.layers import Layering, only_pooled
 from netdsl.graph.links import Linker
 from netdsl.graph.settling import settle_groups
 from netdsl.graph.shapes import Open, infer_shapes, sizes_target, units_of
+from netdsl.graph.traits import LayerTraits
 from netdsl.graph.wiring import Read, Selection, Wiring
 from netdsl.syntax.formulas import Inliner, definition_faults
 from netdsl.syntax.parser import raise_all
+from netdsl.syntax.scope import Scope
 from netdsl.syntax.tree import Node
+from netdsl.syntax.writer import write_node
 
 if TYPE_CHECKING:
     from netdsl.graph.network import Network
@@ -47,6 +50,30 @@ def unsettled(network: Network) -> list[str]:
     ]
 
 
+def activation_of(layer: LayerSpec, links: list[LinkSpec]) -> Node:
+    node: Node = layer.options.get("activation", Node("name", "linear" if only_pooled(links) else "sigmoid"))
+    return node
+
+
+def declared_traits(scope: Scope, layer: LayerSpec, links: list[LinkSpec], at_start: bool = False) -> LayerTraits:
+    """A layer's traits before its size is known. With `at_start`, a `learn` value is the number that it starts from."""
+
+    def unknown(node: Node) -> Expr:
+        return leaf(write_node(node))
+
+    def learned(node: Node) -> Expr:
+        start = node.args[0].value if node.kind == "call" else None
+        return const(start) if at_start and isinstance(start, float | int) else unknown(node)
+
+    inliner = Inliner("formula", scope.definitions, {"temperature": leaf("temperature")}, unknown, learned)
+    with suppress(SpecError):  # a mistake in the formula is reported when the layer is resolved
+        if layer.role != "input":
+            return LayerTraits(
+                inliner(layer.formula) if layer.formula else inliner.activation(activation_of(layer, links))
+            )
+    return LayerTraits()
+
+
 class Resolver:
     """A part that is wrong, or whose size is still open, is left out of `partial`, with whatever depends on it."""
 
@@ -56,6 +83,7 @@ class Resolver:
         self.unread: list[Error] = []  # files that may not be opened: no mistake, until the values are needed
         self.shapes = infer_shapes(network)
         self.incoming = incoming(network)
+        self._traits: dict[str, LayerTraits] = {}
         settles, temperatures = settle_groups(network, self.faults)
         links = Linker(self).links()
         self.partial = Wiring(network.name, Layering(self, links, temperatures).layers(), tuple(links), settles)
@@ -106,9 +134,14 @@ class Resolver:
         return units_of(self.network, self.shapes, end)
 
     def activation(self, word: str) -> Node:
-        default = "linear" if only_pooled(self.incoming[word]) else "sigmoid"
-        node: Node = self.network.layers[word].options.get("activation", Node("name", default))
-        return node
+        return activation_of(self.network.layers[word], self.incoming[word])
+
+    def starting_traits(self, word: str) -> LayerTraits:
+        if word not in self._traits:
+            self._traits[word] = declared_traits(
+                self.network.scope, self.network.layers[word], self.incoming[word], True
+            )
+        return self._traits[word]
 
     def _read(self, node: Node) -> Expr | None:
         """A `rule=` may read layers by name."""

@@ -10,14 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from netdsl.graph.declarations import Declaration, write_shape
+from netdsl.graph.traits import LayerTraits
 from netdsl.graph.wiring import Shape, Tensor
 from netdsl.syntax import Call
 from netdsl.syntax.values import as_array, shape_of
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
-
-RECTIFIERS = ("relu", "leaky_relu", "softplus")
 
 
 def fitted(owner: Declaration, option: str, value: Any, shape: Shape, layout: str, *others: Shape) -> NDArray[Any]:
@@ -55,7 +54,7 @@ def load(owner: Declaration, option: str, folder: Path) -> NDArray[Any]:
     return np.array(array, dtype=np.float64)
 
 
-def distribution(stated: Any, activation: str | None, hidden: bool, fan_in: float, fan_out: float) -> tuple[Any, ...]:
+def distribution(stated: Any, traits: LayerTraits, hidden: bool, fan_in: float, fan_out: float) -> tuple[Any, ...]:
     """`Tensor.init` for what the user stated, or else for what keeps a signal's spread from layer to layer."""
     if isinstance(stated, Call):
         return (stated.name, *map(float, stated.args))
@@ -63,11 +62,11 @@ def distribution(stated: Any, activation: str | None, hidden: bool, fan_in: floa
         return ("constant", float(stated))
     if stated == "orthogonal":
         return ("orthogonal", 1.0)
-    if stated == "he" or (stated is None and activation in RECTIFIERS):
+    if stated == "he" or (stated is None and traits.is_rectifier):
         bound = math.sqrt(6 / max(fan_in, 1))  # He et al. (2015)
     else:
         bound = math.sqrt(6 / (max(fan_in, 1) + max(fan_out, 1)))  # Glorot and Bengio (2010)
-        if stated is None and activation == "sigmoid" and hidden:
+        if stated is None and hidden and traits.is_logistic:
             bound *= 2  # sigmoid(2x) is tanh(x), shifted and halved
     return ("uniform", -bound, bound)
 

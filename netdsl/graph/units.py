@@ -115,7 +115,7 @@ class UnitGraph:
     def __init__(self, wiring: Wiring, edges: Sequence[Edge], leader: Mapping[str, str] = {}) -> None:  # noqa: B006
         ends = dict.fromkeys(leader.get(name, name) for edge in edges for name in (edge.source, edge.target))
         self.layers = [wiring.layers[name] for name in ends]
-        self.merged = {*leader, *(layer.name for layer in self.layers if layer.mixes_units)}
+        self.merged = {*leader, *(layer.name for layer in self.layers if layer.traits.couples_units)}
         self.starts = np.cumsum([0, *(layer.size for layer in self.layers)])
         self.count, self.junctions = int(self.starts[-1]), 0
         first = dict(zip(ends, self.starts.tolist(), strict=False))

@@ -98,4 +98,4 @@ def unit_graph(wiring: Wiring, seed: int) -> nx.MultiDiGraph:
 
 
 def _size(wiring: Wiring, layer: Layer) -> int:
-    return layer.size * (1 + sum(read.units.size if layer.mixes_units else 1 for read in wiring.reads(layer)))
+    return layer.size * (1 + sum(read.units.size if layer.traits.couples_units else 1 for read in wiring.reads(layer)))

@@ -8,7 +8,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from netdsl.errors import Span
-from netdsl.formula import ACROSS, REDUCTIONS, Expr
+from netdsl.formula import Expr
+from netdsl.graph.traits import LayerTraits
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -34,8 +35,8 @@ class Tensor:
 
     @property
     def stores(self) -> bool:
-        """Its rule is `store`, for which the units are held at the pattern."""
-        return str(self.rule).partition("(")[0] == "store"
+        """Whether its rule is declared with `stores`, so that the units are held at each pattern."""
+        return bool(getattr(self.rule, "stores", False))
 
     @property
     def count(self) -> int:
@@ -170,7 +171,7 @@ class Layer:
     name: str
     role: Role
     shape: Shape
-    activation: str | None  # its name; None on input and formula layers
+    activation: str | None  # its name, for messages alone; None on input and formula layers
     # The units' values, broadcast as in NumPy: over the name `net`, or over `Read` leaves on a formula layer.
     # `Tensor` leaves are `learn` values. In a settling layer `progress` runs from 0 to 1 over the sweeps.
     formula: Expr | None  # None on input layers
@@ -185,10 +186,9 @@ class Layer:
     def size(self) -> int:
         return math.prod(self.shape)
 
-    @property
-    def mixes_units(self) -> bool:
-        """Whether a unit's value depends on the whole layer, as with `softmax` or `sum`."""
-        return bool(self.formula and any(node.op in ACROSS + REDUCTIONS for node in self.formula.walk()))
+    @cached_property
+    def traits(self) -> LayerTraits:
+        return LayerTraits(self.formula) if self.formula else LayerTraits()
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,22 +11,15 @@ from numpy.typing import NDArray
 
 from netdsl.data.examples import Examples
 from netdsl.data.splitting.learnt import as_learnt
-from netdsl.graph.wiring import Full
+from netdsl.graph.traits import NET
+from netdsl.graph.wiring import Full, Layer
 from netdsl.model import saving
 from netdsl.model.scoring import score_parts
 from netdsl.model.state import ModelState
 
 SAMPLE = 1000  # rows
 STUCK_SHARE = 0.95  # of the rows, for a unit to count as saturated
-# Where an activation has lost 96% of its slope or more.
-FLAT: dict[str | None, Callable[[NDArray[Any]], NDArray[Any]]] = {
-    "sigmoid": lambda value: abs(value - 0.5) > 0.49,
-    "tanh": lambda value: abs(value) > 0.98,
-    "softsign": lambda value: abs(value) > 0.8,
-    "satlin": lambda value: abs(value - 0.5) >= 0.5,
-    "satlins": lambda value: abs(value) >= 1,
-    "relu": lambda value: value <= 0,
-}
+NEAR_LIMIT = 0.01  # of an activation's range: this near to one end of it, a sigmoid has lost 96% of its slope
 
 
 def assess(state: ModelState) -> list[str]:
@@ -93,7 +86,7 @@ def _saturation(state: ModelState, examples: Examples) -> Iterator[str]:
     layers = [
         layer
         for layer in state.machine.wiring.layers.values()
-        if layer.role == "hidden" and layer.activation in FLAT and layer.off is False
+        if layer.role == "hidden" and _can_saturate(layer) and layer.off is False
     ]
     # Units that have learnt a logical function are meant to saturate.
     if not layers or not state.record.histories or state.record.histories[-1].met:
@@ -101,12 +94,23 @@ def _saturation(state: ModelState, examples: Examples) -> Iterator[str]:
     sample = _sample(examples, min(SAMPLE, max(10**7 // sum(layer.size for layer in layers), 20)))
     values = state.machine.predict(sample, [layer.name for layer in layers])
     for layer, units in zip(layers, np.split(values, np.cumsum([layer.size for layer in layers])[:-1], 1), strict=True):
-        stuck = int((FLAT[layer.activation](units).mean(axis=0) >= STUCK_SHARE).sum())
+        stuck = int((_is_saturated(layer, units).mean(axis=0) >= STUCK_SHARE).sum())
         if stuck >= layer.size / 4:
             yield (
                 f"{stuck:,} of the {layer.size:,} `{layer.activation}` units in `{layer.name}` are saturated on nearly "
                 "every row, where they hardly learn. Scale the inputs, lower the `rate`, or add `weight_decay`."
             )
+
+
+def _can_saturate(layer: Layer) -> bool:
+    traits = layer.traits
+    return NET in traits.differentiable and not (traits.is_unbounded or traits.couples_units)
+
+
+def _is_saturated(layer: Layer, values: NDArray[Any]) -> NDArray[Any]:
+    low, high = layer.traits.range
+    margin = NEAR_LIMIT * (high - low) if np.isfinite(high - low) else 0.0
+    return (values <= low + margin) | (values >= high - margin)
 
 
 def _sample(examples: Examples, rows: int) -> Examples:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from netdsl import data
 from netdsl.data.arrays import check_finite
 from netdsl.data.examples import Examples, Restore
+from netdsl.graph.traits import NET
 from netdsl.runtime import Machine
 
 
@@ -29,7 +30,7 @@ class Scaling:
     def examples(self, X: Any, Y: Any, machine: Machine) -> tuple[Examples, Restore]:
         wiring = machine.wiring
         if not self.encoding.output_values.is_identity:  # unscaled targets may take any value
-            unbounded = {layer.name: replace(layer, activation="linear") for layer in wiring.outputs}
+            unbounded = {layer.name: replace(layer, formula=NET) for layer in wiring.outputs}
             wiring = replace(wiring, layers=wiring.layers | unbounded)
         raw, restore = data.from_arrays(X, Y, wiring, "float64")
 

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable
 
 import numpy as np
 
 from netdsl.formula import ACROSS, REDUCTIONS, Expr, call, equal, leaf, rewrite, where
-from netdsl.graph.wiring import Shape
+from netdsl.graph.wiring import Layer, Shape
 from netdsl.ir import Block, add, put, raise_to
 from netdsl.plan.fields import Field, Frame, Grid
 
@@ -16,14 +15,17 @@ from netdsl.plan.fields import Field, Frame, Grid
 class Arrays:
     """Lowers formulas whose leaves are fields, adding to `block` whatever must be computed first."""
 
-    def __init__(self, frame: Frame, block: Block, family: Hashable, key: Expr | None = None) -> None:
-        self.frame, self.block, self.family, self.key = frame, block, family, key
+    def __init__(self, frame: Frame, block: Block, layer: Layer, key: Expr | None = None) -> None:
+        self.frame, self.block, self.family, self.units = frame, block, layer.name, layer.shape
+        self.key = key  # of the random numbers, if the formulas may hold any
         self.log_softmax: dict[Expr, Expr] = {}  # by argument: exact where the softmax itself underflows
-        self.keep: Callable[[Expr], Expr] = lambda term: term  # applied to the terms of sums and means
 
     def grid(self, expr: Expr, shape: Shape | None = None, *others: Field) -> Grid:
         fields = [*others, *_fields(expr)]
-        shape = np.broadcast_shapes(*(field.shape for field in fields)) if shape is None else shape
+        if shape is None:
+            shape = np.broadcast_shapes(*(field.shape for field in fields))
+            if not shape and any(node.op == "random" for node in expr.walk()):  # as in `softmax(random())`
+                shape = self.units
         return Grid(shape, (field.index for field in fields))
 
     def elementwise(self, expr: Expr) -> Expr:
@@ -44,7 +46,8 @@ class Arrays:
         def change(node: Expr) -> Expr | None:
             if node.op == "random":
                 assert self.key is not None
-                return call("uniform", call("mix", self.key, grid.position))
+                key = call("mix", self.key, -1 - node.value) if node.value else self.key
+                return call("uniform", call("mix", key, grid.position))
             return grid[node.value] if node.op == "leaf" else None
 
         return rewrite(expr, change)
@@ -60,7 +63,6 @@ class Arrays:
     def _reduced(self, op: str, expr: Expr, passive: bool = False) -> Expr:
         if op == "smallest":
             return -self._reduced("largest", -expr, passive)
-        expr = self.keep(expr) if op != "largest" else expr
         grid, result = self.grid(expr), self.frame.field(f"{self.family}.{op}", (), self.family)
         out, value = result.first, self.at(expr, grid)
         if op == "largest":

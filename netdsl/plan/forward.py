@@ -177,10 +177,10 @@ class Forward:
 
     def _output(self, layer: Layer, block: Block) -> None:
         if layer.formula is not None:
-            arrays = Arrays(self.frame, block, layer.name, self.layer_key(layer.name))
+            arrays = Arrays(self.frame, block, layer, self.layer_key(layer.name))
             grid, value = self.activated(layer, self.nets.get(layer.name), self.read, arrays)
             block.append(put(grid[self.post(layer.name)], value))
-            if layer.formula.op == "softmax":
+            if layer.traits.is_distribution:
                 self.log_posts[layer.name] = [*arrays.log_softmax.values()][-1]
         elif not self._is_plain_input(layer):
             grid = Grid(layer.shape)

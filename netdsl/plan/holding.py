@@ -15,13 +15,6 @@ from netdsl.plan.passes import tile_rows
 from netdsl.plan.planner import DataShape, Planner
 
 
-def is_stochastic(layer: Layer) -> bool:
-    """Whether its formula is `random() < chance`."""
-    return bool(
-        layer.activation and layer.formula and layer.formula.op == "lt" and layer.formula.args[0].op == "random"
-    )
-
-
 def recalling(wiring: Wiring) -> list[Layer]:
     """The visible layers that something feeds."""
     fed = {link.target.layer for link in wiring.links}
@@ -57,7 +50,7 @@ class Held:
             grid, called_for = self.expected(layer, self.body)
             given = grid[forward.inputs[layer.name]]
             gap = where(equal(given, given), called_for - given, 0.0)
-            if layer.activation in ("step", "sign"):  # which keep their state at exactly zero
+            if layer.traits.holds_at_zero:
                 gap = where(grid[forward.nets[layer.name]], gap, 0.0)
             self.body.append(add(self.error, gap * gap * (1 / sum(each.size for each in layers)), grid.axes))
 
@@ -71,9 +64,9 @@ class Held:
     def expected(self, layer: Layer, block: Block) -> tuple[Grid, Expr]:
         """The mean value of a layer's units, given their last net inputs."""
         forward = self.forward
-        if is_stochastic(layer) and layer.formula:
-            layer = replace(layer, formula=layer.formula.args[1])
-        arrays = Arrays(forward.frame, block, layer.name, forward.layer_key(layer.name))
+        if layer.traits.chance:
+            layer = replace(layer, formula=layer.traits.chance)
+        arrays = Arrays(forward.frame, block, layer, forward.layer_key(layer.name))
         return forward.activated(layer, forward.nets[layer.name], forward.read, arrays)
 
     def means(self, error: Expr, stable: Expr | None = None, stop: Value = 0) -> Block:

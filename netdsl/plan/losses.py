@@ -8,15 +8,41 @@ import networkx as nx
 import numpy as np
 
 from netdsl.errors import TrainingError
-from netdsl.formula import Expr, Value, call, derivative, equal, leaf, name, substitute, where
-from netdsl.graph.wiring import Layer, Tensor, Wiring
+from netdsl.formula import ACROSS, REDUCTIONS, Expr, Value, call, equal, leaf, name, substitute, where
+from netdsl.graph.traits import NET
+from netdsl.graph.wiring import Layer, Read, Tensor, Wiring
 from netdsl.ir import Block, Buffer, add, fill
 from netdsl.plan.arrays import Arrays
 from netdsl.plan.forward import Forward
 
+KNOWN = name("known")  # 1 for a unit that has a target, and 0 for one whose target is missing
+_FAR = 1e30  # loses every comparison, and unlike infinity leaves no NaN in a difference
+
 
 def loss_of(layer: Layer, wiring: Wiring, chosen: Expr | None) -> Expr:
-    return layer.loss or chosen or (name("cross_entropy") if layer.activation == "softmax" else wiring.losses["sse"])
+    return layer.loss or chosen or (name("cross_entropy") if layer.traits.is_distribution else wiring.losses["sse"])
+
+
+def over_known_units(loss: Expr) -> Expr:
+    """The loss with the units that have no target left out of whatever looks across the layer.
+
+    A mean that is a term of the loss still divides by all of the units, so that a target weighs the same in every row.
+    """
+
+    def visit(node: Expr, is_term: bool) -> Expr:
+        scales = node.op in ("mul", "div") and any(arg.op == "const" for arg in node.args[node.op == "div" :])
+        args = [visit(arg, is_term and (scales or node.op in ("add", "sub", "neg"))) for arg in node.args]
+        if node.op not in REDUCTIONS + ACROSS or not _is_per_unit(args[0]):
+            return call(node.op, *args) if args else node
+        neutral = 0.0 if node.op in ("sum", "mean") else _FAR if node.op in ("smallest", "nearest") else -_FAR
+        result = call(node.op, where(KNOWN, args[0], neutral))
+        return result / call("max", 1 / _FAR, call("mean", KNOWN)) if node.op == "mean" and not is_term else result
+
+    return visit(loss, not _is_per_unit(loss))
+
+
+def _is_per_unit(expr: Expr) -> bool:
+    return expr.op in ("name", "random") or (expr.op not in REDUCTIONS and any(map(_is_per_unit, expr.args)))
 
 
 class Loss:
@@ -39,15 +65,16 @@ class Loss:
     def _layer(self, layer: Layer, formula: Expr) -> None:
         forward = self.forward
         post, target = leaf(forward.post(layer.name)), leaf(forward.targets[layer.name])
-        arrays = Arrays(forward.frame, self.body, layer.name)
-        if self.gaps:
-            arrays.keep = lambda term: where(equal(target, target), term, 0.0)
-        formula = substitute(formula, {"post": post, "target": target, "cross_entropy": self._cross_entropy(layer)})
-        if formula.op in ("sum", "mean") and arrays.grid(formula).shape == layer.shape:  # the totals will sum it
+        arrays = Arrays(
+            forward.frame, self.body, layer, call("mix", call("mix", forward.layer_key(layer.name), -1), -1)
+        )
+        if formula.op in ("sum", "mean") and _is_per_unit(formula.args[0]):  # the totals will sum it
             formula = formula.args[0] * (1.0 if formula.op == "sum" else 1 / layer.size)
-        formula = arrays.elementwise(formula)
-        if arrays.grid(formula).shape == layer.shape:
-            formula = arrays.keep(formula)
+        if self.gaps:
+            counts = KNOWN if _is_per_unit(formula) else call("largest", KNOWN)
+            formula = where(counts, over_known_units(formula), 0.0)
+        names = {"post": post, "target": target, "known": equal(target, target)}
+        formula = arrays.elementwise(substitute(formula, names | {"cross_entropy": self._cross_entropy(layer)}))
         grid = arrays.grid(formula)
         total = Buffer(f"{layer.name}.loss", (forward.rows, int(np.prod(grid.shape))), scratch=True, family=layer.name)
         self.totals.append(total)
@@ -60,11 +87,11 @@ class Loss:
         direct = not np.any(layer.off) and not any(layer.name in each.group.layers for each in forward.settlings)
         if direct and layer.name in forward.log_posts:
             return -target * forward.log_posts[layer.name]
-        if direct and layer.formula == call("sigmoid", name("net")):
+        if direct and layer.traits.is_logistic:
             net = leaf(forward.nets[layer.name])
             return call("max", net, 0.0) - target * net + call("log", 1.0 + call("exp", -abs(net)))
         right, wrong = (call("log", call("max", 1e-12, p)) for p in (post, 1.0 - post))
-        return -target * right - (0.0 if layer.activation == "softmax" else (1.0 - target) * wrong)
+        return -target * right - (0.0 if layer.traits.is_distribution else (1.0 - target) * wrong)
 
 
 def tensors_of(wiring: Wiring, layer: Layer) -> list[Tensor]:
@@ -75,15 +102,28 @@ def tensors_of(wiring: Wiring, layer: Layer) -> list[Tensor]:
 
 
 def require_differentiable(wiring: Wiring, tensors: Collection[Tensor]) -> None:
-    """Refuse a network in which the gradient of one of these tensors would have to pass through a jump."""
-    jumps = [layer for layer in wiring.layers.values() if layer.formula and _jumps(layer.formula)]
-    if not jumps:
-        return
-    learning = {key for key, layer in wiring.layers.items() if any(t in tensors for t in tensors_of(wiring, layer))}
-    outputs = {layer.name for layer in wiring.outputs}
-    for layer in jumps:
-        before, after = nx.ancestors(wiring.graph, layer.name), nx.descendants(wiring.graph, layer.name)
-        if learning & {layer.name, *before} and outputs & {layer.name, *after}:
+    """Refuse a network in which one of these tensors acts on the outputs, and yet no gradient can reach it."""
+
+    def passes(name: str, part: object) -> bool:
+        """Whether a layer hands the gradient on to one of its reads or tensors, or else to its net input."""
+        layer = wiring.layers[name]
+        is_leaf = layer.formula is not None and isinstance(part, Read | Tensor) and part in layer.formula.leaves()
+        return (leaf(part) if is_leaf else NET) in layer.traits.differentiable
+
+    def before_outputs(graph: nx.MultiDiGraph) -> set[str]:
+        return {name for names in nx.bfs_layers(graph.reverse(copy=False), outputs) for name in names}
+
+    outputs = [layer.name for layer in wiring.outputs]
+    blocked = [edge[:3] for edge in wiring.graph.edges(keys=True, data="via") if not passes(edge[1], edge[3])]
+    acting = before_outputs(wiring.graph)
+    reached = before_outputs(nx.restricted_view(wiring.graph, [], blocked)) if blocked else acting
+    uses = [(name, tensor) for name, layer in wiring.layers.items() for tensor in tensors_of(wiring, layer)]
+    stuck = set(tensors) - {tensor for name, tensor in uses if name in reached and passes(name, tensor)}
+    for owner, tensor in uses:
+        if tensor in stuck and owner in acting:
+            after = {owner, *nx.descendants(wiring.graph, owner)} & acting
+            jumps = (target for source, target, _ in blocked if source in after and target in after)
+            layer = wiring.layers[next(jumps) if passes(owner, tensor) else owner]
             cause = f"`{layer.activation}` has" if layer.activation else "its formula has"
             raise TrainingError(
                 f"no gradient can pass through the layer `{layer.name}`, since {cause} no slope",
@@ -91,11 +131,3 @@ def require_differentiable(wiring: Wiring, tensors: Collection[Tensor]) -> None:
                 "train with `alopex`, `evolve`, `reinforce`, `exhaustive` or `rules`, "
                 "or train it as `sigmoid` and change it afterwards with `set`",
             )
-
-
-def _jumps(formula: Expr) -> bool:
-    nodes = list(formula.walk())
-    variables = [node for node in nodes if node.op == "leaf" or node == name("net")]
-    if any(node.op in ("softmax", "sum", "mean", "largest", "smallest") for node in nodes):
-        return formula.op in ("winner", "nearest")
-    return bool(variables) and all(derivative(formula, variable).is_const(0) for variable in variables)

@@ -16,8 +16,6 @@ from netdsl.plan.fields import Field
 from netdsl.plan.forward import Forward
 from netdsl.plan.losses import Loss
 
-COMPETITIVE = ("winner", "nearest")
-
 
 def distance_links(wiring: Wiring, layer: Layer) -> list[Link]:
     return [link for link in wiring.links if link.distance and link.target.layer == layer.name]
@@ -26,7 +24,7 @@ def distance_links(wiring: Wiring, layer: Layer) -> list[Link]:
 def maps_of(wiring: Wiring) -> list[Layer]:
     """The layers in which the unit nearest to the input wins."""
     layers = wiring.layers.values()
-    return [layer for layer in layers if layer.activation == "nearest" and distance_links(wiring, layer)]
+    return [layer for layer in layers if layer.traits.contest == "nearest" and distance_links(wiring, layer)]
 
 
 def on_maps(wiring: Wiring) -> set[Layer]:
@@ -46,7 +44,7 @@ def lattice_points(shape: Shape, lattice: str) -> NDArray[Any]:
 
 def closeness(arrays: Arrays, layer: Layer, post: Expr, radius: Expr, lattice: str, gaussian: bool) -> Expr:
     """How near each unit is to the layer's most active one, from 0 to 1."""
-    winner = post if layer.activation in COMPETITIVE else arrays.stored(arrays.elementwise(call("winner", post)), "won")
+    winner = post if layer.traits.contest else arrays.stored(arrays.elementwise(call("winner", post)), "won")
     gaps = []
     for coordinates in lattice_points(layer.shape, lattice):
         place = leaf(Field.of(layer.shape, partial(_element, coordinates)))
@@ -72,7 +70,7 @@ class Quantisation(Loss):
         self.totals = [Buffer("quantisation", (forward.rows,), scratch=True)]
         self.body: Block = []
         for layer in layers:
-            arrays = Arrays(forward.frame, self.body, layer.name)
+            arrays = Arrays(forward.frame, self.body, layer)
             least = arrays.elementwise(call("smallest", leaf(forward.nets[layer.name])))
             distance = call("sqrt", call("max", 0.0, arrays.at(least, arrays.grid(least))))
             self.body.append(add(self.totals[0][forward.r], share * distance, (forward.t,)))

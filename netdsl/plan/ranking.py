@@ -15,8 +15,8 @@ from netdsl.plan.passes import Measure
 def ranked(measure: Measure, layer: Layer, results: Buffer, rows: int) -> Block:
     """Each row of `results` gets the winner, the runner-up and the winner's net input. It needs one spare row."""
     body = Block()
-    forward, feed, contest = measure.forward, measure.feed, str(layer.activation)
-    arrays, net = Arrays(forward.frame, body, layer.name), leaf(forward.nets[layer.name])
+    forward, feed, contest = measure.forward, measure.feed, str(layer.traits.contest)
+    arrays, net = Arrays(forward.frame, body, layer), leaf(forward.nets[layer.name])
     unit, lost = leaf(Field.of(layer.shape, lambda position: position)), math.inf * (1 if contest == "nearest" else -1)
     first = arrays.elementwise(call(contest, net))
     second = arrays.elementwise(call(contest, where(first, lost, net)))

@@ -74,7 +74,8 @@ class Rules:
                 layer.span,
                 "name them with `target=`, or write rows as `1 0 -> 1`",
             )
-        per_unit = partial(self._per_unit, layer, forward.targets[layer.name] if held else forward.post(layer.name))
+        post = forward.targets[layer.name] if held else forward.post(layer.name)
+        per_unit = partial(self._per_unit, layer, post, stream=tensors_of(forward.wiring, layer).index(tensor))
         change = rewrite(rule, lambda part: None if part.names() & {"w", "pre"} else per_unit(part, c.unit))
         change = substitute(change, {"w": c.weight, "pre": c.pre})
         if held or "target" in rule.names():
@@ -83,10 +84,15 @@ class Rules:
         term = add(self.changes[tensor][c.weight.args], self.share * change, (*forward.frame.axes, *c.axes))
         self._terms[tensor].append(term)
 
-    def _per_unit(self, layer: Layer, post: Field, part: Expr, unit: Expr) -> Expr:
-        """A part of a rule that is the same for all of a unit's weights, and so is worked out once for the unit."""
+    def _per_unit(self, layer: Layer, post: Field, part: Expr, unit: Expr, stream: int = 0) -> Expr:
+        """A part of a rule that is the same for all of a unit's weights, and so is worked out once for the unit.
+
+        Each of a layer's rules has its own `stream` of random numbers.
+        """
         forward = self.forward
-        arrays = Arrays(forward.frame, self.body, layer.name, call("mix", forward.layer_key(layer.name), -1))
+        arrays = Arrays(
+            forward.frame, self.body, layer, call("mix", call("mix", forward.layer_key(layer.name), -1), stream)
+        )
 
         def bound(node: Expr) -> Expr | None:
             if isinstance(node.value, Read):
@@ -150,7 +156,7 @@ class Rules:
         """1 if each output layer names the right class: by its largest unit, or if it has one unit, to within 0.5."""
         forward, correct = self.forward, const(1.0)
         for layer in forward.wiring.outputs:
-            arrays = Arrays(forward.frame, self.body, layer.name)
+            arrays = Arrays(forward.frame, self.body, layer)
             post, target = leaf(forward.post(layer.name)), leaf(forward.targets[layer.name])
             right = call("sum", call("winner", post) * target) >= call("largest", target)
             correct *= arrays.elementwise(right if layer.size > 1 else call("sum", abs(post - target) < 0.5))

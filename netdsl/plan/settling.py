@@ -52,7 +52,7 @@ class Settling:
         self.tapes = {layer.name: self._tape(layer.name, layer.shape) for layer in self.layers}
         self.moving = self._tape("moving", ())
         self.changed = self.frame.field("changed").first
-        self.is_random = any(n.op == "random" for layer in self.layers if layer.formula for n in layer.formula.walk())
+        self.is_random = any(layer.traits.is_random for layer in self.layers)
         # 1 for a row that was still changing when the sweeps ran out
         self.restless = const(0.0) if self.is_random or group.steps == 1 else self._at(self.moving, self.taken, 0)
         self.body = [*self._begin(), *loop(self.sweep, self._one_sweep()), *self._end()]
@@ -117,7 +117,7 @@ class Settling:
 
     def _feeds_itself(self, layer: Layer) -> bool:
         """Otherwise, or if its units compete, a unit at a time is the same as all at once."""
-        if layer.mixes_units:
+        if layer.traits.couples_units:
             return False
         linked = any(
             link.source.layer == layer.name and 0 in link.delays for link in self.forward.wiring.incoming(layer.name)
@@ -161,11 +161,11 @@ class Settling:
                     linker.feed(link, partial(read, link.source.layer), net, [link.delays.index(0)])
             final = (forward.t, self.taken - 1, forward.r) if forward.taped else self.frame.axes
             forward.nets[name] = replace(net, load=lambda u, buffer=net.buffer: buffer[(*final, u)])  # type: ignore[misc]
-        arrays = Arrays(self.frame, block, name, call("mix", forward.layer_key(name), self.sweep * 2 + self.repeat))
+        arrays = Arrays(self.frame, block, layer, call("mix", forward.layer_key(name), self.sweep * 2 + self.repeat))
         progress = self.sweep * (1 / (self.group.steps - 1)) if self.annealed and self.group.steps > 1 else 1.0
         grid, value = forward.activated(layer, net, read, arrays, progress)
         old = self._at(self.tapes[name], self.sweep, grid.position)
-        if net and layer.activation in ("step", "sign"):
+        if net and layer.traits.holds_at_zero:
             value = where(equal(grid[net], 0.0), old, value)
         if layer.role == "visible" and self.holds:
             given = grid[forward.inputs[name]]

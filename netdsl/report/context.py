@@ -49,10 +49,9 @@ class ModelContext:
 
     @property
     def unsupervised(self) -> bool:
-        kinds = {(layer.role, layer.activation) for layer in set(self.wiring.outputs) - on_maps(self.wiring)}
-        return not self.encoding.states("target") and all(
-            r == "visible" or a in ("nearest", "winner") for r, a in kinds
-        )
+        outputs = set(self.wiring.outputs) - on_maps(self.wiring)
+        needs_no_targets = all(layer.role == "visible" or layer.traits.contest for layer in outputs)
+        return needs_no_targets and not self.encoding.states("target")
 
     @property
     def lattice(self) -> str:

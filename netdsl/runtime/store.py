@@ -56,8 +56,7 @@ class WeightStore(Planner):
         self.structure, self.wiring = network.copy(), wiring
         self.vector = Vector(wiring.tensors, self.dtype, self.vector.values)
         self.memory: dict[str, NDArray[Any]] = {}
-        formulas = [layer.formula for layer in wiring.layers.values() if layer.formula]
-        self.is_random = any(node.op == "random" for formula in formulas for node in formula.walk())
+        self.is_random = any(layer.traits.is_random for layer in wiring.layers.values())
         self._work = _work(wiring)
         self._version += 1
         for tensor in wiring.tensors:

@@ -20,8 +20,6 @@ from netdsl.runtime.machine import Machine
 
 Array = NDArray[Any]
 STEPS = ("sweep", "update")
-# Other units would need the integral of their activation's inverse in the energy.
-WITH_ENERGY = ("sign", "step", "stochastic")
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +86,9 @@ def _steps(settling: Settling, swept: Array, by_update: bool) -> tuple[Array, Ar
 def _mutual_energy(machine: Machine, states: dict[str, Array]) -> Array | None:
     wiring, weights = machine.wiring, Weights(machine.wiring)
     links = [link for link in wiring.links if {link.source.layer, link.target.layer} <= {*states} and 0 in link.delays]
-    if not all(link.symmetric for link in links) or any(wiring.layers[n].activation not in WITH_ENERGY for n in states):
+    # Units that are not two-valued would need the integral of their activation's inverse in the energy.
+    are_binary = all(wiring.layers[name].traits.levels or wiring.layers[name].traits.chance for name in states)
+    if not are_binary or not all(link.symmetric for link in links):
         return None
     count = len(next(iter(states.values())))
     buffers = {name: Buffer(name, (0, values.shape[1]), external=True) for name, values in states.items()}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, reduce
 from pathlib import Path
@@ -33,7 +33,7 @@ FUNCTIONS = {
     "where": ("condition, a, b", "a where the condition is not 0, and b elsewhere"),
     "sum": ("x", "the sum over all units"),
     "mean": ("x", "the mean over all units"),
-    "random": ("", "uniform from 0 to 1, drawn afresh for each unit or row"),
+    "random": ("", "uniform from 0 to 1; each call is drawn afresh for each unit or row"),
     "row": ("", "in a computed column, the row's number, from 0"),
     "learn": ("start", "a trainable value for each unit"),
     "ramp": ("from, to", "moves in equal steps as `progress` runs from 0 to 1"),
@@ -61,11 +61,16 @@ class Definition:
     name: str
     parameters: tuple[tuple[str, Node | None], ...]  # each with its default
     body: Node
+    stores: bool = False  # a rule that writes patterns into a memory
     span: Span | None = field(default=None, compare=False)
 
     @classmethod
-    def of(cls, kind: str, head: Node, body: Node) -> Definition:
-        """From the two sides of `swish(x, slope=1) = …`."""
+    def of(cls, kind: str, head: Node, body: Node, options: Sequence[Node] = ()) -> Definition:
+        """From the two sides of `swish(x, slope=1) = …`, and the options after them."""
+        for option in options:
+            if kind != "rule" or option != Node("name", "stores"):
+                remedy = "the only option here is `stores`, on a rule"
+                raise SpecError(f"this {kind} cannot take `{write_node(option)[:40]}`", option.span, remedy)
         if head.kind not in ("name", "call") or any(arg.kind not in ("name", "named") for arg in head.args):
             raise SpecError(f"this cannot name a new {kind}", head.span, "write it like `name(x, slope=1)`")
         parameters = tuple((arg.value, arg.args[0] if arg.args else None) for arg in head.args)
@@ -74,7 +79,7 @@ class Definition:
         if kind == "activation" and (not parameters or parameters[0][1] is not None):
             remedy = f"write it like `activation {head.value}(x) = …`"
             raise SpecError("an activation's first parameter is its net input, with no default", head.span, remedy)
-        return cls(kind, head.value, parameters, body, head.span)
+        return cls(kind, head.value, parameters, body, bool(options), head.span)
 
     @property
     def head(self) -> str:
@@ -82,7 +87,7 @@ class Definition:
         return self.name + (f"({', '.join(parts)})" if parts else "")
 
     def __str__(self) -> str:
-        return f"{self.kind} {self.head} = {write_node(self.body)}"
+        return f"{self.kind} {self.head} = {write_node(self.body)}" + ": stores" * self.stores
 
 
 @cache
@@ -104,7 +109,7 @@ def built_in(word: str) -> Definition:
     """Each is parsed when first used, since a spec uses few of them."""
     (statement,) = read(_prelude_lines()[word], "<built in>")
     assert statement.value
-    return Definition.of(statement.keyword, statement.subject[0], statement.value)
+    return Definition.of(statement.keyword, statement.subject[0], statement.value, statement.options)
 
 
 @dataclass
@@ -118,9 +123,11 @@ class Inliner:
     learn: Callable[[Node], Expr] | None = None  # gives `learn(v)`, or a list with a constant for each unit
     _calls: list[str] = field(default_factory=list)
     _work: int = 0
+    _draws: int = 0  # the calls of `random` so far
+    _stores: bool = False
 
     def __call__(self, node: Node) -> Written:
-        return Written(self._expr(node, {}, 0), write_node(node))
+        return Written(self._expr(node, {}, 0), write_node(node), self._stores)
 
     def activation(self, node: Node) -> Written:
         """A layer's activation: `tanh`, `radial(width=2)` or a formula of `net`."""
@@ -211,6 +218,9 @@ class Inliner:
         if word == "row" and self.kind != "column":
             raise SpecError(f"`row()` cannot stand in this {self.kind}", node.span, "use it in a computed column")
         match word, args:
+            case "random", []:  # numbered, so that two calls are two draws and not one shared subexpression
+                self._draws += 1
+                return Expr("random", value=self._draws - 1)
             case "row", []:
                 return name("row()")
             case "mod", [x, m]:
@@ -245,6 +255,7 @@ class Inliner:
                 raise SpecError(f"`{definition.name}` {fault}", arg.span or node.span, usage)
             bound[word] = self._expr(arg.args[0] if arg.kind == "named" else arg, local, depth)
         self._calls.append(definition.name)
+        self._stores |= definition.stores
         try:
             for word, default in definition.parameters:
                 if word not in bound:

@@ -190,8 +190,8 @@ class Scope:
         is_list = isinstance(given, Node) and (given.kind == "list" or not isinstance(given.value, str | int | float))
         if kind.form == "schedule" and isinstance(given, Node | Expr) and not is_list:
             expr = given if isinstance(given, Expr) else self.formula("schedule", self.bind(given))
-            ends = [substitute(expr, {"progress": progress}).value for progress in (0.0, 1.0)]
-            if all(map(kind.accepts, ends)):
+            ends = [substitute(expr, {"progress": progress}) for progress in (0.0, 1.0)]
+            if all(end.op == "const" and kind.accepts(end.value) for end in ends):
                 return expr.value if expr.op == "const" else expr
             value: Any = expr
         else:

@@ -23,17 +23,17 @@ class Call:
 class Written(Expr):
     """A formula that remembers how the user wrote it, for specs, summaries and diagrams."""
 
-    __slots__ = ("text",)
+    __slots__ = ("text", "stores")
 
-    def __init__(self, expr: Expr, text: str) -> None:
+    def __init__(self, expr: Expr, text: str, stores: bool = False) -> None:
         super().__init__(expr.op, expr.args, expr.value)
-        self.text = text
+        self.text, self.stores = text, stores  # the second, if it uses a rule that is declared with `stores`
 
     def __str__(self) -> str:
         return self.text
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Written, (Expr(self.op, self.args, self.value), self.text)
+        return Written, (Expr(self.op, self.args, self.value), self.text, self.stores)
 
 
 def is_number(value: Any) -> bool:

@@ -64,8 +64,7 @@ def _suited(task: Task) -> list[str]:
     if any(ruled) and (all(ruled) or not has_targets):
         return ["rules"]
     if not has_targets:
-        groups = [[wiring.layers[name].activation for name in group.layers] for group in wiring.settles]
-        if any(set(group) == {"stochastic"} for group in groups):
+        if any(all(wiring.layers[name].traits.chance for name in group.layers) for group in wiring.settles):
             return ["boltzmann"]
         if any(link.distance for link in wiring.links):
             return ["kmeans"]
@@ -129,7 +128,7 @@ class _Adam:
             if len(examples) < 16 and examples.lengths.max() > BATCH_ROWS and 2 * rows > len(examples.inputs):
                 settings["truncate"] = BATCH_ROWS
         settings |= {"rate": _round(rate), "average": 0.9}
-        sigmoids = all(layer.activation == "sigmoid" and not layer.loss for layer in machine.wiring.outputs)
+        sigmoids = all(layer.traits.is_logistic and not layer.loss for layer in machine.wiring.outputs)
         if sigmoids and np.isin(self.targets, (0, 1)).all():
             # Under squared error the unit of a rare class saturates at 0, and stays there.
             settings |= machine.structure.training("adam", loss="cross_entropy").options

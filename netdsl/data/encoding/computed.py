@@ -11,7 +11,7 @@ import numpy as np
 from netdsl.data.reading.cells import ALL, Cells
 from netdsl.data.reading.table import Table
 from netdsl.errors import DataError, Span
-from netdsl.formula import ACROSS, REDUCTIONS, Expr, leaf, substitute
+from netdsl.formula import ACROSS, REDUCTIONS, Expr, leaf, rewrite, substitute
 from netdsl.formula.evaluate import evaluate
 
 PLACES = {"progress", "row()"}  # the names that stand for where a row is
@@ -40,18 +40,16 @@ def compute(
         values[source] = table.numbers(table.select(source, span)[0])
         missing |= np.isnan(values[source])
 
-    def draw(node: Expr) -> Expr:
-        """Each written `random()` is one draw of its own, however often a function such as `mod` reads it."""
+    def draw(node: Expr) -> Expr | None:
         if node.op in (*REDUCTIONS, *ACROSS):
             remedy = "that would mix test rows into training rows; netdsl centres and scales columns itself"
             raise DataError(f"column `{name}` cannot use `{node.op}`, which reads other rows", span, remedy)
         if node.op == "random" and random:
-            if id(node) not in values:
-                values[id(node)] = random.random(rows)
-            return leaf(id(node))
-        return Expr(node.op, tuple(map(draw, node.args)), node.value)
+            values[node] = random.random(rows)
+            return leaf(node)
+        return None
 
-    numbers = np.where(missing, np.nan, np.asarray(evaluate(draw(formula), values), float))
+    numbers = np.where(missing, np.nan, np.asarray(evaluate(rewrite(formula, draw), values), float))
     if (wrong := ~np.isfinite(numbers) & ~missing).any():
         message, remedy = f"computed column `{name}` has no finite value", "guard the formula with `where` or `max`"
         raise (

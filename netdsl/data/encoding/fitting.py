@@ -46,12 +46,12 @@ def class_targets(table: Table, rows: NDArray[Any], outline: Outline, roles: Rol
 def _may_be_classes(cells: Cells, port: Port, columns: int) -> bool:
     if not cells.is_whole:
         return False
-    if port.activation == "softmax":
+    if port.traits.is_distribution:
         return columns == 1  # several are already a column for each class
     if port.units > columns:
         return True
     most, values = 2 if port.units else MOST_WHOLE_CLASSES, cells.distinct_numbers
-    if port.activation == "linear" or values > most:
+    if port.is_unbounded or values > most:
         return False
     # In a short table even prices have few values, but unlike class numbers they lie far apart and seldom recur.
     known = cells.numbers[~cells.is_missing]
@@ -156,7 +156,7 @@ class Fitter:
                 own = [replace(c, role="target") for c in inputs if c.layer == port.name or not port.visible]
             codings += self._placed(own, [port], "outputs")
             self.activations[port.name] = self._activation(own)
-            if port.activation == "softmax" and len(own) > 1 and any(c.coding != "number" for c in own):
+            if port.traits.is_distribution and len(own) > 1 and any(c.coding != "number" for c in own):
                 remedy = "give each its own output layer, with `columns=`"
                 raise DataError(f"one softmax cannot learn {quoted(c.name for c in own)}", self.span, remedy)
         ahead, warmup = self.options.get("ahead") or 0, self.options.get("warmup") or 0

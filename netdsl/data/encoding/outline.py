@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from netdsl.errors import DataError
-from netdsl.graph.resolve import incoming
+from netdsl.graph.resolve import declared_traits, incoming
+from netdsl.graph.traits import LayerTraits
 from netdsl.memory import require_memory
 
 if TYPE_CHECKING:
@@ -20,13 +21,6 @@ if TYPE_CHECKING:
     from netdsl.graph.wiring import Layer
 
 MOST_WHOLE_CLASSES = 20  # a target of whole numbers with more values is a quantity
-# The values that an activation can take, where they are bounded.
-_UNIT = ("sigmoid", "softmax", "step", "satlin", "gaussian", "stochastic", "winner", "nearest", "vote")
-REACH = {
-    **dict.fromkeys(_UNIT, (0.0, 1.0)),
-    **dict.fromkeys(("tanh", "softsign", "sine", "satlins", "sign"), (-1.0, 1.0)),
-    **dict.fromkeys(("relu", "softplus", "radial"), (0.0, math.inf)),
-}
 
 
 @dataclass(frozen=True)
@@ -35,18 +29,24 @@ class Port:
 
     name: str
     units: int  # 0 while the data has yet to say
-    activation: str | None = None  # likewise None
+    activation: str | None = None  # for messages; None while the data has yet to choose it
+    traits: LayerTraits = LayerTraits()
     columns: tuple[str | int, ...] = ()
     visible: bool = False
 
     @property
     def reach(self) -> tuple[float, float]:
-        return REACH.get(self.activation or "", (-math.inf, math.inf))
+        return self.traits.range
+
+    @property
+    def is_unbounded(self) -> bool:
+        """Whether its activation is chosen and can give any number, which shows that its targets are quantities."""
+        return self.activation is not None and self.traits.is_unbounded
 
     @property
     def abstains(self) -> bool:
         """Whether it names a class only when just one unit is on."""
-        return self.activation == "vote"
+        return self.traits.abstains
 
     @property
     def low_level(self) -> float:
@@ -78,22 +78,17 @@ class Outline:
         def port(layer: LayerSpec) -> Port:
             units = math.prod(size or 0 for size in shapes[layer.name])
             columns = tuple(layer.options.get("columns", ()))
-            activation = None
-            if "activation" in layer.options:
-                activation = str(layer.options["activation"].value)
-            elif layer.role != "input" and layer.name not in unsettled:
-                weighted = not layer.formula and not (
-                    feeds[layer.name] and all(it.weightless for it in feeds[layer.name])
-                )
-                activation = "sigmoid" if weighted else "linear"
-            return Port(layer.name, units, activation, columns, layer.role == "visible")
+            if layer.role == "input" or layer.name in unsettled:
+                return Port(layer.name, units, columns=columns)
+            traits = declared_traits(network.scope, layer, feeds[layer.name])
+            return Port(layer.name, units, str(traits.formula), traits, columns, layer.role == "visible")
 
         layers = network.layers.values()
         ports = {layer.name: port(layer) for layer in layers if layer.role != "hidden"}
         inputs = [ports[layer.name] for layer in layers if layer.role in ("input", "visible")]
         outputs = [ports[layer.name] for layer in layers if layer.role in ("output", "visible")]
         recalls = any(node.value == "@" for layer in layers if layer.formula for node in layer.formula.walk())
-        competes = any(port.visible or port.activation in ("winner", "nearest", "resonant") for port in outputs)
+        competes = any(port.visible or port.traits.competes for port in outputs)
         return cls(
             inputs,
             outputs,
@@ -105,7 +100,7 @@ class Outline:
 
 
 def ports_of(layers: Sequence[Layer]) -> list[Port]:
-    return [Port(layer.name, layer.size, layer.activation) for layer in layers]
+    return [Port(layer.name, layer.size, str(layer.formula), layer.traits) for layer in layers]
 
 
 def share_out(ports: Sequence[Port], width: int, what: str) -> dict[str, int]:
@@ -120,7 +115,7 @@ def share_out(ports: Sequence[Port], width: int, what: str) -> dict[str, int]:
         remedy = "correct the data, or write `_` for the layer's size to take it from the data"
         if not ports:
             remedy = "declare an `input` layer"
-        elif ports[-1].activation == "nearest" and not ports[-1].visible:
+        elif ports[-1].traits.contest == "nearest" and not ports[-1].visible:
             remedy = (
                 f"to label a map, make it `hidden`, add `output y[_]` and `{ports[-1].name} -> y`, and `train label`"
             )

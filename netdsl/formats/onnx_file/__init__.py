@@ -28,7 +28,7 @@ def _require_support(wiring: Wiring) -> None:
     if not wiring.inputs:  # nothing would give the batch its size
         raise SpecError("an ONNX export cannot hold a network with no input layer", help=remedy)
     for layer in wiring.layers.values():
-        if layer.formula and any(node.op == "random" for node in layer.formula.walk()):
+        if layer.traits.is_random:
             raise SpecError(f"an ONNX export cannot hold the stochastic units of `{layer.name}`", layer.span, remedy)
     for stage in (stage for phase in phases(wiring) for stage in phase.stages if stage.settle):
         names = ", ".join(f"`{name}`" for name in stage.layers)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from netdsl.formats.onnx_file.formulas import Operand, broadcast, computed, constant_operand, spread
 from netdsl.formats.onnx_file.graph import BOOL, INTEGER, Graph
 from netdsl.formats.onnx_file.links import fed
-from netdsl.formula import ACROSS, REDUCTIONS, Expr
+from netdsl.formula import Expr
 from netdsl.graph import read_pairs, unit_pairs
 from netdsl.graph.wiring import Layer, Link, Read, Wiring
 from netdsl.plan.schedule import phases
@@ -132,7 +132,7 @@ def _levels(wiring: Wiring, layers: list[Layer]) -> list[NDArray[Any]]:
                 found.append((link.source.layer, sources[delays == 0], targets[delays == 0]))
         assert layer.formula is not None
         # Units that compete wait for the net inputs of them all, through a node that stands for the layer.
-        competes = layer.activation and any(node.op in (*ACROSS, *REDUCTIONS) for node in layer.formula.walk())
+        competes = layer.activation and layer.traits.couples_units
         if competes:
             units.add_edges_from((layer.name, firsts[layer.name] + unit) for unit in range(layer.size))
         for source, sources, targets in found:

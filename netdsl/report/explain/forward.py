@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl.data import Encoding
-from netdsl.formula import ACROSS, REDUCTIONS, Expr, const
+from netdsl.formula import Expr, const
 from netdsl.graph import read_pairs
 from netdsl.graph.wiring import Layer, Pool, Read, Tensor
 from netdsl.plan.schedule import Stage, phases
@@ -122,7 +122,7 @@ class ForwardLines:
         at, when = ((time, sweep), self.when(time, sweep + 1)) if settling else ((time,), self.when(time))
         progress = sweep / (settling.group.steps - 1) if settling and settling.group.steps > 1 else 1.0
         net = cache(lambda unit: self._net(layer, unit, at, when))
-        if layer.activation and any(node.op in (*ACROSS, *REDUCTIONS) for node in layer.formula.walk()):
+        if layer.activation and layer.traits.couples_units:
             list(map(net, range(layer.size)))
         bind = self.binding(time, lambda word, unit: net(unit).symbol if word == "net" else const(progress))
         spelling, states = Spelling(self.workings, layer, write_name(name), when, bind), {}
@@ -135,7 +135,7 @@ class ForwardLines:
                 quantity = self.value(name, unit, time)
             if is_off(layer, unit):
                 self.workings.state(quantity, None, "off")
-            elif settling and layer.activation in ("step", "sign") and net(unit).value == 0:
+            elif settling and layer.traits.holds_at_zero and net(unit).value == 0:
                 old = self.values[name, unit, time].symbol
                 self.workings.work(Step(quantity, [old]), "at exactly 0, a unit keeps its state")
             else:

@@ -14,7 +14,7 @@ import numpy as np
 
 from netdsl.formula import Expr, call, const, derivative, name, rewrite, substitute
 from netdsl.graph.wiring import Layer, Tensor
-from netdsl.plan.losses import loss_of, tensors_of
+from netdsl.plan.losses import KNOWN, loss_of, over_known_units, tensors_of
 from netdsl.report.explain.forward import ForwardLines
 from netdsl.report.explain.maths import Quantity, tidied, total, value_of
 from netdsl.report.explain.recording import LearningStep
@@ -62,6 +62,8 @@ class LossLines:
         formula = rewrite(loss, {POST - TARGET: -ERROR, TARGET - POST: ERROR}.get)
         if formula.op in ("sum", "mean"):
             formula = formula.args[0] * (1.0 if formula.op == "sum" else 1 / layer.size)
+        if len(units) < layer.size:
+            formula = over_known_units(formula)
         errors: dict[int, Quantity] = {}
         for unit in units:
             forward.given(targets[unit], *forward.output_scaling[layer.name, unit])
@@ -69,15 +71,17 @@ class LossLines:
                 gap = targets[unit].symbol - posts[unit].symbol
                 errors[unit] = self.workings.state(Quantity("e", posts[unit].of, value_of(gap), when), gap).value
         if share := self._share_of_cross_entropy(layer, formula):
-            mass = sum(targets[unit].value for unit in units) if layer.activation == "softmax" else 1.0
-            for unit in range(layer.size) if layer.activation == "softmax" else units:
+            mass = sum(targets[unit].value for unit in units) if layer.traits.is_distribution else 1.0
+            for unit in range(layer.size) if layer.traits.is_distribution else units:
                 gap = (targets[unit].symbol if unit in units else 0.0) - round(mass, 12) * posts[unit].symbol
                 self.direct[forward.nets[layer.name, unit, time]].append(share * gap)
         surprise = -TARGET * call("log", POST)
-        surprise -= 0.0 if layer.activation == "softmax" else (1.0 - TARGET) * call("log", 1.0 - POST)
+        surprise -= 0.0 if layer.traits.is_distribution else (1.0 - TARGET) * call("log", 1.0 - POST)
         formula = substitute(formula, {"cross_entropy": surprise})
 
         def bind(node: Expr, unit: int) -> Expr:
+            if node == KNOWN:
+                return const(float(unit in units))
             sources = {"post": posts, "target": targets, "error": errors}[node.value]
             return sources[unit].symbol if unit in units or node == POST else const(0.0)  # type: ignore[index]
 
@@ -91,7 +95,7 @@ class LossLines:
     def _share_of_cross_entropy(self, layer: Layer, formula: Expr) -> float:
         """With softmax or sigmoid, the slopes of cross-entropy and of the activation cancel to target − output."""
         slope = derivative(formula, CROSS_ENTROPY)
-        paired = layer.formula in (call("softmax", name("net")), call("sigmoid", name("net"))) and not np.any(layer.off)
+        paired = (layer.formula == call("softmax", name("net")) or layer.traits.is_logistic) and not np.any(layer.off)
         settles = any(layer.name in each.group.layers for each in self.recording.forward.settlings)
         alone = formula.names() == {"cross_entropy"} and slope.op == "const"
         return float(slope.value) if paired and alone and not settles else 0.0

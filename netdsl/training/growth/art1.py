@@ -34,7 +34,7 @@ def art(task: Task) -> History:
     task = task.with_defaults(vigilance=0.7, limit=1000, epochs=100, shuffle=False)
     needs, machine = Needs(task, SHAPE, EXAMPLE), task.machine
     source, category = needs.one("input"), needs.grown("output")
-    resets = needs.layers("hidden")[:1] if category.activation == "resonant" else []
+    resets = needs.layers("hidden")[:1] if category.traits.competes and not category.traits.contest else []
     needs.only_layers([source, category, *resets])
     links = [
         link for link in machine.wiring.links if (link.source.layer, link.target.layer) == (source.name, category.name)

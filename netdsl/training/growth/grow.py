@@ -8,7 +8,6 @@ from functools import partial
 import numpy as np
 
 from netdsl.errors import SpecError
-from netdsl.formula import ACROSS, REDUCTIONS
 from netdsl.graph import Network
 from netdsl.graph.wiring import Layer, Wiring
 from netdsl.training.growth.edits import edit, put_layer
@@ -84,7 +83,7 @@ def resizable(needs: Needs, layer: Layer) -> Layer:
 def is_silenced_by_off(wiring: Wiring, layer: Layer) -> bool:
     """Whether a unit that gives 0 is as good as gone: not so if it competes, or is measured for distance or counted."""
     assert layer.formula is not None
-    competes = any(node.op in (*ACROSS, *REDUCTIONS) for node in layer.formula.walk())
+    competes = layer.traits.couples_units
     measured = any(link.distance and link.source.layer == layer.name for link in wiring.links)
     read = any(read.units.layer == layer.name for other in wiring.layers.values() for read in wiring.reads(other))
     return not (competes or measured or read)

@@ -87,7 +87,8 @@ def _classified(needs: Needs, output: Layer) -> tuple[NDArray[Any], NDArray[Any]
 def _known(machine: Machine, cell: Layer, inward: Link, outward: Link) -> tuple[NDArray[Any], ...]:
     """The centres, radii and classes of the cells from earlier training. Other units only hold the place."""
     learned = cell.formula.leaves() if cell.formula else []
-    if not (cell.activation == "within" and learned and inward.tensor and outward.tensor):
+    is_ball = cell.traits.computes(lambda squared: float(squared < 4), learned=2.0)
+    if not (is_ball and learned and inward.tensor and outward.tensor):
         return np.empty((0, inward.source.size)), np.empty(0), np.empty(0)
     kept = ~np.broadcast_to(cell.off, cell.shape) & (inward.tensor.given is not None)
     parts = machine.read(inward.tensor), machine.read(learned[0]), machine.read(outward.tensor).argmax(axis=0)

@@ -12,7 +12,7 @@ from netdsl.formula import call, name, where
 from netdsl.graph.wiring import Settle
 from netdsl.ir import HALT, Block, Buffer, add, axis, fill, loop, put
 from netdsl.plan import Field
-from netdsl.plan.holding import Held, is_stochastic, joins, sides
+from netdsl.plan.holding import Held, joins, sides
 from netdsl.plan.losses import tensors_of
 from netdsl.plan.rules import Rules
 from netdsl.plan.settling import Settling
@@ -47,7 +47,7 @@ def _group(task: Task) -> Settle:
     inner = [link for link in wiring.links if link.source.layer in names and link.target.layer in names]
     if len(groups) != 1:
         lack = "one group of layers that settle together, some of them visible"
-    elif plain := [word for word in names if not is_stochastic(wiring.layers[word])]:
+    elif plain := [word for word in names if not wiring.layers[word].traits.chance]:
         lack = f"stochastic units, and those of `{plain[0]}` are not"
     elif one_way := [link for link in inner if not link.symmetric]:
         lack = f"links that go both ways, and `{one_way[0].source.layer} -> {one_way[0].target.layer}` does not"

@@ -67,7 +67,7 @@ def _epoch(clusters: Clusters, job: Job) -> Block:
     loss, moved = Quantisation(forward, list(clusters), share), Buffer("moved")[()]
     clear, body, update = [*loss.clear, put(moved, 0.0)], loss.body, Block()
     for layer, links in clusters.items():
-        arrays = Arrays(forward.frame, body, layer.name)
+        arrays = Arrays(forward.frame, body, layer)
         won = arrays.stored(arrays.elementwise(call("nearest", leaf(forward.nets[layer.name]))) * share, "won").value
         members, unit = Buffer("members", (layer.size,)), axis(layer.size)
         clear.append(fill(members, 0.0))
@@ -128,7 +128,8 @@ def _spread_out(points: Array, count: int, generator: np.random.Generator) -> li
 
 
 def _width(layer: Layer) -> Tensor | None:
-    learned = layer.formula.leaves() if layer.formula and layer.activation == "radial" else []
+    is_radial = layer.traits.computes(lambda squared: float(np.exp(-squared / 4)), learned=2.0)
+    learned = layer.formula.leaves() if layer.formula and is_radial else []
     return learned[0] if learned else None
 
 

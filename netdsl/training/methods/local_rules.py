@@ -50,11 +50,11 @@ def _require_signs(task: Task) -> None:
     layers = task.machine.wiring.inputs
     starts = np.cumsum([0, *(layer.size for layer in layers)])
     for layer, start in zip(layers, starts, strict=False):
-        if task.examples is not None and (layer.role, layer.activation) == ("visible", "sign"):
+        if task.examples is not None and (layer.role, layer.traits.levels) == ("visible", (-1, 1)):
             values = task.examples.inputs[:, start : start + layer.size]
             if (values == 0).any() and not (values < 0).any():
                 raise task.fault(
-                    f"the `sign` units of `{layer.name}` are -1 or 1, and cannot hold patterns of 0 and 1",
+                    f"the units of `{layer.name}` are -1 or 1, and cannot hold patterns of 0 and 1",
                     "for those, and so for pictures, use `step` units and `rule=store(centre=0.5)`; or write -1 for 0",
                 )
 

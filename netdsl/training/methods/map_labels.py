@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from netdsl.data import Examples
+from netdsl.formula.evaluate import evaluate
 from netdsl.graph.wiring import Full, Layer, Link
-from netdsl.plan.maps import COMPETITIVE
 from netdsl.runtime.maps import centres, ranking
 from netdsl.training.history import History
 from netdsl.training.job import Job
@@ -18,14 +17,6 @@ from netdsl.training.task import Task
 
 Array = NDArray[Any]
 MARGIN = 1e-3  # keeps a mean short of an activation's limits, where its inverse is infinite
-# The net input at which each activation gives a mean target, or for a threshold, the nearer of its two values.
-INVERSES: dict[str | None, Callable[[Array], Array]] = {
-    **dict.fromkeys(("linear", "relu", "satlin", "satlins", "sign", "winner"), np.asarray),
-    "step": lambda mean: mean - 0.5,
-    "softmax": lambda mean: np.log(np.maximum(mean, MARGIN)),
-    "sigmoid": lambda mean: 2 * np.arctanh(np.clip(2 * mean - 1, MARGIN - 1, 1 - MARGIN)),
-    "tanh": lambda mean: np.arctanh(np.clip(mean, MARGIN - 1, 1 - MARGIN)),
-}
 
 
 def label(task: Task) -> History:
@@ -41,15 +32,15 @@ def label(task: Task) -> History:
     ends = np.cumsum([layer.size for layer in wiring.outputs])
     targets = dict(zip(wiring.outputs, np.split(examples.targets, ends[:-1], axis=1), strict=True))
     for layer, link in links.items():
-        if layer.activation not in INVERSES:
-            raise task.fault(f"`label` cannot set a `{layer.activation}` layer", f"make `{layer.name}` `linear`")
         source = wiring.layers[link.source.layer]
         means = _means(ranking(machine, examples, source)[0], source.size, targets[layer], examples)
         empty = np.isnan(means).all(axis=1)
         _borrow(means, centres(machine, source))
         bias = np.broadcast_to(machine.read(layer.bias), layer.shape).ravel() if layer.bias else 0.0
         assert link.tensor
-        machine.write(link.tensor, (INVERSES[layer.activation](means) - bias).T)
+        if (nets := _net_inputs(layer, means)) is None:
+            raise task.fault(f"`label` cannot set a `{layer.activation}` layer", f"make `{layer.name}` `linear`")
+        machine.write(link.tensor, (nets - bias).T)
         if empty.any():
             notes.append(
                 f"{empty.sum():,} of the {source.size:,} units of `{source.name}` won no row, "
@@ -58,6 +49,26 @@ def label(task: Task) -> History:
     loss = np.array([machine.loss(examples, task.options.get("loss"))])
     stopped = "Each unit answers with the mean target of the rows that it wins."
     return History(task.method, task.options, 1, loss, stopped=stopped, notes=list(dict.fromkeys(notes)))
+
+
+def _net_inputs(layer: Layer, means: Array) -> Array | None:
+    """The net inputs, if any, at which the layer gives these values, or for a threshold, the nearer of its two."""
+    traits = layer.traits
+    if traits.levels:
+        return means - sum(traits.levels) / 2
+    if traits.is_distribution or traits.contest == "winner":
+        return means if traits.contest else np.log(np.maximum(means, MARGIN))
+    if traits.couples_units or traits.is_random or traits.formula.leaves():
+        return None
+    if np.array_equal(evaluate(traits.formula, {"net": means}), means):
+        return means
+    margin = MARGIN * min(2.0, traits.range[1] - traits.range[0]) / 2
+    wanted = np.clip(means, traits.range[0] + margin, traits.range[1] - margin)
+    nets, step = np.zeros_like(wanted), 2.0**20
+    for _ in range(60):  # bisection, which finds them if the activation only rises
+        step /= 2
+        nets += np.where(evaluate(traits.formula, {"net": nets}) < wanted, step, -step)
+    return nets if np.allclose(evaluate(traits.formula, {"net": nets}), wanted) else None
 
 
 def _from_a_map(task: Task, layer: Layer) -> Link | None:
@@ -70,7 +81,7 @@ def _from_a_map(task: Task, layer: Layer) -> Link | None:
         np.array_equal(e.indices().ravel(), range(of.size)) for e, of in ((link.source, source), (link.target, layer))
     )
     plain = isinstance(link.pattern, Full) and link.delays == (0,) and not (link.tied or link.tapped or link.distance)
-    return link if whole and plain and source.activation in COMPETITIVE and link.tensor in task.tensors else None
+    return link if whole and plain and source.traits.contest and link.tensor in task.tensors else None
 
 
 def _means(winners: Array, units: int, targets: Array, examples: Examples) -> Array:
