@@ -87,8 +87,11 @@ def refusing_overflow(read: Callable[[bytes, str], Stored]) -> Callable[[bytes, 
     return guarded
 
 
-def assemble(network: Network, units: Sequence[Unit], links: Links, resets: bool = False) -> Network:
-    """Add the layers and links to an empty network. With `resets`, a row of zero inputs clears what delays hold."""
+def assemble(network: Network, units: Sequence[Unit], links: Links, reset_level: float | None = None) -> Network:
+    """Add the layers and links to an empty network.
+
+    With a `reset_level`, a row whose inputs are all that near to zero clears the values that delays hold.
+    """
     groups = _groups(units, links)
     if len(groups) > MOST_LAYERS:
         message = (
@@ -108,7 +111,7 @@ def assemble(network: Network, units: Sequence[Unit], links: Links, resets: bool
         part = links.where(chosen)
         source, target = layers[layer[part.sources[0]]], layers[layer[part.targets[0]]]
         name, delay, first = source.name, int(part.delays[0]), target.units[0]
-        if delay and resets:
+        if delay and reset_level is not None:
             name, delay = f"last_{name}", 0
             pasts[name] = source
         if first.combine:
@@ -121,7 +124,7 @@ def assemble(network: Network, units: Sequence[Unit], links: Links, resets: bool
 
     for each in layers:
         _declare(network, each, terms.get(each.name, []))
-    awake = " + ".join(f"sum(abs({each.name}))" for each in layers if each.units[0].role == "input")
+    awake = " + ".join(f"sum(abs({each.name}) > {reset_level})" for each in layers if each.units[0].role == "input")
     for name, each in pasts.items():
         network.hidden(name, each.shape, formula=f"{each.name}@1 * ({awake} > 0)")
     for name, to, options in pending:

@@ -52,6 +52,6 @@ def _subtracting_in_two_parts(node: Expr) -> Value | None:
     """Subtracts a centre as a float32 and then what that rounded away, which matters for a column such as a year."""
     if node.op != "sub" or node.args[0] != VALUE or node.args[1].op != "const":
         return None
-    centre = node.args[1].value
+    centre = float(node.args[1].value)
     rounded = float(np.float32(centre))
     return VALUE - rounded - (centre - rounded)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from pathlib import Path
 from typing import Any
 
@@ -183,11 +184,12 @@ class _File(Lines):
         index, text = self.field(self.keys, key)
         if text.count("(") != text.count(")"):
             raise self.at(key, "this line stops in the middle of an item: the file may be cut short")
+        if text.count(",") > rows * (width - 1):  # more than separate the numbers: some locales write decimal commas
+            text = re.sub(r",(?<=\d,)(?=\d)", ".", text)
         words = Words(self, [text.replace(",", " ").replace("(", " ").replace(")", " ")], [index])
         items = text.count(")") if width > 1 else len(text.split())
         if items != rows:
             raise self.at(key, f"this line has {items:,} items, but {reason} {rows:,}")
         if len(words) != rows * width:
-            remedy = "a decimal comma does this: save the file under the C locale"
-            raise self.at(key, f"this line has {len(words):,} numbers, where {rows * width:,} belong", remedy)
+            raise self.at(key, f"this line has {len(words):,} numbers, where {rows * width:,} belong")
         return words.numbers().reshape(rows, width)

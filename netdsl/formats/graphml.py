@@ -9,13 +9,14 @@ from __future__ import annotations
 import hashlib
 import io
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from xml.parsers import expat
 
 import networkx as nx
 
-from netdsl.errors import Error, Span, SpecError
+from netdsl.errors import Error, Span, SpecError, warn
 from netdsl.formats import spec_file
 from netdsl.formats.stored import Stored
 from netdsl.graph import Network, from_networkx, parse
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 _OF_NODES = ("layer", "role", "activation", "formula", "bias", "start", "off", "index")
 _OF_EDGES = ("weight", "delay", "distance", "pool")
 _NOT_XML = "[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
+_DELAY_CYCLES = "delay every cycle by a step with `--delay-cycles` (in Python, `delay_cycles=True`)"
 _RESAVE = "save it again from the program that made it"
 
 
@@ -41,7 +43,7 @@ def render(machine: Machine, path: Path) -> dict[Path, bytes | str]:
     return {path: content.getvalue()}
 
 
-def read(content: bytes, name: str) -> Stored:
+def read(content: bytes, name: str, delay_cycles: bool = False) -> Stored:
     _Inspection(content, name)
     try:
         graph = nx.read_graphml(io.BytesIO(content), force_multigraph=True)
@@ -51,21 +53,44 @@ def read(content: bytes, name: str) -> Stored:
             span = Span(name, content.count(b"\n", 0, place) + 1) if place >= 0 else None
             raise SpecError(f"`{word[1][:60]}` is not a number of its key's type", span, "correct it") from None
         raise SpecError(f"`{name}` is not valid GraphML: {str(fault)[:200]}", help=_RESAVE) from None
-    for kind, items in ("node", graph.nodes(data=True)), ("edge", graph.edges(data=True)):
-        if defaults := graph.graph.get(f"{kind}_default"):
-            for *_, own in items:
-                own.update(defaults | own)
+    for kind, items, known in ("node", graph.nodes(data=True), _OF_NODES), ("edge", graph.edges(data=True), _OF_EDGES):
+        defaults = _respelt(graph.graph.get(f"{kind}_default", {}), known, name)
+        for *_, own in items:
+            own.update(defaults | _respelt(own, known, name))
     original = parse(str(graph.graph["spec"]), file=name, folder=None) if "spec" in graph.graph else None
     if original and graph.graph.get("digest") == _digest(graph):
         return Stored(original)
     try:
-        return Stored(_from_units(graph, Path(name).stem, original))
+        return Stored(_from_units(graph, name, original, delay_cycles))
     except SpecError as fault:
-        remedy = (fault.help or "").replace(', or pass `delay="cycles"`', "")
+        remedy = (fault.help or "").replace('pass `delay="cycles"`', _DELAY_CYCLES)
         raise SpecError(f"in `{name}`, {fault.message}", help=remedy) from None
 
 
-def _from_units(graph: nx.MultiDiGraph, name: str, original: Network | None) -> Network:
+def _respelt(attributes: dict[str, Any], known: Collection[str], file: str) -> dict[str, Any]:
+    """The known attributes, taken out of `attributes` in any capitalisation. An empty one counts as left out."""
+    found: dict[str, Any] = {}
+    for spelling in list(attributes):
+        if (key := spelling.strip().lower()) in known:
+            value = attributes.pop(spelling)
+            value = value.strip() if isinstance(value, str) and key != "layer" else value
+            value = str(value).lower() if key == "role" else value
+            if value != "" and found.setdefault(key, value) is not value and found[key] != value:
+                message = f"in `{file}`, two spellings of `{key}` hold different values: {found[key]} and {value}"
+                raise SpecError(message, help="delete or rename one of those attributes")
+    return found
+
+
+def _warn_of_unused_numbers(graph: nx.MultiDiGraph, file: str) -> None:
+    """Numbers on edges that have no `weight` are probably the weights, under another name."""
+    unweighted = (own for *_, own in graph.edges(data=True) if "weight" not in own)
+    names = {key for own in unweighted for key, value in own.items() if type(value) in (int, float)}
+    if unused := sorted(names - {"id", *_OF_EDGES}):
+        warn(f"edges in `{file}` have no `weight`, so theirs are random; if `{unused[0]}` holds them, rename it")
+
+
+def _from_units(graph: nx.MultiDiGraph, file: str, original: Network | None, delay_cycles: bool) -> Network:
+    _warn_of_unused_numbers(graph, file)
     nodes = dict(graph.nodes(data=True))
     for node, own in nodes.items():
         if own.get("role", "hidden") not in ("input", "hidden", "output"):
@@ -78,7 +103,7 @@ def _from_units(graph: nx.MultiDiGraph, name: str, original: Network | None) -> 
         raise SpecError("layers that settle are not supported once edited", help="edit the model as a `.net` file")
     if all(isinstance(own.get("index", 0), int | float) for own in nodes.values()):  # editors reorder nodes
         nodes = dict(sorted(nodes.items(), key=lambda item: item[1].get("index", len(nodes))))
-    ordered = graph.__class__(name=graph.name or name)
+    ordered = graph.__class__(name=graph.name or Path(file).stem)
     ordered.add_nodes_from(nodes.items())
     ordered.add_edges_from(graph.edges(data=True))
     ends = {}
@@ -89,7 +114,7 @@ def _from_units(graph: nx.MultiDiGraph, name: str, original: Network | None) -> 
             ends[role] = [n for n, own in nodes.items() if "role" not in own and graph.degree(n) and not degree(n)]
         if not ends[role]:
             raise SpecError(f"no node is an {role}", help=f"give some nodes the attribute `role`, with `{role}`")
-    network = from_networkx(ordered, ends["input"], ends["output"])
+    network = from_networkx(ordered, ends["input"], ends["output"], delay="cycles" if delay_cycles else 0)
     if original:
         network.scope, network.columns, network.options = original.scope, original.columns, original.options
     return network

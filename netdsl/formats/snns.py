@@ -83,6 +83,7 @@ AT_ONCE = ("Topological_Order", "TimeDelay_Order", "Kohonen_Order", "CC_Order")
 ORDERS = (*AT_ONCE, "JE_Order", "BPTT_Order", "Synchronous_Order", "Serial_Order")
 ROLES: dict[str, Role] = {"i": "input", "h": "hidden", "o": "output"}
 ROLES |= {"s": "hidden", **{f"s{status}": role for status, role in ROLES.items()}}
+BPTT_RESET = 0.0001  # `BPTT_Order` clears the state when no input is further from 0 than this
 MOST_LINKS = 50_000_000  # once each time-delay unit has its copy
 
 
@@ -120,7 +121,7 @@ def read(content: bytes, name: str) -> Stored:
     links = _add_sites(file, records, units, links, inlet, inlets)
     network = Network(file.header.get("network name", (0, ""))[1].removesuffix(".net") or Path(name).stem)
     define(network, units, DEFINITIONS)
-    assemble(network, units, links, resets=order == "BPTT_Order")
+    assemble(network, units, links, reset_level=BPTT_RESET if order == "BPTT_Order" else None)
     if order == "Kohonen_Order":
         _add_map(network, [record for record in records if ROLES[record.status] != "input"])
     return Stored(network)
@@ -236,8 +237,9 @@ def _add_sites(
         added.append((len(units) - 1, target))
         return len(units) - 1
 
+    inlet_sizes = np.bincount(inlet, minlength=len(inlets))
     for index, (line, unit, function) in enumerate(inlets):
-        multiplies = records[unit].act_func == "Act_Product"
+        multiplies = records[unit].act_func == "Act_Product" and bool(function or inlet_sizes[index])
         if units[unit].role == "input" or (function in ("", "Site_WeightedSum") and not multiplies):
             continue
         if function and function not in SITES:
@@ -250,6 +252,9 @@ def _add_sites(
         moved[index] = feeding(target, *SITES[function]) if function else target
         if function == "Site_Pi":
             links.weights[inlet == index] = 1
+    for number, (record, unit) in enumerate(zip(records, units, strict=False)):
+        if record.act_func == "Act_Product" and unit.role != "input" and number not in products:
+            unit.bias, unit.frozen = 1.0, True  # the product of no links
     if not added:
         return links
     links = links._replace(targets=np.where(moved[inlet] < 0, links.targets, moved[inlet]))

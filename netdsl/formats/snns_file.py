@@ -17,6 +17,11 @@ _FOR_DISPLAY = ("subnet definition", "layer definition", "3d translation")
 _READ = ("site definition", "type definition", "unit default", "unit definition", "connection definition", "time delay")
 
 
+def _with_points(text: str) -> str:
+    """SNNS writes decimal commas in some locales. A comma that separates links is followed by `source:`."""
+    return re.sub(r",(?<=\d,)(?=\d+(?![\d\s]*:))", ".", text)
+
+
 @dataclass
 class Record:
     """A row of the unit definition section, with its blanks filled in."""
@@ -86,7 +91,7 @@ class File(Lines):
         for index, row in self.rows("unit default", 7):
             usual = [cell or default for cell, default in zip(row[:3] + row[5:7], usual, strict=True)]
             for word in usual[:2]:
-                self.number(index, word)
+                self.number(index, _with_points(word))
         records = []
         for number, (index, row) in enumerate(self.rows("unit definition", 7, needed=True), 1):
             if self.count(index, row[0]) != number:
@@ -95,7 +100,8 @@ class File(Lines):
                 raise self.fault(index, f"the type `{row[1][:60]}` is not defined")
             stated = row[3:6] + (types[row[1]] if row[1] else [*row[7:], "", ""][:2])
             act, bias, *words = (cell or default for cell, default in zip(stated, usual, strict=True))
-            records.append(Record(index, row[6], self.number(index, act), self.number(index, bias), *words))
+            act_value, bias_value = (self.number(index, _with_points(word)) for word in (act, bias))
+            records.append(Record(index, row[6], act_value, bias_value, *words))
         self._confirm("units", len(records))
         return records
 
@@ -116,7 +122,7 @@ class File(Lines):
                 seen.add((unit, site))
                 inlets.append((index, unit, functions[site]))
             owners.append(len(inlets) - 1)
-        places, texts = [index for index, _ in rows], [row[-1] for _, row in rows]
+        places, texts = [index for index, _ in rows], [_with_points(row[-1]) for _, row in rows]
         words = Words(self, [text.replace(":", " ").replace(",", " ") for text in texts], places)
         if (wrong := words.widths != [2 * text.count(":") for text in texts]).any():
             raise self.fault(words.places[wrong][0], "these links are not written as `source:weight`")

@@ -48,7 +48,7 @@ class Graph:
         """Whole numbers become int64 and other numbers `dtype`. Equal constants, such as tied weights, are one."""
         array = np.asarray(values)
         with np.errstate(over="ignore"):
-            array = array.astype({"b": bool, "f": self.dtype}.get(array.dtype.kind, np.int64))
+            array = array.astype(self.dtype if array.dtype.kind == "f" else bool if array.dtype == bool else np.int64)
         key = array.dtype.str, array.shape, array.tobytes()
         if key not in self.constants:
             self.constants[key] = numpy_helper.from_array(array, self.fresh("constant"))
