@@ -27,8 +27,8 @@ READERS = {
     rb"SNNS network definition file": "snns:read",
     rb"FANN_F(LO|IX)_\d": "fann:read",
     rb"<[?!\w]": "graphml:read",
-    rb"(?i)(%[^\n]*\n\s*)*\*(vertices|network)": "refusals:pajek",
-    rb"SNNS (pattern|result)|(bool|real)_(in|out)=|\d+ \d+ \d+\s": "refusals:patterns",
+    rb"(?i)(%[^\n]*\n\s*)*\*(vertices|network)": "unsupported:pajek",
+    rb"SNNS (pattern|result)|(bool|real)_(in|out)=|\d+ \d+ \d+\s": "unsupported:patterns",
 }
 # Extension -> `function(machine, path: Path) -> {path: bytes or text}`, since one export may be several files.
 WRITERS = {

@@ -13,8 +13,8 @@ from netdsl import files
 from netdsl.data.reading.table import pattern_names
 from netdsl.data.reading.words import Lines, Words
 from netdsl.errors import Error, SpecError
-from netdsl.formats.assembly import Array, Links, Unit, assemble, define, refusing_overflow
 from netdsl.formats.stored import Stored
+from netdsl.formats.units_to_layers import Array, Links, Unit, assemble, define, refusing_overflow
 from netdsl.graph import Network
 
 NEURONS = "neurons (num_inputs, activation_function, activation_steepness)"
@@ -67,7 +67,7 @@ FIXED = {0: 0, 1: 1, 2: 2, 3: 4, 4: 4, 5: 6, 6: 6, 12: 12, 13: 13}
 
 @refusing_overflow
 def read(content: bytes, name: str) -> Stored:
-    file = _File(files.decode(content, name), name)
+    file = _FannFile(files.decode(content, name), name)
     neurons, links = file.neurons(), file.links()
     inputs, outputs = file.ends()
     units, factors = [Unit("input") for _ in inputs], np.ones(len(neurons))
@@ -106,7 +106,7 @@ def _add_scaling(network: Network, scaling: list[dict[str, float]], inputs: int)
         network.column(name, **place, **scale)
 
 
-class _File(Lines):
+class _FannFile(Lines):
     def __init__(self, text: str, name: str) -> None:
         super().__init__(text, name, SpecError)
         first, version = next((index, line.strip()) for index, line in enumerate(self.lines) if line.strip())

@@ -44,7 +44,7 @@ def render(machine: Machine, path: Path) -> dict[Path, bytes | str]:
 
 
 def read(content: bytes, name: str, delay_cycles: bool = False) -> Stored:
-    _Inspection(content, name)
+    _XmlCheck(content, name)
     try:
         graph = nx.read_graphml(io.BytesIO(content), force_multigraph=True)
     except (nx.NetworkXError, SyntaxError, ValueError, LookupError, TypeError, AttributeError) as fault:
@@ -127,7 +127,7 @@ def _digest(graph: nx.MultiDiGraph) -> str:
     return hashlib.sha256(repr((graph.graph["spec"].strip(), nodes, edges)).encode()).hexdigest()
 
 
-class _Inspection:
+class _XmlCheck:
     """A first pass, for what networkx would expand without limit, pass over in silence, or report with no line."""
 
     def __init__(self, content: bytes, name: str) -> None:

@@ -11,9 +11,9 @@ import numpy as np
 
 from netdsl import files
 from netdsl.errors import Error
-from netdsl.formats.assembly import Array, Links, Unit, assemble, define, refusing_overflow
-from netdsl.formats.snns_file import File, Record
+from netdsl.formats.snns_tables import SnnsTables, UnitRow
 from netdsl.formats.stored import Stored
+from netdsl.formats.units_to_layers import Array, Links, Unit, assemble, define, refusing_overflow
 from netdsl.graph import Network
 from netdsl.graph.order import find_cycle
 from netdsl.graph.wiring import Role
@@ -89,7 +89,7 @@ MOST_LINKS = 50_000_000  # once each time-delay unit has its copy
 
 @refusing_overflow
 def read(content: bytes, name: str) -> Stored:
-    file = File(files.decode(content, name), name)
+    file = SnnsTables(files.decode(content, name), name)
     records = file.records()
     links, inlet, inlets = file.links(len(records))
     line, order = file.header.get("update function", (0, "Topological_Order"))
@@ -127,7 +127,7 @@ def read(content: bytes, name: str) -> Stored:
     return Stored(network)
 
 
-def _add_map(network: Network, records: list[Record]) -> None:
+def _add_map(network: Network, records: list[UnitRow]) -> None:
     """SNNS's map units give their distances. A `nearest` layer on the same weights has the winner, and learns."""
     plain = all(record.act_func == "Act_Euclid" and record.status[0] != "s" for record in records)
     if not plain or len(network.links) != 1 or set(network.links[0].options) != {"weights", "distance"}:
@@ -144,11 +144,11 @@ def _add_map(network: Network, records: list[Record]) -> None:
     network.link(link.source.layer, link.target.layer, "distance", tie="centres")
 
 
-def _unsupported(file: File, line: int, what: str, name: str, known: Any) -> Error:
+def _unsupported(file: SnnsTables, line: int, what: str, name: str, known: Any) -> Error:
     return file.fault(line, f"the {what} `{name[:60]}` is not supported", f"netdsl reads {', '.join(known)}")
 
 
-def _unit(file: File, record: Record) -> Unit:
+def _unit(file: SnnsTables, record: UnitRow) -> Unit:
     if record.status not in ROLES:
         dual = "dual " * (record.status in ("d", "sd"))
         raise _unsupported(file, record.line, f"{dual}unit status", record.status, ROLES)
@@ -200,7 +200,7 @@ def _delay_outputs(units: list[Unit], links: Links) -> None:
 
 
 def _copy_frames(
-    file: File, records: list[Record], units: list[Unit], links: Links, inlet: Array
+    file: SnnsTables, records: list[UnitRow], units: list[Unit], links: Links, inlet: Array
 ) -> tuple[Links, Array]:
     """Give each time-delay unit the links and bias of its reference unit, shifted along."""
     rows = file.time_delays(len(units))
@@ -225,7 +225,12 @@ def _copy_frames(
 
 
 def _add_sites(
-    file: File, records: list[Record], units: list[Unit], links: Links, inlet: Array, inlets: list[tuple[int, int, str]]
+    file: SnnsTables,
+    records: list[UnitRow],
+    units: list[Unit],
+    links: Links,
+    inlet: Array,
+    inlets: list[tuple[int, int, str]],
 ) -> Links:
     """Put a unit in between wherever links are not simply added up."""
     moved, added = np.full(len(inlets), -1), []

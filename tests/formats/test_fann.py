@@ -65,7 +65,7 @@ def test_a_column_that_never_varied_is_not_scaled(load):
         ("(3, 5, 1)", "(3, 5, -1)", "negative steepness", 6),
         ("(4, -3)", "(7, -3)", "neuron 6 reads neuron 7", 7),
         ("(4, -3)", "(4, inf)", "`inf` is not a finite number", 7),
-        ("0.25", "0,25", "19 numbers, where 18 belong", 7),
+        ("0.25", "0, 25", "19 numbers, where 18 belong", 7),
         ("included=0", "included=1", "no `scale_mean_in` line", 7),
     ],
 )

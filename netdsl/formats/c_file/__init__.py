@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from netdsl import files
 from netdsl.backends.c import CProgram, Names, c_type, identifier, indented, quoted
 from netdsl.errors import Error
-from netdsl.formats.boundary import Boundary
 from netdsl.formats.c_file.columns import ColumnAccessors
 from netdsl.formats.c_file.program import BAD_INPUT, OK, UNSETTLED, StepProgram
+from netdsl.formats.conversions import Conversions
 
 if TYPE_CHECKING:
     from netdsl.runtime import Machine
@@ -22,11 +22,11 @@ _PUBLIC = ("state", "reset", "step", "seed", "input", "output", "INPUTS", "OUTPU
 
 def render(machine: Machine, path: Path) -> dict[Path, bytes | str]:
     header_path = _header_beside(path)
-    name, boundary = _prefix(machine.wiring.name), Boundary(machine)
-    names, program = Names(f"{name}_{word}" for word in _PUBLIC), StepProgram(machine, boundary)
-    columns = ColumnAccessors(boundary, name, names)
+    name, conversions = _prefix(machine.wiring.name), Conversions(machine)
+    names, program = Names(f"{name}_{word}" for word in _PUBLIC), StepProgram(machine, conversions)
+    columns = ColumnAccessors(conversions, name, names)
     source = CProgram(program.reset, program.step, machine.dtype, program.arguments, names, machine.wiring.layers)
-    input_type, output_type = c_type(boundary.input_type), c_type(boundary.output_type)
+    input_type, output_type = c_type(conversions.input_type), c_type(conversions.output_type)
     unused = [] if source.fields else ["(void)state;"]
     functions = [  # the header's comment, the signature and the body
         (
@@ -61,7 +61,7 @@ def render(machine: Machine, path: Path) -> dict[Path, bytes | str]:
         "#include <stdint.h>",
         '#ifdef __cplusplus\nextern "C" {\n#endif',
         "/* The lengths of `in` and `out`. */\n"
-        f"enum {{ {name}_INPUTS = {boundary.inputs.size}, {name}_OUTPUTS = {boundary.outputs.size} }};",
+        f"enum {{ {name}_INPUTS = {conversions.inputs.size}, {name}_OUTPUTS = {conversions.outputs.size} }};",
         "/* Their elements: double if a float is too coarse for some column, as it is for a date. */\n"
         f"typedef {input_type} {name}_input;\ntypedef {output_type} {name}_output;",
         f"/* What {name}_step returns. */\nenum {{\n"

@@ -7,7 +7,7 @@ import math
 from netdsl.backends.c import Names, braced, c_type, indented, number, quoted
 from netdsl.data.encoding.coding import Coding
 from netdsl.data.reading.cells import MISSING, show
-from netdsl.formats.boundary import Boundary
+from netdsl.formats.conversions import Conversions
 
 _SAME_TEXT = """\
 static int same_text(const char *a, const char *b)
@@ -23,9 +23,9 @@ static int same_text(const char *a, const char *b)
 class ColumnAccessors:
     """`declarations` go in the header and `definitions` in the source, a paragraph to an item."""
 
-    def __init__(self, boundary: Boundary, prefix: str, names: Names) -> None:
-        self.encoding = encoding = boundary.encoding
-        self.input_type, self.output_type = boundary.input_type, boundary.output_type
+    def __init__(self, conversions: Conversions, prefix: str, names: Names) -> None:
+        self.encoding = encoding = conversions.encoding
+        self.input_type, self.output_type = conversions.input_type, conversions.output_type
         self.prefix, self.names = prefix, names
         self.declarations: list[str] = []
         self.definitions: list[str] = []

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from netdsl.data.encoding.vectors import VALUE, VectorFormula
-from netdsl.formats.boundary import Boundary
+from netdsl.formats.conversions import Conversions
 from netdsl.formula import Expr, call, equal, leaf, rewrite, where
 from netdsl.ir import Block, Buffer, axis, fill, lookup, put, table, when
 from netdsl.plan import Forward, Weights
@@ -24,9 +24,9 @@ OK, BAD_INPUT, UNSETTLED = range(3)
 class StepProgram:
     """`step` reads the external buffer `in`, writes `out`, and leaves one of the three results in `status`."""
 
-    def __init__(self, machine: Machine, boundary: Boundary) -> None:
-        wiring, weights, self.boundary = machine.wiring, Weights(machine.wiring), boundary
-        history = {layer.name: boundary.longest_lag for layer in wiring.outputs}
+    def __init__(self, machine: Machine, conversions: Conversions) -> None:
+        wiring, weights, self.conversions = machine.wiring, Weights(machine.wiring), conversions
+        history = {layer.name: conversions.longest_lag for layer in wiring.outputs}
         forward = machine.forward(weights, history=history)
         for tensor, buffer in weights.items():
             buffer.initial = machine.read(tensor).reshape(buffer.shape)
@@ -34,13 +34,13 @@ class StepProgram:
         self.draw = Buffer("draw", integer=True, initial=machine.first_draw, scratch=True)
         draw, missing, age = self.draw[()], *(Buffer(n, integer=True, scratch=True)[()] for n in ("missing", "age"))
         restless = Buffer("restless", scratch=True)[()]
-        given = Buffer("in", (boundary.inputs.size,), external=True)
-        answers = Buffer("out", (1, boundary.outputs.size), external=True)
-        self.arguments = {given: boundary.input_type, answers: boundary.output_type}
+        given = Buffer("in", (conversions.inputs.size,), external=True)
+        answers = Buffer("out", (1, conversions.outputs.size), external=True)
+        self.arguments = {given: conversions.input_type, answers: conversions.output_type}
         inputs, before = self._inputs(given, forward, age) if given.size else (given, [])
         outputs, after = self._outputs(answers)
         after += [
-            put(age, call("min", age + 1, boundary.longest_lag)),
+            put(age, call("min", age + 1, conversions.longest_lag)),
             put(draw, where(draw < 0x7FFFFFFF, draw + 1, 0)),
         ]
         self.reset = forward.rest
@@ -53,7 +53,7 @@ class StepProgram:
         ]
 
     def _inputs(self, given: Buffer, forward: Forward, age: Expr) -> tuple[Buffer, Block]:
-        b = self.boundary
+        b = self.conversions
         if b.inputs.is_identity and not b.longest_lag:
             return given, []
         inputs = Buffer("inputs", given.shape, scratch=True)
@@ -72,10 +72,10 @@ class StepProgram:
         return inputs, block
 
     def _outputs(self, answers: Buffer) -> tuple[Buffer, Block]:
-        if self.boundary.outputs.is_identity:
+        if self.conversions.outputs.is_identity:
             return answers, []
         outputs = answers.like("outputs", scratch=True)
-        return outputs, _converted(self.boundary.outputs, lambda at: outputs[0, at], lambda at: answers[0, at])
+        return outputs, _converted(self.conversions.outputs, lambda at: outputs[0, at], lambda at: answers[0, at])
 
 
 def _converted(conversion: VectorFormula, source: Callable[[Expr], Expr], target: Callable[[Expr], Expr]) -> Block:

@@ -12,7 +12,7 @@ import netdsl
 from netdsl.data.encoding.vectors import VectorFormula
 from netdsl.data.reading.cells import show
 from netdsl.errors import Error
-from netdsl.formats.boundary import Boundary
+from netdsl.formats.conversions import Conversions
 from netdsl.formats.onnx_file.formulas import converted, spread
 from netdsl.formats.onnx_file.graph import Graph
 from netdsl.formats.onnx_file.step import Step, switched_off
@@ -24,20 +24,22 @@ IR_VERSION, OPSET = 8, 17  # fixed, since the package's defaults can be newer th
 
 
 def serialised(machine: Machine) -> bytes:
-    graph, boundary = Graph(machine.dtype, "input"), Boundary(machine)
-    is_sequence = machine.wiring.memory or boundary.longest_lag
+    graph, conversions = Graph(machine.dtype, "input"), Conversions(machine)
+    is_sequence = machine.wiring.memory or conversions.longest_lag
     rows = graph("Concat", graph("Shape", "input", end=1), [1], axis=0)
     if is_sequence:
-        outputs = _scanned(machine, boundary, graph, rows)
+        outputs = _scanned(machine, conversions, graph, rows)
     else:
-        outputs = _decoded(graph, boundary, Step(machine, graph, rows, {}, {}).run(_encoded(graph, boundary, "input")))
+        outputs = _decoded(
+            graph, conversions, Step(machine, graph, rows, {}, {}).run(_encoded(graph, conversions, "input"))
+        )
     graph.nodes.append(helper.make_node("Identity", [outputs], ["output"], "output"))
     if sum(len(key[-1]) for key in graph.constants) > checker.MAXIMUM_PROTOBUF * 0.99:
         raise Error("an ONNX file cannot hold more than 2 GB of weights", help="use smaller layers")
     lead = ("batch", "steps") if is_sequence else ("batch",)
     ends = (
-        [graph.computing_in(boundary.input_type).described("input", *lead, boundary.inputs.size)],
-        [graph.computing_in(boundary.output_type).described("output", *lead, boundary.outputs.size)],
+        [graph.computing_in(conversions.input_type).described("input", *lead, conversions.inputs.size)],
+        [graph.computing_in(conversions.output_type).described("output", *lead, conversions.outputs.size)],
     )
     whole = helper.make_graph(graph.nodes, machine.wiring.name or "network", *ends, list(graph.constants.values()))
     _drop_unused(whole)
@@ -48,18 +50,18 @@ def serialised(machine: Machine) -> bytes:
         producer_name="netdsl",
         producer_version=netdsl.__version__,
     )
-    helper.set_model_props(model, _columns(boundary))
+    helper.set_model_props(model, _columns(conversions))
     content: bytes = model.SerializeToString()
     return content
 
 
-def _encoded(graph: Graph, boundary: Boundary, vectors: str) -> str:
-    return _between(graph.computing_in(boundary.input_type), boundary.inputs, vectors, graph)
+def _encoded(graph: Graph, conversions: Conversions, vectors: str) -> str:
+    return _between(graph.computing_in(conversions.input_type), conversions.inputs, vectors, graph)
 
 
-def _decoded(graph: Graph, boundary: Boundary, units: str) -> str:
+def _decoded(graph: Graph, conversions: Conversions, units: str) -> str:
     graph.label = "output"
-    return _between(graph, boundary.outputs, units, graph.computing_in(boundary.output_type))
+    return _between(graph, conversions.outputs, units, graph.computing_in(conversions.output_type))
 
 
 def _between(source: Graph, conversion: VectorFormula, vectors: str, target: Graph) -> str:
@@ -68,28 +70,31 @@ def _between(source: Graph, conversion: VectorFormula, vectors: str, target: Gra
     return target.cast(converted(wider, conversion, wider.cast(vectors, source.dtype)), wider.dtype)
 
 
-def _scanned(machine: Machine, boundary: Boundary, graph: Graph, rows: str) -> str:
+def _scanned(machine: Machine, conversions: Conversions, graph: Graph, rows: str) -> str:
     """Each sequence from rest. The scan carries the count of steps, and the past of each layer that is read later."""
     wiring, body = machine.wiring, graph.body()
-    depths = {layer.name: boundary.longest_lag for layer in wiring.outputs if boundary.longest_lag}
+    depths = {layer.name: conversions.longest_lag for layer in wiring.outputs if conversions.longest_lag}
     depths |= {name: depth for name, depth in wiring.depths.items() if depth > depths.get(name, 0)}
     age, given, pasts = body.fresh("age"), body.fresh("step"), {name: body.fresh("past") for name in depths}
-    known, step = _encoded(body, boundary, given), Step(machine, body, rows, pasts, depths)
-    if boundary.longest_lag:
-        forecasts = body("IsNaN", given), body("GreaterOrEqual", age, np.where(boundary.lags, boundary.lags, np.inf))
-        known = body("Where", body("And", *forecasts), _forecast(step, boundary), known)
-    outputs = _decoded(body, boundary, step.run(known))
+    known, step = _encoded(body, conversions, given), Step(machine, body, rows, pasts, depths)
+    if conversions.longest_lag:
+        forecasts = (
+            body("IsNaN", given),
+            body("GreaterOrEqual", age, np.where(conversions.lags, conversions.lags, np.inf)),
+        )
+        known = body("Where", body("And", *forecasts), _forecast(step, conversions), known)
+    outputs = _decoded(body, conversions, step.run(known))
     widths = {name: depth * wiring.layers[name].size for name, depth in depths.items()}
     closed = body.closed(
         [
             body.described(age),
             *(body.described(pasts[name], "batch", width) for name, width in widths.items()),
-            body.computing_in(boundary.input_type).described(given, "batch", boundary.inputs.size),
+            body.computing_in(conversions.input_type).described(given, "batch", conversions.inputs.size),
         ],
         [
             body.described(body("Add", age, 1.0)),
             *(body.described(step.advanced(name), "batch", width) for name, width in widths.items()),
-            body.computing_in(boundary.output_type).described(outputs, "batch", boundary.outputs.size),
+            body.computing_in(conversions.output_type).described(outputs, "batch", conversions.outputs.size),
         ],
     )
     rest = []
@@ -102,13 +107,15 @@ def _scanned(machine: Machine, boundary: Boundary, graph: Graph, rows: str) -> s
     return graph("Transpose", scanned, perm=[1, 0, 2])
 
 
-def _forecast(step: Step, boundary: Boundary) -> str:
+def _forecast(step: Step, conversions: Conversions) -> str:
     """For each input unit, what the network's earlier outputs say of it."""
-    graph, layers, width = step.graph, step.wiring.outputs, boundary.outputs.size
-    lags = range(1, boundary.longest_lag + 1)
+    graph, layers, width = step.graph, step.wiring.outputs, conversions.outputs.size
+    lags = range(1, conversions.longest_lag + 1)
     earlier = graph.joined([step.read(layer.name, np.arange(layer.size), [lag]) for lag in lags for layer in layers])
-    chosen = graph.columns(earlier, width * len(lags), np.maximum(boundary.lags - 1, 0) * width + boundary.sources)
-    return graph("Add", graph("Mul", chosen, boundary.gains), boundary.offsets)
+    chosen = graph.columns(
+        earlier, width * len(lags), np.maximum(conversions.lags - 1, 0) * width + conversions.sources
+    )
+    return graph("Add", graph("Mul", chosen, conversions.gains), conversions.offsets)
 
 
 def _drop_unused(graph: Any) -> None:
@@ -124,9 +131,9 @@ def _drop_unused(graph: Any) -> None:
             del graph.initializer[place]
 
 
-def _columns(boundary: Boundary) -> dict[str, str]:
+def _columns(conversions: Conversions) -> dict[str, str]:
     """Metadata that says where each column of the table lies, and what its units stand for."""
-    encoding, listed = boundary.encoding, {}
+    encoding, listed = conversions.encoding, {}
     for key, role in ("inputs", "input"), ("outputs", "target"):
         if encoding.states(role):
             listed[key] = [

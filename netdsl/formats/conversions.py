@@ -15,7 +15,7 @@ from netdsl.formula import Expr, Value, call, rewrite, where
 from netdsl.runtime import Machine
 
 
-class Boundary:
+class Conversions:
     """`inputs` and `outputs` convert whole vectors, which the user holds as `input_type` and `output_type`.
 
     A missing input that the network forecasts is treated apart. Once `lags` steps have run, its unit takes

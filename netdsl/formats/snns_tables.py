@@ -10,7 +10,7 @@ import numpy as np
 
 from netdsl.data.reading.words import Lines, Words
 from netdsl.errors import SpecError
-from netdsl.formats.assembly import Links
+from netdsl.formats.units_to_layers import Links
 
 Row = tuple[int, list[str]]  # a line's index, and its cells
 _FOR_DISPLAY = ("subnet definition", "layer definition", "3d translation")
@@ -23,7 +23,7 @@ def _with_points(text: str) -> str:
 
 
 @dataclass
-class Record:
+class UnitRow:
     """A row of the unit definition section, with its blanks filled in."""
 
     line: int
@@ -35,7 +35,7 @@ class Record:
     out_func: str
 
 
-class File(Lines):
+class SnnsTables(Lines):
     def __init__(self, text: str, name: str) -> None:
         super().__init__(text, name, SpecError)
         self.sections: dict[str, list[Row]] = {}
@@ -85,7 +85,7 @@ class File(Lines):
             raise self.fault(index, f"there is no unit {number}")
         return number - 1
 
-    def records(self) -> list[Record]:
+    def records(self) -> list[UnitRow]:
         types = {row[0]: row[1:3] for _, row in self.rows("type definition", 3)}
         usual = ["0", "0", "h", "Act_Logistic", "Out_Identity"]
         for index, row in self.rows("unit default", 7):
@@ -101,7 +101,7 @@ class File(Lines):
             stated = row[3:6] + (types[row[1]] if row[1] else [*row[7:], "", ""][:2])
             act, bias, *words = (cell or default for cell, default in zip(stated, usual, strict=True))
             act_value, bias_value = (self.number(index, _with_points(word)) for word in (act, bias))
-            records.append(Record(index, row[6], act_value, bias_value, *words))
+            records.append(UnitRow(index, row[6], act_value, bias_value, *words))
         self._confirm("units", len(records))
         return records
 
