@@ -35,9 +35,13 @@ def load(
     precision: str | None = None,
     engine: str = "native",
     set: Mapping[str, Any] | None = None,
+    delay_cycles: bool = False,
 ) -> Model:
-    """Open a saved model, a spec, another program's network, or a shorthand such as `2-1-1x`."""
-    return Model.of(saving.restore(formats.read(path, set), seed, precision, engine))
+    """Open a saved model, a spec, another program's network, or a shorthand such as `2-1-1x`.
+
+    With `delay_cycles`, each cycle of a GraphML file that has no delay gets one of a step.
+    """
+    return Model.of(saving.restore(formats.read(path, set, delay_cycles), seed, precision, engine))
 
 
 class Model:

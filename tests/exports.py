@@ -2,6 +2,7 @@
 
 import csv
 import ctypes
+import random
 import shutil
 import subprocess
 import warnings
@@ -11,6 +12,8 @@ from textwrap import dedent
 
 import networkx as nx
 import numpy as np
+import onnx
+import onnxruntime
 import pytest
 from random_networks import random_network
 
@@ -71,6 +74,11 @@ CORNERS = {
           a -> a: delay=2
         }
         set a[2]: off""",
+    "outside_a_domain": """
+        network n {
+          input x[5]
+          output y[5] = max(log(x), -3) + min(sqrt(x), 1) + where(x > 0, x ^ 0.5, 0)
+        }""",
     "no_inputs": """
         network n {
           output y[2]: tanh, start=0.5
@@ -125,9 +133,64 @@ def irregular_network(seed, units=30, delay=None):
     return netdsl.from_networkx(graph, inputs=[0, 1, 2], outputs=[units - 2, units - 1], delay=delay)
 
 
+# Patterns from a source of shape [4, 5, 2], each with the shape of its target.
+PATTERNS = {
+    "full": (3, 2),
+    "random(0.5)": (3,),
+    "one_to_one": (4, 5, 2),
+    "pairs([0, 7, 7, 39, 12], [2, 0, 1, 1, 1])": (3,),
+    "window(2)": (3, 2),
+    "window(2, 3, stride=2, pad=1)": (3, 3, 2),
+    "window(2, 2, dilation=2, pad=same)": (4, 5, 3),
+    "window(3, 2, stride=2, pad=same, shared=false)": (2, 3, 2),
+    "pool(2, 2)": (2, 2, 2),
+    "pool(2, 2, stride=1, by=max, gain=true)": (3, 4, 2),
+    "pool(all, gain=true)": (2,),
+}
+LINK_OPTIONS = {
+    "mask": (False, True),
+    "distance": (False, True),
+    "delay": (0, 2, [0, 1], [3, 1]),
+    "tie": (None, "plain", "transposed"),
+    "selected": (False, True),
+    "in_cycle": (False, True),  # the target also feeds the source, so that they run unit by unit
+}
+
+
+def linked_network(seed):
+    """A link of each pattern, each with its own draw of all the other options."""
+    choose, numbers, network = random.Random(seed).choice, np.random.default_rng(seed), netdsl.Network(seed=seed)
+    network.input("x", (4, 5, 2))
+    for number, (pattern, shape) in enumerate(PATTERNS.items()):
+        drawn = {option: choose(values) for option, values in LINK_OPTIONS.items()}
+        kind, source, target, name = pattern.partition("(")[0], f"a{number}", f"y{number}", f"link{number}"
+        has_weights, is_selected = kind != "pool" or "gain" in pattern, drawn["selected"]
+        is_larger = is_selected or drawn["in_cycle"]
+        network.hidden(source, (4 + is_larger, 5, 2), "tanh").link("x", f"{source}[:4]", "one_to_one")
+        network.output(target, (shape[0] + is_selected, *shape[1:]), "linear")
+        ends = [source + ("[3::-1]" if is_selected else "[:4]" * is_larger), target + "[:0:-1]" * is_selected]
+        options = {"delay": drawn["delay"], "distance": drawn["distance"] and kind != "pool"}
+        options = {option: value for option, value in options.items() if value}
+        own = {"name": name, "init": "uniform(-0.4, 0.4)"} if has_weights else {}
+        if drawn["mask"] and has_weights and kind != "random":
+            trial = network.copy().link(*ends, pattern, **options).wire().links[-1]
+            own["mask"] = numbers.random(trial.tensor.shape) < 0.6
+        network.link(*ends, pattern, **options, **own)
+        if drawn["in_cycle"]:
+            network.link(target, f"{source}[4]", init="uniform(-0.01, 0.01)")
+            network.output(f"z{number}", 1, "linear").link(source, f"z{number}")
+        if drawn["tie"] == "transposed" and kind not in ("window", "pool"):
+            network.output(f"twin{number}", (4, 5, 2), "linear")
+            network.link(ends[1], f"twin{number}", "transposed", tie=name, **options)
+        elif drawn["tie"] and has_weights:
+            network.output(f"twin{number}", shape, "linear").link("x", f"twin{number}", tie=name, **options)
+    return network
+
+
 # How to make each network that both formats are held to.
 CASES = {f"gallery_{spec.stem}".replace("-", "_"): partial(gallery_network, spec) for spec in SPECS}
 CASES |= {f"random_{seed}": partial(random_network, seed, smooth=False, widest=7 + seed % 3 * 6) for seed in range(24)}
+CASES |= {f"links_{seed}": partial(linked_network, seed) for seed in range(6)}
 CASES |= {"irregular": partial(irregular_network, 0), "irregular_cycles": partial(irregular_network, 1, delay="cycles")}
 CASES |= {name: partial(netdsl.parse, dedent(text)) for name, text in CORNERS.items()}
 
@@ -173,8 +236,10 @@ class Compiled:
 
     def __init__(self, library, name, model):
         self.library, self.name = library, name
-        self.width = len(model.state.encoding.scaling("target")[0])
-        size = ctypes.c_size_t.in_dll(library, f"{name}_size").value
+        self.width, self.types = model.state.encoding.output_values.size, []
+        for word in "input", "output":
+            self.types.append(np.dtype(f"f{ctypes.c_size_t.in_dll(library, f'{name}_{word}_size').value}"))
+        size = ctypes.c_size_t.in_dll(library, f"{name}_state_size").value
         self.state = ctypes.create_string_buffer(b"\xff" * size)  # NaN, wherever `reset` misses something
         self.reset()
 
@@ -185,7 +250,7 @@ class Compiled:
         self.library[f"{self.name}_reset"](self.state)
 
     def step(self, row):
-        row, out = np.array(row, np.float32), np.zeros(self.width, np.float32)
+        row, out = np.array(row, self.types[0]), np.zeros(self.width, self.types[1])
         self.status = self.library[f"{self.name}_step"](self.state, row.ctypes, out.ctypes)
         return out
 
@@ -199,7 +264,8 @@ def compiled(folder, models, *flags):
     for name, model in models.items():
         model.state.machine.wiring = replace(model.state.machine.wiring, name=name)
         model.export(folder / f"{name}.c")
-    sizes = [f'#include "{name}.h"\nconst size_t {name}_size = sizeof({name}_state);\n' for name in models]
+    types = [f"{name}_{word}" for name in models for word in ("state", "input", "output")]
+    sizes = [f'#include "{name}.h"\n' for name in models] + [f"const size_t {t}_size = sizeof({t});\n" for t in types]
     (folder / "sizes.c").write_text("#include <stddef.h>\n" + "".join(sizes))
     sources = [f"{name}.c" for name in (*models, "sizes")]
     compiler(
@@ -207,6 +273,17 @@ def compiled(folder, models, *flags):
     )
     library = ctypes.CDLL(str(folder / "all.so"))
     return {name: Compiled(library, name, model) for name, model in models.items()}
+
+
+def in_onnxruntime(model, folder):
+    """The ONNX file, once the checker has passed it, and a function that runs it."""
+    model.export(path := folder / "net.onnx")
+    onnx.checker.check_model(path, full_check=True)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(path, options)
+    dtype = {"tensor(float)": np.float32, "tensor(double)": np.float64}[session.get_inputs()[0].type]
+    return onnx.load(path), lambda inputs: session.run(["output"], {"input": np.asarray(inputs, dtype)})[0]
 
 
 ODD_LABELS = ['say "hi"', "*/ a\\b /*", "what??/", "größe %s"]

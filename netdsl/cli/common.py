@@ -28,6 +28,7 @@ def add_net(parser: ArgumentParser, nargs: str | None = None, metavar: str = "NE
     parser.add_argument(
         "--set", action="append", default=[], metavar="NAME=VALUE", help="override one of the spec's `let` values"
     )
+    parser.add_argument("--delay-cycles", action="store_true", help="delay each cycle of a GraphML file by a step")
     add_json(parser)
 
 
@@ -64,7 +65,7 @@ def open_stored(args: Namespace, net: str | None = None) -> Stored:
     """What a NET argument holds. Every file that it draws on is noted, so that no output replaces one."""
     from netdsl import formats
 
-    stored = formats.read(args.net if net is None else net, lets(args))
+    stored = formats.read(args.net if net is None else net, lets(args), args.delay_cycles)
     args.read += stored.files
     return stored
 

@@ -40,8 +40,11 @@ WRITERS = {
 _MODEST_SIZE = 64 << 20  # bytes: a smaller file is read without importing NumPy to ask about memory
 
 
-def read(source: files.PathLike, set: Mapping[str, Any] | None = None) -> Stored:
-    """Open a spec, a saved model, another program's network, or a bare shorthand such as `2-1-1x`."""
+def read(source: files.PathLike, set: Mapping[str, Any] | None = None, delay_cycles: bool = False) -> Stored:
+    """Open a spec, a saved model, another program's network, or a bare shorthand such as `2-1-1x`.
+
+    `delay_cycles` concerns GraphML, the one format whose cycles may lack a stated order or delay.
+    """
     name = os.fspath(source)
     if isinstance(source, str) and re.fullmatch(r"(\d+|_)(-(\d+|_))+x?", name) and not os.path.isfile(name):
         return Stored(parse(f"network net = {name}", file="<shorthand>", set=set))
@@ -58,7 +61,8 @@ def read(source: files.PathLike, set: Mapping[str, Any] | None = None) -> Stored
         if any(re.match(start, head, re.DOTALL) for head in (content[:4096], files.opening(content))):
             if set:
                 raise SpecError(f"`{name}` is not a spec, so it has no `let` values to set", help="leave out `--set`")
-            stored: Stored = resolve_name(f"{__name__}.{reader}")(content, name)
+            options = {"delay_cycles": delay_cycles} if reader == "graphml:read" else {}
+            stored: Stored = resolve_name(f"{__name__}.{reader}")(content, name, **options)
             break
     else:
         stored = Stored(parse(files.decode(content, name), file=name, set=set, folder=Path(name).parent))

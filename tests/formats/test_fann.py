@@ -41,6 +41,13 @@ def test_the_rectifiers_of_later_versions(load):
         assert load(text).predict([[-1, 0], [2, 0], [999, 0]]).ravel().tolist() == [below, 2, 150]
 
 
+def test_decimal_commas_are_told_from_those_between_numbers(load):
+    head, tail = NET.split("neurons")
+    wanted = load(NET).predict([1, 2])
+    assert load(f"{head}neurons{tail.replace('.', ',')}").predict([1, 2]) == wanted
+    assert load(NET.replace("(0, 1) (1, 2)", "(0,1) (1,2)")).predict([1, 2]) == wanted
+
+
 def test_finite_numbers_whose_product_is_not_are_refused(load):
     with pytest.raises(netdsl.SpecError, match="too large"):
         load(NET.replace("5.0e-001", "1e308"))

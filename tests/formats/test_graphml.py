@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 import netdsl
+from netdsl.cli import main
 from netdsl.files import shipped
 
 SWISH = """
@@ -85,6 +86,36 @@ def test_faults(path, old, new, message, line):
     with pytest.raises(netdsl.SpecError, match=message) as caught:
         netdsl.load(path)
     assert line is None or caught.value.span.line == line
+
+
+def test_attributes_are_read_in_any_capitalisation(path):
+    role = '<key id="r" for="node" attr.name="ROLE" attr.type="string"/><graph '
+    text = PLAIN.replace('"weight"', '"Weight"').replace('"activation"', '"Activation "').replace("<graph ", role)
+    path.write_text(text.replace('<node id="b"/>', '<node id="b"><data key="r">Output</data></node>'))
+    assert netdsl.load(path, engine="numpy").predict([1]).tolist() == [3]
+
+
+def test_two_spellings_that_disagree_are_refused(path):
+    text = PLAIN.replace("<graph ", '<key id="W" for="edge" attr.name="Weight" attr.type="double"/><graph ')
+    path.write_text(text.replace("3</data>", '3</data><data key="W">4</data>'))
+    with pytest.raises(netdsl.SpecError, match="two spellings of `weight`"):
+        netdsl.load(path)
+
+
+def test_weights_under_another_name_are_pointed_out(path):
+    path.write_text(PLAIN.replace('"weight"', '"strength"'))
+    with pytest.warns(UserWarning, match="random; if `strength` holds them"):
+        netdsl.load(path)
+
+
+def test_the_flag_that_the_error_names_delays_every_cycle(path, capsys):
+    path.write_text(PLAIN.replace("</graph>", '<edge source="b" target="b"/><edge source="c" target="b"/></graph>')
+        .replace("</graph>", '<node id="d"/><edge source="c" target="d"/></graph>'))  # fmt: skip
+    assert main(["check", str(path)]) == 1
+    assert "--delay-cycles" in capsys.readouterr().err
+    assert main(["check", str(path), "--delay-cycles"]) == 0
+    # b = 3 a + 2 b@1 + 2 c@1, c = 2 b and d = 2 c
+    assert netdsl.load(path, engine="numpy", delay_cycles=True).predict([[1], [0]]).tolist() == [[12], [72]]
 
 
 def test_an_external_doctype_is_never_opened(path, tmp_path):

@@ -3,24 +3,23 @@
 import json
 
 import numpy as np
-import onnx
-import onnxruntime
 import pytest
-from exports import CASES, ODD_LABELS, assert_same, case, model_of, sequences, streamed, table_model, untrained
+from exports import (
+    CASES,
+    ODD_LABELS,
+    assert_same,
+    case,
+    in_onnxruntime,
+    model_of,
+    sequences,
+    streamed,
+    table_model,
+    untrained,
+)
 
 import netdsl
 from netdsl.cli import main
 from netdsl.files import shipped
-
-
-def exported(model, folder):
-    """The file, once the checker has passed it, and a function that runs it."""
-    model.export(path := folder / "net.onnx")
-    onnx.checker.check_model(path, full_check=True)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(path, options)
-    return onnx.load(path), lambda inputs: session.run(["output"], {"input": np.asarray(inputs, np.float32)})[0]
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -33,7 +32,7 @@ def test_onnx_gives_the_engines_answer_for_any_batch_or_is_refused(name, tmp_pat
         assert not list(tmp_path.iterdir())
         return
     batch = sequences(model)
-    wanted, run = streamed(model, batch), exported(model, tmp_path)[1]
+    wanted, run = streamed(model, batch), in_onnxruntime(model, tmp_path)[1]
     if not wiring.memory and not model.state.encoding.feedback:
         batch, wanted = np.concatenate(batch), np.concatenate(wanted)
     assert_same(model, run(batch), wanted)
@@ -45,19 +44,19 @@ def test_onnx_gives_the_engines_answer_for_any_batch_or_is_refused(name, tmp_pat
     ("name", "operators"), [("penguins", {"Gemm", "Softmax"}), ("tdnn", {"Conv", "AveragePool"}), ("lstm", {"Scan"})]
 )
 def test_the_file_uses_standard_operators_of_a_fixed_version(name, operators, tmp_path):
-    file, _ = exported(untrained(case(f"gallery_{name}")), tmp_path)
+    file, _ = in_onnxruntime(untrained(case(f"gallery_{name}")), tmp_path)
     assert operators <= {node.op_type for node in file.graph.node}
     assert (file.ir_version, [(each.domain, each.version) for each in file.opset_import]) == (8, [("", 17)])
 
 
 @pytest.mark.parametrize(("name", "shape"), [("penguins", (0, 10)), ("lstm", (0, 3, 4))])
 def test_an_empty_batch_gives_an_empty_answer(name, shape, tmp_path):
-    assert exported(untrained(case(f"gallery_{name}")), tmp_path)[1](np.zeros(shape)).shape[:-1] == shape[:-1]
+    assert in_onnxruntime(untrained(case(f"gallery_{name}")), tmp_path)[1](np.zeros(shape)).shape[:-1] == shape[:-1]
 
 
 def test_a_tables_scaling_missing_cells_and_labels_go_with_it(tmp_path):
     model, path, rows = table_model(tmp_path)
-    (file, run), answers = exported(model, tmp_path), model.answers(path)
+    (file, run), answers = in_onnxruntime(model, tmp_path), model.answers(path)
     inputs, (kind, price) = (json.loads(entry.value) for entry in file.metadata_props)
     parts = []
     for column in inputs:
@@ -72,7 +71,7 @@ def test_a_tables_scaling_missing_cells_and_labels_go_with_it(tmp_path):
 
 def test_a_missing_input_takes_the_networks_own_forecast(tmp_path):
     model, table = untrained(case("gallery_sunspots"), "float64"), shipped("specs") / "sunspots_yearly.csv"
-    series, run = np.loadtxt(table, delimiter=",", skiprows=1)[:, 1:], exported(model, tmp_path)[1]
+    series, run = np.loadtxt(table, delimiter=",", skiprows=1)[:, 1:], in_onnxruntime(model, tmp_path)[1]
     found = run([np.vstack([series, np.full((4, 1), np.nan)])])[0, -5:, 0]
     assert_same(model, found, model.forecast(table, 5)["SUNACTIVITY"])
     assert_same(model, run([[[np.nan]]]), streamed(model, [[[model.state.encoding.inputs[0].fill]]]))

@@ -122,6 +122,27 @@ def test_recurrent_orders(load, order, outputs):
     assert load(network_text(*LOOP, order)).predict([[1], [1], [0], [1]]).ravel().tolist() == outputs
 
 
+def test_bptt_resets_when_every_input_is_within_a_ten_thousandth_of_zero(load):
+    model = load(network_text([*LOOP[0], ("i",)], LOOP[1], "BPTT_Order"))
+    assert model.predict([[0.0001, -0.0001]]).item() == 0
+    assert model.predict([[0, 0.00011]]).item() == 4
+
+
+@pytest.mark.parametrize("empty_rows", [[], [(2, "", {})]])
+def test_a_product_of_no_links_is_one(load, empty_rows):
+    units = [("i",), ("o", "Act_Product", 7), ("o", "Act_Product")]
+    assert load(network_text(units, [*empty_rows, (3, "", {1: 2})])).predict([3]).tolist() == [1, 6]
+
+
+@pytest.mark.parametrize(
+    "links, weights", [("2:-2,25000,  1: 1,50000", -0.75), ("2:-2,25,1:1,5", -0.75), ("2:-2,1:1", -1)]
+)
+def test_decimal_commas_are_told_from_those_between_links(load, links, weights):
+    text = network_text([("i",), ("i",), ("o", "", "0,5", "", "0,0")], [(3, "", {1: 0, 2: 0})])
+    text = text.replace("1:0,\n     2:0", links).replace("0 | 0 | h", "0,0 | 0,0 | h")
+    assert load(text).predict([1, 1]) == pytest.approx([logistic(weights + 0.5)])
+
+
 def test_outputs_keep_their_order_and_special_units_are_frozen(load):
     units = [("o", "Act_Identity"), ("i",), ("so", "Act_IdentityPlusBias", 1), ("h", "Act_Identity"), ("i",)]
     model = load(network_text(units, [(1, "", {4: 2, 3: 1}), (3, "", {5: 7}), (4, "", {2: 3})]))
@@ -157,7 +178,7 @@ def test_files_saved_on_windows(load, encoding):
         ("connections : 3", "connections : 4", "says 4 connections", "connections :"),
         ("2:3.5", "7:3.5", "no unit 7", "7:3.5"),
         ("2:3.5", "2:nan", "`nan` is not a finite number", "nan"),
-        ("2:3.5", "2:3,5", "source:weight", "3,5"),
+        ("2:3.5", "2:3, 5", "source:weight", "3, 5"),
         ("1:1.5", "3:1.5", "cycle of units: 2 -> 3 -> 2", "| h |"),
         ("2 | | | 0", "4 | | | 0", "unit 2 should come next", "4 | | |"),
         ("3 |  | 1:2.5", "3 | odd | 1:2.5", "site `odd` is not defined", "odd"),

@@ -1,0 +1,90 @@
+"""Where rounding or a runtime's shortcuts could make C or ONNX disagree with `predict`."""
+
+import subprocess
+
+import numpy as np
+import pytest
+from exports import case, compiled, compiler, in_onnxruntime, model_of, sequences, streamed, untrained
+
+import netdsl
+
+
+@pytest.fixture(params=["c", "onnx"])
+def exported(request, tmp_path):
+    """Gives a function that runs a model's export on some rows."""
+    if request.param == "c":
+        return lambda model: compiled(tmp_path, {"net": model}, "-O2")["net"].run
+    return lambda model: in_onnxruntime(model, tmp_path)[1]
+
+
+def fitted_to(path, lines, **options):
+    """A model with the encoding of this table, and weights that are not trained."""
+    path.write_text("\n".join(lines) + "\n")
+    network = netdsl.parse("network net = _-5-_: hidden=tanh, output=linear").data(str(path), **options)
+    return untrained(netdsl.Model(network, engine="numpy").state.prepared().network)
+
+
+def test_a_mask_applies_to_a_window_of_distances(exported):
+    model = model_of("""
+        network n {
+          input x[3]
+          output y[2]: linear, bias=none
+          x -> y: window(2), distance, weights=[1, 0], mask=[1, 0], frozen
+        }""")
+    assert exported(model)([[1, 2, 3]]).tolist() == [[0, 1]]
+
+
+def test_activations_keep_their_relative_accuracy_in_the_tails(exported):
+    formulas = "sigmoid(x) tanh(x) softmax(x) softplus(x) softsign(x) exp(x) gaussian(x/10) radial(x) sine(x)".split()  # noqa: SIM905
+    layers = "".join(f"output y{number}[4] = {formula}\n" for number, formula in enumerate(formulas))
+    model = model_of(f"network n {{\ninput x[4]\n{layers}}}")
+    rows = np.float32([[-25, -19, -22, -80], [25, 19, -40, 9.5], [1e-20, -1e-7, 1e-4, -3e-3], [80, 60, 20, 5]])
+    np.testing.assert_allclose(exported(model)(rows), model.predict(rows), rtol=1e-5, atol=0)
+
+
+@pytest.mark.parametrize("target", ["y", "t"])
+def test_a_column_with_a_large_offset_is_not_rounded(exported, target, tmp_path):
+    numbers = np.random.default_rng(0).uniform(0, 100, (40, 3)).round(2) + np.array([1_700_000_000, 0, 0])
+    lines = ["t,x,y", *(",".join(map(repr, row)) for row in numbers.tolist()), ",1,1", "1700000000,,1"]
+    model = fitted_to(tmp_path / "times.csv", lines[:-2], target=target)
+    (tmp_path / "new.csv").write_text("\n".join(lines))
+    rows = np.vstack([numbers, [[np.nan, 1, 1], [1_700_000_000, np.nan, 1]]])
+    found = exported(model)(rows[:, :2] if target == "y" else rows[:, 1:])
+    np.testing.assert_allclose(found[:, 0], model.predict(tmp_path / "new.csv"), rtol=0, atol=3e-4)
+
+
+def test_a_c_program_that_passes_floats_for_doubles_does_not_compile(tmp_path):
+    text = "network n = 1-1\ncolumn t: role=input, layer=x, centre=1700000000, scale=30"
+    model_of(text).export(tmp_path / "n.c")
+    program = '#include "n.h"\nn_state s; TYPE in[1]; float out[1];\nint main(void) { return n_step(&s, in, out); }\n'
+    (tmp_path / "main.c").write_text(program)
+    compiler("gcc", tmp_path, "-std=c99", "-DTYPE=n_input", "main.c", "n.c", "-lm")
+    compiler("g++", tmp_path, "-x", "c++", "-DTYPE=n_input", "main.c", "n.c")
+    done = subprocess.run(["gcc", "-w", "-DTYPE=float", "-c", "main.c"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode and "negative" in done.stderr
+
+
+def test_a_float64_network_computes_in_double(exported):
+    model = model_of("network n {\ninput x[2]\noutput y[2] = (x + 1e9) - 1e9\n}", "float64")
+    assert exported(model)([[0.25, -3]]).tolist() == [[0.25, -3]]
+
+
+@pytest.mark.parametrize("name", ["links_0", "fields", "thresholds", "broadcasting", "competing", "unit_by_unit"])
+def test_onnxruntime_has_every_operator_of_a_float64_network(name, tmp_path):
+    model = untrained(case(name), "float64")
+    batch = sequences(model, 1, 4)
+    found = in_onnxruntime(model, tmp_path)[1](batch if model.state.machine.wiring.memory else batch[0])
+    np.testing.assert_allclose(found.ravel(), streamed(model, batch).ravel(), rtol=1e-7, atol=1e-12)
+
+
+def test_a_missing_class_in_a_visible_layer_is_filled_in_by_settling(tmp_path):
+    model = model_of("""
+        network n {
+          visible v[3]: step, bias=none
+          v <-> v: weights=[[0, -1, -1], [-1, 0, 1], [-1, 1, 0]], frozen
+        }
+        column kind: role=input, layer=v, coding=one_hot, categories=[a, b]
+        column size: role=input, layer=v, unit=2
+        """)
+    rows = np.array([[np.nan, np.nan, 1], [np.nan, np.nan, 0]])
+    np.testing.assert_array_equal(compiled(tmp_path, {"net": model})["net"].run(rows), model.predict(rows))
