@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import glob
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from netdsl.errors import Error
 
 PathLike = str | os.PathLike[str]
+_DRAFT = ".{}.{}.tmp"  # the name of the file that it will replace, and eight random hex digits
 
 
 def read_bytes(path: PathLike, limit: int = -1) -> bytes:
@@ -37,25 +40,37 @@ def write_atomically(path: PathLike, content: bytes | str) -> None:
     """Replace the file in one step, so that a crash or a full disk leaves the old one whole."""
     data = content.encode() if isinstance(content, str) else content
     try:
-        target = Path(os.path.realpath(path))
-        draft = target.parent / f".{target.name[:100]}.{os.urandom(4).hex()}.tmp"
         if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device is written to, not replaced
             Path(path).write_bytes(data)
             return
-        try:
-            with open(draft, "xb") as file:
-                if target.exists():
-                    draft.chmod(target.stat().st_mode)
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        target = Path(os.path.realpath(path))
+        while not _replace(target, data):
+            pass
+        with suppress(OSError):  # a writer that was killed has left its draft behind
+            for draft in target.parent.glob(_DRAFT.format(glob.escape(target.name[:100]), "[0-9a-f]" * 8)):
+                draft.unlink(missing_ok=True)
     except (OSError, ValueError) as fault:
         raise Error(
             f"cannot write `{path}`: {_reason(fault)}", help="choose a folder that exists, is writable and has room"
         ) from None
+
+
+def _replace(target: Path, data: bytes) -> bool:
+    """False if another writer of the same file finished first, and cleared this draft away as a leftover."""
+    draft = target.parent / _DRAFT.format(target.name[:100], os.urandom(4).hex())
+    try:
+        with open(draft, "xb") as file:
+            with suppress(FileNotFoundError):
+                draft.chmod(target.stat().st_mode)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        with suppress(FileNotFoundError):
+            draft.replace(target)
+            return True
+        return False
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def shipped(folder: str) -> Path:

@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl.api import Model
+from netdsl.data.encoding.outline import unit_names
 from netdsl.data.reading.cells import Cells
+from netdsl.data.reading.layout import distinct_names
 from netdsl.data.reading.table import Table, pattern_names
 from netdsl.errors import Error, SpecError
 from netdsl.graph.steps import Data
@@ -65,8 +67,9 @@ class _Net(BaseEstimator):  # type: ignore[misc]
     def _fit(self, X: NDArray[Any], Y: NDArray[Any], task: str) -> None:
         """As a table, so that `model_` keeps its scaling wherever it is saved or exported."""
         columns = [Cells(np.array(column, float)) for column in (*X.T, *Y.T)]
-        implied = {"inputs": ["x*"], "target": ["y*"], "task": task, "split": "none", "is_sample": True}
-        table = Table("X", dict(zip(pattern_names(X.shape[1], Y.shape[1]), columns, strict=True)), defaults=implied)
+        names, width = self._column_names(X.shape[1], Y.shape[1]), X.shape[1]
+        implied = {"inputs": names[:width], "target": names[width:], "task": task, "split": "none", "is_sample": True}
+        table = Table("X", dict(zip(names, columns, strict=True)), defaults=implied)
         if not isinstance(self.set, dict | None):
             raise FitError(f"`set` cannot be {self.set!r}", help='give a dict, such as `{"width": 8}`')
         values = self.set or {}
@@ -86,6 +89,15 @@ class _Net(BaseEstimator):  # type: ignore[misc]
         except Error as fault:
             raise FitError(fault.message, fault.span, fault.help) from None
         self.model_, self.loss_curve_, self.n_iter_ = model, history.loss, history.epochs
+
+    def _column_names(self, inputs: int, targets: int) -> list[str]:
+        """A data frame's names stay, so that `model_` finds its columns by name in any later table."""
+        if not hasattr(self, "feature_names_in_"):
+            return pattern_names(inputs, targets)
+        names, target = distinct_names(list(self.feature_names_in_)), "y"
+        while set(unit_names(target, targets)) & set(names):
+            target += "'"
+        return [*names, *unit_names(target, targets)]
 
     def _outputs(self, X: Any) -> NDArray[Any]:
         check_is_fitted(self, "model_")

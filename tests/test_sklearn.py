@@ -70,3 +70,11 @@ def test_the_default_does_not_learn_the_noise_in_a_table():
     X, y = load_diabetes(return_X_y=True)
     ours, linear = (cross_val_score(each, X, y, cv=3).mean() for each in (NetRegressor(), Ridge(0.01)))
     assert ours > linear - 0.03
+
+
+def test_the_model_keeps_the_names_of_a_frame(tmp_path):
+    frame = load_iris(as_frame=True).data.set_axis(["y", "a  b", "c*", "d"], axis=1)
+    classifier = NetClassifier(method="adam", epochs=60).fit(frame, y)
+    classifier.model_.save(tmp_path / "m")
+    answers = netdsl.load(tmp_path / "m").predict(frame[frame.columns[::-1]])
+    assert np.array_equal(answers.astype(int), classifier.predict(frame)) and classifier.score(frame, y) > 0.8

@@ -22,7 +22,7 @@ def run(args: Namespace) -> None:
         terminal.show_json(scores)
         return
     targets = scores.get("targets", {})
-    terminal.show(score_table({"all": scores} | {f"`{name}`": each for name, each in targets.items()}))
+    terminal.show(score_table({"all": scores} | {f"`{name}`": each for name, each in targets.items()}, omit=()))
     for name, each in (targets or {"": scores}).items():
         if "confusion" in each:
             terminal.show(f"\n`{name}`" if name else "")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from netdsl.cli import terminal
@@ -10,14 +10,15 @@ from netdsl.syntax.metrics import METRICS
 
 Scores = Mapping[str, Any]
 WIDEST_MATRIX = 26  # classes
+DETAILS = ("balanced_accuracy", "auc")  # shown by `eval`, and left out of summaries
 
 
-def score_table(scores: Mapping[str, Scores], heading: str = "") -> str:
+def score_table(scores: Mapping[str, Scores], omit: Collection[str] = DETAILS) -> str:
     """A row for each part or target, with the baseline's score at its end."""
-    metrics = [name for name in METRICS if any(name in each for each in scores.values())]
+    metrics = [name for name in METRICS if name not in omit and any(name in each for each in scores.values())]
     baselines = dict.fromkeys(key for each in scores.values() for key in _baselines(each))
     rows = [[label, *map(each.get, metrics), *map(_baselines(each).get, baselines)] for label, each in scores.items()]
-    return terminal.table([[heading, *metrics, *baselines], *rows])
+    return terminal.table([["", *metrics, *baselines], *rows])
 
 
 def _baselines(scores: Scores) -> dict[str, float]:

@@ -22,7 +22,7 @@ _MOST_CLASSES = 1000  # in a confusion matrix
 
 
 def scores(encoding: Encoding, outputs: NDArray[Any], examples: Examples) -> Scores:
-    """Accuracy is the mean over the class targets, and the errors are pooled over the numeric ones."""
+    """Scores of classes are means over the class targets, and the errors are pooled over the numeric ones."""
     found = _step_scores(encoding, outputs, examples)
     if "accuracy" in found and (last := _verdict_rows(examples)) is not None:
         assert examples.targets is not None
@@ -71,7 +71,8 @@ def _step_scores(encoding: Encoding, outputs: NDArray[Any], examples: Examples) 
     total = classes[0] if len(classes) == 1 else {}
     if len(classes) > 1:
         baseline = classes[0]["baseline"] | {"accuracy": _mean([one["baseline"]["accuracy"] for one in classes])}
-        total = {"accuracy": _mean([one["accuracy"] for one in classes]), "baseline": baseline}
+        shared = [name for name in ("accuracy", "balanced_accuracy", "auc") if all(name in one for one in classes)]
+        total = {name: _mean([one[name] for one in classes]) for name in shared} | {"baseline": baseline}
     elif all(c.coding == "number" and (c.centre, c.scale) == (0, 1) for c in encoding.targets):
         total = _unit_accuracy(encoding, outputs, targets)
     if numeric:
@@ -128,11 +129,27 @@ def _class_scores(
         last = np.where(np.isnan(previous[known, 0]), usual, places(previous[known]))
         baseline = {"name": "last value", "accuracy": _mean(actual == last)}
     labels += [UNSEEN] if actual.max() == len(labels) else []
-    return _classified(encoding.places(coding, outputs[known]), actual, labels) | {"baseline": baseline}
+    found = _classified(encoding.places(coding, outputs[known]), actual, labels)
+    return found | _auc(coding.probabilities(outputs[known]), actual) | {"baseline": baseline}
+
+
+def _auc(chances: NDArray[Any], actual: NDArray[Any]) -> Scores:
+    """The area under the ROC curve of each class against the rest, averaged. A tie counts as half."""
+    areas = []
+    for label, column in enumerate(chances.T):
+        if 0 < (members := actual == label).sum() < len(actual):
+            own, others = np.sort(column[members]), np.sort(column[~members])
+            beaten = others.searchsorted(own, "left") + others.searchsorted(own, "right")
+            areas.append(_mean(beaten) / (2 * len(others)))
+    return {"auc": _mean(areas)} if areas and not np.isnan(chances).any() else {}
 
 
 def _classified(predicted: NDArray[Any], actual: NDArray[Any], labels: Sequence[Any]) -> Scores:
-    result: Scores = {"accuracy": _mean(predicted == actual)}
+    sizes, hits = np.bincount(actual), np.bincount(actual, predicted == actual)
+    result: Scores = {
+        "accuracy": _mean(predicted == actual),
+        "balanced_accuracy": _mean(hits[sizes > 0] / sizes[sizes > 0]),
+    }
     if (size := len(labels)) <= _MOST_CLASSES:
         counts = np.bincount(actual * size + predicted, minlength=size * size).reshape(size, size)
         precision, recall = (
@@ -169,10 +186,11 @@ def _unit_accuracy(encoding: Encoding, outputs: NDArray[Any], targets: NDArray[A
         if all(port.abstains for port in encoding.outline.outputs):
             result = _classified(voted(outputs), actual, [*range(on.shape[1]), *ABSTENTIONS])
         else:
-            result = _classified(outputs.argmax(axis=1), actual, range(on.shape[1]))
+            result = _classified(outputs.argmax(axis=1), actual, range(on.shape[1])) | _auc(outputs, actual)
     elif on.shape[1] == 1:
         actual = on[:, 0].astype(int)
         result = _classified((outputs[:, 0] >= middle).astype(int), actual, [float(f"{x:.6g}") for x in levels])
+        result |= _auc(np.hstack([-outputs, outputs]), actual)
     else:
         actual = np.unique(np.packbits(on, axis=1), axis=0, return_inverse=True)[1].ravel()
         result = {"accuracy": _mean((((outputs >= middle) == on) | np.isnan(targets)).all(axis=1))}

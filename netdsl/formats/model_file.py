@@ -47,8 +47,16 @@ def render(stored: Stored) -> bytes:
     tensors = {
         f"{group}/{key}": np.asarray(array, order="C") for group, each in groups.items() for key, array in each.items()
     }
-    content = safetensors.numpy.save(tensors, metadata)
+    content = _with_metadata(safetensors.numpy.save(tensors), metadata)
     return content.replace(_CHECKSUM + _BLANK.encode(), _CHECKSUM + hashlib.sha256(content).hexdigest().encode(), 1)
+
+
+def _with_metadata(content: bytes, metadata: dict[str, str]) -> bytes:
+    """The library would write these keys in a random order, and so give other bytes at each save."""
+    end = 8 + int.from_bytes(content[:8], "little")
+    header = json.dumps({"__metadata__": metadata} | json.loads(content[8:end]), separators=(",", ":")).encode()
+    header += b" " * (-len(header) % 8)
+    return b"".join([len(header).to_bytes(8, "little"), header, memoryview(content)[end:]])
 
 
 def read(content: bytes, name: str) -> Stored:

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from netdsl.api import Model
     from netdsl.drawing.plots.figure import Plot
 
-METRICS = {"accuracy": -1, "rmse": 1, "loss": 1, "mae": 1, "r2": -1}  # by preference, with -1 where more is better
+# In order of preference, with -1 where more is better.
+METRICS = {"accuracy": -1, "rmse": 1, "loss": 1, "mae": 1, "r2": -1, "balanced_accuracy": -1, "auc": -1}
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,8 @@ METRICS = {
     "examples": "examples",
     "loss": "loss",
     "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "auc": "AUC",
     "sequence_accuracy": "sequence accuracy",
     "rmse": "RMSE",
     "mae": "MAE",

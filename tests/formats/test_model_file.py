@@ -3,6 +3,9 @@ import json
 import os
 import pickle
 import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -142,3 +145,26 @@ def test_a_file_of_the_first_version_opens_with_the_same_answers(engine):
     assert answers["p(Adelie)"][[0, 3, 200, 300]] == pytest.approx([0.99862, 0.993142, 0.000952, 0.001723], abs=1e-5)
     assert model.histories[0].epochs == len(model.histories[0].loss) == 20
     assert model.scores["test"]["examples"] == 52
+
+
+def test_one_model_always_gives_the_same_bytes(tmp_path):
+    model = netdsl.load("4-2-1", engine="numpy")
+    model.fit(ROWS, ROWS[:, :1], method="adam", epochs=2)
+    (content,) = {saved(model, tmp_path).read_bytes() for _ in range(8)}
+    assert saved(netdsl.load(tmp_path / "model.safetensors"), tmp_path).read_bytes() == content
+
+
+def test_a_save_clears_the_draft_of_one_that_was_killed(tmp_path):
+    killed = "import os, netdsl.files; os.fsync = lambda _: os._exit(9); netdsl.files.write_atomically('m[1]', 'half')"
+    subprocess.run([sys.executable, "-c", killed], cwd=tmp_path)
+    assert len(os.listdir(tmp_path)) == 1
+    (tmp_path / ".m[1].notes.tmp").touch()
+    netdsl.load("2-1").save(tmp_path / "m[1]")
+    assert sorted(os.listdir(tmp_path)) == [".m[1].notes.tmp", "m[1]"]
+
+
+def test_saves_of_one_file_at_once_all_succeed(tmp_path):
+    model = netdsl.load("2-1")
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(model.save, [tmp_path / "m"] * 24))
+    assert os.listdir(tmp_path) == ["m"] and netdsl.load(tmp_path / "m").size == 3
