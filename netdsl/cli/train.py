@@ -120,7 +120,7 @@ def _describe(history: History) -> str:
 def _as_json(model: Model, histories: list[History]) -> dict[str, Any]:
     from netdsl.model.record import plain_options
 
-    fields = "method", "epochs", "stopped", "met", "restarts", "seconds", "notes"
+    fields = "method", "epochs", "reason", "stopped", "met", "restarts", "seconds", "notes"
     runs = [{name: getattr(run, name) for name in fields} | {"options": plain_options(run)} for run in histories]
     return {
         **runs[-1],

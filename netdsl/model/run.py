@@ -174,7 +174,7 @@ class Run:
         try:
             latest[:] = [train(keep, checkpoint, self._learn_validation, sample)]
         except KeyboardInterrupt:
-            self._finish([replace(history, stopped="It was interrupted.") for history in latest])
+            self._finish([history.interrupted() for history in latest])
             raise
         self._finish(latest)
 

@@ -2,6 +2,6 @@
 
 from netdsl.training.defaults import Sample
 from netdsl.training.dispatch import train
-from netdsl.training.history import History
+from netdsl.training.history import History, StopReason
 
-__all__ = ["History", "Sample", "train"]
+__all__ = ["History", "Sample", "StopReason", "train"]

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from netdsl.data import Examples
 from netdsl.graph.wiring import Window, Wiring
 from netdsl.syntax.options import METHODS, OPTIONS
-from netdsl.training.epochs import UNFINISHED
 from netdsl.training.folds import PIECES, most_folds
 from netdsl.training.history import History
+from netdsl.training.selection import UNFINISHED
 from netdsl.training.task import Task
 
 TOY_ROWS = 64  # so few rows, with none held out, are every case that there is, and are to be learned exactly
@@ -39,7 +39,7 @@ class Sample(NamedTuple):
 def with_method(task: Task, sample: Sample | None = None) -> Task:
     """The first method that suits the network and takes every option given."""
     suited = _suited(task)
-    method = next((each for each in suited if all(_takes(each, name) for name in task.options)), None)
+    method = next((each for each in suited if all(takes(each, name) for name in task.options)), None)
     if method is None:
         given = ", ".join(f"`{name}`" for name in task.options)
         raise task.fault(
@@ -52,7 +52,7 @@ def with_method(task: Task, sample: Sample | None = None) -> Task:
     return task.with_defaults(**_Adam(task, task.examples, sample).settings())
 
 
-def _takes(method: str, option: str) -> bool:
+def takes(method: str, option: str) -> bool:
     return method in (OPTIONS["train"][option].methods or METHODS)
 
 

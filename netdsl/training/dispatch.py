@@ -10,9 +10,9 @@ import numpy as np
 
 from netdsl.data import Examples, weigh_classes
 from netdsl.graph.steps import Train
-from netdsl.plan.schedule import dependencies
 from netdsl.runtime import Machine
-from netdsl.training.defaults import Sample, with_method
+from netdsl.training.defaults import Sample, takes, with_method
+from netdsl.training.diagnosis import compare_with_baseline
 from netdsl.training.growth import art1, cascade, grow, prune, rce
 from netdsl.training.history import History
 from netdsl.training.methods import WEIGHT_METHODS
@@ -45,6 +45,8 @@ def train(
     if not step.method:
         task = with_method(task, sample)
     history = METHODS[task.method](task)
+    if step.method and step.method != "rules" and takes(step.method, "loss"):
+        compare_with_baseline(task, history)
     return replace(history, seconds=time.perf_counter() - started)
 
 
@@ -52,7 +54,7 @@ def _require_time(task: Task) -> None:
     wiring = task.machine.wiring
     if "truncate" in task.options and not wiring.memory:
         raise task.fault("`truncate` does not apply to a network with no delays", "leave it out")
-    fed_back = {source for source, _, delay in dependencies(wiring) if delay} & {each.name for each in wiring.outputs}
+    fed_back = any(wiring.depths[layer.name] for layer in wiring.outputs)
     if task.options.get("feedback") == "target" and not fed_back:
         remedy = "leave it out, or add a link such as `y -> h: delay=1`"
         raise task.fault("`feedback=target` does not apply, since no output is read after a delay", remedy)

@@ -2,11 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+
+class StopReason(StrEnum):
+    """Why training ended. Those that an option causes have that option's name."""
+
+    TOLERANCE = "tolerance"
+    PATIENCE = "patience"
+    GENERALISATION_LOSS = "generalisation_loss"
+    MIN_PROGRESS = "min_progress"
+    EPOCHS = "epochs"  # all of them were run
+    LIMIT = "limit"  # the network reached the size that was asked for, or the largest that was allowed
+    CONVERGED = "converged"  # the method had nothing more to do
+    BEST_VALIDATION = "best_validation"  # at the epoch or the size that did best on held-out rows
+    INTERRUPTED = "interrupted"
 
 
 @dataclass
@@ -17,12 +32,19 @@ class History:
     # For each epoch of the run that was kept: the mean of its batches' losses, each taken before its step.
     loss: NDArray[Any] = field(default_factory=lambda: np.empty(0))
     validation: NDArray[Any] = field(default_factory=lambda: np.empty(0))  # after each epoch; empty with no such part
-    stopped: str = ""  # why, as a sentence
+    reason: StopReason | None = None  # None while training is still going on
+    stopped: str = ""  # the reason as a sentence, with its details
     met: bool | None = None  # whether the tolerance was met, if there was one
     restarts: int = 1  # the runs made
     seconds: float = 0.0
     notes: list[str] = field(default_factory=list)
     chosen: dict[str, float] = field(default_factory=dict)  # for each option that listed several values
+
+    def __post_init__(self) -> None:
+        self.reason = self.reason and StopReason(self.reason)  # a model file holds it as text
+
+    def interrupted(self) -> History:
+        return replace(self, reason=StopReason.INTERRUPTED, stopped="It was interrupted.")
 
     def _repr_svg_(self) -> Any:
         from netdsl.drawing.plots.curves import learning_curve  # Matplotlib is slow to import

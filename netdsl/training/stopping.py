@@ -9,7 +9,7 @@ import numpy as np
 from netdsl.backends import Kernel
 from netdsl.formula import Expr, call, const, equal, where
 from netdsl.ir import HALT, Block, Buffer, add, axis, copy, loop, put, when
-from netdsl.training.history import History
+from netdsl.training.history import History, StopReason
 from netdsl.training.job import Job
 
 MOST_AT_ONCE = 1 << 16  # epochs in one call of the kernel
@@ -63,7 +63,7 @@ class Stopping:
         return job.measure(job.scored).worst_error(self.worst[()], self.tolerance[()])
 
     def _checks(self) -> Block:
-        """Score today's weights, keep them if they are the best, and see whether to stop."""
+        """Score the current weights, keep them if they are the best, and see whether to stop."""
         job, options, score, least = self.job, self.job.options, self.score[()], self.least[()]
         block: Block = [put(score, job.loss)]
         if not job.task.has_python_loss and (data := job.validation or job.data).traits.targets:
@@ -105,22 +105,26 @@ class Stopping:
                 kernel[self.job.weights[tensor]] = kernel[buffer]
         return found
 
-    def reason(self, kernel: Kernel, history: History) -> str:
+    def reason(self, kernel: Kernel, history: History) -> tuple[StopReason | None, str]:
+        """Why the trial that the kernel holds has stopped, as data and as a sentence."""
         job, options = self.job, self.job.options
         if history.met:
             level = np.atleast_1d(options["tolerance"])[-1]
-            by_loss = job.task.has_python_loss
-            return f"The loss is at most {level:g}." if by_loss else f"Every output is within {level:g} of its target."
+            if job.task.has_python_loss:
+                return StopReason.TOLERANCE, f"The loss is at most {level:g}."
+            return StopReason.TOLERANCE, f"Every output is within {level:g} of its target."
+        reason: StopReason | None
         if causes := [name for name, flag in self.early.items() if kernel[flag]]:
-            watched = "validation" if self.validates else "training"
-            reason = EARLY[causes[0]].format(watched=watched, value=options[causes[0]])
+            reason, watched = StopReason(causes[0]), "validation" if self.validates else "training"
+            sentence = EARLY[reason].format(watched=watched, value=options[reason])
         elif kernel[job.finished.value]:
-            reason = job.ending
+            reason, sentence = StopReason.CONVERGED, job.ending
         elif history.epochs < options["epochs"]:
-            reason = f"It was stopped after {history.epochs:,} of {options['epochs']:,} epochs"
+            reason, sentence = None, f"It was stopped after {history.epochs:,} of {options['epochs']:,} epochs"
         else:
-            reason = f"It ran all {history.epochs:,} epochs" if history.epochs != 1 else "It ran its one epoch"
+            reason = StopReason.EPOCHS
+            sentence = f"It ran all {history.epochs:,} epochs" if history.epochs != 1 else "It ran its one epoch"
         best = int(kernel[self.best_epoch])
         kept = f"; epoch {best:,} was the best." if job.folds else f"; the weights of epoch {best:,} are kept."
-        reason += kept if self.early and best else "."
-        return reason + (" The tolerance was not met." if history.met is False else "")
+        sentence += kept if self.early and best else "."
+        return reason, sentence + (" The tolerance was not met." if history.met is False else "")

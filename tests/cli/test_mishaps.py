@@ -121,8 +121,8 @@ train rprop: epochs=2
 DIE_MIDWAY = """
 from netdsl.cli.progress import Progress
 from netdsl.model.checkpoint import Checkpoint
-from netdsl.training import epochs
-epochs.CHECKPOINT_EVERY = 0
+from netdsl.training import selection
+selection.CHECKPOINT_EVERY = 0
 write, runs = Checkpoint.write, []
 Progress.update = lambda self, history, epochs: runs.append(history.restarts)
 Checkpoint.write = lambda self, index: (write(self, index), 2 in runs and os.kill(os.getpid(), signal.SIGKILL))

@@ -64,6 +64,7 @@ def test_five_epochs_and_five_more_after_loading_equal_ten(method, engine, tmp_p
     loaded.fit(ROWS[:, :3], ROWS[:, 3], epochs=5, **options)
     assert np.array_equal(loaded.parameters, whole.parameters)
     assert np.array_equal(loaded.histories[0].loss, first.loss) and loaded.histories[0].stopped == first.stopped
+    assert loaded.histories[0].reason is first.reason is not None
 
 
 def test_loading_needs_none_of_the_files_that_the_spec_named(tmp_path):

@@ -7,7 +7,7 @@ import pytest
 
 import netdsl
 from netdsl.files import shipped
-from netdsl.training import epochs
+from netdsl.training import selection
 
 NETWORK = "network n = _-6-_: hidden=tanh\n"
 DECAYS = [0.001, 0.03, 1]
@@ -127,7 +127,7 @@ def test_by_default_a_table_is_all_learnt_and_the_validation_score_is_still_hone
     assert learnt.scores["test"]["rmse"] != pytest.approx(held_out.scores["test"]["rmse"], rel=1e-3)
     assert [part["examples"] for part in learnt.scores.values()] == [62, 14, 14]
     assert "all 76 rows" in history.notes[1]
-    assert learnt.prepared().validation is None  # or a plot would show learnt rows as held out
+    assert learnt.state.prepared().validation is None  # or a plot would show learnt rows as held out
 
 
 def test_arrays_to_validate_by_are_not_learnt_unless_asked():
@@ -190,7 +190,7 @@ def test_rows_that_the_weights_have_learnt_do_not_choose_the_decay():
 
 def test_the_summary_gives_the_epochs_that_the_last_run_took():
     history = model().fit(*arrays(40, 0), "lbfgs", epochs=100_000, weight_decay=1, cross_validate=3)
-    assert history.epochs < 1000 and f"A last run of {history.epochs} epochs" in history.notes[-1]
+    assert history.epochs < 1000 and f"A last run of {history.epochs} epochs" in history.notes[0]
 
 
 def test_later_statements_keep_their_validation_part_unless_it_is_given_up(tmp_path):
@@ -204,7 +204,7 @@ def test_later_statements_keep_their_validation_part_unless_it_is_given_up(tmp_p
 
 @pytest.mark.parametrize("looks", [2, 15, 27, 31, 35])  # in each kind of run, and in the statement after them
 def test_a_checkpoint_goes_on_exactly(looks, tmp_path, monkeypatch):
-    monkeypatch.setattr(epochs, "CHECKPOINT_EVERY", 0)
+    monkeypatch.setattr(selection, "CHECKPOINT_EVERY", 0)
     statements = f"train adam: epochs=40, cross_validate=3, weight_decay={DECAYS}\ntrain sgd: epochs=40"
     resumed, whole, seen = on_file(tmp_path, statements), on_file(tmp_path, statements), []
 

@@ -92,7 +92,7 @@ def test_a_penalised_minimum_is_the_one_that_scipy_finds(method, loss):
 
     history = net.fit(X, Y, method, loss=loss, weight_decay=0.01)
     assert net.parameters == pytest.approx(minimize(objective, np.zeros(8), tol=1e-10).x, abs=1e-5)
-    assert history.stopped == "More epochs could not lower the loss." and history.epochs < 100
+    assert history.reason == "converged" and history.epochs < 100
 
 
 @pytest.mark.parametrize(("rows", "decay"), [(3, 0), (5000, 0), (30, 0.1)])

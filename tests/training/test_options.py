@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import netdsl
-from netdsl.training import epochs
+from netdsl.training import selection
 
 LINE = "input x\noutput y: linear, bias=none\nx -> y: weights=1"
 MLP = "network n = 2-8-1: hidden=tanh, output=linear"
@@ -100,13 +100,14 @@ def test_a_list_of_tolerances_is_met_in_turn_and_changes_nothing():
     history = staged.fit([[1.0]], [[0.0]], "sgd", rate=0.5, tolerance=[0.3, 0.26, 0.01])
     assert direct.fit([[1.0]], [[0.0]], "sgd", rate=0.5, tolerance=0.01).epochs == history.epochs == 7
     assert [note.split()[-2] for note in history.notes] == ["2", "2", "7"] and staged.parameters == direct.parameters
-    assert "not met" in model(LINE).fit([[1.0]], [[0.0]], "sgd", tolerance=0.01, epochs=2).stopped
+    unmet = model(LINE).fit([[1.0]], [[0.0]], "sgd", tolerance=0.01, epochs=2)
+    assert (history.reason, unmet.reason, unmet.met) == ("tolerance", "epochs", False)
 
 
 def test_patience_restores_the_best_weights():
     net = model(MLP)
     history = net.fit(*noisy(), "rprop", validation=noisy(seed=1), patience=7)
-    assert history.epochs == history.validation.argmin() + 1 + 7
+    assert history.epochs == history.validation.argmin() + 1 + 7 and history.reason == "patience"
     assert net.evaluate(*noisy(seed=1))["loss"] == pytest.approx(history.validation.min())
 
 
@@ -157,6 +158,7 @@ def test_ctrl_c_leaves_a_whole_epoch_from_which_training_goes_on():
     timer = threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT))
     with pytest.raises(KeyboardInterrupt):
         net.fit(*noisy(), "adam", epochs=10**9, watch=lambda *_: timer.ident or timer.start())
+    assert net.histories[0].reason == "interrupted"
     net.fit(*noisy(), "adam", epochs=5)
     twin.fit(*noisy(), "adam", epochs=net.histories[0].epochs + 5)
     assert net.parameters.tolist() == twin.parameters.tolist()
@@ -164,7 +166,7 @@ def test_ctrl_c_leaves_a_whole_epoch_from_which_training_goes_on():
 
 @pytest.mark.parametrize("method", ["adam", "lbfgs"])
 def test_a_checkpoint_goes_on_exactly_through_restarts(method, tmp_path, monkeypatch):
-    monkeypatch.setattr(epochs, "CHECKPOINT_EVERY", 0)
+    monkeypatch.setattr(selection, "CHECKPOINT_EVERY", 0)
     options = {"epochs": 60, "restarts": 3, "patience": 50, "validation": noisy(seed=1), "noise": "normal(0.1)"}
 
     def kill(history, _):

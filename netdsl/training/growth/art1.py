@@ -16,9 +16,10 @@ from netdsl.runtime import Machine
 from netdsl.syntax import Call
 from netdsl.training.growth.edits import put_layer, put_link, unused_name
 from netdsl.training.growth.prototypes import Prototypes
-from netdsl.training.growth.requirements import Needs, counted
+from netdsl.training.growth.requirements import Needs
 from netdsl.training.history import History
 from netdsl.training.task import Task
+from netdsl.wording import counted
 
 SHAPE = "one input layer linked to one output layer, whose units become the categories"
 EXAMPLE = """\

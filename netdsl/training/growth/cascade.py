@@ -17,9 +17,10 @@ from netdsl.graph.wiring import Layer
 from netdsl.runtime import Dataset
 from netdsl.training.growth.cascade_kernel import Phases
 from netdsl.training.growth.edits import put_layer, put_link, unused_name
-from netdsl.training.growth.requirements import Needs, counted, is_untrained
-from netdsl.training.history import History
+from netdsl.training.growth.requirements import Needs, is_untrained
+from netdsl.training.history import History, StopReason
 from netdsl.training.task import Task
+from netdsl.wording import counted
 
 Array = NDArray[Any]
 SHAPE = "inputs linked to one output layer, and at most one hidden layer"
@@ -90,6 +91,7 @@ class Cascade:
         self.history = History(self.task.method, self.options)
         self.best: Outcome | None = None
         self.phases: Phases | None = None
+        self._ending = StopReason.LIMIT
 
     def run(self) -> History:
         history, options = self.history, self.options
@@ -108,8 +110,10 @@ class Cascade:
         units = counted(len(self.best.stack.hidden), "hidden unit")
         history.met = self.best.met if "tolerance" in options else None
         if history.met:
+            history.reason = StopReason.TOLERANCE
             history.stopped = f"With {units}, every output is within {np.min(options['tolerance']):g} of its target."
         else:
+            history.reason = StopReason.BEST_VALIDATION if self.parts[1:] else self._ending
             history.stopped = f"The least {'validation' if self.parts[1:] else 'training'} loss came with {units}."
             history.stopped += " The tolerance was not met." * (history.met is False)
         return history
@@ -132,6 +136,7 @@ class Cascade:
             least, waited = min(least, score), 0 if score < least else waited + 1
             self._record(curves[1:])
             if met or len(stack.hidden) >= options["limit"] or waited >= options.get("patience", math.inf):
+                self._ending = StopReason.PATIENCE if len(stack.hidden) < options["limit"] else StopReason.LIMIT
                 return
             used = stack.output.shape[1]
             spread = min(1.0, 4 / math.sqrt(used))  # a wide input would saturate every candidate from the start

@@ -11,10 +11,11 @@ from netdsl.errors import SpecError
 from netdsl.graph import Network
 from netdsl.graph.wiring import Layer, Wiring
 from netdsl.training.growth.edits import edit, put_layer
-from netdsl.training.growth.requirements import Needs, counted
+from netdsl.training.growth.requirements import Needs
 from netdsl.training.growth.retraining import Retraining
-from netdsl.training.history import History
+from netdsl.training.history import History, StopReason
 from netdsl.training.task import Task
+from netdsl.wording import counted
 
 SHAPE = "a hidden layer that is linked as a whole"
 EXAMPLE = """\
@@ -62,9 +63,11 @@ def grow(task: Task) -> History:
     history, units = runs.history, counted(final, "unit")
     history.met = met if by_tolerance else None
     if by_tolerance:
+        history.reason = StopReason.TOLERANCE if met else StopReason.LIMIT
         ending = "the tolerance was met" if met else "its limit, the tolerance was not met"
         history.stopped = f"With {units} in `{layer.name}`, {ending}."
     else:
+        history.reason = StopReason.BEST_VALIDATION
         history.stopped = (
             f"Of {layer.size:,} to {size:,} units in `{layer.name}`, {final:,} gave the least validation loss."
         )

@@ -12,9 +12,9 @@ from netdsl.formula import Expr, call, where
 from netdsl.ir import HALT, Block, Buffer, add, axis, loop, put, when
 from netdsl.memory import require_memory
 from netdsl.runtime.interrupts import OPERATIONS_PER_SECOND, run_interruptibly
-from netdsl.training.growth.requirements import counted
-from netdsl.training.history import History
+from netdsl.training.history import History, StopReason
 from netdsl.training.task import Task
+from netdsl.wording import counted
 
 LANES = 16  # prototypes to a block
 
@@ -103,6 +103,7 @@ class Prototypes:
         finally:
             if count:
                 keep(known)
+        history.reason = StopReason.EPOCHS if history.loss[-1:].all() else StopReason.CONVERGED
         ending = "the last still changed something" if history.loss[-1:].all() else "the last changed nothing"
         history.stopped = f"It made {counted(history.epochs, 'pass', 'passes')}, and {ending}."
         if left := int(kernel[self._turned_away]):

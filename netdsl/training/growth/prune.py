@@ -16,10 +16,11 @@ from netdsl.syntax.values import plain
 from netdsl.training.growth import saliency
 from netdsl.training.growth.edits import edit, put_layer
 from netdsl.training.growth.grow import SHAPE, is_silenced_by_off, resizable
-from netdsl.training.growth.requirements import Needs, counted, is_untrained
+from netdsl.training.growth.requirements import Needs, is_untrained
 from netdsl.training.growth.retraining import Retraining
-from netdsl.training.history import History
+from netdsl.training.history import History, StopReason
 from netdsl.training.task import Task
+from netdsl.wording import counted
 
 EXAMPLE = """\
 network wide = 2-8-1
@@ -58,6 +59,7 @@ def prune(task: Task) -> History:
 
     history = runs.history
     history.met = met if careful else None
+    history.reason = StopReason.LIMIT if met and after <= goal else StopReason.TOLERANCE
     history.stopped = f"It removed {before - after:,} of {counted(before, parts.noun)}, by {options['by']}"
     if not met:
         history.stopped += ", since the tolerance was not met even with all of them"

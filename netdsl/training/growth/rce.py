@@ -14,9 +14,10 @@ from netdsl.ir import Block, Buffer, add, put, raise_to, when
 from netdsl.runtime import Machine
 from netdsl.training.growth.edits import put_layer, put_link
 from netdsl.training.growth.prototypes import Prototypes
-from netdsl.training.growth.requirements import Needs, counted
+from netdsl.training.growth.requirements import Needs
 from netdsl.training.history import History
 from netdsl.training.task import Task
+from netdsl.wording import counted
 
 SHAPE = "one input layer, one hidden layer for the cells, and an output unit for each class"
 EXAMPLE = """\

@@ -95,7 +95,3 @@ def is_untrained(machine: Machine, tensors: Iterable[Tensor | None]) -> bool:
         for tensor in tensors
         if tensor
     )
-
-
-def counted(count: int, thing: str, things: str = "") -> str:
-    return f"{count:,} {thing if count == 1 else things or thing + 's'}"

@@ -16,9 +16,9 @@ from netdsl.plan.holding import Held, joins, sides
 from netdsl.plan.losses import tensors_of
 from netdsl.plan.rules import Rules
 from netdsl.plan.settling import Settling
-from netdsl.training.epochs import Epochs
 from netdsl.training.history import History
 from netdsl.training.job import Job
+from netdsl.training.selection import train_by_epochs
 from netdsl.training.task import Task
 
 EXAMPLE = "`visible v[6]: stochastic`, `hidden h[3]: stochastic`, `v <-> h`"
@@ -37,7 +37,7 @@ def boltzmann(task: Task) -> History:
     free = "data" if restricted else "fresh" if anneals else "persistent"
     sweeps = {"data": 1, "persistent": 5, "fresh": group.steps}[task.options.get("free", free)]
     task = task.with_defaults(epochs=1000, rate=0.1, batch=16, free=free, sweeps=sweeps)
-    return Epochs(task, partial(_epoch, group)).run()
+    return train_by_epochs(task, partial(_epoch, group))
 
 
 def _group(task: Task) -> Settle:

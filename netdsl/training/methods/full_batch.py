@@ -8,9 +8,9 @@ import numpy as np
 
 from netdsl.formula import Expr, call, equal, where
 from netdsl.ir import HALT, Block, Buffer, add, axis, fill, loop, put, when
-from netdsl.training.epochs import by_epochs
 from netdsl.training.job import Job
 from netdsl.training.methods.weight_vector import Flat, Point
+from netdsl.training.selection import by_epochs
 
 ALLOWED_RISE = 0.04  # of the loss, in one step of `adaptive`
 PAIRS, TRIES = 16, 40  # the steps that L-BFGS remembers, and the most lengths that it tries along one direction

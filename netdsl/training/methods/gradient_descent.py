@@ -7,8 +7,8 @@ from functools import partial, reduce
 from netdsl.formula import Expr, Value, call, equal, where
 from netdsl.graph.wiring import Tensor
 from netdsl.ir import Block, Buffer, put
-from netdsl.training.epochs import by_epochs
 from netdsl.training.job import Job
+from netdsl.training.selection import by_epochs
 
 
 @by_epochs(epochs=1000, rate=0.1, batch=1)

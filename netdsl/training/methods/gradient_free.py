@@ -6,11 +6,11 @@ import math
 
 from netdsl.formula import Expr, call, equal, where
 from netdsl.ir import HALT, Block, Buffer, add, axis, fill, loop, put, table, when
-from netdsl.training.epochs import Epochs, by_epochs
 from netdsl.training.history import History
 from netdsl.training.job import Job
 from netdsl.training.methods.weight_vector import Flat, Point
 from netdsl.training.noise import normal, uniform
+from netdsl.training.selection import by_epochs, train_by_epochs
 from netdsl.training.task import Task
 
 COOL_EVERY = 10  # steps between changes of ALOPEX's temperature
@@ -157,6 +157,6 @@ def exhaustive(task: Task) -> History:
         ending = [put(job.loss, best.loss), put(job.finished, tried[()] >= settings)]
         return [*loop(turns, trying), *ending, *flat.scatter(best.x)]
 
-    history = Epochs(task.with_defaults(epochs=-(-settings // at_once)), epoch).run()
+    history = train_by_epochs(task.with_defaults(epochs=-(-settings // at_once)), epoch)
     history.options = task.options
     return history

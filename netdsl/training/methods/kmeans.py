@@ -17,10 +17,10 @@ from netdsl.plan.arrays import Arrays
 from netdsl.plan.links import Linker
 from netdsl.plan.maps import Quantisation, distance_links
 from netdsl.runtime.maps import centres
-from netdsl.training.epochs import Epochs
-from netdsl.training.history import History
+from netdsl.training.history import History, StopReason
 from netdsl.training.job import Job
 from netdsl.training.methods.local_rules import without_targets
+from netdsl.training.selection import train_by_epochs
 from netdsl.training.task import Task
 
 Array = NDArray[Any]
@@ -49,8 +49,9 @@ def kmeans(task: Task) -> History:
     ]
     if not clusters and not radial:
         raise task.fault("`kmeans` needs a layer fed by a `distance` link that may change", f"add one: {EXAMPLE}")
-    history = Epochs(task, partial(_epoch, clusters)).run() if clusters else History(task.method, task.options)
+    history = train_by_epochs(task, partial(_epoch, clusters)) if clusters else History(task.method, task.options)
     if history.epochs < task.options["epochs"]:
+        history.reason = StopReason.CONVERGED
         history.stopped = "No centre moved in the last epoch." if clusters else "The centres are frozen."
     for layer in radial:
         widths = _widths(centres(task.machine, layer), history) * task.options.get("overlap", 2)

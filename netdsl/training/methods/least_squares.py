@@ -12,17 +12,17 @@ from netdsl.backends import Kernel
 from netdsl.formula import name
 from netdsl.graph.wiring import Full
 from netdsl.ir import Block, Buffer, Callback, axis, fill, put
-from netdsl.training.epochs import Epochs
 from netdsl.training.history import History
 from netdsl.training.job import Job
 from netdsl.training.methods.squared_error import Errors, influences, moved_layers, with_squared_error
 from netdsl.training.methods.weight_vector import Flat, Point
+from netdsl.training.selection import train_by_epochs
 from netdsl.training.task import Task
 
 
 def least_squares(task: Task) -> History:
     task = with_squared_error(task).with_defaults(only=[layer.name for layer in task.machine.wiring.outputs])
-    history = Epochs(task.with_defaults(epochs=1), _exact_solution).run()
+    history = train_by_epochs(task.with_defaults(epochs=1), _exact_solution)
     history.options = task.options
     return history
 

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from netdsl.formula import call, equal, where
 from netdsl.ir import HALT, Block, Buffer, add, axis, loop, put, when
-from netdsl.training.epochs import Epochs
 from netdsl.training.history import History
 from netdsl.training.job import Job
 from netdsl.training.methods.normal_equations import NormalEquations
 from netdsl.training.methods.squared_error import Errors, with_squared_error
 from netdsl.training.methods.weight_vector import Flat, Point
+from netdsl.training.selection import train_by_epochs
 from netdsl.training.task import Task
 
 FIRST_DAMPING, TRIES = 1e-2, 12
 
 
 def levenberg_marquardt(task: Task) -> History:
-    return Epochs(with_squared_error(task).with_defaults(epochs=200), _damped_step).run()
+    return train_by_epochs(with_squared_error(task).with_defaults(epochs=200), _damped_step)
 
 
 def _damped_step(job: Job) -> Block:

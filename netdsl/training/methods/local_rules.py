@@ -13,9 +13,9 @@ from netdsl.plan.holding import Held, recalling
 from netdsl.plan.losses import tensors_of
 from netdsl.plan.maps import maps_of
 from netdsl.runtime import unsupervised
-from netdsl.training.epochs import Epochs
 from netdsl.training.history import History
 from netdsl.training.job import Job
+from netdsl.training.selection import train_by_epochs
 from netdsl.training.task import Task
 
 
@@ -35,7 +35,7 @@ def rules(task: Task) -> History:
         _require_signs(task)
     once = all(tensor.stores for tensor in tensors)  # a second epoch would store each pattern twice
     batch = "all" if once and _is_all_given(task) else 1
-    history = Epochs(task.with_defaults(epochs=1 if once else 100, batch=batch), _epoch).run()
+    history = train_by_epochs(task.with_defaults(epochs=1 if once else 100, batch=batch), _epoch)
     scores = unsupervised.scores(task.machine, task.examples) if once and task.examples and history.loss.any() else {}
     if scores.get("stable", 1) < 1:
         history.notes.append(

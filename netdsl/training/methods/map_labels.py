@@ -11,7 +11,7 @@ from netdsl.data import Examples
 from netdsl.formula.evaluate import evaluate
 from netdsl.graph.wiring import Full, Layer, Link
 from netdsl.runtime.maps import centres, ranking
-from netdsl.training.history import History
+from netdsl.training.history import History, StopReason
 from netdsl.training.job import Job
 from netdsl.training.task import Task
 
@@ -47,8 +47,9 @@ def label(task: Task) -> History:
                 "and answer as the nearest unit that did."
             )
     loss = np.array([machine.loss(examples, task.options.get("loss"))])
+    notes = list(dict.fromkeys(notes))
     stopped = "Each unit answers with the mean target of the rows that it wins."
-    return History(task.method, task.options, 1, loss, stopped=stopped, notes=list(dict.fromkeys(notes)))
+    return History(task.method, task.options, 1, loss, reason=StopReason.CONVERGED, stopped=stopped, notes=notes)
 
 
 def _net_inputs(layer: Layer, means: Array) -> Array | None:

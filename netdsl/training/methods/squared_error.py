@@ -16,7 +16,6 @@ from netdsl.plan import Feed, require_differentiable
 from netdsl.plan.jacobian import Jacobian
 from netdsl.plan.losses import loss_of, tensors_of
 from netdsl.plan.passes import RUN, tile_rows
-from netdsl.plan.schedule import dependencies
 from netdsl.training.job import Job
 from netdsl.training.methods.weight_vector import Flat
 from netdsl.training.task import Task
@@ -40,7 +39,7 @@ class Errors:
         reach, moved = influences(job), moved_layers(job, flat.tensors)
         changed = moved.union(*(nx.descendants(reach, layer) for layer in moved))
         stepwise = longest > 1 and any(
-            source in changed for source, _, delayed in reach.edges(data="delayed") if delayed
+            source in changed and source not in _forced(job) and depth for source, depth in wiring.depths.items()
         )
         steps = min(longest, job.options.get("truncate", longest) if stepwise else RUN)
         rows = tile_rows(wiring, data.count, steps, most=128 if stepwise else 128 // steps)
@@ -69,11 +68,13 @@ def moved_layers(job: Job, tensors: Collection[Tensor]) -> set[str]:
 
 def influences(job: Job) -> nx.MultiDiGraph:
     """Which layers' values act on which. Under teacher forcing, an output's past is its targets and not its own."""
-    wiring, graph = job.machine.wiring, nx.MultiDiGraph()
-    forced = {layer.name for layer in wiring.outputs if job.forcing}
-    graph.add_nodes_from(wiring.layers)
-    graph.add_edges_from((a, b, {"delayed": d}) for a, b, d in dependencies(wiring) if not (d and a in forced))
-    return graph
+    graph, forced = job.machine.wiring.graph, _forced(job)
+    edges = graph.edges(keys=True, data="delays")
+    return nx.restricted_view(graph, [], [(a, b, key) for a, b, key, delays in edges if a in forced and min(delays)])
+
+
+def _forced(job: Job) -> set[str]:
+    return {layer.name for layer in job.machine.wiring.outputs if job.forcing}
 
 
 def _scale(job: Job, layer: Layer) -> float:

@@ -19,7 +19,7 @@ def test_a_sine_from_five_centres(build, engine):
     Y = 1 + np.sin(np.pi * X / 2)
     # The points at ±0.46 and ±1.28 come to lie exactly between two centres. Rounding must not decide for them.
     X[[7, 15, 24, 32], 0] += [1e-9, -1e-9, 1e-9, -1e-9]
-    assert model.fit(X, Y, method="kmeans").stopped == "No centre moved in the last epoch."
+    assert model.fit(X, Y, method="kmeans").reason == "converged"
     assert_allclose(model.weights("x", "h").ravel(), [-1.692308, -0.871795, 0, 0.871795, 1.692308], atol=5e-7)
     model.fit(X, Y, method="least_squares", only=["y"])
     assert_allclose(model.weights("h", "y")[0], [0.125762, -1.111790, 0, 1.111790, -0.125762], atol=5e-7)

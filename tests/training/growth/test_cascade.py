@@ -31,7 +31,7 @@ def test_engines_grow_the_same_cascade(model_of):
 def test_units_read_only_earlier_ones_and_stay_frozen_as_growth_goes_on(model_of):
     model = model_of(PLAIN)
     history = model.fit(X, Y, method="cascade", limit=4, tolerance=0.4)
-    assert history.met is False and "not met" in history.stopped
+    assert history.met is False and history.reason == "limit"
     assert history.loss[-1] == pytest.approx(model.evaluate(X, Y)["loss"])
     first = model.weights("x", "h"), model.weights("h", "h"), model.bias("h")
     assert ((first[1] != 0) == np.tri(4, k=-1)).all()

@@ -1,0 +1,239 @@
+"""Model selection: the trials that one `train` makes, over restarts, listed settings and folds, and which one wins."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import wraps
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from netdsl.ir import Block
+from netdsl.training import parallel_restarts
+from netdsl.training.diagnosis import divergence_error
+from netdsl.training.history import History, StopReason
+from netdsl.training.job import Job
+from netdsl.training.task import Method, Task
+from netdsl.training.trainer import DIVERGED, Arrays, Outcome, State, Trainer, Trial
+from netdsl.wording import counted
+
+CHECKPOINT_EVERY = 5.0  # seconds
+UNFINISHED = "unfinished/"  # the prefix of what a checkpoint adds to a machine's memory
+POOR_MINIMUM = 0.2  # a refit's loss is seldom higher than the validated trial's by this share, unless it is stuck
+JITTER = 0.002  # by which two losses near zero differ anyway
+
+
+def train_by_epochs(task: Task, build: Callable[[Job], Block]) -> History:
+    """Train by a method whose epoch is the statements that `build` gives."""
+    return Selection(Trainer(task, build)).run()
+
+
+def by_epochs(**defaults: Any) -> Callable[[Callable[[Job], Block]], Method]:
+    """A decorator that makes a training method from the statements of its epoch and its default options."""
+    return lambda build: wraps(build)(lambda task: train_by_epochs(task.with_defaults(**defaults), build))
+
+
+class Selection:
+    """Runs the trials in turn, and leaves the winner's weights in the model.
+
+    A candidate is a restart with one of the listed settings, and each candidate has a trial on each fold. After
+    cross-validation the winner runs on the first fold again, to give the validation part an honest score, and is then
+    refitted on all of the rows. Trials are numbered in that order, so that a checkpoint can say where it was.
+    """
+
+    def __init__(self, trainer: Trainer) -> None:
+        self.trainer, self.task, job = trainer, trainer.task, trainer.job
+        self.folds = folds = job.folds
+        values = product(*(job.options[name] for name in job.choices))
+        settings = [dict(zip(job.choices, each, strict=True)) for each in values]
+        if len(settings) > 1 and not trainer.stopping.validates:
+            remedy = "give one number, data with a validation part, or `cross_validate=6`"
+            raise self.task.fault(f"choosing among values of `{min(job.choices)}` needs validation data", remedy)
+        self.settings, self.candidates = settings, job.options.get("restarts", 1) * len(settings)
+        self.compared = self.candidates * (folds.count if folds else 1)  # the trials before the winner is known
+        self.total = self.compared + (1 + (folds.count > 1 and self.task.is_validated) if folds else 0)
+
+        self.number = 0  # of the current trial
+        self.start = trainer.state  # as the model was, which every setting and fold starts from
+        self.results: list[tuple[float, int]] = []  # the score and the best epoch of each trial that has ended
+        self.best: Outcome | None = None  # of the trials that held out the validation part, if there is one
+        self.refit: Outcome | None = None
+        self._head_starts: list[State] = []  # of the next restarts, which have run side by side with an earlier one
+        self._checkpointed = time.perf_counter()
+
+    def run(self) -> History:
+        trainer = self.trainer
+        self._resume()
+        try:
+            while True:
+                if parallel_restarts.are_worthwhile(trainer):
+                    self._take_head_start()
+                outcome = trainer.run(self._trial(self.number), self._report, self._advanced)
+                self._record(outcome)
+                if trainer.meets_tolerance(outcome.state) or self.number + 1 == self.total:
+                    break
+                self.number, trainer.state = self.number + 1, self._starting_state(self.number + 1)
+        except BaseException:  # Ctrl-C, or a fault in the user's own loss or `watch`
+            self._keep_if_best(trainer.outcome(self._trial(self.number), at_best_epoch=True))
+            raise
+        finally:
+            trainer.give_to_model(self.best.state if self.best else self.start)
+        return self._conclude()
+
+    # ---- The trials
+
+    def _trial(self, number: int) -> Trial:
+        epochs, (fold, candidate) = self.task.options["epochs"], divmod(number, self.candidates)
+        is_refit = bool(self.folds) and number == self.total - 1
+        if number >= self.compared:
+            scores, best_epochs = self._means_over_folds()
+            fold, candidate = 0, int(scores.argmin())
+            if is_refit and self.trainer.stopping.early:
+                epochs = round(best_epochs[candidate])
+        restart, setting = divmod(candidate, len(self.settings))
+        return Trial(restart, self.settings[setting], None if is_refit else fold, epochs)
+
+    def _means_over_folds(self) -> Any:
+        """Each candidate's score, and each candidate's best epoch."""
+        assert self.folds is not None
+        results = np.reshape(self.results[: self.compared], (-1, self.candidates, 2))
+        return np.tensordot(self.folds.sizes / self.folds.sizes.sum(), results, 1).T
+
+    def _starting_state(self, number: int) -> State:
+        restart = self._trial(number).restart
+        return self.trainer.fresh_state(restart) if restart else self.start
+
+    def _take_head_start(self) -> None:
+        """Go on from where this restart got to when it ran side by side with others, running them first if need be."""
+        trainer = self.trainer
+        if not self._head_starts:
+            restarts = range(self.number, min(self.number + parallel_restarts.LANES, self.total))
+            starts = [trainer.state, *map(trainer.fresh_state, restarts[1:])]
+            lanes = parallel_restarts.Lanes(trainer, dict(zip(restarts, starts, strict=True)))
+            try:
+                lanes.run(self._report)
+            finally:
+                self._head_starts = lanes.states()
+                trainer.state = self._head_starts[0]
+        trainer.state = self._head_starts.pop(0)
+
+    # ---- The winner
+
+    def _record(self, outcome: Outcome) -> None:
+        self.results.append((outcome.score, outcome.best_epoch))
+        if self.number < self.compared or outcome.score == DIVERGED:
+            self._keep_if_best(outcome)
+        elif outcome.trial.fold is None:
+            self.refit = outcome
+        else:
+            self.best = outcome
+
+    def _keep_if_best(self, outcome: Outcome) -> None:
+        if outcome.trial.fold == 0 and (not self.best or outcome.score < self.best.score):
+            self.best = outcome
+
+    def _conclude(self) -> History:
+        assert self.best is not None
+        if self.best.score == DIVERGED:
+            raise divergence_error(self.task, self.best.state.epochs + 1)
+        history = self._history(self.best.trial, self.best.state)
+        if self.refit and not self._is_stuck(self.refit, self.best):
+            history = self._adopt(self.refit, history)
+        elif self.folds:
+            history.notes.append("A last run on all of the rows did worse, and is not used.")
+        history.notes += [note(self.trainer.kernel) for note in self.trainer.job.notes]
+        return history
+
+    def _is_stuck(self, refit: Outcome, validated: Outcome) -> bool:
+        """No rows judge a refit, but it should fit them all about as well as the trial that learnt only some."""
+        if not (self.folds and self.task.is_validated and validated.state.epochs and refit.state.epochs):
+            return False
+        share = self.folds.sizes[0] / len(self.folds.pieces)
+        losses = validated.state.curves[validated.best_epoch - 1 if self.trainer.stopping.early else -1]
+        before = losses @ [1 - share, share]
+        return bool(refit.state.curves[-1, 0] > before + POOR_MINIMUM * abs(before) + JITTER)
+
+    def _adopt(self, refit: Outcome, validated: History) -> History:
+        """Give the model the refit's weights. The curves stay those of the trial that had a validation part, if any."""
+        if self.task.is_validated and self.task.validated:
+            self.task.validated()
+        self.trainer.give_to_model(refit.state)
+        history = self._history(refit.trial, refit.state)
+        if self.task.is_validated:
+            stopped = f"With the validation part held out, {validated.stopped[0].lower()}{validated.stopped[1:]}"
+            return replace(validated, stopped=stopped, notes=history.notes)
+        if self.trainer.stopping.early and history.reason != StopReason.CONVERGED:
+            history.reason = StopReason.BEST_VALIDATION
+            history.stopped = "It stopped at the epoch that did best in cross-validation."
+        return history
+
+    def _history(self, trial: Trial, state: State) -> History:
+        history = self.trainer.history(trial, state)
+        history.restarts = tried = min(self.number + 1, self.candidates)
+        if tried > 1:
+            folds = self.folds.count if self.folds and self.number >= self.compared else 1
+            on_folds = f" on each of {folds:,} folds" * (folds > 1)
+            verdict = "did best" if trial.fold is None else "is kept"
+            setting = "".join(f", with {name}={value:g}" for name, value in trial.setting.items())
+            history.notes.append(
+                f"Of {tried:,} runs{on_folds}, number {self._candidate(trial) + 1:,} {verdict}{setting}."
+            )
+        if trial.fold is None:
+            rows = counted(self.trainer.job.data.scored, "row")
+            history.notes.append(f"A last run of {counted(state.epochs, 'epoch')} then learnt all {rows}.")
+            if self.task.is_validated:
+                history.notes.append("The validation score is that of the run that held the validation rows out.")
+        return history
+
+    def _candidate(self, trial: Trial) -> int:
+        return trial.restart * len(self.settings) + self.settings.index(trial.setting)
+
+    # ---- Progress and checkpoints
+
+    def _report(self) -> None:
+        if self.task.watch:
+            self.task.watch(self._history(self._trial(self.number), self.trainer.state), self.task.options["epochs"])
+
+    def _advanced(self) -> None:
+        self._report()
+        if self.task.checkpoint and time.perf_counter() - self._checkpointed > CHECKPOINT_EVERY:
+            self._store()
+            self.task.checkpoint()
+            self._checkpointed = time.perf_counter()
+
+    def _store(self) -> None:
+        """Put all that `_resume` needs into the machine, which the checkpoint then saves."""
+        trainer, state = self.trainer, self.trainer.state
+        trainer.give_to_model(state)
+        rest = replace(state, buffers={key: state.buffers[key] for key in trainer.job.passing})
+        self._put("now", rest, run=self.number, results=np.reshape(self.results, (-1, 2)))
+        if len(self.settings) > 1 or self.folds:
+            self._put("start", self.start)
+        if best := self.best:  # the number of its candidate is that of its trial on the first fold
+            self._put("kept", best.state, **{"run": self._candidate(best.trial), "score/run": best.score})
+
+    def _resume(self) -> None:
+        trainer = self.trainer
+        if now := self._get("now"):
+            self.number, self.results = int(now["run"]), [(score, int(best)) for score, best in now["results"]]
+            trainer.state = self._state_of(trainer.state.buffers | now)
+            if start := self._get("start"):
+                self.start = self._state_of(start)
+            if kept := self._get("kept"):
+                trial, score = self._trial(int(kept["run"])), float(kept["score/run"])
+                self.best = Outcome(trial, self._state_of(kept), score, int(kept["best_epoch"]))
+
+    def _put(self, part: str, state: State, **more: Any) -> None:
+        arrays = state.buffers | {"curves": state.curves, "met": state.met_at} | more
+        self.task.machine.memory |= {f"{UNFINISHED}{part}/{key}": np.asarray(array) for key, array in arrays.items()}
+
+    def _get(self, part: str) -> Arrays:
+        memory, prefix = self.task.machine.memory, f"{UNFINISHED}{part}/"
+        return {key.removeprefix(prefix): array for key, array in memory.items() if key.startswith(prefix)}
+
+    def _state_of(self, arrays: Arrays) -> State:
+        buffers = {key: arrays[key] for key in self.trainer.buffers if key in arrays}
+        return State(buffers, arrays["curves"], tuple(map(int, arrays["met"])))
