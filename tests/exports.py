@@ -158,10 +158,10 @@ LINK_OPTIONS = {
 
 
 def linked_network(seed):
-    """A link of each pattern, each with its own draw of all the other options."""
+    """A link of every second pattern, each with its own draw of all the other options."""
     choose, numbers, network = random.Random(seed).choice, np.random.default_rng(seed), netdsl.Network(seed=seed)
     network.input("x", (4, 5, 2))
-    for number, (pattern, shape) in enumerate(PATTERNS.items()):
+    for number, (pattern, shape) in enumerate(list(PATTERNS.items())[seed % 2 :: 2]):
         drawn = {option: choose(values) for option, values in LINK_OPTIONS.items()}
         kind, source, target, name = pattern.partition("(")[0], f"a{number}", f"y{number}", f"link{number}"
         has_weights, is_selected = kind != "pool" or "gain" in pattern, drawn["selected"]
@@ -190,7 +190,7 @@ def linked_network(seed):
 # How to make each network that both formats are held to.
 CASES = {f"gallery_{spec.stem}".replace("-", "_"): partial(gallery_network, spec) for spec in SPECS}
 CASES |= {f"random_{seed}": partial(random_network, seed, smooth=False, widest=7 + seed % 3 * 6) for seed in range(24)}
-CASES |= {f"links_{seed}": partial(linked_network, seed) for seed in range(6)}
+CASES |= {f"links_{seed}": partial(linked_network, seed) for seed in range(12)}
 CASES |= {"irregular": partial(irregular_network, 0), "irregular_cycles": partial(irregular_network, 1, delay="cycles")}
 CASES |= {name: partial(netdsl.parse, dedent(text)) for name, text in CORNERS.items()}
 
