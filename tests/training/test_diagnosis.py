@@ -17,7 +17,7 @@ def model(activation="linear", weight=1):
     [
         ("log(net)", X, "sse", "the layer `y` gives nan on training row 1 before any step"),
         ("linear", X, "log(post) * target", "the outputs are finite, but the loss is not"),
-        ("log(net + 1e-42)", X + 1, "sse", "the loss is finite, but its gradient is not"),
+        ("1e30 * tanh(1e30 * net)", 0 * X, "sse", "the loss is finite, but its gradient is not"),
         ("linear", X * 1e30, "sse", "the inputs are as large as 1e\\+30"),
     ],
 )
