@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from netdsl.graph.declarations import LayerSpec, LinkSpec
-from netdsl.graph.wiring import Layer, Link, Pool, Window
+from netdsl.graph.patterns import OneToOne, Pairs
+from netdsl.graph.wiring import Layer, Link
 from netdsl.syntax.tree import Node
 from netdsl.syntax.writer import write_value
 
@@ -51,21 +52,10 @@ def layer_words(spec: LayerSpec, layer: Layer) -> list[str]:
 
 def pattern_words(spec: LinkSpec, link: Link) -> list[str]:
     """Which units the link joins: nothing, if it joins all."""
-    pattern, tensor = link.pattern, link.tensor
-    if isinstance(pattern, Pool):
-        spans = spec.pattern.args == ("all",)
-        words = [f"{pattern.by} pool" + ("" if spans else f" {_by(pattern.size)}"), *["over all"] * spans]
-        return words + [f"stride {_by(pattern.stride)}"] * (pattern.stride != pattern.size and not spans)
-    if isinstance(pattern, Window):
-        steps = {"stride": pattern.stride, "dilation": pattern.dilation}
-        words = [f"{name} {_by(sizes, True)}" for name, sizes in steps.items() if max(sizes) > 1]
-        padded = bool(spec.pattern.kwargs.get("pad"))
-        return [f"window {_by(pattern.size)}", *words, *["padded"] * padded, *["not shared"] * (not pattern.shared)]
-    if spec.pattern.name == "random":
-        return [f"random {100 * spec.pattern.args[0]:.3g}%"]
-    if tensor and ("mask" in spec.options or spec.pattern.name == "pairs"):
-        return [counted(tensor.count, "link")]
-    return ["one to one"] * (spec.pattern.name == "one_to_one")
+    listed = "mask" in spec.options or isinstance(link.pattern, Pairs)
+    if link.tensor and listed and (isinstance(link.pattern, OneToOne) or not link.pattern.caption()):
+        return [counted(link.tensor.count, "link")]
+    return link.pattern.caption()
 
 
 def learning_words(spec: LinkSpec) -> list[str]:
@@ -87,7 +77,3 @@ def _typeset(formula: Node) -> str:
     parts = re.split(r'("(?:\\.|[^"\\])*")', write_value(formula))  # names in quotes stay as they are
     parts[::2] = [part.replace(" * ", " · ").replace(" - ", " − ") for part in parts[::2]]
     return "".join(parts)
-
-
-def _by(sizes: Sequence[int], merged: bool = False) -> str:
-    return " × ".join(map(str, sizes[:1] if merged and len(set(sizes)) == 1 else sizes))

@@ -10,7 +10,7 @@ from netdsl.drawing.canvas import Canvas
 from netdsl.drawing.drawn_network import Array, DrawnNetwork, LayerEdge
 from netdsl.drawing.groups import Group
 from netdsl.drawing.paths import corners, hull
-from netdsl.graph.wiring import OneToOne, Pool, Units, Window
+from netdsl.graph.wiring import Units
 
 MAX_CELLS = 4096  # that are shaded one by one
 
@@ -45,8 +45,7 @@ def paint_field(canvas: Canvas, net: DrawnNetwork, edge: LayerEdge, source: Grou
 
     Returns a place for the link's label.
     """
-    theme, pattern = canvas.theme, edge.link.pattern if edge.link else OneToOne()
-    local = isinstance(pattern, Window | Pool | OneToOne)
+    theme, local = canvas.theme, edge.link.pattern.local if edge.link else True
     colour = (theme.negative if local and edge.link else theme.link) if theme.coloured else theme.ink
     if local:
         targets = np.array([_example(edge, target)])

@@ -23,7 +23,7 @@ from netdsl.drawing.placement import Placement, caption_size
 from netdsl.drawing.routes import Routes
 from netdsl.drawing.scene import Scene, Wire, wrapped
 from netdsl.drawing.theme import theme_named
-from netdsl.graph.wiring import OneToOne, Pool, Window
+from netdsl.graph.wiring import Pool
 
 FEW_WEIGHTS = 14  # that are written as numbers unless told otherwise
 
@@ -198,7 +198,7 @@ class UnitView:
             source, target = (self.scene.of_layer[end.layer][0] for end in (edge.source, edge.target))
             at = paint_field(self.canvas, self.net, edge, source, target)
             pattern = pattern_words(edge.spec, edge.link) if edge.spec and edge.link else []
-            local = bool(edge.link and isinstance(edge.link.pattern, Window | Pool | OneToOne))
+            local = bool(edge.link and edge.link.pattern.local)
             lines = [*(pattern or ["full"]), *learning_words(edge.spec)] if edge.spec else []
             lines = [line for line in lines if len(line) <= 20]  # a rule's formula would not fit between the plates
             label = [Line(line, 10, self.theme.ink) for line in lines]

@@ -13,12 +13,13 @@ from netdsl.editor.glossary import Word
 from netdsl.editor.rereading import Rereader
 from netdsl.errors import Error, Span
 from netdsl.graph.declarations import LayerSpec, write_shape
+from netdsl.graph.patterns import PATTERNS, option_tables
 from netdsl.graph.reading import study
 from netdsl.graph.resolve import Resolver
 from netdsl.graph.wiring import Link, Tensor
 from netdsl.model import expectations
 from netdsl.syntax.builder import unquote
-from netdsl.syntax.options import OPTIONS, PATTERN_OPTIONS, Option
+from netdsl.syntax.options import Option
 from netdsl.syntax.parser import in_order
 from netdsl.syntax.tree import Statement
 from netdsl.syntax.writer import write_name, write_node
@@ -107,8 +108,8 @@ class Document:
 
     def _fitting(self, cursor: Cursor) -> Iterator[Word]:
         table = self._table(cursor)
-        if cursor.call in PATTERN_OPTIONS and cursor.in_options:
-            own = PATTERN_OPTIONS[cursor.call]
+        if cursor.call in PATTERNS and PATTERNS[cursor.call].options and cursor.in_options:
+            own = PATTERNS[cursor.call].options
             yield from self._values(own[cursor.argument]) if cursor.argument in own else glossary.options(own)
             yield from self._lets()
         elif cursor.call and cursor.in_options:
@@ -142,7 +143,7 @@ class Document:
             keyword = "shorthand"
         elif keyword in ("input", "hidden", "output", "visible"):
             keyword = "layer"
-        table = OPTIONS.get(keyword, {})
+        table = option_tables().get(keyword, {})
         return {
             name: option
             for name, option in table.items()

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
+from netdsl.graph.patterns import PATTERNS
 from netdsl.model.expectations import QUANTITIES
 from netdsl.syntax.formulas import FUNCTIONS, PRIMITIVE_ACTIVATIONS, built_in, built_in_help, built_in_names
 from netdsl.syntax.mistakes import FORMS
-from netdsl.syntax.options import METHODS, PATTERNS, Option
+from netdsl.syntax.options import METHODS, Option
 from netdsl.syntax.writer import write_value
 
 Sort = Literal["keyword", "option", "function", "name", "value"]
@@ -90,7 +91,7 @@ def readable() -> list[Word]:
 
 
 def patterns() -> list[Word]:
-    return [Word(word, "function", form, help) for word, (form, help) in PATTERNS.items()]
+    return [Word(name, "function", pattern.example, pattern.help) for name, pattern in PATTERNS.items()]
 
 
 def methods() -> list[Word]:

@@ -8,9 +8,10 @@ from typing import Any
 from pygments import token
 from pygments.lexer import RegexLexer
 
+from netdsl.graph.patterns import PATTERNS
 from netdsl.syntax.formulas import FUNCTIONS, built_in_names
 from netdsl.syntax.mistakes import FORMS
-from netdsl.syntax.options import METHODS, OPTIONS, PATTERNS
+from netdsl.syntax.options import METHODS, OPTIONS
 
 
 def _any_of(words: Iterable[str]) -> str:

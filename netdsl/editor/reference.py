@@ -15,8 +15,9 @@ from netdsl.editor import glossary
 from netdsl.editor.glossary import Word
 from netdsl.editor.highlighting import textmate_grammar
 from netdsl.files import write_atomically
+from netdsl.graph.patterns import PATTERNS, option_tables
 from netdsl.syntax.formulas import PRIMITIVE_ACTIVATIONS
-from netdsl.syntax.options import OPTIONS, PATTERN_OPTIONS, Option
+from netdsl.syntax.options import Option
 from netdsl.syntax.writer import write_value
 
 _SLOT = re.compile(r"^(<!-- table: ([\w ]+) -->\n).*?^(<!-- end -->)", re.MULTILINE | re.DOTALL)
@@ -25,7 +26,8 @@ _SLOT = re.compile(r"^(<!-- table: ([\w ]+) -->\n).*?^(<!-- end -->)", re.MULTIL
 def table(name: str) -> str:
     """`layer options`, `train options`, `window options` and their like, or one of the lists of words."""
     if name.endswith(" options"):
-        return _options((OPTIONS | PATTERN_OPTIONS)[name.removesuffix(" options")])
+        subject = name.removesuffix(" options")
+        return _options(PATTERNS[subject].options if subject in PATTERNS else option_tables()[subject])
     words: Iterable[Word] = {
         "statements": glossary.keywords(),
         "activations": glossary.formulas("activation"),

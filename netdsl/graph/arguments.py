@@ -11,16 +11,16 @@ from typing import Any
 from netdsl.errors import Error, Span, SpecError
 from netdsl.formula import Expr, name
 from netdsl.graph.declarations import FULL, End, OpenShape, Pick
+from netdsl.graph.patterns import PATTERNS, option_tables
 from netdsl.graph.steps import Expect, Row
 from netdsl.syntax import Call
 from netdsl.syntax.formulas import NAMES, Inliner
-from netdsl.syntax.options import OPTIONS, PATTERN_OPTIONS, PATTERNS
-from netdsl.syntax.options.kinds import COUNT, FRACTION, whole
+from netdsl.syntax.options.kinds import whole
 from netdsl.syntax.parser import read_value
 from netdsl.syntax.rows import read_row
 from netdsl.syntax.scope import Options, Scope, as_node, describe
 from netdsl.syntax.tree import Node
-from netdsl.syntax.values import is_array, is_number, packed, plain, same, shape_of
+from netdsl.syntax.values import is_array, plain, same, shape_of
 from netdsl.syntax.writer import write_node, write_value
 
 MAX_UNITS = 10**12
@@ -123,31 +123,18 @@ def link_options(scope: Scope, given: Iterable[Any], named: Mapping[str, Any], f
         elif value is not False and value is not None:
             args = () if value is True else plain(value)
             items.append(("pattern", Call(word, tuple(args) if isinstance(args, list | tuple) else (args,))))
-    options = scope.options("a link", OPTIONS["link"], items, {}, faults)
+    options = scope.options("a link", option_tables()["link"], items, {}, faults)
     if "pattern" in options:
         options["pattern"] = _pattern(scope, options["pattern"], options.spans["pattern"])
     return options
 
 
 def _pattern(scope: Scope, pattern: Call, span: Span | None) -> Call:
-    word, args = pattern.name, tuple(map(plain, pattern.args))
-    match word:
-        case "window" | "pool":
-            fits = (bool(args) and all(map(COUNT.accepts, args))) or (word == "pool" and same(args, ["all"]))
-            args = tuple(int(arg) if is_number(arg) else arg for arg in args) if fits else args
-        case "random":
-            fits = len(args) == 1 and FRACTION.accepts(args[0])
-        case "pairs":
-            shapes = [shape_of(arg) or () for arg in args]
-            fits = len(args) == 2 and shapes[0] == shapes[1] and len(shapes[0]) == 1 and shapes[0] != (0,)
-            args = tuple(map(packed, args)) if fits else args
-        case _:
-            fits = not args
-    if not fits:
-        example, meaning = PATTERNS[word]
-        raise SpecError(f"`{word}` cannot take these arguments", span, f"write it like `{example}`: {meaning}")
+    name, kind = pattern.name, PATTERNS[pattern.name]
+    if (args := kind.read_arguments(tuple(map(plain, pattern.args)))) is None:
+        raise SpecError(f"`{name}` cannot take these arguments", span, f"write it like `{kind.example}`: {kind.help}")
     try:
-        return Call(word, args, dict(scope.options(f"`{word}`", PATTERN_OPTIONS.get(word, {}), (), pattern.kwargs)))
+        return Call(name, args, dict(scope.options(f"`{name}`", kind.options, (), pattern.kwargs)))
     except SpecError as fault:
         for mistake in (fault, *fault.others):
             mistake.span = span

@@ -7,11 +7,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from netdsl.errors import Span, SpecError
+from netdsl.graph.patterns import PATTERNS, Pattern
 from netdsl.graph.wiring import Role
 from netdsl.syntax import Call
 from netdsl.syntax.scope import MAX_RANGE, Options
 from netdsl.syntax.tree import Node
 from netdsl.syntax.writer import write_name, write_value
+from netdsl.syntax.writer import write_shape as write_shape
 
 OpenShape = tuple[int | None, ...]  # None is `_`
 Pick = int | tuple[int | None, ...]  # an index, or a slice's start, stop and step
@@ -34,10 +36,6 @@ def _write_pick(pick: Pick) -> str:
     if isinstance(pick, int):
         return str(pick)
     return ":".join("" if bound is None else str(bound) for bound in pick).removesuffix(":")
-
-
-def write_shape(shape: Iterable[int | None]) -> str:
-    return f"[{', '.join('_' if size is None else str(size) for size in shape)}]"
 
 
 def write_delay(delay: int | list[int]) -> str:
@@ -84,8 +82,12 @@ class LinkSpec(Declaration):
         return pattern
 
     @property
+    def pattern_class(self) -> type[Pattern]:
+        return PATTERNS[self.pattern.name]
+
+    @property
     def weightless(self) -> bool:
-        return self.pattern.name == "pool" and not self.pattern.kwargs.get("gain")
+        return not self.pattern_class.has_weights(self.pattern)
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any
 from netdsl.errors import SpecError, suggest
 from netdsl.formula import Expr, Value, leaf, lift, name
 from netdsl.graph.declarations import LayerSpec, LinkSpec, write_shape
+from netdsl.graph.patterns import Full
 from netdsl.graph.shapes import MAX_PICKED, Open, broadcast, closed, formula_shape, layer_formula
 from netdsl.graph.tensors import fitted
-from netdsl.graph.wiring import Layer, Link, Pool, Shape, Tensor, Window
+from netdsl.graph.wiring import Layer, Link, Shape, Tensor
 from netdsl.syntax.formulas import Inliner
 from netdsl.syntax.tree import Node
 from netdsl.syntax.values import shape_of
@@ -134,16 +135,11 @@ class Layering:
 
     def _channels(self, spec: LayerSpec, shape: Shape) -> Shape:
         """The shape of a bias: a layer that shares its weights over positions shares its bias too."""
-        placed = self.into[spec.name]
-        stated = sum(link.pattern.name in ("window", "pool") for link in self.resolver.incoming[spec.name])
-        fields = [(link, link.pattern) for link in placed if isinstance(link.pattern, Window | Pool)]
-        if len(fields) < stated:
+        links = [link for link in self.into[spec.name] if not isinstance(link.pattern, Full)]
+        if len(links) < sum(not issubclass(link.pattern_class, Full) for link in self.resolver.incoming[spec.name]):
             raise Open
-        shared = [
-            shape[len(field.size) :] or (1,)
-            for link, field in fields
-            if getattr(field, "shared", True) and link.target.shape == shape and math.prod(field.positions) > 1
-        ]
+        maps = [link.index_map for link in links if link.target.shape == shape]
+        shared = [shape[m.shared_axes :] or (1,) for m in maps if m.shared_axes < len(m.target)]
         return min([shape, *shared], key=math.prod)
 
 

@@ -6,26 +6,23 @@ import math
 from collections import defaultdict
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from netdsl.errors import SpecError, suggest
 from netdsl.graph.declarations import LinkSpec, link_keys, write_shape
-from netdsl.graph.shapes import Open, geometry
+from netdsl.graph.index_map import IndexMap
+from netdsl.graph.patterns import PATTERNS, Full, Pattern, Random, Side
+from netdsl.graph.shapes import Open, side
 from netdsl.graph.tensors import Thinned, distribution, fitted, load
-from netdsl.graph.wiring import Full, Link, OneToOne, Pairs, Pool, Selection, Shape, Tensor, Window
+from netdsl.graph.wiring import Link, Selection, Shape, Tensor
+from netdsl.syntax import Call
 from netdsl.syntax.values import same
 
 if TYPE_CHECKING:
     from netdsl.graph.resolve import Resolver
 
 _OF_WEIGHTS = ("weights", "init", "frozen", "rule", "rate", "mask")
-_LAYOUTS = {
-    Full: "`[to][from]`: a row for each target unit",
-    OneToOne: "one for each unit",
-    Pairs: "one for each pair",
-    Window: "`[out channel, window…, in channel]`",
-    Pool: "one for each channel",
-}
 RECURRENT_GAIN = 0.9  # just under 1, so that at first a signal neither dies quickly nor grows
 
 
@@ -95,24 +92,24 @@ class Linker:
         if spec.symmetric and source != target:
             self._alike[target, source].append(spec)
         transposed = options.get("transposed", False)
-        if transposed and call.name == "pairs":
-            call, transposed = replace(call, args=call.args[::-1]), False
-        pattern, shape = geometry(spec, call, source, target)
+        pattern, index_map = _laid(spec, call, side(spec.source, source), side(spec.target, target), transposed)
         if spec.symmetric and source == target and not isinstance(pattern, Full):
             raise spec.fault("pattern", f"`{call.name}` cannot join `{spec.source}` to itself both ways", "use `mask=`")
+        if options.get("distance") and index_map.reduce != "sum":
+            raise spec.fault("distance", f"`distance` does not apply to a {call.name}", "leave it out")
         tapped = isinstance(delay := options.get("delay", 0), list)
         delays = tuple(delay) if tapped else (delay,)
         if len(set(delays)) < len(delays) or not delays:
             raise spec.fault("delay", "this list of delays is empty, or has one twice", "list each delay once")
         link = Link(
-            source, target, pattern, None, delays, tapped, transposed and isinstance(pattern, Full),
+            source, target, pattern, index_map, None, delays, tapped, transposed and isinstance(pattern, Full),
             options.get("distance", False), spec.symmetric, lender is not spec, options.get("name"), spec.span,
         )  # fmt: skip
         if not self._recurrent(spec, link):
-            count = link.connections * (call.args[0] if call.name == "random" else 1)
+            count = link.connections * (call.args[0] if isinstance(pattern, Random) else 1)
             self.fan_in[target.layer] += count / math.prod(target.layer_shape)
             self.fan_out[source.layer] += count / math.prod(source.layer_shape)
-        return link, (len(delays),) * tapped + shape
+        return link, (len(delays),) * tapped + index_map.weight_shape
 
     def _check(self, spec: LinkSpec, pattern: str) -> None:
         """What is wrong whatever the sizes are."""
@@ -127,13 +124,12 @@ class Linker:
                     else ("an input layer", "turn the link round, or make the layer `visible`")
                 )
                 raise SpecError(f"`{end.layer}` is {what}, and so takes no links", end.span, remedy)
-        sliding = pattern in ("window", "pool")
+        one_way = not PATTERNS[pattern].reversible
         for barred, reason, applies in (
             (_OF_WEIGHTS, "a tied link, which learns as its owner does", "tie" in spec.options),
             (_OF_WEIGHTS, "a pool with no `gain=true`, which has no weights", spec.weightless),
-            (("distance",), "a pool", pattern == "pool"),
-            (("transposed",), f"a {pattern}", sliding),
-            (("delay", "distance", *("pattern",) * sliding), "a `<->` link", spec.symmetric),
+            (("transposed",), f"a {pattern}", one_way),
+            (("delay", "distance", *("pattern",) * one_way), "a `<->` link", spec.symmetric),
         ):
             for option in (option for option in barred if applies and option in spec.options):
                 shown = pattern if option == "pattern" else option
@@ -155,16 +151,11 @@ class Linker:
                 )
                 return None
             value = load(spec, option, self.network.folder)
-        lead, sides = shape[: link.tapped], (link.target, link.source)
-        natural = [
-            (*lead, *a, *b) for a in (sides[0].shape, (sides[0].size,)) for b in (sides[1].shape, (sides[1].size,))
-        ]
-        others = (
-            natural
-            if isinstance(link.pattern, Full)
-            else [(*lead, *link.target.shape)] * isinstance(link.pattern, OneToOne)
-        )
-        layout = _LAYOUTS[type(link.pattern)] + (", for each delay" if link.tapped else "")
+        # An axis of the weights that numbers the units of one side may also be written in that side's shape.
+        whole = {link.index_map.source: link.source.shape, link.index_map.target: link.target.shape}
+        forms = [{(axis.value.extent,), whole.get((axis,), (axis.value.extent,))} for axis in link.index_map.weight]
+        others = [sum(parts, shape[: link.tapped]) for parts in product(*forms)]
+        layout = link.pattern.layout + (", for each delay" if link.tapped else "")
         array = fitted(spec, option, value, shape, layout, *others)
         if link.symmetric and link.source == link.target and array.ndim and (array != array.T).any():
             raise spec.fault(
@@ -191,7 +182,7 @@ class Linker:
             return Tensor(
                 key, shape, mask=(mask == 1) & ~np.eye(shape[0], dtype=bool) if symmetric else mask == 1, **fields
             )
-        if not symmetric and spec.pattern.name != "random":
+        if not symmetric and not isinstance(link.pattern, Random):
             return Tensor(key, shape, **fields)
         pairs = shape[0] * (shape[0] - 1) // 2 if symmetric else math.prod(shape)
         kept = round(pairs * spec.pattern.args[0]) if spec.pattern.args else pairs
@@ -202,8 +193,8 @@ class Linker:
     def _init(self, spec: LinkSpec, link: Link, shape: Shape, stores: bool) -> tuple[Any, ...]:
         stated = spec.options.get("init")
         if stated is None:
-            if isinstance(link.pattern, Pool):
-                return ("constant", 1.0)
+            if link.pattern.init:
+                return link.pattern.init
             if stores:
                 return ("constant", 0.0)
             stated = self.network.options.get("init")
@@ -226,27 +217,33 @@ class Linker:
         word = spec.options["tie"]
         if not (tensor := tensors.get(self.named[word])):
             raise Open
-        needed = (*shape[:-2], shape[-1], shape[-2]) if link.transposed else shape
-        if tensor.shape != needed:
+        if tensor.shape != shape:
             remedy = (
                 f"{'leave out' if link.transposed else 'add'} `transposed`"
-                if tensor.shape == needed[::-1]
+                if tensor.shape == shape[::-1]
                 else "give both links the same sizes and delays"
             )
-            message = f"`{word}` has the weights {write_shape(tensor.shape)}, and `{spec}` needs {write_shape(needed)}"
+            message = f"`{word}` has the weights {write_shape(tensor.shape)}, and `{spec}` needs {write_shape(shape)}"
             raise spec.fault("tie", message, remedy)
         if link.symmetric and link.source == link.target and not tensor.symmetric:
             raise spec.fault("tie", f"the weights of `{word}` are not symmetric", "use `->`")
         return tensor
 
 
+def _laid(spec: LinkSpec, call: Call, source: Side, target: Side, transposed: bool) -> tuple[Pattern, IndexMap]:
+    """The link's pattern and index map. A transposed link has those of a link the other way, reversed."""
+    try:
+        pattern = PATTERNS[call.name](call, target if transposed else source)
+        return pattern, pattern.connect(source).reversed() if transposed else pattern.connect(target)
+    except SpecError as fault:
+        raise spec.fault("pattern", fault.message, fault.help or "") from None
+
+
 def _reversed(link: Link) -> Link:
     """The way back along `a <-> b`."""
-    pattern = Pairs(link.pattern.targets, link.pattern.sources) if isinstance(link.pattern, Pairs) else link.pattern
-    transposed = isinstance(pattern, Full) and not link.transposed
-    return replace(
-        link, source=link.target, target=link.source, pattern=pattern, transposed=transposed, tied=True, name=None
-    )
+    transposed = isinstance(link.pattern, Full) and not link.transposed
+    ends: dict[str, Any] = {"source": link.target, "target": link.source, "index_map": link.index_map.reversed()}
+    return replace(link, **ends, transposed=transposed, tied=True, name=None)
 
 
 def _mask(*args: Any) -> Any:

@@ -14,6 +14,7 @@ from netdsl.graph.arguments import row
 from netdsl.graph.declarations import LayerSpec
 from netdsl.graph.edits import mistakes
 from netdsl.graph.network import Network
+from netdsl.graph.patterns import PATTERNS
 from netdsl.graph.wiring import Role
 from netdsl.syntax.parser import MAX_FAULTS, Reader, raise_all
 from netdsl.syntax.scope import Options, as_node, describe
@@ -22,7 +23,6 @@ from netdsl.syntax.tree import Node, Statement
 ROLES = ("input", "hidden", "output", "visible")
 DEFINITIONS = ("let", "activation", "rule", "loss")
 _STEPS = ("data", "column", "train", "set", "expect")
-_DECLARES_NOTHING = re.compile(r"\s*(data|train|expect)\b|(?!.*(name|window|pool|one_to_one))\s*\w+\s*(->|=>)")
 
 
 def parse(
@@ -63,8 +63,14 @@ def study(
     network._at, network._faults, network.scope.arrays = None, None, {}
     # Without a statement that others may depend on, their mistakes would be false alarms.
     broken = (fault.span.text for fault in reader.faults if fault.span)
-    trusted = statements and all(_DECLARES_NOTHING.match(line) for line in broken)
+    trusted = statements and all(map(_declares_nothing, broken))
     return statements, network, reader.faults + (faults if trusted or not reader.faults else [])
+
+
+def _declares_nothing(line: str) -> bool:
+    """Whether a line that cannot be parsed is a step, or a link that gives neither a name nor a size."""
+    declaring = "|".join(["name", *(name for name, pattern in PATTERNS.items() if pattern.sizes_target())])
+    return bool(re.match(rf"\s*(data|train|expect)\b|(?!.*({declaring}))\s*\w+\s*(->|=>)", line))
 
 
 def _overridden(statements: list[Statement], overrides: Mapping[str, Any], faults: list[Error]) -> list[Statement]:

@@ -1,4 +1,4 @@
-"""Geometry: selections, the shapes of patterns and formulas, and the sizes that `_` stands for."""
+"""Geometry: selections, the shapes of formulas, and the sizes that `_` stands for."""
 
 from __future__ import annotations
 
@@ -7,18 +7,18 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import zip_longest
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, cast
 
 from netdsl.errors import SpecError, suggest
 from netdsl.formula import REDUCTIONS, Expr, leaf, name
 from netdsl.graph import arguments
 from netdsl.graph.declarations import End, LayerSpec, LinkSpec, OpenShape, write_shape
-from netdsl.graph.wiring import Full, Link, OneToOne, Pairs, Pattern, Pool, Read, Selection, Shape, Window
-from netdsl.syntax import Call, Written
+from netdsl.graph.patterns import Side
+from netdsl.graph.wiring import Link, Read, Selection, Shape
+from netdsl.syntax import Written
 from netdsl.syntax.formulas import Inliner
 from netdsl.syntax.options import OPTIONS
 from netdsl.syntax.tree import Node
-from netdsl.syntax.values import as_array
 
 if TYPE_CHECKING:
     from netdsl.graph.network import Network
@@ -72,72 +72,8 @@ def units_of(network: Network, shapes: Mapping[str, OpenShape], end: End) -> Sel
     return select(end, shapes[end.layer])
 
 
-# ---- Patterns
-
-
-def field(link: LinkSpec, pattern: Call, source: Shape) -> Window | Pool:
-    """Where a window or a pool lies on its source."""
-    size = (source[:-1] or source) if pattern.args == ("all",) else pattern.args
-    if len(size) > len(source):
-        message = f"this {pattern.name} has {len(size)} axes, and `{link.source}` has {len(source)}"
-        raise link.fault("pattern", message, f"give `{link.source.layer}` a shape such as `[28, 28]`")
-
-    def per_axis(option: str, default: Any) -> Shape:
-        value = pattern.kwargs.get(option, default)
-        if not isinstance(value, int) and len(value) != len(size):
-            message = f"`{option}` has {len(value)} numbers, and the {pattern.name} has {len(size)} axes"
-            raise link.fault("pattern", message, "give one number, or one for each axis")
-        return (value,) * len(size) if isinstance(value, int) else tuple(value)
-
-    stride, dilation = per_axis("stride", size if pattern.name == "pool" else 1), per_axis("dilation", 1)
-    reach = [(taps - 1) * step + 1 for taps, step in zip(size, dilation, strict=True)]
-    if pattern.kwargs.get("pad") == "same":
-        positions = tuple(-(-n // s) for n, s in zip(source, stride, strict=False))
-        before = tuple(
-            max(0, (p - 1) * s + r - n) // 2 for p, s, r, n in zip(positions, stride, reach, source, strict=False)
-        )
-    else:
-        before = per_axis("pad", 0)
-        positions = tuple((n + 2 * b - r) // s + 1 for n, b, r, s in zip(source, before, reach, stride, strict=False))
-    if min(positions) < 1:
-        message = (
-            f"this {pattern.name} spans {write_shape(reach)}, more than `{link.source}`, which is {write_shape(source)}"
-        )
-        raise link.fault(
-            "pattern", message, "make it smaller" + (", or add `pad=same`" if pattern.name == "window" else "")
-        )
-    if pattern.name == "pool":
-        return Pool(size, stride, positions, pattern.kwargs.get("by", "mean"))
-    return Window(size, stride, dilation, before, positions, pattern.kwargs.get("shared", True))
-
-
-def geometry(link: LinkSpec, call: Call, source: Selection, target: Selection) -> tuple[Pattern, Shape]:
-    """The pattern, and the shape of its weights at one delay."""
-    if call.name == "one_to_one":
-        if source.size != target.size:
-            message = f"`one_to_one` joins equal numbers of units, and `{link}` has {source.size:,} and {target.size:,}"
-            raise link.fault("pattern", message, f"change a size, or write `{target.layer}[_]`")
-        return OneToOne(), (target.size,)
-    if call.name == "pairs":
-        sides = [as_array(side) for side in call.args]
-        for side, units, end in zip(sides, (source, target), (link.source, link.target), strict=True):
-            if len(wrong := side[(side < 0) | (side >= units.size) | (side != side.round())]):
-                remedy = f"its units count from 0 to {units.size - 1:,}"
-                raise link.fault("pattern", f"`{end}` has no unit {wrong[0]:g}", remedy)
-        return Pairs(*(side.astype("int64") for side in sides)), sides[0].shape
-    if call.name not in ("window", "pool"):
-        return Full(), (target.size, source.size)
-    pattern = field(link, call, source.shape)
-    axes, places = len(pattern.size), math.prod(pattern.positions)
-    channels = math.prod(source.shape[axes:])
-    pooling = isinstance(pattern, Pool)
-    if (places > 1 and target.shape[:axes] != pattern.positions) or (pooling and target.size != places * channels):
-        needed = (*pattern.positions * (places > 1), *(source.shape[axes:] if pooling else target.shape[axes:])) or (1,)
-        message = f"this {call.name} gives {write_shape(needed)}, and `{link.target}` is {write_shape(target.shape)}"
-        raise link.fault("pattern", message, "change that shape, or write `_` for a size that should follow")
-    if isinstance(pattern, Pool):
-        return pattern, (channels,)
-    return pattern, (*pattern.positions * (not pattern.shared), target.size // places, *pattern.size, channels)
+def side(end: End, units: Selection) -> Side:
+    return Side(units.shape, end.layer, str(end))
 
 
 def connections(link: Link) -> int:  # until drawing/ and report/ have switched
@@ -191,7 +127,7 @@ def formula_shape(layer: LayerSpec, expr: Expr) -> Shape:
 
 
 def infer_shapes(network: Network) -> dict[str, OpenShape]:
-    """Fill each `_` that a window, a pool, a `one_to_one` link or a formula settles. Mistakes leave it open."""
+    """Fill each `_` that follows from a link's pattern or from a formula. Mistakes leave it open."""
     shapes = {word: layer.shape for word, layer in network.layers.items()}
     pending: dict[str, list[LinkSpec]] = {word: [] for word, shape in shapes.items() if None in shape}
     for link in filter(sizes_target, _with_tied_patterns(network.links)):
@@ -214,7 +150,7 @@ def _with_tied_patterns(links: list[LinkSpec]) -> Iterator[LinkSpec]:
 
 
 def sizes_target(link: LinkSpec) -> bool:
-    return link.pattern.name in ("window", "pool", "one_to_one") and not link.target.picks
+    return link.pattern_class.sizes_target() and not link.target.picks
 
 
 def _inferences(
@@ -234,10 +170,5 @@ def _inferences(
             yield following(formula_shape(layer, expr) or (1,))
     for link in links:
         with suppress(Open, SpecError):
-            source = units_of(network, shapes, link.source).shape
-            if link.pattern.name == "one_to_one":
-                yield following(source)
-                continue
-            pattern = field(link, link.pattern, source)
-            channels = (source if isinstance(pattern, Pool) else layer.shape)[len(pattern.size) :]
-            yield following(pattern.positions + closed(channels))
+            pattern = link.pattern_class(link.pattern, side(link.source, units_of(network, shapes, link.source)))
+            yield following(closed(tuple(pattern.target_shape(layer.shape))))

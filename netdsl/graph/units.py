@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.formula import ACROSS, REDUCTIONS
+from netdsl.formula import ACROSS, REDUCTIONS, Expr
+from netdsl.graph.index_map import covers, extents, places
 from netdsl.graph.order import find_cycle, generations
-from netdsl.graph.wiring import Edge, Full, Layer, Link, OneToOne, Pairs, Pool, Read, Selection, Window, Wiring
+from netdsl.graph.wiring import Edge, Layer, Link, Read, Selection, Wiring
 from netdsl.syntax.writer import write_name
 
 Numbers = NDArray[Any]
@@ -28,18 +29,18 @@ def unit_pairs(link: Link, sources: Any = None, targets: Any = None) -> tuple[Nu
 
     `sources` and `targets` restrict the answer to those units, before anything large is made.
     """
-    wanted, to = _places(link.source, sources), _places(link.target, targets)
-    match link.pattern:
-        case Full():
-            a, b = np.tile(wanted, len(to)), np.repeat(to, len(wanted))
-            position = a * link.target.size + b if link.transposed else b * link.source.size + a
-        case OneToOne():
-            a = b = position = to
-        case Pairs(a, b):
-            position = np.arange(len(a))
-        case pattern:
-            a, b, position = _field_pairs(link, pattern, to)
-    if sources is not None or targets is not None:
+    wanted, to = _selected(link.source, sources), _selected(link.target, targets)
+    index_map = link.index_map
+    counts = _counts(link, wanted, to)
+    a, b, position = (
+        np.ravel(part)
+        for part in np.broadcast_arrays(
+            places(index_map.source, link.source.shape, counts),
+            places(index_map.target, link.target.shape, counts),
+            places(index_map.weight, index_map.weight_shape, counts),
+        )
+    )
+    if sources is not None or targets is not None or np.any(index_map.padding(link.source.shape)):
         kept = np.isin(a, wanted) & np.isin(b, to)
         a, b, position = a[kept], b[kept], position[kept]
     taps = len(link.delays)
@@ -55,7 +56,26 @@ def unit_pairs(link: Link, sources: Any = None, targets: Any = None) -> tuple[Nu
     return a[kept], b[kept], delay[kept], position[kept]
 
 
-def _places(units: Selection, wanted: Any) -> Numbers:
+def _counts(link: Link, sources: Numbers, targets: Numbers) -> dict[Expr, Numbers]:
+    """The values of the counters, as arrays that broadcast. Those that number a side visit only its wanted places."""
+    groups: list[dict[Expr, Numbers]] = []
+    left = link.index_map.counters
+    for side, units, wanted in (
+        (link.index_map.target, link.target, targets),
+        (link.index_map.source, link.source, sources),
+    ):
+        if covers(side, units.shape) and {*side} <= {*left}:
+            groups.append(dict(zip(side, np.unravel_index(wanted, extents(side)), strict=True)))
+            left = [each for each in left if each not in side]
+    groups += [{each: np.arange(each.value.extent)} for each in left]
+    return {
+        each: values.reshape(-1, *[1] * (len(groups) - 1 - axis))
+        for axis, group in enumerate(groups)
+        for each, values in group.items()
+    }
+
+
+def _selected(units: Selection, wanted: Any) -> Numbers:
     """Where in the selection the wanted units of its layer are."""
     if wanted is None:
         return np.arange(units.size)
@@ -68,32 +88,11 @@ def _places(units: Selection, wanted: Any) -> Numbers:
     return place[inside]
 
 
-def _numbers(units: Selection, places: Numbers) -> Numbers:
+def _numbers(units: Selection, selected: Numbers) -> Numbers:
     """The numbers in their layer of the units at these places in the selection."""
-    index = np.unravel_index(places, [len(picked) for picked in units.ranges])
+    index = np.unravel_index(selected, [len(picked) for picked in units.ranges])
     along = [picked.start + step * picked.step for step, picked in zip(index, units.ranges, strict=True)]
     return np.asarray(np.ravel_multi_index(along, units.layer_shape))
-
-
-def _field_pairs(link: Link, pattern: Window | Pool, to: Numbers) -> tuple[Numbers, Numbers, Numbers]:
-    axes, taps = len(pattern.size), math.prod(pattern.size)
-    channels = math.prod(link.source.shape[axes:])
-    outputs = link.target.size // math.prod(pattern.positions)
-    each = taps * channels if isinstance(pattern, Window) else taps
-    b, within = np.repeat(to, each), np.tile(np.arange(each), len(to))
-    place, output = np.divmod(b, outputs)
-    if isinstance(pattern, Window):
-        (tap, channel), dilation, before = np.divmod(within, channels), pattern.dilation, pattern.before
-        position = (output if pattern.shared else b) * each + within
-    else:
-        tap, channel, position, dilation, before = within, output, output, (1,) * axes, (0,) * axes
-    a, inside = np.zeros_like(b), np.ones(len(b), dtype=bool)
-    places, offsets = np.unravel_index(place, pattern.positions), np.unravel_index(tap, pattern.size)
-    for axis, size in enumerate(link.source.shape[:axes]):
-        along = places[axis] * pattern.stride[axis] + offsets[axis] * dilation[axis] - before[axis]
-        inside &= (along >= 0) & (along < size)
-        a = a * size + along
-    return (a * channels + channel)[inside], b[inside], position[inside]
 
 
 def read_pairs(layer: Layer, read: Read) -> tuple[Numbers, Numbers]:

@@ -14,7 +14,7 @@ from netdsl.graph.declarations import Declaration
 from netdsl.graph.initial import initial_values
 from netdsl.graph.resolve import Resolver
 from netdsl.graph.units import read_pairs, unit_pairs
-from netdsl.graph.wiring import Layer, Pool, Wiring
+from netdsl.graph.wiring import Layer, Wiring
 from netdsl.syntax import Call
 from netdsl.syntax.tree import Node
 from netdsl.syntax.writer import write_value
@@ -85,9 +85,9 @@ def unit_graph(wiring: Wiring, seed: int) -> nx.MultiDiGraph:
         a, b, delays, positions = unit_pairs(link)
         weights = values[link.tensor].ravel()[positions] if link.tensor else np.ones(len(a))
         marks: dict[str, Any] = {"distance": True} if link.distance else {}
-        if isinstance(link.pattern, Pool):
-            marks["pool"] = link.pattern.by
-            weights = weights / (math.prod(link.pattern.size) if link.pattern.by == "mean" else 1)
+        if (reduce := link.index_map.reduce) != "sum":
+            marks["pool"] = reduce
+            weights = weights / (link.index_map.field_size if reduce == "mean" else 1)
         data = ({"weight": w, "delay": d, **marks} for w, d in zip(weights.tolist(), delays.tolist(), strict=True))
         connect(link.source.layer, link.target.layer, a, b, data)
     for layer in wiring.layers.values():

@@ -9,13 +9,19 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from netdsl.errors import Span
 from netdsl.formula import Expr
+from netdsl.graph.index_map import IndexMap
+from netdsl.graph.index_map import Shape as Shape
+from netdsl.graph.patterns import Full as Full
+from netdsl.graph.patterns import OneToOne as OneToOne
+from netdsl.graph.patterns import Pattern
+from netdsl.graph.patterns import Pool as Pool
+from netdsl.graph.patterns import Window as Window
 from netdsl.graph.traits import LayerTraits
 
 if TYPE_CHECKING:
     import networkx as nx
     from numpy.typing import NDArray
 
-Shape = tuple[int, ...]
 Role = Literal["input", "hidden", "output", "visible"]
 
 
@@ -83,52 +89,6 @@ class Read:
     delay: int = 0
 
 
-@dataclass(frozen=True)
-class Full:
-    """Every pair that the tensor's mask allows. Weights are [to, from]."""
-
-
-@dataclass(frozen=True)
-class OneToOne:
-    """Unit i to unit i. Weights are [unit]."""
-
-
-@dataclass(frozen=True, eq=False)
-class Pairs:
-    """A list of links, for sparse and irregular graphs. Weights are [pair]."""
-
-    sources: NDArray[Any]  # positions in the link's source selection
-    targets: NDArray[Any]
-
-
-@dataclass(frozen=True)
-class Window:
-    """A field that slides over the source's first `len(size)` axes; the other axes of each side are channels.
-
-    Weights are [out channel, *size, in channel], after the target's positions when not `shared`.
-    """
-
-    size: Shape
-    stride: Shape
-    dilation: Shape
-    before: Shape  # zeros before each axis; those after it follow from the target's shape
-    positions: Shape
-    shared: bool = True
-
-
-@dataclass(frozen=True)
-class Pool:
-    """The mean or maximum of a field, for each channel. With a gain, weights are [channel]."""
-
-    size: Shape
-    stride: Shape
-    positions: Shape
-    by: Literal["mean", "max"] = "mean"
-
-
-Pattern = Full | OneToOne | Pairs | Window | Pool
-
-
 @dataclass(frozen=True, eq=False)
 class Link:
     """One direction of flow. `a <-> b` is two links on one tensor, the second transposed; `a <-> a` is one."""
@@ -136,6 +96,7 @@ class Link:
     source: Selection
     target: Selection
     pattern: Pattern
+    index_map: IndexMap  # over the places in `source` and `target`, at one delay
     tensor: Tensor | None  # None for a pool without gain
     delays: tuple[int, ...] = (0,)
     tapped: bool = False  # the tensor has a leading axis over `delays`
@@ -154,16 +115,7 @@ class Link:
     @property
     def connections(self) -> int:
         """How many pairs of units it joins, before its mask and its padding."""
-        match self.pattern:
-            case Pairs(sources=sources):
-                each = len(sources)
-            case Window(size=size):
-                each = self.target.size * math.prod(size) * math.prod(self.source.shape[len(size) :])
-            case Pool(size=size):
-                each = self.target.size * math.prod(size)
-            case pattern:
-                each = self.target.size * (self.source.size if isinstance(pattern, Full) else 1)
-        return each * len(self.delays)
+        return self.index_map.connections * len(self.delays)
 
 
 @dataclass(frozen=True, eq=False)

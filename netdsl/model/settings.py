@@ -10,6 +10,7 @@ from typing import Any
 from netdsl import formats
 from netdsl.errors import SpecError, suggest
 from netdsl.graph import Network, parse
+from netdsl.graph.patterns import option_tables
 from netdsl.model import overrides
 from netdsl.syntax.options import OPTIONS
 
@@ -27,7 +28,7 @@ def configured(spec: Any, values: Mapping[str, Any], source: Any = None) -> Netw
     for name in options:
         if name not in OPTION_NAMES:
             remedy = suggest(name, [*declared, *OPTION_NAMES])
-            if any(name in OPTIONS[part] for part in ("shorthand", "layer", "link")):
+            if any(name in option_tables()[part] for part in ("shorthand", "layer", "link")):
                 remedy = f"it belongs to the network, so write `{name}=choice` there and set the `let` named `choice`"
             raise SpecError(f"`{name}` is neither a `let` nor an option of `train` or `data`", help=remedy)
     network = _opened(spec, {name: value for name, value in values.items() if name in declared})

@@ -1,4 +1,4 @@
-"""Every pattern of link as the same thing: a set of axes, and at each point a source, a target and a weight."""
+"""A link's index map as statements: a set of axes, and at each point a source, a target and a weight."""
 
 from __future__ import annotations
 
@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.formula import Expr, call, const, where
-from netdsl.graph.wiring import Full, Link, OneToOne, Pairs, Pool, Window
-from netdsl.ir import Block, add, axis, lookup, put, raise_to
+from netdsl.formula import Expr, call, const, rewrite, where
+from netdsl.graph.index_map import Coordinates, counters_in, covers, value_of, viewed
+from netdsl.graph.wiring import Link
+from netdsl.ir import Block, add, affine, axis, extent, lookup, put, raise_to
 from netdsl.plan.fields import Field, Frame, Grid, Weights
 
 Reader = Callable[[Expr, Expr], Expr]  # a unit of the source layer, at a delay
@@ -26,17 +27,6 @@ class Connection:
     weight: Expr
 
 
-def padding(link: Link) -> list[tuple[int, int]]:
-    """The zeros before and after each axis that a window slides over."""
-    if not isinstance(window := link.pattern, Window):
-        return []
-    pads = []
-    for d, before in enumerate(window.before):
-        reach = (window.positions[d] - 1) * window.stride[d] + (window.size[d] - 1) * window.dilation[d] + 1
-        pads.append((before, max(0, reach - before - link.source.shape[d])))
-    return pads
-
-
 class Linker:
     """Adds a link's statements to `block`. With `in_place`, sources may change between units, so none is copied."""
 
@@ -46,14 +36,14 @@ class Linker:
     def feed(self, link: Link, read: Reader, net: Field, taps: Sequence[int] | None = None) -> None:
         """Add what the link carries to its target's net input: over all its delays, or only some."""
         taps = range(len(link.delays)) if taps is None else taps
-        if isinstance(link.pattern, Pool) and link.pattern.by == "max":
+        if link.index_map.reduce == "max":
             for tap in taps:
                 self._largest(link, self.connection(link, read, [tap]), net)
         elif taps:
             c = self.connection(link, read, taps)
             gap = c.pre - c.weight
             term = self.weights.masked(c.weight, gap * gap) if link.distance else c.weight * c.pre
-            share = 1 / math.prod(link.pattern.size) if isinstance(link.pattern, Pool) else 1.0
+            share = 1 / link.index_map.field_size if link.index_map.reduce == "mean" else 1.0
             self.block.append(add(net.load(c.unit), term * share, c.axes))
 
     def _largest(self, link: Link, c: Connection, net: Field) -> None:
@@ -69,51 +59,60 @@ class Linker:
         chosen = np.array(range(len(link.delays)) if taps is None else taps)
         tap = axis(len(chosen))
         delay = lookup(np.array(link.delays)[chosen], [tap])
-        sources, targets = link.source.indices(), link.target.indices()
-        match link.pattern:
-            case Full():
-                to, source = Grid(targets.shape, [targets]), Grid(sources.shape, [sources])
-                axes, unit, pre = (*to.axes, *source.axes), to.pick(targets), read(source.pick(sources), delay)
-                place = [source.position, to.position] if link.transposed else [to.position, source.position]
-            case OneToOne() | Pairs() as pattern:
-                if isinstance(pattern, Pairs):
-                    sources, targets = sources.ravel()[pattern.sources], targets.ravel()[pattern.targets]
-                sources = sources.reshape(targets.shape)
-                grid = Grid(targets.shape, [targets, sources])
-                axes, unit, pre, place = grid.axes, grid.pick(targets), read(grid.pick(sources), delay), [grid.position]
-            case Window() | Pool() as pattern:
-                positions, offsets = tuple(map(axis, pattern.positions)), tuple(map(axis, pattern.size))
-                targets = targets.reshape(*pattern.positions, -1)
-                sources = sources.reshape(*sources.shape[: len(offsets)], -1)
-                outward = axis(targets.shape[-1])
-                inward = axis(sources.shape[-1]) if isinstance(pattern, Window) else outward
-                axes, unit = (*positions, outward, *offsets, inward), lookup(targets, (*positions, outward))
-                pre = self._under(link, sources, (*positions, *offsets, inward), tap, delay, read)
-                place = [outward]
-                if isinstance(pattern, Window):
-                    place = [*(() if pattern.shared else positions), outward, *offsets, inward]
-        place = [lookup(chosen, [tap]), *place] if link.tapped else place
+        index_map, loops = link.index_map, _Loops(link)
+        unit = loops.unit(index_map.target, link.target.indices())
+        if np.any(pads := index_map.padding(link.source.shape)):
+            pre = self._padded(link, loops, pads, tap, delay, read)
+        else:
+            pre = read(loops.unit(index_map.source, link.source.indices()), delay)
+        place = [*[lookup(chosen, [tap])] * link.tapped, *map(loops.index, index_map.weight)]
         weight = self.weights[link.tensor][tuple(place)] if link.tensor else const(1.0)
-        return Connection((tap, *axes), pre, unit, weight)
+        return Connection((tap, *loops.axes), pre, unit, weight)
 
-    def _under(
-        self, link: Link, sources: NDArray[Any], at: tuple[Expr, ...], tap: Expr, delay: Expr, read: Reader
+    def _padded(
+        self, link: Link, loops: _Loops, pads: list[tuple[int, int]], tap: Expr, delay: Expr, read: Reader
     ) -> Expr:
-        """The source's value under one element of a window at one position."""
-        pattern = link.pattern
-        assert isinstance(pattern, Window | Pool)
-        rank = len(pattern.size)
-        dilation = pattern.dilation if isinstance(pattern, Window) else [1] * rank
-        point = [*(at[d] * pattern.stride[d] + at[rank + d] * dilation[d] for d in range(rank)), at[-1]]
-        if not np.any(pads := padding(link)):
-            return read(lookup(sources, point), delay)
-        padded = np.pad(sources, [*pads, (0, 0)], constant_values=-1)
+        """The source's value, where the index map reaches outside it. A copy with a border of zeros avoids a test."""
+        sources = link.source.indices().reshape(viewed(link.source.shape, link.index_map.source))
+        padded = np.pad(sources, pads, constant_values=-1)
+        point = []
+        for coordinate, (before, _) in zip(link.index_map.source, pads, strict=True):
+            terms, offset = affine(loops.index(coordinate) + before)
+            point.append(sum((term * factor for term, factor in terms.items()), const(offset)))
         if self.in_place:
             unit = lookup(padded, point)
             return where(unit >= 0, read(call("max", unit, 0), delay), 0.0)
-        taps = tap.value.extent if tap.op == "axis" else 1
-        copy = self.frame.field(f"{link.source.layer}.padded", (taps, *padded.shape), link.source.layer)
+        copy = self.frame.field(f"{link.source.layer}.padded", (extent(tap), *padded.shape), link.source.layer)
         inside = tuple(map(axis, sources.shape))
-        shifted = [index + before for index, (before, _) in zip(inside, [*pads, (0, 0)], strict=True)]
+        shifted = [index + before for index, (before, _) in zip(inside, pads, strict=True)]
         self.block.append(put(copy.load(lookup(copy.index, (tap, *shifted))), read(lookup(sources, inside), delay)))
         return copy.load(lookup(copy.index, (tap, *point)))
+
+
+class _Loops:
+    """The counters of a link's index map, as axes of the array program."""
+
+    def __init__(self, link: Link) -> None:
+        sides = ((link.index_map.target, link.target), (link.index_map.source, link.source))
+        self.grids: dict[Expr, Grid] = {}
+        for counter in link.index_map.counters:
+            # A counter over a selection such as `x[:, 1:]` is split into its axes, so that no table is needed.
+            whole = [units.indices() for side, units in sides if side == (counter,) and covers(side, units.shape)]
+            shape = whole[0].shape if whole else (counter.value.extent,)
+            self.grids[counter] = Grid(shape, [indices.reshape(shape) for indices in whole])
+        self.axes = [index for grid in self.grids.values() for index in grid.axes]
+
+    def index(self, coordinate: Expr) -> Expr:
+        def lowered(node: Expr) -> Expr | None:
+            if node.op == "listed":
+                return lookup(node.value.values, [self.index(node.args[0])])
+            return self.grids[node].position if node.op == "leaf" else None
+
+        return rewrite(coordinate, lowered)
+
+    def unit(self, coordinates: Coordinates, units: NDArray[Any]) -> Expr:
+        """The number in its layer of the unit that the coordinates name among `units`."""
+        if len(coordinates) == 1 and len(counters := counters_in(*coordinates)) == 1:  # one lookup, not two in turn
+            grid, counts = self.grids[counters[0]], {counters[0]: np.arange(counters[0].value.extent)}
+            return grid.pick(units.ravel()[value_of(coordinates[0], counts)].reshape(grid.shape))
+        return lookup(units.reshape(viewed(units.shape, coordinates)), [*map(self.index, coordinates)])

@@ -16,11 +16,11 @@ from netdsl import backends
 from netdsl.backends import ENGINES, Kernel
 from netdsl.errors import Error, suggest, warn
 from netdsl.graph import Network, initial_values
+from netdsl.graph.index_map import viewed
 from netdsl.graph.wiring import Tensor, Window, Wiring
 from netdsl.ir import Block, Program
 from netdsl.memory import require_memory
 from netdsl.plan import Weights
-from netdsl.plan.links import padding
 from netdsl.plan.planner import Planner
 from netdsl.runtime.interrupts import OPERATIONS_PER_SECOND
 from netdsl.runtime.vector import Vector
@@ -152,9 +152,9 @@ def _require_room(wiring: Wiring, real_bytes: int) -> None:
     size = weights * (8 + 2 * real_bytes) + units * (32 + 2 * real_bytes)
     require_memory(size, f"a network of {weights:,} weights and {units:,} units", "make its layers smaller")
     for link in wiring.links:
-        if pads := padding(link):
-            lengths = [n + sum(pad) for n, pad in zip(link.source.shape, pads, strict=False)]
-            padded = math.prod([*lengths, *link.source.shape[len(pads) :]]) * len(link.delays)
+        if np.any(pads := link.index_map.padding(link.source.shape)):
+            lengths = viewed(link.source.shape, link.index_map.source)
+            padded = math.prod(n + sum(pad) for n, pad in zip(lengths, pads, strict=True)) * len(link.delays)
             what = f"layer `{link.source.layer}`, padded to {padded:,} units,"
             require_memory(padded * (32 + 2 * real_bytes), what, "use a smaller `pad` or `dilation`")
 

@@ -1,4 +1,7 @@
-"""What each pattern of link adds to its target's net input."""
+"""What a link adds to its target's net input.
+
+Every pattern can be exported from its index map. Those for which ONNX has a quicker operator use that.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl.formats.onnx_file.graph import Graph
-from netdsl.graph.wiring import Full, Link, OneToOne, Pairs, Pool, Window
+from netdsl.graph.index_map import counters_in, extents, places
+from netdsl.graph.patterns import Full, Pool, Sliding, Window
+from netdsl.graph.wiring import Link
 
 Array = NDArray[Any]
 Reader = Callable[[Array, Sequence[int]], str]  # some units of the source layer, at each of some delays
@@ -20,48 +25,71 @@ def fed(graph: Graph, net: str, link: Link, weights: Array | None, read: Reader,
     """The net input with the link's share added, over some of its delays."""
     mask = link.tensor.mask if link.tensor and link.distance else None  # elsewhere a weight of 0 says the same
     sources, targets, pattern = link.source.indices(), link.target.indices().ravel(), link.pattern
-    is_whole = np.array_equal(targets, np.arange(math.prod(link.target.layer_shape)))
 
     def part(array: Array | None, tap: int) -> Any:
-        array = array[tap] if array is not None and link.tapped else array
-        return array.T if array is not None and link.transposed else array
+        return array[tap] if array is not None and link.tapped else array
 
-    def added(net: str, share: str) -> str:
-        if is_whole and not isinstance(pattern, Pairs):
-            return graph("Add", net, share)
-        units = targets[pattern.targets] if isinstance(pattern, Pairs) else targets
-        places = graph("Expand", units, graph("Shape", share))
-        rows = graph("Expand", net, graph("Concat", graph("Shape", share, end=1), [1], axis=0))
-        return graph("ScatterElements", rows, places, share, axis=1, reduction="add")
-
-    if isinstance(pattern, Full) and taps:  # the delays side by side, as one product
+    if isinstance(pattern, Full) and taps and not link.distance:  # the delays side by side, as one product
         pre = read(sources, [link.delays[tap] for tap in taps])
-        matrix = np.hstack([part(weights, tap) for tap in taps])
-        if link.distance:
-            kept = None if mask is None else np.hstack([part(mask, tap) for tap in taps])
-            terms = _terms(graph, link, graph("Unsqueeze", pre, [1]), matrix, kept)
-            return added(net, graph("ReduceSum", terms, [2], keepdims=0))
+        matrix = np.concatenate([part(weights, tap) for tap in taps], axis=int(not link.transposed))
         layout = {"transB": int(not link.transposed)}  # as the owner of tied weights has them
-        matrix = matrix.T if link.transposed else matrix
-        return (
-            graph("Gemm", pre, matrix, net, **layout) if is_whole else added(net, graph("Gemm", pre, matrix, **layout))
-        )
+        if _is_whole(link, targets):
+            return graph("Gemm", pre, matrix, net, **layout)
+        return _added(graph, link, net, graph("Gemm", pre, matrix, **layout), targets)
     for tap in taps:
-        own, kept, delay = part(weights, tap), part(mask, tap), [link.delays[tap]]
-        match pattern:
-            case OneToOne():
-                share = _terms(graph, link, read(sources, delay), own.ravel(), None if kept is None else kept.ravel())
-            case Pairs() if len(pattern.sources):
-                share = _terms(graph, link, read(sources.ravel()[pattern.sources], delay), own, kept)
-            case Window():
-                share = _window(graph, link, pattern, read(sources, delay), own, kept)
-            case Pool():
-                share = _pool(graph, link, pattern, read(sources, delay))
-                share = share if own is None else graph("Mul", share, np.resize(own, len(targets)))
-            case _:
-                continue
-        net = added(net, share)
+        own, delay, units = part(weights, tap), [link.delays[tap]], targets
+        if isinstance(pattern, Window) and pattern.shared and not link.distance:
+            share = _convolved(graph, link, pattern, read(sources, delay), own)
+        elif isinstance(pattern, Pool) and len(pattern.size) <= 3:  # runtimes pool over no more axes than that
+            op = "MaxPool" if link.index_map.reduce == "max" else "AveragePool"
+            share = _sliding(graph, pattern, op, read(sources, delay), kernel_shape=pattern.size)
+            share = share if own is None else graph("Mul", share, np.resize(own, len(targets)))
+        else:
+            share, units = _gathered(graph, link, read, delay, own, part(mask, tap))
+        net = _added(graph, link, net, share, units)
     return net
+
+
+def _is_whole(link: Link, units: Array) -> bool:
+    return np.array_equal(units, np.arange(math.prod(link.target.layer_shape)))
+
+
+def _added(graph: Graph, link: Link, net: str, share: str, units: Array) -> str:
+    """The net input, with each column of `share` added to its unit."""
+    if _is_whole(link, units):
+        return graph("Add", net, share)
+    columns = graph("Expand", units, graph("Shape", share))
+    rows = graph("Expand", net, graph("Concat", graph("Shape", share, end=1), [1], axis=0))
+    return graph("ScatterElements", rows, columns, share, axis=1, reduction="add")
+
+
+def _gathered(
+    graph: Graph, link: Link, read: Reader, delay: list[int], weights: Array | None, mask: Array | None
+) -> tuple[str, Array]:
+    """Any pattern, from its index map: what the link adds, and the target unit of each column of that."""
+    index_map, sources = link.index_map, link.source.indices().ravel()
+    # Each counter that moves is an axis, those of the target first. An array has size 1 along those that it ignores.
+    moving = [each for each in index_map.counters if each.value.extent > 1] or index_map.counters[:1]
+    counts = dict.fromkeys(index_map.counters, np.zeros([1] * len(moving), int))
+    counts |= zip(moving, np.indices(extents(moving), sparse=True), strict=True)
+    under = places(index_map.source, link.source.shape, counts)
+    if under.min() < 0:  # outside the source, which a last column of zeros stands for
+        pre = graph("Gather", graph("Pad", read(sources, delay), [0, 0, 0, 1]), under % (len(sources) + 1), axis=1)
+    else:
+        pre = read(sources[under], delay)
+        pre = graph.shaped(pre, *under.shape) if under.ndim > 1 else pre
+    position = places(index_map.weight, index_map.weight_shape, counts)
+    unseen = [n if n > max(a, b) else 1 for n, a, b in zip(extents(moving), under.shape, position.shape, strict=True)]
+    position = position + np.zeros(unseen, int)  # so that the terms have every axis
+    field = [axis for axis, each in enumerate(moving, 1) if each not in counters_in(*index_map.target)]
+    if field and index_map.reduce != "sum":
+        pre = graph("ReduceMax" if index_map.reduce == "max" else "ReduceMean", pre, axes=field)
+    factors = np.ones(position.shape) if weights is None else weights.ravel()[position]
+    terms = _terms(graph, link, pre, factors, None if mask is None else mask.ravel()[position])
+    if field and index_map.reduce == "sum":
+        terms = graph("ReduceSum", terms, field, keepdims=0)
+    units = link.target.indices().ravel()[places(index_map.target, link.target.shape, counts)].ravel()
+    return graph("Flatten", terms) if len(moving) > 1 or field else terms, units
 
 
 def _terms(graph: Graph, link: Link, pre: str, weights: Array, kept: Array | None = None) -> str:
@@ -72,53 +100,16 @@ def _terms(graph: Graph, link: Link, pre: str, weights: Array, kept: Array | Non
     return square if kept is None else graph("Where", kept, square, 0.0)
 
 
-def _window(graph: Graph, link: Link, window: Window, pre: str, weights: Array, kept: Array | None) -> str:
-    rank = len(window.size)
-    if window.shared and not link.distance and graph.dtype == np.float32:
-        pads = [*window.before, *(after for _, after in _padding(link, window))]
-        kernel = np.moveaxis(weights.reshape(len(weights), *window.size, -1), -1, 1)
-        return _sliding(
-            graph, link, rank, "Conv", pre, kernel, strides=window.stride, dilations=window.dilation, pads=pads
-        )
-    patches = _patches(graph, link, window, pre, lambda units: units.reshape(len(units), 1, -1))
-    count = math.prod(window.size) * math.prod(link.source.shape[rank:])
-    weights = weights.reshape(1 if window.shared else math.prod(window.positions), -1, count)
-    kept = None if kept is None else kept.reshape(weights.shape)
-    return graph("Flatten", graph("ReduceSum", _terms(graph, link, patches, weights, kept), [3], keepdims=0))
+def _convolved(graph: Graph, link: Link, window: Window, pre: str, weights: Array) -> str:
+    before, after = zip(*link.index_map.padding(link.source.shape)[:-1], strict=True)
+    kernel = np.moveaxis(weights, -1, 1)
+    return _sliding(graph, window, "Conv", pre, kernel, dilations=window.dilation, pads=[*before, *after])
 
 
-def _pool(graph: Graph, link: Link, pool: Pool, pre: str) -> str:
-    if 1 <= len(pool.size) <= 3 and graph.dtype == np.float32:  # runtimes pool over no more axes than that
-        op = "MaxPool" if pool.by == "max" else "AveragePool"
-        return _sliding(graph, link, len(pool.size), op, pre, kernel_shape=pool.size, strides=pool.stride)
-    window = Window(pool.size, pool.stride, (1,) * len(pool.size), (0,) * len(pool.size), pool.positions)
-    patches = _patches(graph, link, window, pre, lambda units: units)
-    return graph("Flatten", graph("ReduceMax" if pool.by == "max" else "ReduceMean", patches, axes=[2]))
-
-
-def _sliding(graph: Graph, link: Link, rank: int, op: str, pre: str, *inputs: Any, **attributes: Any) -> str:
+def _sliding(graph: Graph, pattern: Sliding, op: str, pre: str, *inputs: Any, **attributes: Any) -> str:
     """ONNX wants channels first, and layers have them last."""
-    field = graph.shaped(pre, *link.source.shape[:rank], math.prod(link.source.shape[rank:]))
-    result = graph(op, graph("Transpose", field, perm=[0, rank + 1, *range(1, rank + 1)]), *inputs, **attributes)
+    rank = len(pattern.size)
+    field = graph.shaped(pre, *pattern.source.shape[:rank], math.prod(pattern.channels))
+    field = graph("Transpose", field, perm=[0, rank + 1, *range(1, rank + 1)])
+    result = graph(op, field, *inputs, strides=pattern.stride, **attributes)
     return graph("Flatten", graph("Transpose", result, perm=[0, *range(2, rank + 2), 1]))
-
-
-def _padding(link: Link, window: Window) -> list[tuple[int, int]]:
-    axes = zip(
-        link.source.shape, window.positions, window.stride, window.size, window.dilation, window.before, strict=False
-    )
-    return [
-        (before, max(0, (positions - 1) * stride + (size - 1) * dilation + 1 - before - length))
-        for length, positions, stride, size, dilation, before in axes
-    ]
-
-
-def _patches(graph: Graph, link: Link, window: Window, pre: str, arranged: Callable[[Array], Array]) -> str:
-    """What lies under the window, as [rows, position, place in the window, channel] before it is `arranged`."""
-    rank, size = len(window.size), link.source.size
-    units = np.arange(size).reshape(*link.source.shape[:rank], -1)
-    units = np.pad(units, [*_padding(link, window), (0, 0)], constant_values=size)
-    at = np.indices((*window.positions, *window.size), sparse=True)
-    units = units[tuple(at[d] * window.stride[d] + at[rank + d] * window.dilation[d] for d in range(rank))]
-    units = units.reshape(math.prod(window.positions), math.prod(window.size), -1)
-    return graph("Gather", graph("Pad", pre, [0, 0, 0, 1]), arranged(units), axis=1)

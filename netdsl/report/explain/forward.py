@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from netdsl.data import Encoding
 from netdsl.formula import Expr, const
 from netdsl.graph import read_pairs
-from netdsl.graph.wiring import Layer, Pool, Read, Tensor
+from netdsl.graph.wiring import Layer, Read, Tensor
 from netdsl.plan.schedule import Stage, phases
 from netdsl.plan.settling import Settling
 from netdsl.report.explain.maths import Quantity, tidied, total
@@ -159,12 +159,12 @@ class ForwardLines:
                 connections = list(field)
                 pres = [self.value(link.source.layer, c.source, self.time - c.delay).symbol for c in connections]
                 weights = [weight.symbol if (weight := self.names.weight(c)) else const(1.0) for c in connections]
-                if not isinstance(link.pattern, Pool):
+                if link.index_map.reduce == "sum":
                     terms += [(x - w) ** 2.0 if link.distance else w * x for w, x in zip(weights, pres, strict=True)]
-                elif link.pattern.by == "max":
+                elif link.index_map.reduce == "max":
                     terms.append(weights[0] * self.workings.extreme("max", label, when, pres))
                 else:
-                    terms.append(tidied(weights[0] * (total(pres) / math.prod(link.pattern.size))))
+                    terms.append(tidied(weights[0] * (total(pres) / link.index_map.field_size)))
         if layer.bias:
             index = tuple(map(int, np.unravel_index(unit, layer.shape)))
             terms.append(self.names.weights[layer.bias, position(index, layer.bias.shape)].symbol)

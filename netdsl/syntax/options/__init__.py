@@ -4,10 +4,10 @@ from netdsl.syntax.options.data import COLUMN_OPTIONS, DATA
 from netdsl.syntax.options.growth import GROWTH
 from netdsl.syntax.options.kinds import Kind, Option
 from netdsl.syntax.options.layers import EXPECT, LAYER, NETWORK, SETTLE, SHORTHAND
-from netdsl.syntax.options.links import LINK, PATTERN_OPTIONS, PATTERNS
+from netdsl.syntax.options.links import LINK
 from netdsl.syntax.options.training import METHODS, TRAINING
 
-__all__ = ["METHODS", "OPTIONS", "PATTERNS", "PATTERN_OPTIONS", "Kind", "Option"]
+__all__ = ["METHODS", "OPTIONS", "Kind", "Option"]
 
 # Each kind of statement's options, by name.
 OPTIONS: dict[str, dict[str, Option]] = {

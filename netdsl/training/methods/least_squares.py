@@ -73,7 +73,7 @@ def _places_by_unit(job: Job, flat: Flat) -> NDArray[Any] | None:
         return None
     for link in links:
         to_all = np.array_equal(link.target.indices().ravel(), np.arange(layer.size))
-        if not to_all or link.pattern != Full() or link.transposed:
+        if not to_all or not isinstance(link.pattern, Full) or link.transposed:
             return None
     if any(t.mask is not None or (t is layer.bias and t.count != layer.size) for t in flat.tensors):
         return None

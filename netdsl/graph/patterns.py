@@ -1,0 +1,329 @@
+"""Connection patterns. Each is one class, which holds its syntax, its help, its shapes and its index map.
+
+To add a pattern, add a class here. Parsing, the editor, planning, drawing, `explain` and the exports follow from it.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, ClassVar
+
+from netdsl.errors import SpecError
+from netdsl.graph.index_map import IndexMap, Shape, are_counters, bounds, counter, covers, listed
+from netdsl.syntax import Call
+from netdsl.syntax.options import OPTIONS
+from netdsl.syntax.options.kinds import COUNT, FLAG, FRACTION, INDEX, Kind, Option, choice, one_or_list, table
+from netdsl.syntax.values import as_array, packed, same, shape_of
+from netdsl.syntax.writer import write_shape, write_value
+
+PATTERNS: dict[str, type[Pattern]] = {}
+
+
+@dataclass(frozen=True)
+class Side:
+    """One end of a link, as a pattern sees it. It prints as the user wrote it."""
+
+    shape: Shape
+    layer: str
+    text: str
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Pattern:
+    """A pattern with its arguments, laid on a source. A subclass needs only `example`, `help` and `index_map`.
+
+    A method raises `SpecError` when the shapes do not suit it, and the caller adds the place in the spec.
+    """
+
+    name: ClassVar[str]  # the first word of `example`
+    example: ClassVar[str]  # how it is written
+    help: ClassVar[str]  # what it connects, for the manual and the editor
+    arguments: ClassVar[tuple[Kind, ...]] = ()  # the kind of each positional argument
+    options: ClassVar[dict[str, Option]] = {}  # its named arguments
+    layout: ClassVar[str] = "an array of that shape"  # how `weights=` is written, for messages
+    init: ClassVar[tuple[Any, ...] | None] = None  # how its weights start, if not as any link's do
+    reversible: ClassVar[bool] = False  # it may be `transposed` or `<->`, for which it must stay inside its source
+    local: ClassVar[bool] = True  # a target reads a small region of the source, which diagrams outline
+
+    def __init_subclass__(cls) -> None:
+        if "example" in vars(cls):
+            cls.name = cls.example.partition("(")[0]
+            PATTERNS[cls.name] = cls
+
+    def __init__(self, call: Call, source: Side) -> None:
+        self.call, self.args, self.source = call, call.args, source
+
+    @classmethod
+    def read_arguments(cls, args: tuple[Any, ...]) -> tuple[Any, ...] | None:
+        """The positional arguments in their stored form, or None if they are wrong."""
+        pairs = list(zip(cls.arguments, args, strict=False))
+        fits = len(args) == len(cls.arguments) and all(kind.accepts(arg) for kind, arg in pairs)
+        return tuple(kind.tidy(arg) for kind, arg in pairs) if fits else None
+
+    @classmethod
+    def has_weights(cls, call: Call) -> bool:
+        return True
+
+    @classmethod
+    def sizes_target(cls) -> bool:
+        return cls.target_shape is not Pattern.target_shape
+
+    def option(self, name: str) -> Any:
+        return self.call.kwargs.get(name, self.options[name].default)
+
+    def target_shape(self, declared: Sequence[int | None]) -> Sequence[int | None]:
+        """The target's shape, for a pattern from which a size of `_` follows. None is a size that is still open."""
+        return declared
+
+    def index_map(self, target: Side) -> IndexMap:
+        raise NotImplementedError
+
+    def caption(self) -> list[str]:
+        """The lines that describe it in a diagram."""
+        return [write_value(self.call)]
+
+    def connect(self, target: Side) -> IndexMap:
+        """The index map, once it is known to fit the target."""
+        found = self.index_map(target)
+        reach = tuple(bounds(coordinate)[1] + 1 for coordinate in found.target)
+        outside = any(map(any, found.reversed().padding(target.shape)))
+        if outside or (are_counters(found.target) and not covers(found.target, target.shape)):
+            raise self.misfit(reach, target)
+        return found
+
+    def misfit(self, needed: Shape, target: Side) -> SpecError:
+        message = f"this {self.name} gives {write_shape(needed)}, and `{target}` is {write_shape(target.shape)}"
+        return SpecError(message, help="change that shape, or write `_` for a size that should follow")
+
+
+class Full(Pattern):
+    example = "full"
+    help = "every source unit to every target unit"
+    layout = "`[to][from]`: a row for each target unit"
+    reversible, local = True, False
+
+    def index_map(self, target: Side) -> IndexMap:
+        to, source = counter(target.size), counter(self.source.size)
+        return IndexMap(target=(to,), source=(source,), weight=(to, source))
+
+    def caption(self) -> list[str]:
+        return []
+
+
+class OneToOne(Pattern):
+    example = "one_to_one"
+    help = "each unit to the unit in the same place"
+    layout = "one for each unit"
+    reversible = True
+
+    def target_shape(self, declared: Sequence[int | None]) -> Shape:
+        return self.source.shape
+
+    def index_map(self, target: Side) -> IndexMap:
+        if self.source.size != target.size:
+            sizes = f"`{self.source} -> {target}` has {self.source.size:,} and {target.size:,}"
+            remedy = f"change a size, or write `{target.layer}[_]`"
+            raise SpecError(f"`one_to_one` joins equal numbers of units, and {sizes}", help=remedy)
+        unit = counter(target.size)
+        return IndexMap(target=(unit,), source=(unit,), weight=(unit,))
+
+    def caption(self) -> list[str]:
+        return ["one to one"]
+
+
+class Random(Full):
+    """A full link whose mask is drawn when the network is wired."""
+
+    example = "random(0.2)"
+    help = "that share of all pairs, chosen by the seed"
+    arguments = (FRACTION,)
+
+    def caption(self) -> list[str]:
+        return [f"random {100 * self.args[0]:.3g}%"]
+
+
+class Pairs(Pattern):
+    example = "pairs([0, 1], [1, 2])"
+    help = "the listed source units to the listed target units, a weight to a pair"
+    layout = "one for each pair"
+    reversible, local = True, False
+
+    @classmethod
+    def read_arguments(cls, args: tuple[Any, ...]) -> tuple[Any, ...] | None:
+        shapes = [shape_of(arg) or () for arg in args]
+        fits = len(args) == 2 and shapes[0] == shapes[1] and len(shapes[0]) == 1 and shapes[0] != (0,)
+        return tuple(map(packed, args)) if fits else None
+
+    def index_map(self, target: Side) -> IndexMap:
+        lists = [as_array(arg) for arg in self.args]
+        for units, side in zip(lists, (self.source, target), strict=True):
+            if len(wrong := units[(units < 0) | (units >= side.size) | (units != units.round())]):
+                raise SpecError(
+                    f"`{side}` has no unit {wrong[0]:g}", help=f"its units count from 0 to {side.size - 1:,}"
+                )
+        pair = counter(len(lists[0]))
+        source, to = (listed(units.astype("int64"), pair) for units in lists)
+        return IndexMap(target=(to,), source=(source,), weight=(pair,))
+
+    def caption(self) -> list[str]:
+        return []  # the lists may be very long, so a diagram gives their length
+
+
+class Sliding(Pattern):
+    """A field that slides over the source's first `len(size)` axes. The other axes of each side are channels."""
+
+    def __init__(self, call: Call, source: Side) -> None:
+        super().__init__(call, source)
+        self.size: Shape = (source.shape[:-1] or source.shape) if self.args == ("all",) else self.args
+        if len(self.size) > len(source.shape):
+            message = f"this {self.name} has {len(self.size)} axes, and `{source}` has {len(source.shape)}"
+            raise SpecError(message, help=f"give `{source.layer}` a shape such as `[28, 28]`")
+        lengths, self.channels = source.shape[: len(self.size)], source.shape[len(self.size) :]
+        self.stride = self._per_axis("stride", self.options["stride"].default or self.size)
+        self.dilation = self._per_axis("dilation", 1)
+        reach = [(taps - 1) * step + 1 for taps, step in zip(self.size, self.dilation, strict=True)]
+        axes = list(zip(lengths, reach, self.stride, strict=True))
+        if call.kwargs.get("pad") == "same":
+            self.positions = tuple(-(-n // s) for n, _, s in axes)
+            self.before = tuple(max(0, (-(-n // s) - 1) * s + r - n) // 2 for n, r, s in axes)
+        else:
+            self.before = self._per_axis("pad", 0)
+            self.positions = tuple((n + 2 * b - r) // s + 1 for (n, r, s), b in zip(axes, self.before, strict=True))
+        if min(self.positions) < 1:
+            spans = f"this {self.name} spans {write_shape(reach)}"
+            remedy = "make it smaller" + ", or add `pad=same`" * ("pad" in self.options)
+            raise SpecError(f"{spans}, more than `{source}`, which is {write_shape(source.shape)}", help=remedy)
+
+    @classmethod
+    def read_arguments(cls, args: tuple[Any, ...]) -> tuple[Any, ...] | None:
+        return tuple(map(int, args)) if args and all(map(COUNT.accepts, args)) else None
+
+    def _per_axis(self, option: str, default: Any) -> Shape:
+        value = self.call.kwargs.get(option, default)
+        if not isinstance(value, int) and len(value) != len(self.size):
+            message = f"`{option}` has {len(value)} numbers, and the {self.name} has {len(self.size)} axes"
+            raise SpecError(message, help="give one number, or one for each axis")
+        return (value,) * len(self.size) if isinstance(value, int) else tuple(value)
+
+    def slide(self, target: Side, channels: Shape) -> tuple[Any, Any, Any]:
+        """The counters of the target's positions and of the field's units, and the source's coordinates there."""
+        moves = math.prod(self.positions) > 1  # a field that has only one position may feed a target of any shape
+        needed = (*self.positions * moves, *channels) or (1,)
+        if target.size != math.prod(needed) or (moves and target.shape[: len(self.size)] != self.positions):
+            raise self.misfit(needed, target)
+        positions, offsets = tuple(map(counter, self.positions)), tuple(map(counter, self.size))
+        axes = zip(positions, self.stride, offsets, self.dilation, self.before, strict=True)
+        under = tuple(at * stride + offset * dilation - before for at, stride, offset, dilation, before in axes)
+        return positions, offsets, under
+
+
+_STEPS = one_or_list(COUNT)
+
+
+class Window(Sliding):
+    example = "window(3, 3)"
+    help = "a field of shared weights that slides over the source's first axes"
+    layout = "`[out channel, window…, in channel]`"
+    options = table(
+        Option("stride", _STEPS, 1, "the step between positions: one number, or one for each axis"),
+        Option("pad", one_or_list(INDEX) | choice("same"), 0, "zeros on each side; `same` keeps ⌈n/stride⌉"),
+        Option("dilation", _STEPS, 1, "the step between the field's units"),
+        Option("shared", FLAG, True, "`false` gives each position its own weights"),
+    )
+
+    @property
+    def shared(self) -> bool:
+        return bool(self.option("shared"))
+
+    def target_shape(self, declared: Sequence[int | None]) -> Sequence[int | None]:
+        return (*self.positions, *declared[len(self.size) :])
+
+    def index_map(self, target: Side) -> IndexMap:
+        moves = math.prod(self.positions) > 1
+        channels = target.shape[len(self.size) * moves :]
+        positions, offsets, under = self.slide(target, channels)
+        outward, inward = counter(math.prod(channels)), counter(math.prod(self.channels))
+        weight = (*positions * (not self.shared), outward, *offsets, inward)
+        return IndexMap(target=(*positions * moves, outward), source=(*under, inward), weight=weight)
+
+    def caption(self) -> list[str]:
+        steps = {"stride": self.stride, "dilation": self.dilation}
+        lines = [
+            f"{name} {_by(sizes[:1] if len({*sizes}) == 1 else sizes)}"
+            for name, sizes in steps.items()
+            if max(sizes) > 1
+        ]
+        return [
+            f"window {_by(self.size)}",
+            *lines,
+            *["padded"] * bool(self.option("pad")),
+            *["not shared"] * (not self.shared),
+        ]
+
+
+class Pool(Sliding):
+    example = "pool(2, 2)"
+    help = "the mean or maximum of a field, for each channel; `pool(all)` spans every position"
+    layout = "one for each channel"
+    init = ("constant", 1.0)
+    options = table(
+        Option("by", choice("mean", "max"), "mean", "how a field becomes one value"),
+        Option("stride", _STEPS, None, "the step between positions; the field's size unless told"),
+        Option("gain", FLAG, False, "adds a weight for each channel, starting at 1"),
+    )
+
+    @classmethod
+    def read_arguments(cls, args: tuple[Any, ...]) -> tuple[Any, ...] | None:
+        return args if same(args, ["all"]) else super().read_arguments(args)
+
+    @classmethod
+    def has_weights(cls, call: Call) -> bool:
+        return bool(call.kwargs.get("gain"))
+
+    def target_shape(self, declared: Sequence[int | None]) -> Shape:
+        return (*self.positions, *self.channels)
+
+    def index_map(self, target: Side) -> IndexMap:
+        positions, _, under = self.slide(target, self.channels)
+        channel = counter(math.prod(self.channels))
+        to = (*positions * (math.prod(self.positions) > 1), channel)
+        return IndexMap(target=to, source=(*under, channel), weight=(channel,), reduce=self.option("by"))
+
+    def caption(self) -> list[str]:
+        if self.args == ("all",):
+            return [f"{self.option('by')} pool", "over all"]
+        return [
+            f"{self.option('by')} pool {_by(self.size)}",
+            *[f"stride {_by(self.stride)}"] * (self.stride != self.size),
+        ]
+
+
+def _by(sizes: Shape) -> str:
+    return " × ".join(map(str, sizes))
+
+
+def option_tables() -> dict[str, dict[str, Option]]:
+    """The options of each kind of statement, with `pattern` among those of a link."""
+    return _option_tables(tuple(PATTERNS.values()))
+
+
+@cache
+def _option_tables(patterns: tuple[type[Pattern], ...]) -> dict[str, dict[str, Option]]:
+    names = tuple(pattern.name for pattern in patterns)
+    kind = Kind(
+        choice(*(pattern.example for pattern in patterns)).wanted,
+        lambda value: isinstance(value, Call | str) and getattr(value, "name", value) in names,
+        words=names,
+        tidy=lambda value: Call(value) if isinstance(value, str) else value,
+    )
+    option = Option("pattern", kind, "full", "which pairs of units connect; usually written bare, as `window(3)`")
+    return OPTIONS | {"link": table(option) | OPTIONS["link"]}
