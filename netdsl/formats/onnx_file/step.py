@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import networkx as nx
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,8 +13,8 @@ from netdsl.formats.onnx_file.formulas import Operand, broadcast, computed, cons
 from netdsl.formats.onnx_file.graph import BOOL, INTEGER, Graph
 from netdsl.formats.onnx_file.links import fed
 from netdsl.formula import Expr
-from netdsl.graph import read_pairs, unit_pairs
-from netdsl.graph.wiring import Layer, Link, Read, Wiring
+from netdsl.graph.units import unit_levels
+from netdsl.graph.wiring import Layer, Read
 from netdsl.plan.schedule import phases
 
 if TYPE_CHECKING:
@@ -31,9 +30,6 @@ class Step:
         self.machine, self.graph, self.rows, self.pasts, self.depths = machine, graph, rows, pasts, depths
         self.wiring = machine.wiring
         self.values: dict[str, str] = {}
-        self.incoming: dict[str, list[Link]] = {name: [] for name in self.wiring.layers}
-        for link in self.wiring.links:
-            self.incoming[link.target.layer].append(link)
 
     def run(self, inputs: str) -> str:
         """The output vectors for some input vectors."""
@@ -69,7 +65,7 @@ class Step:
         if net is None:
             bias = self.machine.read(layer.bias) if layer.bias else 0.0
             net = self.graph.constant(spread(bias, layer.shape)[None])
-        for link in self.incoming[layer.name]:
+        for link in self.wiring.incoming(layer.name):
             inside = [link.source.layer in cycle and delay == 0 for delay in link.delays]
             taps = [tap for tap, flag in enumerate(inside) if flag == (outside is not None)]
             weights = self.machine.read(link.tensor) if link.tensor else None
@@ -94,14 +90,16 @@ class Step:
     def _by_levels(self, layers: list[Layer]) -> None:
         """Layers whose units feed one another. Each turn of a loop computes them all, and keeps one more level."""
         names, outer = [layer.name for layer in layers], self.graph
-        levels = _levels(self.wiring, layers)
+        levels = unit_levels(self.wiring, names)
         nets = [self._net(layer, names) for layer in layers]
         self.graph = body = outer.body()
         turn, going, before = body.fresh("level"), body.fresh("going"), [body.fresh("before") for _ in layers]
         self.values.update(zip(names, before, strict=True))
-        for layer, net, level in zip(layers, nets, levels, strict=True):
+        for layer, net in zip(layers, nets, strict=True):
             value = self._activated(layer, self._net(layer, names, net))
-            self.values[layer.name] = body("Where", body("Equal", level, turn), value, self.values[layer.name])
+            self.values[layer.name] = body(
+                "Where", body("Equal", levels[layer.name], turn), value, self.values[layer.name]
+            )
         sizes = [layer.size for layer in layers]
         closed = body.closed(
             [body.described(turn, kind=INTEGER), body.described(going, kind=BOOL)]
@@ -111,35 +109,9 @@ class Step:
         )
         self.graph = outer
         zeros = [outer("Expand", np.zeros((1, size)), self.rows) for size in sizes]
-        count = max(level.max() for level in levels) + 1
+        count = max(level.max() for level in levels.values()) + 1
         self.values.update(zip(names, outer.several(len(names), "Loop", count, True, *zeros, body=closed), strict=True))
 
 
 def switched_off(layer: Layer) -> NDArray[Any]:
     return np.broadcast_to(np.ravel(layer.off), layer.size).astype(bool)
-
-
-def _levels(wiring: Wiring, layers: list[Layer]) -> list[NDArray[Any]]:
-    """For each unit of each layer, the length of the longest chain of undelayed links that ends there."""
-    ends = np.cumsum([layer.size for layer in layers])
-    firsts = {layer.name: int(end) - layer.size for layer, end in zip(layers, ends, strict=True)}
-    units = nx.empty_graph(int(ends[-1]), nx.DiGraph)
-    for layer in layers:
-        found = [(read.units.layer, *read_pairs(layer, read)) for read in wiring.reads(layer) if not read.delay]
-        for link in wiring.links:
-            if link.target.layer == layer.name and link.source.layer in firsts:
-                sources, targets, delays, _ = unit_pairs(link)
-                found.append((link.source.layer, sources[delays == 0], targets[delays == 0]))
-        assert layer.formula is not None
-        # Units that compete wait for the net inputs of them all, through a node that stands for the layer.
-        competes = layer.activation and layer.traits.couples_units
-        if competes:
-            units.add_edges_from((layer.name, firsts[layer.name] + unit) for unit in range(layer.size))
-        for source, sources, targets in found:
-            if source in firsts:
-                readers = [layer.name] * len(targets) if competes else (firsts[layer.name] + targets).tolist()
-                units.add_edges_from(zip((firsts[source] + sources).tolist(), readers, strict=True))
-    levels = np.zeros(ends[-1], int)
-    for level, members in enumerate(nx.topological_generations(units)):
-        levels[[unit for unit in members if not isinstance(unit, str)]] = level
-    return np.split(levels, ends[:-1])
