@@ -8,7 +8,7 @@ from __future__ import annotations
 import json
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from netdsl.editor import glossary
@@ -18,6 +18,7 @@ from netdsl.files import write_atomically
 from netdsl.graph.patterns import PATTERNS, option_tables
 from netdsl.syntax.formulas import PRIMITIVE_ACTIVATIONS
 from netdsl.syntax.options import Option
+from netdsl.syntax.options.training import FAMILIES, METHODS
 from netdsl.syntax.writer import write_value
 
 _SLOT = re.compile(r"^(<!-- table: ([\w ]+) -->\n).*?^(<!-- end -->)", re.MULTILINE | re.DOTALL)
@@ -28,6 +29,10 @@ def table(name: str) -> str:
     if name.endswith(" options"):
         subject = name.removesuffix(" options")
         return _options(PATTERNS[subject].options if subject in PATTERNS else option_tables()[subject])
+    if name == "methods":
+        family = {method: name for name, methods in FAMILIES.items() for method in methods}
+        rows = [[f"`{word.form}`", word.help, family.get(word.text, "")] for word in glossary.methods()]
+        return _markdown(["Written", "Meaning", "Family"], rows)
     words: Iterable[Word] = {
         "statements": glossary.keywords(),
         "activations": glossary.formulas("activation"),
@@ -36,7 +41,6 @@ def table(name: str) -> str:
         "functions": [word for word in glossary.functions() if word.text not in PRIMITIVE_ACTIVATIONS],
         "names": glossary.readable(),
         "patterns": glossary.patterns(),
-        "methods": glossary.methods(),
     }[name]
     return _markdown(["Written", "Meaning"], [[f"`{word.form}`", word.help] for word in words])
 
@@ -45,13 +49,35 @@ def _options(options: Mapping[str, Option]) -> str:
     rows = [
         [
             f"`{option.name}`",
-            option.help + (f" ({', '.join(f'`{each}`' for each in option.methods)})" if option.methods else ""),
+            option.help,
             option.kind.wanted,
             "" if option.default is None else f"`{write_value(option.default)}`",
         ]
         for option in options.values()
     ]
-    return _markdown(["Option", "Meaning", "Takes", "Default"], rows)
+    header = ["Option", "Meaning", "Takes", "Default"]
+    if any(option.methods for option in options.values()):
+        header.append("Methods")
+        rows = [[*row, _methods(option.methods or METHODS)] for row, option in zip(rows, options.values(), strict=True)]
+    return _markdown(header, rows)
+
+
+def _methods(taking: Collection[str]) -> str:
+    """The methods that take an option, in the fewest names: by family, or as the exceptions to all."""
+
+    def quoted(names: Iterable[str]) -> str:
+        return ", ".join(f"`{name}`" for name in names)
+
+    def without(whole: str, members: Iterable[str]) -> str:
+        missing = quoted(method for method in members if method not in taking)
+        return f"{whole} (not {missing})" if missing else whole
+
+    families = {name: members for name, members in FAMILIES.items() if len({*members} & {*taking}) > len(members) / 2}
+    others = [
+        method for method in METHODS if method in taking and not any(method in each for each in families.values())
+    ]
+    listed = ", ".join(filter(None, [*(without(*family) for family in families.items()), quoted(others)]))
+    return min(listed, without("all", METHODS), key=lambda text: text.count("`"))
 
 
 def _markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

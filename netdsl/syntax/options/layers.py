@@ -63,7 +63,7 @@ SHORTHAND = NETWORK | table(
 LAYER = table(
     Option("activation", FORMULA, "sigmoid", "usually written bare: a name such as `tanh`, or a formula of `net`"),
     Option("bias", NUMBERS | NONE, 0, "the starting bias: one number, one for each unit, or `none` for no bias"),
-    Option("learned", list_of(NUMBERS | NONE), None, "today's values for each `learn` in the layer's formula"),
+    Option("learned", list_of(NUMBERS | NONE), None, "the current values for each `learn` in the layer's formula"),
     Option("frozen", FLAG, False, "the bias and the `learn` values never change"),
     Option("rule", FORMULA, None, "the bias and the `learn` values learn by this local rule, with `pre` as 1"),
     Option("rate", NOT_NEGATIVE, 1, "a factor on the learning rate of the bias and the `learn` values"),

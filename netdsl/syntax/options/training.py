@@ -48,6 +48,12 @@ METHODS = {
     "prune": "remove the links or units that matter least, and retrain",
 }
 
+# The manual names these families, so that it need not list their members beside each option.
+FAMILIES = {
+    "gradient": ("sgd", "adaptive", "adam", "rprop", "quickprop", "lbfgs", "levenberg_marquardt", "least_squares"),
+    "search": ("alopex", "evolve", "reinforce", "exhaustive"),
+}
+
 # Which methods take which options. An option that a method would not use is an error.
 _RETRAINING = ("grow", "prune")  # these hand their options on to another method
 _BATCHED = ("sgd", "adam", "rprop")
