@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl import data, files, formats
+from netdsl.access import Allowed
 from netdsl.errors import DataError, SpecError
 from netdsl.graph import Network
 from netdsl.graph.wiring import Layer
@@ -36,12 +37,14 @@ def load(
     engine: str = "native",
     set: Mapping[str, Any] | None = None,
     delay_cycles: bool = False,
+    allow: Allowed = (),
 ) -> Model:
     """Open a saved model, a spec, another program's network, or a shorthand such as `2-1-1x`.
 
     With `delay_cycles`, each cycle of a GraphML file that has no delay gets one of a step.
+    `allow` names files or folders, outside the file's own folder, that it may read.
     """
-    return Model.of(saving.restore(formats.read(path, set, delay_cycles), seed, precision, engine))
+    return Model.of(saving.restore(formats.read(path, set, delay_cycles, allow=allow), seed, precision, engine))
 
 
 class Model:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import shlex
 from argparse import ArgumentError, ArgumentParser
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from netdsl.drawing.options import add_flags, given_flags
@@ -43,7 +42,7 @@ def _run(shell: Any, line: str, cell: str) -> None:
         raise Error(f"cannot understand `{line.strip()}`", help=f"write `{USAGE}`")
     lets = dict(each.split("=", 1) for each in args.set)
     # The blank line stands for the magic's own, so that an error's line number is the cell's.
-    made: Any = parse("\n" + cell, file="<cell>", set=lets, folder=Path())
+    made: Any = parse("\n" + cell, file="<cell>", set=lets)
     name = args.variable or (made.name if made.name.isidentifier() else "net")
     verdicts = []
     if args.train:

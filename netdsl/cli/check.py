@@ -47,17 +47,25 @@ def run(args: Namespace) -> int:
 
 
 def _checked(stored: Stored) -> Network:
-    """The network as its data leaves it. A saved model's data has had its say already."""
+    """The network as its data leaves it. A saved model's data is not read."""
     network = stored.network
     expectations.validate(network.steps)
-    for step in network.steps if not stored.values else ():
-        if isinstance(step, Data) and step.path and not os.path.isfile(step.folder / step.path):
-            warn(f"`{step.folder / step.path}` is not a file here, so the data was not checked")
+    for step in network.steps if not stored.is_model_file else ():
+        if isinstance(step, Data) and (reason := _unreadable(step)):
+            warn(f"{reason}, so the data was not checked")
         elif isinstance(step, Data) and (step.path or step.computed or not _plainly_fit(step.rows, network)):
             network = data.prepare(network, step, seed=network.seed).network
         elif isinstance(step, Expect) and step.row and not network.unsized and not _plainly_fit([step.row], network):
             data.from_rows([step.row], data.Encoding.of(network), targets=False)
     return network
+
+
+def _unreadable(step: Data) -> str | None:
+    if outside := [name for name in step.tables if not step.folder.permits(name)]:
+        return f"`{outside[0]}` is outside the spec's own folder and `--allow` does not name it"
+    if step.path and not os.path.isfile(path := step.folder.locate(step.path)):
+        return f"`{path}` is not a file here"
+    return None
 
 
 def _plainly_fit(rows: Sequence[Row], network: Network) -> bool:

@@ -29,7 +29,13 @@ def add_net(parser: ArgumentParser, nargs: str | None = None, metavar: str = "NE
         "--set", action="append", default=[], metavar="NAME=VALUE", help="override one of the spec's `let` values"
     )
     parser.add_argument("--delay-cycles", action="store_true", help="delay each cycle of a GraphML file by a step")
+    add_allow(parser)
     add_json(parser)
+
+
+def add_allow(parser: ArgumentParser) -> None:
+    help = "a file or folder, outside its own, that the spec or model may read"
+    parser.add_argument("--allow", action="append", default=[], metavar="PATH", help=help)
 
 
 def add_json(parser: ArgumentParser) -> None:
@@ -65,7 +71,7 @@ def open_stored(args: Namespace, net: str | None = None) -> Stored:
     """What a NET argument holds. Every file that it draws on is noted, so that no output replaces one."""
     from netdsl import formats
 
-    stored = formats.read(args.net if net is None else net, lets(args), args.delay_cycles)
+    stored = formats.read(args.net if net is None else net, lets(args), args.delay_cycles, allow=args.allow)
     args.read += stored.files
     return stored
 
@@ -85,7 +91,7 @@ def open_model(args: Namespace, net: str | None = None, trained: bool = False) -
     stored = open_stored(args, net)
     model = Model.of(saving.restore(stored, args.seed, args.precision, args.engine))
     if trained and model.state.needs_training:
-        if model.state.has_data:
+        if trains_itself(model, stored.is_model_file):
             terminal.note("note: the spec gives no weights, so it is trained first; `netdsl train -o` keeps a model")
             with Progress() as progress:
                 history = model.fit(watch=progress.update)
@@ -96,6 +102,18 @@ def open_model(args: Namespace, net: str | None = None, trained: bool = False) -
     elif trained and not stored.values and any(isinstance(step, Train) for step in model.state.structure.steps):
         terminal.note("note: the spec's own weights are used, and its `train` statements are not run")
     return model
+
+
+def trains_itself(model: Model, is_model_file: bool = False) -> bool:
+    """Whether it can be trained unasked. For that a spec reads no table outside its folder, and a model file none."""
+    from netdsl.graph.steps import Data
+
+    tables = [(step, name) for step in model.state.structure.steps if isinstance(step, Data) for name in step.tables]
+    if is_model_file and tables:
+        return False
+    for step, name in tables:
+        step.locate(name)
+    return model.state.has_data
 
 
 def check_output(args: Namespace, path: PathLike | None) -> None:

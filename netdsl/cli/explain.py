@@ -41,7 +41,7 @@ def run(args: Namespace) -> None:
         and model.state.needs_training
         and any(each.stores for each in model.state.machine.wiring.tensors)
     )
-    if args.trained or (is_blank and (model.state.has_data or args.data)):
+    if args.trained or (is_blank and (args.data or common.trains_itself(model))):
         model.fit(args.data)
     shown = {name: getattr(args, name) for name in ("data", "row", "limit", "digits", "sensitivities")}
     content = model.explain(args.input, args.target, **shown, **options).render(chosen)

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from netdsl.cli import INTERRUPTED, UsageError, common, flags, terminal
 from netdsl.cli.scores import score_table
 from netdsl.errors import Error
+from netdsl.syntax.metrics import RANKINGS
 
 if TYPE_CHECKING:
     from netdsl.sweeps import Setting, Sweep
@@ -27,11 +28,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--set", action="append", default=[], metavar="NAME=A,B,…", help="values to try for a `let` or an option")
     add("--seeds", type=_count(1), default=3, metavar="N", help="runs of each setting, from different weights (3)")
     add("--folds", type=_count(2), metavar="K", help="cross-validate each run on so many folds")
-    add(
-        "--rank-by",
-        choices=["accuracy", "rmse", "mae", "r2", "loss"],
-        help="the score to rank by; accuracy, or else rmse",
-    )
+    add("--rank-by", choices=list(RANKINGS), help="the score to rank by; accuracy, or else rmse")
     add("--results", metavar="FILE", help="add each run here, and skip those that it holds (NAME.sweep.jsonl)")
     common.add_output(parser, "save the winner's model here; an extension that `export` knows gives that format")
     add("--plot", metavar="FILE", help="plot the scores, as SVG, PNG or PDF")
@@ -39,6 +36,7 @@ def configure(parser: ArgumentParser) -> None:
     place.add_argument("--jobs", type=_count(1), metavar="N", help="runs at a time; one for each core unless told")
     place.add_argument("--cluster", metavar="ADDRESS", help="run on the workers of this Dask scheduler")
     add("--method", metavar="NAME", help="the training method of every run")
+    common.add_allow(parser)
     common.add_json(parser)
     common.add_engine(parser)
     flags.add_options(parser, "train")
@@ -52,7 +50,7 @@ def run(args: Namespace) -> int:
     options = flags.given_options(args) | ({"method": args.method} if args.method else {})
     results = args.results or f"{Path(args.net).stem if os.path.isfile(args.net) else 'net'}.sweep.jsonl"
     _check_outputs(args, grid, options, results)
-    names = "seeds", "folds", "rank_by", "jobs", "cluster", "seed", "precision", "engine"
+    names = "seeds", "folds", "rank_by", "jobs", "cluster", "seed", "precision", "engine", "allow"
     try:
         found = sweep(
             args.net, args.data, grid, results=results, watch=_watch, **{n: getattr(args, n) for n in names}, **options
@@ -111,11 +109,13 @@ def _check_outputs(args: Namespace, grid: dict[str, list[Any]], options: dict[st
     from netdsl.model.settings import configured
 
     firsts = options | {name: values[0] for name, values in grid.items()}
-    args.read += [args.net, *formats.Stored(configured(args.net, firsts), path=Path(args.net)).files]
+    args.read += [args.net, *formats.Stored(configured(args.net, firsts, allow=args.allow), path=Path(args.net)).files]
     for name, values in grid.items():  # a value may name another file
         for value in (value for value in values[1:] if isinstance(value, str)):
             with suppress(Error):
-                args.read += formats.Stored(configured(args.net, firsts | {name: value}), path=Path(args.net)).files
+                args.read += formats.Stored(
+                    configured(args.net, firsts | {name: value}, allow=args.allow), path=Path(args.net)
+                ).files
     outputs = [path for path in (results, args.output, args.plot) if path is not None]
     if len({os.path.realpath(path) for path in outputs}) < len(outputs):
         raise UsageError("the results, the model and the plot need a file each", help="give them different names")

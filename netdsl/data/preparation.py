@@ -88,7 +88,7 @@ def _source(step: Data, source: Any) -> Any:
     if step.path is not None:
         if step.options.get("rows"):
             raise DataError("`rows` is for data that is all computed", step.span, "leave it out: the file has its own")
-        return step.path if step.path == "-" else step.folder / step.path
+        return step.locate(step.path)
     if not (step.computed and step.options.get("rows")):
         remedy = "say how many with `rows=`" if step.computed else "give a file, or rows in a `data { … }` statement"
         raise DataError("there are no rows to learn from", step.span, remedy)

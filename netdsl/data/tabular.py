@@ -243,7 +243,7 @@ class Tabular:
         if "test" not in self.options:
             return [train, validation, self._examples(encoding, self.table, split.test, dtype, len(self.table))]
         source = self.options["test"]
-        table = self._read(self.step.folder / source if isinstance(source, str | Path) else source, encoding)
+        table = self._read(self.step.locate(source), encoding)
         if len(self.files) == 2 and self.files[0].samefile(self.files[1]):
             warn(f"`{source}` is both the data and the test file, so the test score is only a training score")
         table = encoding.read(self._with_computed(table, encoding), self.supervised)

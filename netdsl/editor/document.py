@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
+from netdsl.access import CLOSED
 from netdsl.editor import glossary
 from netdsl.editor.cursor import Cursor, locate
 from netdsl.editor.glossary import Word
@@ -36,7 +37,7 @@ class Document:
         self.text = text
         self.lines = re.split(r"\r\n|\r|\n", text)
         reader = Rereader(text, previous.known if previous else {})
-        self.statements, self.network, faults = study(reader, {}, None, {})
+        self.statements, self.network, faults = study(reader, {}, CLOSED, {})
         self.known: dict[str, Statement] = reader.known
         try:
             expectations.validate(self.network.steps)

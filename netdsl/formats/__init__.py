@@ -5,14 +5,17 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from netdsl import files
+from netdsl.access import Allowed, Folder
 from netdsl.errors import Error, SpecError
 from netdsl.formats.stored import Stored
 from netdsl.graph import parse
+from netdsl.graph.steps import Data
 
 if TYPE_CHECKING:
     from netdsl.runtime import Machine
@@ -40,7 +43,9 @@ WRITERS = {
 _MODEST_SIZE = 64 << 20  # bytes: a smaller file is read without importing NumPy to ask about memory
 
 
-def read(source: files.PathLike, set: Mapping[str, Any] | None = None, delay_cycles: bool = False) -> Stored:
+def read(
+    source: files.PathLike, set: Mapping[str, Any] | None = None, delay_cycles: bool = False, allow: Allowed = ()
+) -> Stored:
     """Open a spec, a saved model, another program's network, or a bare shorthand such as `2-1-1x`.
 
     `delay_cycles` concerns GraphML, the one format whose cycles may lack a stated order or delay.
@@ -65,7 +70,11 @@ def read(source: files.PathLike, set: Mapping[str, Any] | None = None, delay_cyc
             stored: Stored = resolve_name(f"{__name__}.{reader}")(content, name, **options)
             break
     else:
-        stored = Stored(parse(files.decode(content, name), file=name, set=set, folder=Path(name).parent))
+        folder = Folder.confined(Path(name).parent, allow)
+        stored = Stored(parse(files.decode(content, name), file=name, set=set, folder=folder))
+    if stored.is_model_file:  # it holds its own arrays, but only names its tables
+        folder, steps = Folder.confined(Path(name).parent, allow, is_spec=False), stored.network.steps
+        steps[:] = [replace(step, folder=folder) if isinstance(step, Data) else step for step in steps]
     stored.path = Path(name)
     return stored
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import json
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -16,7 +15,6 @@ from numpy.typing import NDArray
 from netdsl.errors import Error
 from netdsl.formats.stored import Stored
 from netdsl.graph import parse
-from netdsl.graph.steps import Data
 
 VERSION = 1
 Arrays = dict[str, NDArray[Any]]
@@ -74,7 +72,6 @@ def read(content: bytes, name: str) -> Stored:
         stored = Stored(network, groups["values"], groups["memory"], dict(record))
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, safetensors.SafetensorError):
         raise damaged(name, "it is cut short, or its layout is broken") from None
-    network.steps = [replace(s, folder=Path(name).parent) if isinstance(s, Data) else s for s in network.steps]
     shapes = {} if network.unsized else {tensor.key: tensor.shape for tensor in network.wire().tensors}
     if shapes != {key: array.shape for key, array in stored.values.items()}:
         raise damaged(name, "its weights do not fit its network")

@@ -24,6 +24,10 @@ class Stored:
     record: dict[str, Any] = field(default_factory=dict)  # how training went: plain values and arrays, nested
     path: Path | None = None
 
+    @property
+    def is_model_file(self) -> bool:
+        return bool(self.record)
+
     def weighted(self) -> Network:
         return self.network.with_values(self.values) if self.values else self.network
 
@@ -33,5 +37,5 @@ class Stored:
         found = [self.path, *self.network.files] if self.path else []
         for step in self.network.steps:
             if isinstance(step, Data):
-                found += [step.folder / name for name in (step.path, step.options.get("test")) if name]
+                found += [step.folder.path / name for name in step.tables]
         return found

@@ -145,7 +145,7 @@ class Linker:
         if (value := spec.options.get(option)) is None:
             return None
         if isinstance(value, str):
-            if self.network.folder is None:
+            if self.network.folder.is_closed:
                 self.resolver.unread.append(
                     spec.fault(option, f"`{value}` may not be opened here", "write the numbers out")
                 )

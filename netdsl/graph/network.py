@@ -9,6 +9,7 @@ from itertools import combinations, pairwise, product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from netdsl.access import Folder
 from netdsl.errors import Error, Span, SpecError, suggest
 from netdsl.graph import arguments, edits
 from netdsl.graph.declarations import LayerSpec, LinkSpec, SettleSpec
@@ -57,7 +58,7 @@ class Network:
         self.settles: list[SettleSpec] = []
         self.columns: list[Column] = []
         self.steps: list[Step] = []
-        self.folder: Path | None = Path()  # what paths are relative to; with None, no file may be opened
+        self.folder = Folder()  # what paths are relative to, and which files they may reach
         self.span: Span | None = None
         self._waiting = False  # a `train` or `expect` has yet to run, so a `set` must wait its turn
         # While a spec is read: the statement's place, and the list that gathers mistakes in options.
@@ -203,7 +204,7 @@ class Network:
         formulas = (computed or {}).items()
         columns = {arguments.label(word).layer: arguments.computed(self.scope, formula) for word, formula in formulas}
         given = dict(self._options("`data`", "data", options, named))
-        self.steps.append(Data(path, given, rows, columns, self.folder or Path(), self._at))
+        self.steps.append(Data(path, given, rows, columns, self.folder, self._at))
         return self
 
     def column(self, name: Name, *options: Any, **named: Any) -> Self:
@@ -330,7 +331,7 @@ class Network:
         """The files that weights and masks are read from."""
         holders: list[Any] = [*self.links, *(step for step in self.steps if isinstance(step, Set))]
         given = (holder.options.get(option) for holder in holders for option in ("weights", "mask"))
-        return [(self.folder or Path()) / path for path in given if isinstance(path, str)]
+        return [self.folder.path / path for path in given if isinstance(path, str)]
 
     def check(self) -> None:
         """Raise every mistake that can be found without data."""

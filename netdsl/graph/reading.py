@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
+from netdsl.access import CLOSED, OWN, Folder
 from netdsl.errors import Error, Span, SpecError, suggest
 from netdsl.graph.arguments import row
 from netdsl.graph.declarations import LayerSpec
@@ -29,12 +30,13 @@ def parse(
     text: str,
     file: str = "<spec>",
     set: Mapping[str, Any] | None = None,
-    folder: str | Path | None = Path(),
+    folder: str | Path | Folder | None = OWN,
     arrays: Mapping[str, Any] | None = None,
 ) -> Network:
     """Read a spec, and raise a `SpecError` with all of its mistakes if it has any.
 
-    `set` overrides `let` values. Paths are relative to `folder`; with None, no other file is opened.
+    `set` overrides `let` values. Paths are relative to `folder`, and are confined to it as `load` confines them.
+    With None no file is opened, and with no `folder` the text counts as the caller's own, whose paths are free.
     `arrays` holds what `to_spec(arrays)` kept out of the text.
 
     >>> parse("let width = 3\\nnetwork n = 2-width-1", set={"width": 5}).shapes["h1"]
@@ -42,13 +44,15 @@ def parse(
     """
     if not isinstance(text, str):
         raise SpecError(f"`parse` takes a spec's text, not {describe(text)}", help="to read a file, use `netdsl.load`")
-    _, network, faults = study(Reader(text, file), set or {}, None if folder is None else Path(folder), arrays or {})
+    if not isinstance(folder, Folder):
+        folder = CLOSED if folder is None else Folder.confined(folder)
+    _, network, faults = study(Reader(text, file), set or {}, folder, arrays or {})
     raise_all(faults)
     return network
 
 
 def study(
-    reader: Reader, overrides: Mapping[str, Any], folder: Path | None, arrays: Mapping[str, Any]
+    reader: Reader, overrides: Mapping[str, Any], folder: Folder, arrays: Mapping[str, Any]
 ) -> tuple[list[Statement], Network, list[Error]]:
     """The statements that are well formed, as much of the network as is sound, and the mistakes in the rest."""
     file, network, faults = reader.file, Network(), list[Error]()

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
+from netdsl.access import OWN, Folder
 from netdsl.errors import Span
 from netdsl.formula import Expr
 from netdsl.graph.declarations import End
@@ -27,8 +27,17 @@ class Data:
     options: dict[str, Any] = field(default_factory=dict)
     rows: tuple[Row, ...] = ()
     computed: dict[str, Expr] = field(default_factory=dict)  # over column names, `progress`, `row()` and `random()`
-    folder: Path = field(default=Path(), compare=False)  # the spec's folder, which paths are relative to
+    folder: Folder = field(default=OWN, compare=False)  # the spec's folder, which paths are relative to
     span: Span | None = field(default=None, compare=False)
+
+    @property
+    def tables(self) -> list[str]:
+        """The files that it names, as written."""
+        return [name for name in (self.path, self.options.get("test")) if isinstance(name, str) and name != "-"]
+
+    def locate(self, source: Any) -> Any:
+        """The file for one of its names. Standard input, or a table that is already read, stays as it is."""
+        return self.folder.locate(source, self.span) if isinstance(source, str) and source != "-" else source
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from netdsl.access import Folder
 from netdsl.graph.declarations import Declaration, write_shape
 from netdsl.graph.traits import LayerTraits
 from netdsl.graph.wiring import Shape, Tensor
@@ -35,7 +35,7 @@ def squeezed(shape: Shape) -> Shape:
     return tuple(size for size in shape if size != 1)
 
 
-def load(owner: Declaration, option: str, folder: Path) -> NDArray[Any]:
+def load(owner: Declaration, option: str, folder: Folder) -> NDArray[Any]:
     """The numbers in a `.npy` file. Mapping it refuses a header that claims more than the file holds."""
     from tokenize import TokenError
 
@@ -43,7 +43,7 @@ def load(owner: Declaration, option: str, folder: Path) -> NDArray[Any]:
 
     path = owner.options[option]
     try:
-        array = np.lib.format.open_memmap(folder / path, mode="r")
+        array = np.lib.format.open_memmap(folder.locate(path, owner.options.spans.get(option) or owner.span), mode="r")
     except (OSError, ValueError, OverflowError, SyntaxError, TokenError) as fault:
         reason = fault.strerror.lower() if isinstance(fault, OSError) and fault.strerror else "it is not a whole array"
         raise owner.fault(

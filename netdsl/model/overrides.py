@@ -35,6 +35,11 @@ def with_data(steps: list[Step], source: Any, options: Mapping[str, Any]) -> lis
     return [_data(step, source, options) if isinstance(step, Data) else step for step in steps]
 
 
+def with_tables_allowed(steps: list[Step]) -> list[Step]:
+    """For training that the user has asked for."""
+    return [replace(s, folder=s.folder.for_training(s.tables)) if isinstance(s, Data) else s for s in steps]
+
+
 def with_split_seed(steps: list[Step], seed: int) -> list[Step]:
     pinned = {"split_seed": seed}
     return [replace(step, options=pinned | step.options) if isinstance(step, Data) else step for step in steps]
@@ -54,7 +59,8 @@ def changed(steps: list[Step], options: Mapping[str, Any]) -> set[str]:
 def _data(step: Data, source: Any, options: Mapping[str, Any]) -> Data:
     if source is not None or "test" in options:
         step = rebased(step, Path())  # as the caller's paths are
-    step = replace(step, options=step.options | dict(options))
+    named = [each for each in (source, options.get("test")) if isinstance(each, str | os.PathLike) and each != "-"]
+    step = replace(step, options=step.options | dict(options), folder=step.folder.allowing(named))
     if source is None:
         return step
     path = os.fspath(source) if isinstance(source, str | os.PathLike) and source != "-" else None
@@ -67,7 +73,7 @@ def rebased(step: Data, folder: Path) -> Data:
 
     def moved(path: str) -> str:
         # Links are followed first, since `..` from inside a linked folder does not lead back out of the link.
-        whole, start = Path(os.path.realpath(step.folder / path)), Path(os.path.realpath(folder))
+        whole, start = Path(os.path.realpath(step.folder.path / path)), Path(os.path.realpath(folder))
         return (
             path
             if path == "-"
@@ -75,7 +81,7 @@ def rebased(step: Data, folder: Path) -> Data:
         )
 
     options = step.options | ({"test": moved(step.options["test"])} if step.options.get("test") else {})
-    return replace(step, path=step.path and moved(step.path), options=options, folder=folder)
+    return replace(step, path=step.path and moved(step.path), options=options, folder=replace(step.folder, path=folder))
 
 
 def with_training(steps: list[Step], asked: Train) -> list[Step]:

@@ -67,7 +67,8 @@ class Run:
         for_data, asked = overrides.sort_options(state.structure, method, options)
         if X is None or self._source is not None:
             self._check_changes(overrides.changed(state.structure.steps, for_data))
-            self._stated = steps = overrides.with_data(state.structure.steps, self._source, for_data)
+            steps = overrides.with_data(state.structure.steps, self._source, for_data)
+            self._stated = steps = overrides.with_tables_allowed(steps)
         elif for_data:
             raise DataError(
                 f"`{min(for_data)}` is for tables: arrays are used as given", help="give a data frame or a file"

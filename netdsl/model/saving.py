@@ -38,7 +38,7 @@ def restore(
     state = ModelState(stored.network, seed, precision, engine, stored.values or None)
     recall(state, stored)
     # A model file loses nothing by being saved again.
-    state.sources = {os.path.realpath(path) for path in stored.files if path != stored.path or not stored.record}
+    state.sources = {os.path.realpath(path) for path in stored.files if path != stored.path or not stored.is_model_file}
     return state
 
 

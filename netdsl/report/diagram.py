@@ -73,7 +73,7 @@ def unit_names(network: Network) -> dict[str, list[str]]:
 def _sized_by_data(network: Network, seed: int) -> Network:
     """The spec's own data fills in what the spec leaves open. Without it, open sizes are drawn as open."""
     step = next((step for step in network.steps if isinstance(step, Data) and step.path != "-"), None)
-    if step is None or network.folder is None or not (network.unsized or network.unsettled):
+    if step is None or network.folder.is_closed or not (network.unsized or network.unsettled):
         return network
     try:
         with warnings.catch_warnings(action="ignore"):  # remarks on the data belong to training

@@ -13,12 +13,14 @@ from math import prod
 from numbers import Integral
 from typing import Any
 
+from netdsl.access import Allowed
 from netdsl.errors import Error
 from netdsl.files import PathLike
 from netdsl.sweeps.journal import Journal
-from netdsl.sweeps.results import METRICS, Setting, Sweep, ranked
+from netdsl.sweeps.results import Setting, Sweep, ranked
 from netdsl.sweeps.work import Work
 from netdsl.sweeps.workers import finished
+from netdsl.syntax.metrics import RANKINGS
 
 __all__ = ["Setting", "Sweep", "sweep"]
 
@@ -39,6 +41,7 @@ def sweep(
     seed: int | None = None,
     precision: str | None = None,
     engine: str = "native",
+    allow: Allowed = (),
     watch: Callable[[int, int], None] | None = None,
     **options: Any,
 ) -> Sweep:
@@ -51,8 +54,8 @@ def sweep(
     for name, value, least in ("seeds", seeds, 1), ("folds", folds, 2), ("jobs", jobs, 1):
         if (value is not None or name == "seeds") and not (isinstance(value, Integral) and value >= least):
             raise Error(f"`{name}` cannot be {value}", help=f"give a whole number, {least} or more")
-    if rank_by is not None and rank_by not in METRICS:
-        raise Error(f"cannot rank by `{rank_by}`", help=f"choose from {', '.join(METRICS)}")
+    if rank_by is not None and rank_by not in RANKINGS:
+        raise Error(f"cannot rank by `{rank_by}`", help=f"choose from {', '.join(RANKINGS)}")
     if cluster and jobs:
         raise Error("`jobs` is for this machine's cores", help="leave it out: a cluster uses all of its workers")
     grid = {name: _values(name, values) for name, values in (set or {}).items()}
@@ -61,7 +64,7 @@ def sweep(
     if (count := prod(map(len, grid.values())) * seeds * (folds or 1)) > MOST_RUNS:
         raise Error(f"this sweep has {count:,} runs, and the limit is {MOST_RUNS:,}", help="try fewer values or seeds")
     settings = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
-    work = Work(spec, data, [options | values for values in settings], folds, seed, precision, engine)
+    work = Work(spec, data, [options | values for values in settings], folds, seed, precision, engine, allow)
     trials = work.trials(seeds)
     with closing(Journal(results)) as journal:
         due = [trial for key, trial in trials.items() if key not in journal.runs]

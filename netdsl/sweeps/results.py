@@ -9,13 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 from netdsl.errors import Error, TrainingError
 from netdsl.files import PathLike
+from netdsl.syntax.metrics import RANKINGS
 
 if TYPE_CHECKING:
     from netdsl.api import Model
     from netdsl.drawing.plots.figure import Plot
-
-# In order of preference, with -1 where more is better.
-METRICS = {"accuracy": -1, "rmse": 1, "loss": 1, "mae": 1, "r2": -1, "balanced_accuracy": -1, "auc": -1}
 
 
 @dataclass(frozen=True)
@@ -62,7 +60,7 @@ class Setting:
             return (math.inf,)
         loss = self.average(self.part, "loss")
         lost = len(self.runs) - len(self.finished)
-        return lost, METRICS.get(self.metric, 1) * self.mean, 0 if math.isnan(loss) else loss, self.parameters or 0
+        return lost, RANKINGS.get(self.metric, 1) * self.mean, 0 if math.isnan(loss) else loss, self.parameters or 0
 
 
 def ranked(settings: list[Setting], by: str | None) -> list[Setting]:
@@ -71,7 +69,7 @@ def ranked(settings: list[Setting], by: str | None) -> list[Setting]:
         first = settings[0].runs[0]
         raise TrainingError(f"no run of the sweep finished: {first['message']}", help=first["help"])
     part = "validation" if all("validation" in run for run in runs) else "train"
-    shared = [name for name in [*METRICS, *runs[0].get(part, ())] if all(name in run.get(part, ()) for run in runs)]
+    shared = [name for name in [*RANKINGS, *runs[0].get(part, ())] if all(name in run.get(part, ()) for run in runs)]
     if not shared or by is not None and by not in shared:
         remedy = f"choose from {', '.join(dict.fromkeys(shared))}" if shared else "give the data a target"
         raise Error(f"these runs have no {f'`{by}`' if by else 'score in common'} to rank by", help=remedy)

@@ -9,17 +9,18 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from netdsl import __version__, data
+from netdsl.access import Allowed
 from netdsl.api import Model
 from netdsl.data.splitting.split import SHARES
 from netdsl.errors import DataError, Error, TrainingError
 from netdsl.graph import Network
 from netdsl.graph.steps import Data, Set
+from netdsl.model.overrides import with_tables_allowed
 from netdsl.model.run import Run
 from netdsl.model.scoring import score_parts
 from netdsl.model.settings import configured
@@ -44,15 +45,17 @@ class Work:
         seed: int | None,
         precision: str | None,
         engine: str,
+        allow: Allowed = (),
     ) -> None:
         if source is not None and not data.is_table(source):
             raise DataError("a sweep takes a table: a file or a data frame", help="for arrays, see `netdsl.sklearn`")
         self.folds, self.precision, self.engine = folds, precision, engine
         self.tables: dict[Any, data.Table] = {}
-        self.networks = [_with_its_arrays(configured(spec, values, source)) for values in settings]
+        self.networks = [_with_its_arrays(configured(spec, values, source, allow)) for values in settings]
         self.seed = self.networks[0].seed if seed is None else seed
         for network in self.networks:
-            network.steps = [self._read(step, source) if isinstance(step, Data) else step for step in network.steps]
+            allowed = with_tables_allowed(network.steps)
+            network.steps = [self._read(step, source) if isinstance(step, Data) else step for step in allowed]
         tables = {key: _digest(_contents(table)) for key, table in self.tables.items()}
         self.digests = []
         for network in self.networks:
@@ -74,9 +77,9 @@ class Work:
         options: dict[str, Any] = {"split_seed": self.seed} | step.options
         reading = {name: options[name] for name in LAYOUT if name in options}
         known = [str(name) for key in ("target", "inputs", "ignore") for name in options.get(key) or ()]
-        places = {step.path: source if source is not None else step.path and _place(step, step.path)}
+        places = {step.path: source if source is not None else step.locate(step.path)}
         if test := options.get("test"):
-            places[test] = _place(step, test)
+            places[test] = step.locate(test)
         for path, place in places.items():
             if place is not None and _key(step, path) not in self.tables:
                 self.tables[_key(step, path)] = data.read_table(place, known=known, **reading)
@@ -130,12 +133,8 @@ class Work:
         return data.prepare(network, step, table, seed, dtype, split)
 
 
-def _place(step: Data, path: str) -> Path | str:
-    return path if path == "-" else step.folder / path
-
-
 def _key(step: Data, path: str | None) -> tuple[Any, ...]:
-    return path and (step.folder / path).as_posix(), *map(step.options.get, LAYOUT)
+    return path and (step.folder.path / path).as_posix(), *map(step.options.get, LAYOUT)
 
 
 def _with_its_arrays(network: Network) -> Network:
@@ -144,9 +143,7 @@ def _with_its_arrays(network: Network) -> Network:
     def loaded(options: Mapping[str, Any]) -> dict[str, Any]:
         paths = {name: options[name] for name in ("weights", "mask") if isinstance(options.get(name), str)}
         try:
-            return {
-                name: np.load((network.folder or Path()) / path, allow_pickle=False) for name, path in paths.items()
-            }
+            return {name: np.load(network.folder.locate(path), allow_pickle=False) for name, path in paths.items()}
         except (OSError, ValueError, EOFError) as fault:
             raise Error(f"cannot read `{'` or `'.join(paths.values())}`: {fault}", help="check the file") from None
 

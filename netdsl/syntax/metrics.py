@@ -16,3 +16,6 @@ METRICS = {
     "reconstruction_error": "reconstruction error",
     "stable": "stable",
 }
+
+# The scores that a sweep can rank by, in order of preference, with -1 where more is better.
+RANKINGS = {"accuracy": -1, "rmse": 1, "loss": 1, "mae": 1, "r2": -1, "balanced_accuracy": -1, "auc": -1}
