@@ -107,7 +107,7 @@ def test_a_saved_model_keeps_the_split_that_flags_gave(cli):
     flags = "--target", "species", "--ignore", "year,sex", "--split", "0.5,0.3,0.2", "--seed", "4", "--epochs", "1"
     first = cli("train", "_-_", "penguins.csv", *flags, "-o", "models/p.safetensors", "--json", *QUICK).json
     assert (first["parameters"], first["train"]["examples"]) == ((4 + 3) * 3 + 3, 172)
-    again = cli("train", "models/p.safetensors", "--epochs", "0", "--json", *QUICK).json
+    again = cli("train", "models/p.safetensors", "--allow", ".", "--epochs", "0", "--json", *QUICK).json
     assert again["test"] == first["test"]
 
 

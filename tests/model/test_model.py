@@ -279,7 +279,7 @@ def test_further_training_keeps_the_split_and_refuses_another_encoding(tmp_path)
     model, options = netdsl.load("_-_", engine="numpy"), {"target": "species", "ignore": "year", "epochs": 1}
     model.fit(SPECS / "penguins.csv", **options)
     model.save(tmp_path / "m")
-    again = netdsl.load(tmp_path / "m", seed=5, engine="numpy")
+    again = netdsl.load(tmp_path / "m", seed=5, engine="numpy", allow=SPECS)
     again.fit(**options, scale="standard")
     assert np.array_equal(again.state.parts["test"].inputs, model.state.parts["test"].inputs)
     for change in {"ignore": ["year", "island"]}, {"scale": "range"}, {"inputs": ["sex"]}, {"ahead": 1}:
