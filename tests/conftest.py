@@ -3,6 +3,13 @@ import shutil
 from pathlib import Path
 
 import pytest
+from engines import verifying
+
+
+@pytest.fixture(scope="session", autouse=True)
+def verified_programs():
+    with verifying():
+        yield
 
 
 @pytest.fixture(params=["native", "numpy"])

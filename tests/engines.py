@@ -14,6 +14,7 @@ import numpy as np
 from random_networks import random_network
 
 import netdsl
+from netdsl import ir
 from netdsl.backends import Kernel
 from netdsl.backends.native import NativeKernel, codegen, compiler, target
 from netdsl.plan import passes
@@ -38,6 +39,17 @@ def random_data(model, seed):
         return block(count)
     sequences = [block(rng.integers(1, 5) if seed % 2 else 3) for _ in range(count)]
     return [x for x, _ in sequences], [y for _, y in sequences]
+
+
+def verifying():
+    """Prove that the indexes of every program are in range, as it is made."""
+    plain_init = ir.Program.__init__
+
+    def init(program, body):
+        plain_init(program, body)
+        ir.verify(program)
+
+    return mock.patch.object(ir.Program, "__init__", init)
 
 
 @contextlib.contextmanager
@@ -98,13 +110,19 @@ def compare(seed):
     np.testing.assert_allclose(actual, expected, rtol=0, atol=scale * (2e-4 if precision == "float32" else 1e-7))
 
 
-if __name__ == "__main__":
+def run_seeds(check):
+    """Check the range of seeds that the command line gives, and exit."""
     failures = 0
     for number in range(*map(int, sys.argv[1:])):
         try:
-            compare(number)
+            with verifying():
+                check(number)
         except Exception as failure:
             failures += 1
             print(f"seed {number}: {failure!r:.300}", flush=True)
     print(f"{failures} failed")
     sys.exit(failures > 0)
+
+
+if __name__ == "__main__":
+    run_seeds(compare)

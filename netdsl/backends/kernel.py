@@ -31,6 +31,7 @@ class Kernel(ABC):
 
     def __setitem__(self, buffer: Buffer, values: Any) -> None:
         """Fill an internal buffer, or bind an external one, to the array itself when that has the right form."""
+        buffer.require_within_bounds(values)
         if buffer.external:
             array = np.ascontiguousarray(values, self.dtype_of(buffer))
             array = array if array.flags.aligned else array.copy()

@@ -24,6 +24,7 @@ from netdsl.ir.nodes import (
 )
 from netdsl.ir.program import Program
 from netdsl.ir.tables import lookup, table
+from netdsl.ir.verifier import verify
 
 __all__ = [
     "HALT",
@@ -51,6 +52,7 @@ __all__ = [
     "put",
     "raise_to",
     "table",
+    "verify",
     "when",
     "written",
 ]

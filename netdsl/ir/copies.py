@@ -13,7 +13,7 @@ from netdsl.ir.nodes import Assign, Block, Buffer, Loop, Statement, axis, loads,
 
 
 class Copies:
-    """`body` runs `count` copies of a block, each with its own of the `separate` buffers and of all that follows.
+    """`body` runs `count` copies of a block. Each has its own `separate` buffers, and all those computed from them.
 
     A loop goes on while any copy wants it to, and the others keep their values. So whatever a copy keeps across a
     loop that it may skip must be among `separate`. The block may hold no callback, and no sum whose length differs.
@@ -52,7 +52,8 @@ class Copies:
         limit = loop.axis.value.limit
         if not limit or not any(load.value in self.buffers for load in loads(limit)):
             return [replace(loop, body=self._block(loop.body, active))]
-        limit, most = where(active, rewrite(limit, self._widened), 0), Buffer("most_turns", integer=True)[()]
+        limit = where(active, rewrite(limit, self._widened), 0)
+        most = Buffer("most_turns", integer=True, scratch=True)[()]
         turn, going = axis(loop.axis.value.extent, most), Buffer("going", (self.count,))[self.copy]
         recount: Block = [put(most, 0), raise_to(most, limit)]
         self._turns[loop.axis] = turn

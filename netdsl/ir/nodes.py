@@ -12,6 +12,8 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+import numpy as np
+
 from netdsl.formula import Expr, Value, const, lift, remembered, rewrite
 
 
@@ -23,11 +25,12 @@ class Buffer:
     shape: tuple[int, ...] = ()
     integer: bool = False
     initial: Any = 0  # what it holds before the first run
-    constant: bool = False  # and ever after
+    constant: bool = False  # it never changes from its initial value
     external: bool = False  # the caller's row-major array, bound before a run; its first axis may have any length
     scratch: bool = False  # nobody looks at it between runs, so writes that no statement reads may be dropped
     volatile: bool = False  # another thread sets it during a run
     family: Hashable = None  # buffers of one family are laid out alike
+    bounds: tuple[float, float] | None = None  # the least and most that it may hold, for one that indexes another
 
     def __repr__(self) -> str:
         return self.name
@@ -40,6 +43,11 @@ class Buffer:
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    def require_within_bounds(self, values: Any) -> None:
+        """For values that Python gives it. `verify` proves the same of those that statements write."""
+        if self.bounds and not np.all((self.bounds[0] <= np.asarray(values)) & (np.asarray(values) <= self.bounds[1])):
+            raise IndexError(f"`{self}` may only hold values from {self.bounds[0]} to {self.bounds[1]}")
 
     def like(self, name: str, *, scratch: bool = False, initial: Any = 0) -> Buffer:
         return Buffer(name, self.shape, self.integer, initial, scratch=scratch, family=self.family)
@@ -99,9 +107,10 @@ class Assign:
 
 @dataclass(frozen=True, eq=False)
 class Loop:
-    """With `totals`, its turns may run at once, up to the last statements, which add to those buffers in turn order.
+    """Runs its body once for each value of an axis, in order.
 
-    Whatever else it writes must then be used only inside it, and not be carried from one turn to the next.
+    With `totals`, the turns are shards, which may run in parallel up to the last statements; those add to the totals
+    in order. Whatever else the body writes must then be used only inside it, and not be carried between turns.
     """
 
     axis: Expr

@@ -42,7 +42,7 @@ class Forward:
         self.wiring, self.weights, self.rows, self.steps = wiring, weights, rows, steps
         self.taped, self.hold, self.precision, self.seed = taped, hold, precision, seed
         self.switches = switches or {}
-        self.length = Buffer("length", integer=True, initial=steps)
+        self.length = Buffer("length", integer=True, initial=steps, bounds=(-np.inf, steps))
         self.t, self.r = axis(steps, self.length[()] if uneven and steps > 1 else None), axis(rows)
         self.frame = Frame((self.t, self.r), (steps, rows))
         self.depth = {name: max(depth, (history or {}).get(name, 0)) for name, depth in wiring.depths.items()}

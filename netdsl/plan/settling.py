@@ -44,7 +44,7 @@ class Settling:
         # Each layer's bias, and what reaches it from other layers or from the past.
         self.outside: dict[str, Field] = after.outside if after else dict(forward.nets)
         self.holds, self.repeat = not after and (group.clamp or forward.hold), int(after is not None)
-        self.taken = Buffer("sweeps", (forward.steps,), integer=True)[forward.t]
+        self.taken = Buffer("sweeps", (forward.steps,), integer=True, initial=1, bounds=(1, group.steps))[forward.t]
         self.sweep = axis(group.steps, where(HALT, 0, self.taken) if group.steps > BRIEF else self.taken)
         self.frame = forward.frame
         if forward.taped:

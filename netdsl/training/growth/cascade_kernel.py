@@ -75,7 +75,10 @@ class Phases:
         self, task: Task, output: LayerSpec, pool: LayerSpec, targets: Array, shares: Array, held: Array, room: int
     ) -> None:
         self.task, self.targets, self.shares, self.room = task, targets, shares, room
-        self.features, self.used = Buffer("features", (len(targets), room)), Buffer("used", integer=True)
+        self.features, self.used = (
+            Buffer("features", (len(targets), room)),
+            Buffer("used", integer=True, bounds=(0, room)),
+        )
         self.outputs, self.pool = (Units(task, spec, self.features, self.used[()]) for spec in (output, pool))
         self.phase, self.epochs, self.ran = (Buffer(name, integer=True) for name in ("phase", "epochs", "ran"))
         self.worst = Buffer("worst")

@@ -103,7 +103,7 @@ class _Curvature:
     def turn(self, direction: Buffer) -> Block:
         """Multiply by the estimate of the inverse Hessian, in Nocedal's two loops."""
         shares, total = Buffer("shares", (PAIRS,)), Buffer("total")[()]
-        slot, n, p = Buffer("slot", integer=True)[()], axis(PAIRS), axis(self.size)
+        slot, n, p = Buffer("slot", integer=True, scratch=True)[()], axis(PAIRS), axis(self.size)
         newest_first = [
             put(slot, self._slot(PAIRS - 1 - n)),
             *_dot(total, self.steps[slot, p] * direction[p]),
@@ -125,7 +125,7 @@ class _Curvature:
 
     def learn(self, here: Point, trial: Point) -> Block:
         p, product, square = axis(self.size), Buffer("product")[()], Buffer("square")[()]
-        slot = Buffer("slot", integer=True)[()]
+        slot = Buffer("slot", integer=True, scratch=True)[()]
         step, change = trial.x[p] - here.x[p], trial.gradient[p] - here.gradient[p]
         keep: Block = [
             put(slot, self._slot(0)),

@@ -95,7 +95,8 @@ def evolve(job: Job) -> Block:
         raise job.task.fault(f"{count:,} survivors leave no room for offspring", remedy)
     job.passes = size
     trial, parents, members = Point(flat, "trial"), flat.state("parents", count), Buffer("members", (size, flat.size))
-    values, losses, ranks = Buffer("values", (size,)), Buffer("losses", (size,)), Buffer("ranks", (size,), integer=True)
+    values, losses = Buffer("values", (size,)), Buffer("losses", (size,))
+    ranks = Buffer("ranks", (size,), integer=True, scratch=True)
     n, m, other, s, p = axis(size), axis(size), axis(size), axis(count), axis(flat.size)
     parent, key = n - call("quotient", n, count) * count, call("mix", _key(job), n)
     trying = [
