@@ -19,10 +19,11 @@ from netdsl.backends.native.writer import Val, number
 from netdsl.formula import Expr
 from netdsl.ir import Buffer, Program, axis, extent, loads
 
-LONGEST = 60  # nests and loops in a row, in one function
-# Where turns run at once, each has its own copy of what it hands on, and each thread its own of everything else.
-TURN, PART = axis(2), axis(2)
-_PART, _PARTS = Val("%part", "i64"), Val("%parts", "i64")
+LONGEST = 60  # the most nests and loops in a row that one function holds
+# Axes that pick a copy of a buffer in a sharded loop. Each shard has its own copy of the sums that are added up
+# afterwards, and each thread's part has its own copy of everything else.
+SHARD, PART = axis(2), axis(2)
+_PART, _PARTS, _ZERO = Val("%part", "i64"), Val("%parts", "i64"), number(0, "i64")
 
 # Arithmetic on denormal numbers is very slow on x86, and decaying optimiser state soon reaches them.
 _X86_MODE = """
@@ -48,47 +49,49 @@ define internal i32 @flush_denormals() #0 { ret i32 0 }"""
 
 
 @dataclass
-class Source:
+class LlvmModule:
     text: str
     places: list[Place]  # of the program's buffers
     size: int
     threaded: bool
 
 
-def generate(program: Program, real_bytes: int, target: Target) -> Source:
-    return _Module(program, real_bytes, target).source()
+def generate(program: Program, real_bytes: int, target: Target) -> LlvmModule:
+    return Generator(program, real_bytes, target).module()
 
 
-class _Module:
+class Generator:
+    """It fuses, orients, packs and lays out a program when it is made, and `module` then writes the code."""
+
     def __init__(self, program: Program, real_bytes: int, target: Target) -> None:
         self.program, self.real_bytes, self.target = program, real_bytes, target
         self.orientation = Orientation(target.vector_bytes // real_bytes)
         schedule = fused(program.body)
-        self.orientation.settle(list(nests(schedule)))
+        self.orientation.choose(list(nests(schedule)))
         self.schedule = with_packs(schedule, self.orientation)
         self.nests = list(nests(self.schedule))
         costs = {nest: self.orientation.best(nest).cost for nest in self.nests}
         self.cost = sum(cost * nest.trips for nest, cost in costs.items())
-        parallel = {repeat: halves for repeat in repeats(self.schedule) if all(halves := repeat.halves())}
-        spread = {nest for first, _ in parallel.values() for nest in nests(first)}
-        spread |= {nest for nest, cost in costs.items() if cost > LARGE and _repays_moving(nest, real_bytes)}
-        shared = sum(cost * nest.trips for nest, cost in costs.items() if nest in spread)
+        sharded = {repeat: split for repeat in repeats(self.schedule) if all(split := repeat.split_at_reduction())}
+        divisible = {nest for parallel, _ in sharded.values() for nest in nests(parallel)}
+        divisible |= {nest for nest, cost in costs.items() if cost > LARGE and _is_worth_threads(nest, real_bytes)}
+        shared = sum(cost * nest.trips for nest, cost in costs.items() if nest in divisible)
         # Threads pay when what they can share is most of the work, and it is much longer than starting them.
         self.has_threads = shared > max(0.75 * self.cost, 100 * LARGE)
-        self.parallel = parallel if self.has_threads else {}
+        self.sharded = sharded if self.has_threads else {}
         copies = dict.fromkeys([*program.buffers, *(load.value for nest in self.nests for load in nest.accesses())], 1)
         self.owners: dict[Buffer, Expr] = {}
-        for repeat, (first, then) in self.parallel.items():
-            lasting = {buffer for nest in nests(then) for buffer in nest.fetched()}
-            for buffer in (statement.buffer for nest in nests(first) for statement in nest.statements):
-                copies[buffer], self.owners[buffer] = extent(repeat.axis), TURN if buffer in lasting else PART
-        self.stored = {buffer for buffer in copies if not buffer.scratch} | set(_steering(self.schedule))
+        for repeat, (parallel, reduction) in self.sharded.items():
+            reduced = {buffer for nest in nests(reduction) for buffer in nest.fetched()}
+            for buffer in (statement.buffer for nest in nests(parallel) for statement in nest.statements):
+                copies[buffer], self.owners[buffer] = extent(repeat.axis), SHARD if buffer in reduced else PART
+        self.stored = {buffer for buffer in copies if not buffer.scratch} | set(_limit_buffers(self.schedule))
         self.stored.update(buffer for nest in self.nests for buffer in nest.fetched())
         self.places, self.size = laid_out(copies, self.orientation, real_bytes)
         self.functions: dict[str, str] = {}
         self.tasks = 0
 
-    def source(self) -> Source:
+    def module(self) -> LlvmModule:
         code = self._function()
         self.mode = code.let("call i32 @flush_denormals()", "i32")
         self._block(code, self.schedule, {})
@@ -104,7 +107,7 @@ class _Module:
             '!0 = !{!"memory"}',
         ]
         places = [self.places[buffer] for buffer in self.program.buffers]
-        return Source("\n".join(parts), places, self.size, self.tasks > 0)
+        return LlvmModule("\n".join(parts), places, self.size, self.tasks > 0)
 
     def _function(self) -> Values:
         return Values(self.functions, self.real_bytes, self.orientation, self.places, self.owners)
@@ -113,13 +116,15 @@ class _Module:
         if len(schedule) > LONGEST and not calls_back(schedule):
             size = max(LONGEST, len(schedule) // LONGEST + 1)
             for first in range(0, len(schedule), size):
-                self._apart(code, schedule[first : first + size], at)
+                self._outlined(code, schedule[first : first + size], at)
             return
         for item in schedule:
             if isinstance(item, Nest):
                 self._nest(code, item, at)
+            elif isinstance(item, Repeat) and item in self.sharded:
+                self._shards(code, item, at)
             elif isinstance(item, Repeat):
-                (self._at_once if item in self.parallel else self._repeat)(code, item, at)
+                self._repeat(code, item, item.body, at)
             else:
                 code.do(f"call void @restore_mode({self.mode})")
                 callback = code.let(f"load ptr, {code.offset(MEMORY, 'i8', CALLBACK)}", "ptr")
@@ -128,8 +133,8 @@ class _Module:
                     code.do("ret void")
                 code.let("call i32 @flush_denormals()", "i32")
 
-    def _apart(self, code: Values, schedule: Schedule, at: Coordinates) -> None:
-        """In a function of its own, since LLVM's time grows faster than a function's length."""
+    def _outlined(self, code: Values, schedule: Schedule, at: Coordinates) -> None:
+        """Write the schedule as a function of its own, since LLVM's time grows faster than a function's length."""
         inner, counters = self._function(), [Val(f"%i{n}", "i64") for n in range(len(at))]
         self._block(inner, schedule, {index: (counter, 0) for index, counter in zip(at, counters, strict=True)})
         inner.do("ret void")
@@ -137,7 +142,11 @@ class _Module:
         inner.define(name, f"internal void {{}}({', '.join(map(str, [MEMORY, *counters]))}) noinline")
         code.call(name, [MEMORY, *(counter for counter, _ in at.values() if counter)])
 
-    def _repeat(self, code: Values, repeat: Repeat, at: Coordinates) -> None:
+    def _repeat(
+        self, code: Values, repeat: Repeat, body: Schedule, at: Coordinates, start: Val = _ZERO, step: Val | int = 1
+    ) -> None:
+        """Run the body for every `step`th turn of a loop, from `start`."""
+
         def count() -> Val:
             if not (limit := repeat.axis.value.limit):
                 return number(extent(repeat.axis), "i64")
@@ -147,10 +156,11 @@ class _Module:
         def turn(counter: Val, _: list[Val]) -> list[Val]:
             if repeat.reverse:
                 counter = code.binary("sub", code.binary("sub", count(), number(1, "i64")), counter)
-            self._block(code, repeat.body, at | {repeat.axis: (counter, 0)})
+            axes = [repeat.axis, SHARD] if repeat in self.sharded else [repeat.axis]
+            self._block(code, body, at | dict.fromkeys(axes, (counter, 0)))
             return []
 
-        code.loop(number(0, "i64"), count, 1, [], turn)
+        code.loop(start, count, step, [], turn)
 
     def _nest(self, code: Values, nest: Nest, at: Coordinates) -> None:
         tiling = tiled(nest, self.orientation, self.target.registers, self.real_bytes, self.cost)
@@ -162,20 +172,12 @@ class _Module:
         with self._task(code, at) as (task, inner):
             NestWriter(task, nest, tiling, self.stored).write(inner, (divisible[0], _PART, _PARTS))
 
-    def _at_once(self, code: Values, repeat: Repeat, at: Coordinates) -> None:
-        """Each thread takes its part of the turns, and then the main one adds up their results."""
-        (first, then), count = self.parallel[repeat], number(extent(repeat.axis), "i64")
-
-        def turns(code: Values, start: Val, step: Val | int, schedule: Schedule, at: Coordinates) -> None:
-            def turn(counter: Val, _: list[Val]) -> list[Val]:
-                self._block(code, schedule, at | dict.fromkeys([repeat.axis, TURN], (counter, 0)))
-                return []
-
-            code.loop(start, lambda: count, step, [], turn)
-
+    def _shards(self, code: Values, repeat: Repeat, at: Coordinates) -> None:
+        """The threads split the loop's turns between them, and then the main thread adds up the results in order."""
+        parallel, reduction = self.sharded[repeat]
         with self._task(code, at) as (task, inner):
-            turns(task, _PART, _PARTS, first, inner | {PART: (_PART, 0)})
-        turns(code, number(0, "i64"), 1, then, at)
+            self._repeat(task, repeat, parallel, inner | {PART: (_PART, 0)}, _PART, _PARTS)
+        self._repeat(code, repeat, reduction, at)
 
     @contextmanager
     def _task(self, code: Values, at: Coordinates) -> Iterator[tuple[Values, Coordinates]]:
@@ -191,15 +193,16 @@ class _Module:
         code.do(f"call void @fork({MEMORY}, ptr @task{self.tasks})")
 
 
-def _repays_moving(nest: Nest, real_bytes: int) -> bool:
+def _is_worth_threads(nest: Nest, real_bytes: int) -> bool:
     """With no sum, an element costs less to compute than to send between cores, unless no one core's cache holds it."""
     return any(nest.summed(s) or s.buffer.size * real_bytes > SECOND_CACHE for s in nest.statements)
 
 
-def _steering(schedule: Schedule) -> list[Buffer]:
+def _limit_buffers(schedule: Schedule) -> list[Buffer]:
+    """The buffers that decide how many turns the loops take."""
     found = []
     for item in schedule:
         if isinstance(item, Repeat):
             limit = item.axis.value.limit
-            found += [*(load.value for load in (loads(limit) if limit else ())), *_steering(item.body)]
+            found += [*(load.value for load in (loads(limit) if limit else ())), *_limit_buffers(item.body)]
     return found

@@ -21,7 +21,7 @@ class Place(NamedTuple):
     offset: int  # in bytes: of the elements, or of the pointer to an external buffer's
     strides: tuple[int, ...]  # in elements
     span: int  # in bytes, with padding
-    copies: int = 1  # for turns of a loop that run at once
+    copies: int = 1  # more than one where each shard or thread needs its own
 
     @property
     def pitch(self) -> int:

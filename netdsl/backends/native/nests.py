@@ -35,20 +35,22 @@ class Nest:
         """The buffers that it reads from memory, rather than from a statement before."""
         held: set[Expr] = set()
         for s in self.statements:
-            read = (*loads(s.value), *loads(s.out)[s.op == "set" :], *_steering(s))
+            read = (*loads(s.value), *loads(s.out)[s.op == "set" :], *_index_loads(s))
             yield from (load.value for load in read if load not in held)
             held.add(s.out)
 
 
 @dataclass(eq=False)
 class Repeat:
+    """A sequential loop of the program, with its body fused."""
+
     axis: Expr
     reverse: bool
     body: list[Nest | Repeat | Callback] = field(default_factory=list)
     totals: tuple[Buffer, ...] = ()
 
-    def halves(self) -> tuple[Schedule, Schedule]:
-        """What its turns may do at once, and what they must then do in order."""
+    def split_at_reduction(self) -> tuple[Schedule, Schedule]:
+        """The part of the body that turns may run in parallel, and the part that adds to `totals` in order."""
         adds = [isinstance(item, Nest) and item.statements[-1].buffer in self.totals for item in self.body]
         first = adds.index(True) if any(adds) else 0
         return self.body[:first], self.body[first:]
@@ -108,9 +110,11 @@ def _join(nest: Nest, other: Nest) -> bool:
     together = [*nest.statements, statement]
     outs = {s.out for s in together}
     accesses = [*nest.accesses(), *loads(statement.out), *loads(statement.value)]
-    if any(a.value is out.value and a != out and not _apart(a, out, nest.bound) for out in outs for a in accesses):
+    if any(
+        a.value is out.value and a != out and not _are_disjoint(a, out, nest.bound) for out in outs for a in accesses
+    ):
         return False
-    if {load.value for s in together for load in _steering(s)} & {out.value for out in outs}:
+    if {load.value for s in together for load in _index_loads(s)} & {out.value for out in outs}:
         return False
     touched = {statement.buffer, *(load.value for load in loads(statement.value))}
     family = statement.buffer.family
@@ -120,14 +124,14 @@ def _join(nest: Nest, other: Nest) -> bool:
     return True
 
 
-def _steering(statement: Assign) -> list[Expr]:
+def _index_loads(statement: Assign) -> list[Expr]:
     """The loads that decide which elements a statement visits."""
     indices = [index for load in (statement.out, *loads(statement.value)) for index in load.args]
     limits = [index.value.limit for index in statement.axes if index.value.limit]
     return [load for expr in (*indices, *limits) for load in loads(expr)]
 
 
-def _apart(a: Expr, b: Expr, bound: tuple[Expr, ...]) -> bool:
+def _are_disjoint(a: Expr, b: Expr, bound: tuple[Expr, ...]) -> bool:
     """Whether two loads of one buffer never meet within one turn of the loops around them."""
     for first, second in zip(a.args, b.args, strict=True):
         (terms, offset), (other_terms, other_offset) = affine(first), affine(second)

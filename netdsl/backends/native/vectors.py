@@ -49,8 +49,8 @@ class Orientation:
     def vectors(self, index: Expr | None) -> int:
         return -(-extent(index) // self.lanes) if index else 1
 
-    def settle(self, nests: list[Nest]) -> None:
-        """Choose by coordinate descent, once from units in the lanes and once from rows in the lanes."""
+    def choose(self, nests: list[Nest]) -> None:
+        """Choose each family's dimension by coordinate descent, from two starts: units in the lanes, and rows."""
         users: dict[Hashable, list[Nest]] = {}
         options: dict[Hashable, set[int]] = {}
         families: dict[Nest, list[Hashable]] = {nest: [] for nest in nests}
