@@ -42,6 +42,11 @@ CORNERS = {
           output y[5] = where(a, b, alone) - (a == b) * cos(x[0]) + sqrt(abs(x[1])) ^ 3 / -(2 + min(a, x[2] > 1))
           x -> {a, b}
         }""",
+    "remainders": """
+        network n {
+          input x[3]
+          output y[3] = mod(floor(4 * x) * 2 ^ 28, 3) + mod(x, -0.75)
+        }""",
     "broadcasting": """
         network n {
           input rows[3, 1], across[4]

@@ -14,6 +14,7 @@ SLOPES: dict[str, Callable[..., tuple[Value, ...]]] = {
     "mul": lambda y, a, b: (b, a),
     "div": lambda y, a, b: (1.0 / b, -y / b),
     "neg": lambda y, a: (-1.0,),
+    "fmod": lambda y, a, b: (1.0, (y - a) / b),
     "pow": lambda y, a, b: (b * a ** (b - 1.0), where(a > 0.0, y * call("log", a), 0.0)),
     "exp": lambda y, a: (y,),
     "log": lambda y, a: (1.0 / a,),

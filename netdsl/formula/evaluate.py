@@ -31,6 +31,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "mul": np.multiply,
     "div": np.divide,
     "neg": np.negative,
+    "fmod": np.fmod,
     "pow": np.power,
     "exp": np.exp,
     "log": np.log,

@@ -14,6 +14,7 @@ SCALAR: dict[str, Callable[..., Any]] = {
     "mul": operator.mul,
     "div": operator.truediv,
     "neg": operator.neg,
+    "fmod": math.fmod,
     "pow": math.pow,
     "exp": math.exp,
     "log": math.log,

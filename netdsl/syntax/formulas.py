@@ -9,7 +9,7 @@ from functools import cache, reduce
 from pathlib import Path
 
 from netdsl.errors import Error, Span, SpecError, suggest
-from netdsl.formula import ACROSS, Expr, call, const, name
+from netdsl.formula import ACROSS, Expr, call, const, name, where
 from netdsl.syntax.parser import read
 from netdsl.syntax.tree import MAX_DEPTH, MAX_NODES, Node
 from netdsl.syntax.values import Written
@@ -224,7 +224,8 @@ class Inliner:
             case "row", []:
                 return name("row()")
             case "mod", [x, m]:
-                return x - m * call("floor", x / m)
+                remainder = call("fmod", x, m)  # exact for any size of x, but with the sign of x
+                return remainder + where(where(m < 0.0, remainder > 0.0, remainder < 0.0), m, 0.0)
             case "ramp", [start, end]:
                 return start + (end - start) * PROGRESS
             case "decay", [start, end]:

@@ -1,19 +1,23 @@
 """The formula language's operations in LLVM IR, on scalars and vectors alike.
 
 `exp`, `log`, `sin` and their kin are inline polynomials, since a library call in a loop costs more than the rest of it.
-Their error is about that of rounding the argument. No flag lets LLVM assume that NaN or infinity is absent.
+The error of `exp` is about that of rounding its argument, and that of the others a few units in the last place.
+No flag lets LLVM assume that NaN or infinity is absent.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from fractions import Fraction
+from itertools import pairwise
 from typing import NamedTuple
 
-from netdsl.backends.native.writer import Val, Writer, number, suffix, vector_type
+from netdsl.backends.native.writer import Val, Writer, number, suffix
 from netdsl.formula.evaluate import MIX_ROUNDS, MIX_SPREAD
 
 _COMPARISONS = {"lt": ("olt", "slt"), "le": ("ole", "sle"), "eq": ("oeq", "eq"), "ne": ("une", "ne")}
+_INSTRUCTIONS = {"div": "fdiv nsz", "fmod": "frem"}
 _INTRINSICS = {"sqrt": "sqrt", "abs": "fabs", "floor": "floor", "pow": "pow"}
 
 
@@ -23,9 +27,11 @@ class _Format(NamedTuple):
     bias: int
     exp_terms: int
     odd_terms: int
+    wave_bits: int  # sines and cosines are inline for arguments up to 2 to this power
 
 
-_FORMATS = {"float": _Format("i32", 23, 127, 7, 5), "double": _Format("i64", 52, 1023, 13, 11)}
+_FORMATS = {"float": _Format("i32", 23, 127, 7, 5, 12), "double": _Format("i64", 52, 1023, 13, 11, 21)}
+_PI = Fraction("3.14159265358979323846264338327950288419716939937510")
 
 
 class Arithmetic(Writer):
@@ -64,16 +70,23 @@ class Arithmetic(Writer):
             return self.binary(op if whole else f"f{op} contract nsz", a, b)
         width = max(arg.width for arg in args)
         reals = [self.splat(self.converted(arg, self.real), width) for arg in args]
-        if op == "div":
-            return self.binary("fdiv nsz", *reals)  # type: ignore[arg-type]
+        if op in _INSTRUCTIONS:
+            return self.binary(_INSTRUCTIONS[op], *reals)  # type: ignore[arg-type]
         if op in _INTRINSICS:
-            return self.call(f"llvm.{_INTRINSICS[op]}.{suffix(self.real, width)}", reals, self.real, width)
-        name = f"{op}.{width}"
+            return self._intrinsic(_INTRINSICS[op], *reals)
+        return self._helper(op, reals[0], "alwaysinline", _ELEMENTARY[op])
+
+    def _intrinsic(self, name: str, *args: Val) -> Val:
+        return self.call(f"llvm.{name}.{suffix(self.real, args[0].width)}", args, self.real, args[0].width)
+
+    def _helper(self, name: str, x: Val, attribute: str, body: Callable[[Arithmetic, Val], Val]) -> Val:
+        """Call a function of one argument, which is written the first time that it is needed."""
+        name = f"{name}.{x.width}"
         if name not in self.module:
-            inner, kind = Arithmetic(self.module, self.real), vector_type(self.real, width)
-            inner.do(f"ret {_ELEMENTARY[op](inner, Val('%x', self.real, width))}")
-            inner.define(name, f"internal {kind} {{}}({kind} %x) alwaysinline")
-        return self.call(name, reals, self.real, width)
+            inner = Arithmetic(self.module, self.real)
+            inner.do(f"ret {body(inner, x._replace(text='%x'))}")
+            inner.define(name, f"internal {x.type} {{}}({x.type} %x) {attribute}")
+        return self.call(name, [x], self.real, x.width)
 
     def power(self, base: Val, exponent: int) -> Val:
         if exponent < 0:
@@ -119,7 +132,7 @@ class Arithmetic(Writer):
 
     def _exponential(self, x: Val, high: float | None = None) -> tuple[Val, Val, Val]:
         """2ⁿ, 2ⁿr and q, where exp(x) = 2ⁿ + 2ⁿr·q. The ends of n's range give exactly 0 and infinity."""
-        integer, mantissa, bias, terms, _ = self.format
+        integer, mantissa, bias, terms, *_ = self.format
         x = self.operation("max", self._real(-bias * math.log(2)), x)
         x = self.operation("min", self._real(high or (bias + 0.49) * math.log(2)), x)
         rounder = 1.5 * 2**mantissa + bias  # adding it leaves n + bias in the low bits
@@ -147,19 +160,32 @@ class Arithmetic(Writer):
         below, above = (self._fma(scaled, series, self.operation("add", scale, self._real(k))) for k in (-1, 1))
         return self.operation("div", below, above)
 
-    def _sine(self, x: Val, phase: float) -> Val:
-        """sin(x + phase·π), which is ± the sine of x's distance from the nearest zero."""
+    def _sine(self, x: Val, function: str) -> Val:
+        """sin(x + phase·π) is ± the sine of r, the distance from x to the nearest zero.
+
+        π is subtracted in parts that are short enough to multiply exactly (Cody and Waite, 1980). That holds up to a
+        limit, past which the C library takes over.
+        """
+        phase, limit_bits = 0.5 * (function == "cos"), self.format.wave_bits
         n = self.operation("floor", self._fma(x, 1 / math.pi, phase + 0.5))
-        r = self._fma(self.operation("sub", n, self._real(phase)), -math.pi, x)
-        r = self.operation("min", self._real(1.6), self.operation("max", self._real(-1.6), r))  # x may be vast
+        multiple, r = self.operation("sub", n, self._real(phase)), x
+        for part in _parts_of_pi(self.format.mantissa + 1 - limit_bits):
+            r = self._fma(multiple, -part, r)
         odd = self._fma(self.operation("floor", self.operation("mul", n, self._real(0.5))), -2, n)
         terms = [(-1) ** k / math.factorial(2 * k + 1) for k in range(self.format.odd_terms + 2)]
         signed = self.operation("mul", r, self._fma(odd, -2, 1))
-        return self.operation("mul", signed, self._polynomial(self.operation("mul", r, r), terms))
+        near = self.operation("mul", signed, self._polynomial(self.operation("mul", r, r), terms))
+        is_far = self.operation("lt", self._real(2**limit_bits), self.operation("abs", x))
+        some = is_far if x.width == 1 else self.call(f"llvm.vector.reduce.or.v{x.width}i1", [is_far], "i1")
+        with self.when(some):
+            far = self._helper(f"library.{function}", x, "noinline", lambda code, x: code._intrinsic(function, x))
+            self.do(f"ret {self.select(is_far, far, near)}")
+            self.label("unreached")
+        return near
 
     def _log(self, x: Val) -> Val:
         """x = 2ⁿm with m near 1, and log m = 2 atanh((m − 1) / (m + 1))."""
-        integer, mantissa, bias, _, terms = self.format
+        integer, mantissa, bias, _, terms, _ = self.format
         root_half = (bias - 1 << mantissa) + int((math.sqrt(2) - 1) * 2**mantissa)
         bits, shift = self.cast("bitcast", x, integer), number(mantissa, integer)
         n = self.binary("ashr", self.binary("sub", bits, number(root_half, integer)), shift)
@@ -172,11 +198,17 @@ class Arithmetic(Writer):
         return self.select(self.operation("le", x, self._real(0)), special, result)
 
 
+def _parts_of_pi(bits: int) -> list[float]:
+    """Four numbers that add up to π. Each but the last has at most that many significant bits."""
+    rounded = [Fraction(round(_PI * 2 ** (k * bits - 2)), 2 ** (k * bits - 2)) for k in (1, 2, 3)]
+    return [float(finer - coarser) for coarser, finer in pairwise([Fraction(0), *rounded, _PI])]
+
+
 _ELEMENTARY: dict[str, Callable[[Arithmetic, Val], Val]] = {
     "exp": Arithmetic._exp,
     "sigmoid": Arithmetic._sigmoid,
     "tanh": Arithmetic._tanh,
     "log": Arithmetic._log,
-    "sin": lambda code, x: code._sine(x, 0),
-    "cos": lambda code, x: code._sine(x, 0.5),
+    "sin": lambda code, x: code._sine(x, "sin"),
+    "cos": lambda code, x: code._sine(x, "cos"),
 }

@@ -73,6 +73,8 @@ def _applied(graph: Graph, op: str, args: list[Operand]) -> Operand:
     values = [arg.value if math.prod(arg.shape) == 1 else broadcast(graph, arg, shape) for arg in args]
     if op in _SAME_NAME:
         return Operand(graph(op.capitalize(), *values), shape)
+    if op == "fmod":
+        return Operand(graph("Mod", *values, fmod=1), shape)
     if op == "sigmoid":  # onnxruntime's `Sigmoid` is 0 below about -18, which loses the order of small scores
         return Operand(graph("Reciprocal", graph("Add", graph("Exp", graph("Neg", *values)), 1.0)), shape)
     if op in ("min", "max"):  # `Min` and `Max` would pass on a NaN in the first argument, and the engines do not
