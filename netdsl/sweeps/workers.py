@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+import os
+import threading
+import time
 import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
+from contextlib import suppress
 from typing import Any
+
+import psutil
 
 from netdsl.errors import Error
 from netdsl.sweeps.work import Trial, Work
@@ -31,8 +37,18 @@ def _run(work: Work | None, trial: Trial) -> Finished:
         return trial, (work or _held[0]).outcome(trial)
 
 
-def _hold(work: Work) -> None:
+def _start_worker(work: Work, owner: int) -> None:
     _held[:] = [work]
+    threading.Thread(target=_exit_with, args=(owner,), daemon=True).start()
+
+
+def _exit_with(owner: int) -> None:
+    """End this worker when the sweep's own process ends, which has no chance to say so if it is killed."""
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(owner)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.2)
+    os._exit(1)
 
 
 def _shared(work: Work | None, trials: Sequence[Trial], **options: Any) -> Iterator[Finished]:
@@ -45,8 +61,12 @@ def _shared(work: Work | None, trials: Sequence[Trial], **options: Any) -> Itera
 
 
 def _on_cores(work: Work, trials: Sequence[Trial], jobs: int) -> Iterator[Finished]:
+    from joblib.externals.loky import get_reusable_executor
+
+    start = {"initializer": _start_worker, "initargs": (work, os.getpid())}
     try:
-        yield from _shared(None, trials, n_jobs=jobs, backend="loky", initializer=_hold, initargs=(work,))
+        yield from _shared(None, trials, n_jobs=jobs, backend="loky", **start)
+        get_reusable_executor(reuse=True).shutdown(kill_workers=True)  # joblib would keep them idle for five minutes
     except BrokenExecutor:
         raise Error("a worker was killed, perhaps for lack of memory", help=f"use fewer `jobs`; {_RESUME}") from None
 

@@ -1,10 +1,13 @@
+import contextlib
 import json
+import multiprocessing
 import shutil
 import subprocess
 import sys
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 
 import netdsl
@@ -157,3 +160,24 @@ def test_faults(folder, capsys, words, status, message):
 def test_inline_rows_are_ranked_by_their_own_score():
     best = netdsl.sweep(shipped("specs") / "xor.net", set={"epochs": [1, 300]}, seeds=2, jobs=1).settings[0]
     assert (best.values, best.part, best.mean) == ({"epochs": 300}, "train", 1)
+
+
+def test_workers_end_with_a_sweep_that_is_killed():
+    watch = "lambda *_: print(flush=True)"
+    code = f"import netdsl; netdsl.sweep('wave.net', set={{'epochs': [1, 10**9]}}, seeds=2, jobs=2, watch={watch})"
+    with psutil.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as sweep:
+        sweep.stdout.readline()
+        workers = sweep.children()
+        sweep.terminate()
+        try:
+            sweep.communicate(timeout=30)  # the pipe stays open for as long as any worker runs
+        finally:
+            for worker in workers:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    worker.kill()
+    assert len(workers) >= 2
+
+
+def test_workers_end_with_a_sweep_that_finishes():
+    netdsl.sweep("wave.net", seeds=2, jobs=2)
+    assert not [child for child in multiprocessing.active_children() if child.name.startswith("Loky")]
