@@ -10,11 +10,11 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--stdio", action="store_true", help=SUPPRESS)  # many editors pass it unasked
 
 
-def run(args: Namespace) -> None:
+def run(args: Namespace) -> int:
     if not find_spec("pygls"):
         raise Error(
             "the language server needs `pygls`", help="install netdsl with its `lsp` extra, or `pip install pygls`"
         )
     from netdsl.editor.server import serve
 
-    serve()
+    return serve()

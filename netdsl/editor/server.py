@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import re
+import sys
 
 from lsprotocol import types as lsp
 from pygls.lsp.server import LanguageServer
@@ -26,15 +27,30 @@ _WARM_UP = "let n = 2\nnetwork a {\n input x[n]\n output y: tanh\n x -> y: weigh
 # Whole texts, since a spec is short and each version is read afresh.
 server = LanguageServer("netdsl", netdsl.__version__, lsp.TextDocumentSyncKind.Full)
 documents: dict[str, Document] = {}
+_ending: set[str] = set()  # which of `shutdown` and `exit` the editor has sent
 
 
-def serve() -> None:
+def serve() -> int:
+    """Serve until the editor is done. The protocol asks for an exit status of 1 after `exit` without `shutdown`."""
     # Load now what the first keystroke would otherwise wait for, and keep it out of the collector's way.
     Document(_WARM_UP)
     for kind in ("activation", "rule", "loss"):
         glossary.formulas(kind)
     gc.freeze()
-    server.start_io()
+    # pygls closes the stream that it is given, and the command line still needs its own.
+    with open(sys.stdout.fileno(), "wb", closefd=False) as output:
+        server.start_io(stdout=output)
+    return int(_ending == {lsp.EXIT})
+
+
+@server.feature(lsp.SHUTDOWN)
+def note_shutdown(_: None) -> None:
+    _ending.add(lsp.SHUTDOWN)
+
+
+@server.feature(lsp.EXIT)
+def note_exit(_: None) -> None:
+    _ending.add(lsp.EXIT)
 
 
 @server.feature(lsp.TEXT_DOCUMENT_DID_OPEN)

@@ -1,6 +1,8 @@
 """The language server, as a process, through pygls's client."""
 
 import asyncio
+import json
+import subprocess
 import sys
 
 import pytest
@@ -150,3 +152,13 @@ def test_formatting(editor):
     assert (edit.new_text, edit.range.end) == (SPEC, lsp.Position(9, 0))
     editor.type("x ->")
     assert not editor.ask(lambda: editor.client.text_document_formatting_async(params))
+
+
+@pytest.mark.parametrize(("methods", "status"), [(["shutdown", "exit"], 0), (["exit"], 1), ([], 0)])
+def test_the_exit_status_follows_the_protocol(methods, status):
+    messages = [{"id": 0, "method": "initialize", "params": {"capabilities": {}}}]
+    messages += [{"method": method} | ({"id": 1} if method == "shutdown" else {}) for method in methods]
+    bodies = [json.dumps({"jsonrpc": "2.0"} | message) for message in messages]
+    sent = "".join(f"Content-Length: {len(body)}\r\n\r\n{body}" for body in bodies).encode()
+    server = subprocess.run([sys.executable, "-m", "netdsl", "lsp"], input=sent, capture_output=True, timeout=60)
+    assert (server.returncode, server.stderr) == (status, b"")
