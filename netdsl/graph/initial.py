@@ -4,12 +4,18 @@ from __future__ import annotations
 
 import hashlib
 import math
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from netdsl.errors import SpecError
 from netdsl.graph.wiring import Shape, Tensor
+
+# One call of LAPACK cannot be interrupted, so each is kept under a second.
+MOST_EXACT = 1000  # units whose eigenvalues are all computed
+PANEL_OPERATIONS = 2 * 10**9  # multiply-adds for one panel of an orthogonal matrix
 
 
 def _generator(seed: int, key: str) -> np.random.Generator:
@@ -49,14 +55,57 @@ def initial_values(tensor: Tensor, seed: int) -> NDArray[np.float64]:
 
 
 def _orthogonal(generator: np.random.Generator, shape: Shape) -> NDArray[np.float64]:
+    """Q of a random matrix's QR factorisation. A large one is made in panels, since LAPACK cannot hear Ctrl-C."""
     rows, columns = shape[0], math.prod(shape[1:])
-    q, r = np.linalg.qr(generator.normal(size=(max(rows, columns), min(rows, columns))))
-    q = q * np.sign(np.diag(r))  # otherwise the draw would depend on the LAPACK build
+    q = generator.normal(size=(max(rows, columns), min(rows, columns)))
+    width = max(16, PANEL_OPERATIONS // q.size)
+    for first in range(0, q.shape[1], width):
+        done, panel = q[:, :first], q[:, first : first + width]
+        for _ in range(2 if first else 0):  # Gram-Schmidt needs a second pass to remove its own rounding errors
+            panel -= done @ (done.T @ panel)
+        unit, r = np.linalg.qr(panel)
+        panel[...] = unit * np.sign(np.diag(r))  # otherwise the draw would depend on the LAPACK build
     return np.ascontiguousarray(q if rows >= columns else q.T, dtype=np.float64).reshape(shape)
 
 
 def _spectral_radius(values: NDArray[np.float64], key: str) -> float:
-    radius = float(np.abs(np.linalg.eigvals(values) if values.ndim == 2 else values).max())
+    if values.ndim == 2 and len(values) > MOST_EXACT:
+        radius = max(map(_largest_eigenvalue, _cyclic_parts(values)), default=0.0)
+    else:
+        radius = float(np.abs(np.linalg.eigvals(values) if values.ndim == 2 else values).max())
     if radius < 1e-9:
         raise SpecError(f"`spectral` cannot scale `{key}`, whose links form no loop", help="give it more links")
     return radius
+
+
+def _cyclic_parts(matrix: NDArray[np.float64]) -> list[Any]:
+    """The blocks of the strongly connected components, which hold all the eigenvalues.
+
+    Links between components would mislead an iterative method: it finds large eigenvalues where there is no loop.
+    """
+    from scipy.sparse import csgraph, csr_array
+
+    if np.count_nonzero(matrix) > matrix.size - len(matrix) + 1:  # too few are missing to cut any unit off
+        return [matrix]
+    sparse = csr_array(matrix)
+    labels = csgraph.connected_components(sparse, connection="strong")[1]
+    cyclic = np.union1d(np.flatnonzero(np.bincount(labels) > 1), labels[matrix.diagonal() != 0])
+    return [sparse[labels == label][:, labels == label] for label in cyclic]
+
+
+def _largest_eigenvalue(matrix: Any) -> float:
+    """Its magnitude, by Arnoldi iteration where the matrix is large."""
+    from scipy.sparse import issparse
+    from scipy.sparse.linalg import ArpackNoConvergence, eigs
+
+    if (size := matrix.shape[0]) > MOST_EXACT:
+        # The time goes in reading the matrix, which single precision halves. A random matrix has many eigenvalues
+        # of nearly the largest size, so several are sought, in a wide basis.
+        single, start = matrix.astype(np.float32), np.random.default_rng(0).normal(size=size).astype(np.float32)
+        # A mask such as a ring can make iteration end on a false value, which the transpose does not confirm.
+        with suppress(ArpackNoConvergence):
+            sides = [single, single.T] if issparse(matrix) else [single]
+            radii = [np.abs(eigs(side, 4, v0=start, ncv=150, tol=1e-3, maxiter=20)[0]).max() for side in sides]
+            if math.isclose(radii[0], radii[-1], rel_tol=1e-3):
+                return float(radii[0])
+    return float(np.abs(np.linalg.eigvals(matrix.toarray() if issparse(matrix) else matrix)).max())
