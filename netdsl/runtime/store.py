@@ -6,7 +6,6 @@ import itertools
 import math
 import weakref
 from collections.abc import Iterable, Mapping
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from numpy.typing import NDArray
 
 from netdsl import backends
 from netdsl.backends import ENGINES, Kernel
-from netdsl.errors import Error, suggest, warn
+from netdsl.errors import Error, suggest
 from netdsl.graph import Network, initial_values
 from netdsl.graph.index_map import viewed
 from netdsl.graph.wiring import Tensor, Window, Wiring
@@ -43,7 +42,7 @@ class WeightStore(Planner):
             if given not in known:
                 raise Error(f"there is no {word} `{given}`", help=suggest(str(given), known))
         self.seed, self.dtype = seed, np.dtype(precision)
-        self.engine = engine if engine == "numpy" or _can_compile() else "numpy"
+        self.engine = engine if engine == "numpy" or backends.can_compile() else "numpy"
         self._version, self._draws = 0, itertools.count()
         self.vector, self._seen = Vector((), self.dtype), b""
         self._lent: weakref.ref[NDArray[Any]] | None = None
@@ -167,15 +166,3 @@ def _work(wiring: Wiring) -> int:
         uses = math.prod(link.pattern.positions) if isinstance(link.pattern, Window) else 1
         total += link.source.size + weights * uses
     return total * max((group.steps for group in wiring.settles), default=1)
-
-
-@cache
-def _can_compile() -> bool:
-    try:
-        import llvmlite.binding as llvm
-
-        llvm.check_jit_execution()
-    except (ImportError, OSError) as fault:
-        warn(f"machine code cannot be made here ({fault}), so the much slower `numpy` engine is used")
-        return False
-    return True

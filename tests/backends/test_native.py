@@ -1,3 +1,4 @@
+import json
 import multiprocessing
 import os
 import signal
@@ -7,18 +8,22 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import psutil
 import pytest
 from engines import WIDTHS, guarded
 
 import netdsl
+from netdsl.backends.native import assembler, compiler, target
+from netdsl.formula import call
+from netdsl.ir import Buffer, Program, put
 
 WIDE = "network wide = 300-520-130-7: hidden=relu, output=softmax"
 XOR = "import netdsl; print(netdsl.load('2-3-1').predict([1, 0]).tolist())"
 
 
-def through(formula, values, precision):
+def through(formula, values, precision, engine="native"):
     spec = f"network f {{\n input x[{len(values)}]\n output y[{len(values)}] = {formula}\n}}"
-    return netdsl.Model(netdsl.parse(spec), precision=precision).predict(np.array(values, precision))
+    return netdsl.Model(netdsl.parse(spec), precision=precision, engine=engine).predict(np.array(values, precision))
 
 
 @pytest.mark.parametrize("precision", ["float32", "float64"])
@@ -41,11 +46,21 @@ def test_inline_functions_are_as_accurate_as_their_arguments(formula, exact, pre
 
 @pytest.mark.parametrize("precision", ["float32", "float64"])
 @pytest.mark.parametrize("function", [np.sin, np.cos])
-def test_waves_are_as_accurate_as_their_arguments(function, precision):
-    x = np.concatenate([np.linspace(-20, 20, 1001), np.geomspace(20, 1e30, 100)]).astype(precision)
-    values = through(f"{function.__name__}(x)", x, precision)
-    assert (abs(values - function(x.astype(np.longdouble))) < (3 + abs(x)) * np.finfo(precision).eps).all()
-    assert abs(values).max() < 1 + 1e-6
+def test_waves_are_accurate_for_any_argument(function, precision):
+    near_zeros = np.concatenate([np.arange(1, 3000), np.geomspace(3000, 1e7, 500).round()]) * np.pi / 2
+    sizes = np.concatenate([np.linspace(0, 20, 501), np.geomspace(20, 1e37, 1000), [1e5, 1e7], near_zeros])
+    x = np.concatenate([sizes, -sizes]).astype(precision)
+    exact = function(x.astype(np.longdouble))
+    assert (
+        abs(through(f"{function.__name__}(x)", x, precision) - exact) <= 4 * np.finfo(precision).eps * abs(exact)
+    ).all()
+
+
+@pytest.mark.parametrize("precision", ["float32", "float64"])
+@pytest.mark.parametrize("modulus", [3, -3, 0.375])
+def test_remainders_are_exact_for_any_argument(modulus, precision, engine):
+    x = np.array([-1e9, 1e9, -1e30, 1e30, -6, 6, -7.5, 7.5, 0], precision)
+    assert through(f"mod(x, {modulus})", x, precision, engine).tolist() == [value % modulus for value in x.tolist()]
 
 
 @pytest.mark.parametrize("precision", ["float32", "float64"])
@@ -117,7 +132,6 @@ def test_code_can_be_made_for_arm(monkeypatch):
     import llvmlite.binding as llvm
 
     from netdsl import backends
-    from netdsl.backends.native import compiler, target
 
     programs, load = [], backends.load
     monkeypatch.setattr(backends, "load", lambda program, *rest: programs.append(program) or load(program, *rest))
@@ -137,7 +151,7 @@ def run(code, cache):
 
 def test_a_damaged_or_unusable_cache_does_no_harm(tmp_path):
     expected = run(XOR, tmp_path).stdout
-    (entry,) = (tmp_path / "code").iterdir()
+    entry = max((tmp_path / "code").iterdir(), key=os.path.getsize)  # the other is the trial kernel
     whole = entry.read_bytes()
     for damaged in whole[:-100], whole[:-900] + bytes(900):
         entry.write_bytes(damaged)
@@ -194,3 +208,64 @@ def test_ctrl_c_stops_settling_that_would_never_end(inputs):
         f"threading.Timer(1.5, os.kill, (os.getpid(), 2)).start(); [model.predict({inputs}) for _ in range(99)]"
     )
     assert b"KeyboardInterrupt" in subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=8).stderr
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_ctrl_c_stops_a_long_compilation_and_leaves_no_process(tmp_path):
+    code = "import netdsl; netdsl.load('4-' * 60 + '1').fit([[1] * 4] * 8, [1] * 8, 'adam', epochs=1)"
+    environment = os.environ | {"NETDSL_CACHE": str(tmp_path)}
+    with psutil.Popen([sys.executable, "-c", code], env=environment, stderr=subprocess.PIPE) as program:
+        while not (assemblers := program.children()):
+            assert program.poll() is None, "LLVM ran in the process that had to answer Ctrl-C"
+            time.sleep(0.01)
+        assemblers[0].suspend()  # so it would never finish
+        time.sleep(0.1)
+        program.send_signal(signal.SIGINT)
+        assert b"KeyboardInterrupt" in program.communicate(timeout=30)[1]
+    assert not psutil.wait_procs(assemblers, timeout=30)[1]
+
+
+def test_a_child_process_assembles_the_same_code(monkeypatch):
+    program = Program([put(Buffer("a")[()], call("exp", Buffer("b")[()]))])
+    here = compiler.build(program, 4, target.host())
+    monkeypatch.setattr(assembler, "LARGE", 0)
+    monkeypatch.setattr(assembler, "_object_file", None)
+    assert compiler.build(program, 4, target.host()) == here
+
+
+def test_the_memory_of_dropped_code_is_freed(tmp_path):
+    code = """
+import gc, numpy, psutil
+from netdsl.backends.native import NativeKernel, compiler
+from netdsl.ir import Buffer, Program, put
+compiler.KEPT_IN_MEMORY, sizes = 2, []
+for constant in range(120):
+    NativeKernel(Program([put(Buffer("a")[()], constant + 0.5)]), numpy.dtype("float32")).run()
+    gc.collect()
+    sizes.append(psutil.Process().memory_info().rss)
+print((sizes[-1] - sizes[-101]) // 100)
+"""
+    assert int(run(code, tmp_path).stdout) < 15_000
+
+
+@pytest.mark.parametrize(
+    "sabotage",
+    [
+        "import sys; sys.modules['llvmlite.binding'] = None",
+        "import llvmlite.binding as b; b.JITLibraryBuilder.add_object_img = lambda builder, _: builder",
+        "from netdsl.backends.native import NativeKernel; NativeKernel.run = lambda _: None",
+    ],
+    ids=["not installed", "does not link", "gives a wrong answer"],
+)
+def test_numpy_takes_over_where_machine_code_does_not_work(sabotage, tmp_path):
+    result = run(f"{sabotage}; {XOR}", tmp_path)
+    assert "`numpy` engine is used" in result.stderr
+    assert json.loads(result.stdout) == pytest.approx(netdsl.load("2-3-1").predict([1, 0]))
+
+
+def test_threads_follow_a_cpu_quota(monkeypatch, tmp_path):
+    """joblib reads a container's quota, and treats this variable as one."""
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
+    monkeypatch.delenv("NETDSL_THREADS", raising=False)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    assert run("from netdsl.backends.native import target; print(target.thread_count())", tmp_path).stdout == "1\n"

@@ -5,9 +5,9 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import hashlib
-import itertools
 import json
 import os
+import sys
 import threading
 from dataclasses import dataclass
 from functools import cache
@@ -23,7 +23,6 @@ from netdsl.files import cache_folder, write_atomically
 from netdsl.ir import Program
 
 KEPT_IN_MEMORY, KEPT_ON_DISK = 128, 2000
-SMALL = 1000  # lines of LLVM IR
 
 
 @dataclass(frozen=True)
@@ -32,12 +31,12 @@ class Code:
     serve: Any  # None unless some nest is shared among threads
     places: list[Place]
     size: int
-    library: Any  # the machine code is freed with this
+    library: Any  # the machine code is freed with these two
+    linker: Any
 
 
 _lock = threading.RLock()
 _loaded: dict[str, Code] = {}
-_names = itertools.count()
 if hasattr(os, "register_at_fork"):  # a child must not inherit a build that is half done
     os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
@@ -54,54 +53,28 @@ def compiled(program: Program, real_bytes: int, target: Target) -> Code:
 
 def build(program: Program, real_bytes: int, target: Target) -> bytes:
     """A line of JSON that describes the memory, and then an object file."""
+    from netdsl.backends.native.assembler import assemble
     from netdsl.backends.native.codegen import generate
 
     source = generate(program, real_bytes, target)
-    _jit()
-    machine = llvm.Target.from_triple(target.triple).create_target_machine(target.cpu, target.features, opt=1, jit=True)
-    module = llvm.parse_assembly(source.text)
-    module.data_layout = str(machine.target_data)
-    module.verify()
-    _optimise(module, machine, thoroughly=source.text.count("\n") < SMALL)
-    return (
-        json.dumps([source.places, source.size, source.threaded]).encode() + b"\n" + bytes(machine.emit_object(module))
-    )
-
-
-def _optimise(module: Any, machine: Any, thoroughly: bool) -> None:
-    """The code is already tiled and vectorised, and LLVM's full pipeline would double the time to compile it.
-
-    Only tiny networks gain from that pipeline, which keeps their weights in registers.
-    """
-    options = llvm.create_pipeline_tuning_options(speed_level=2)
-    options.loop_vectorization = options.loop_unrolling = options.loop_interleaving = False
-    builder = llvm.create_pass_builder(machine, options)
-    if thoroughly:
-        passes = builder.getModulePassManager()
-    else:
-        passes = llvm.create_new_module_pass_manager()
-        passes.add_always_inliner_pass()
-        passes.add_dead_code_elimination_pass()
-        passes.add_simplify_cfg_pass()
-        passes.add_loop_rotate_pass()
-    passes.run(module, builder)
+    description = json.dumps([source.places, source.size, source.threaded]).encode()
+    return description + b"\n" + assemble(source.text, target.triple, target.cpu, target.features)
 
 
 def _link(content: bytes) -> Code:
     description, _, image = content.partition(b"\n")
     places, size, threaded = json.loads(description)
-    builder = llvm.JITLibraryBuilder().add_object_img(image).add_current_process().export_symbol("run")
-    library = (builder.export_symbol("serve") if threaded else builder).link(_jit(), f"kernel{next(_names)}")
-    run = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(library["run"])
-    serve = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)(library["serve"]) if threaded else None
-    return Code(run, serve, [Place(offset, tuple(strides), *rest) for offset, strides, *rest in places], size, library)
-
-
-@cache
-def _jit() -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    return llvm.create_lljit_compiler()
+    # A linker never forgets a library, so each has its own. LLVM's older one, RuntimeDyld, aborts on Apple Silicon
+    # when sections land far apart, but it is the only one that llvmlite supports on Windows.
+    linker = llvm.create_lljit_compiler(use_jit_link=sys.platform != "win32")
+    builder = llvm.JITLibraryBuilder().add_object_img(image).add_current_process().export_symbol("run")
+    library = (builder.export_symbol("serve") if threaded else builder).link(linker, "kernel")
+    run = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(library["run"])
+    serve = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)(library["serve"]) if threaded else None
+    places = [Place(offset, tuple(strides), *rest) for offset, strides, *rest in places]
+    return Code(run, serve, places, size, library, linker)
 
 
 @cache

@@ -41,5 +41,12 @@ MOST_THREADS = 16
 def thread_count() -> int:
     """joblib and Dask set `OMP_NUM_THREADS` in their workers, so that they do not fight over the cores."""
     asked = os.environ.get("NETDSL_THREADS") or os.environ.get("OMP_NUM_THREADS") or ""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(1, min(int(asked) if asked.isdecimal() else cores, MOST_THREADS))
+    return max(1, min(int(asked) if asked.isdecimal() else _cores(), MOST_THREADS))
+
+
+@cache
+def _cores() -> int:
+    """Those that this process may use, given its affinity and a container's CPU quota."""
+    from joblib import cpu_count
+
+    return int(cpu_count())
