@@ -84,6 +84,13 @@ CORNERS = {
           input x[5]
           output y[5] = max(log(x), -3) + min(sqrt(x), 1) + where(x > 0, x ^ 0.5, 0)
         }""",
+    "noise": """
+        network n {
+          input x[6]
+          hidden h[6]: net + random() - random()
+          output y[6] = h * random() - random() + mean(random() * x)
+          x -> h
+        }""",
     "no_inputs": """
         network n {
           output y[2]: tanh, start=0.5

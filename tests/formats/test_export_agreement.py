@@ -69,7 +69,9 @@ def test_a_float64_network_computes_in_double(exported):
     assert exported(model)([[0.25, -3]]).tolist() == [[0.25, -3]]
 
 
-@pytest.mark.parametrize("name", ["links_0", "fields", "thresholds", "broadcasting", "competing", "unit_by_unit"])
+@pytest.mark.parametrize(
+    "name", ["links_0", "links_1", "fields", "thresholds", "broadcasting", "competing", "unit_by_unit"]
+)
 def test_onnxruntime_has_every_operator_of_a_float64_network(name, tmp_path):
     model = untrained(case(name), "float64")
     batch = sequences(model, 1, 4)

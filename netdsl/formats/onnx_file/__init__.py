@@ -18,9 +18,9 @@ def render(machine: Machine, path: Path) -> dict[Path, bytes | str]:
     _require_support(machine.wiring)
     if find_spec("onnx") is None:
         raise Error("writing ONNX needs the `onnx` package", help="install it: pip install 'netdsl[onnx]'")
-    from netdsl.formats.onnx_file.model import serialised
+    from netdsl.formats.onnx_file.model import serialise
 
-    return {path: serialised(machine)}
+    return {path: serialise(machine)}
 
 
 def _require_support(wiring: Wiring) -> None:

@@ -55,7 +55,7 @@ class Graph:
             self.rowless.add(self.constants[key].name)
         return self.constants[key].name
 
-    def several(self, count: int, op: str, *inputs: Any, **attributes: Any) -> list[str]:
+    def add_node(self, count: int, op: str, *inputs: Any, **attributes: Any) -> list[str]:
         """Add a node with `count` outputs. An input that is not a name is a constant."""
         names = [each if isinstance(each, str) else self.constant(each) for each in inputs]
         outputs = [self.fresh(op) for _ in range(count)]
@@ -65,7 +65,7 @@ class Graph:
         return outputs
 
     def __call__(self, op: str, *inputs: Any, **attributes: Any) -> str:
-        return self.several(1, op, *inputs, **attributes)[0]
+        return self.add_node(1, op, *inputs, **attributes)[0]
 
     def columns(self, value: str, width: int, chosen: Any) -> str:
         """Some columns of a matrix that has `width` of them."""
@@ -78,15 +78,17 @@ class Graph:
         return values[0] if len(values) == 1 else self("Concat", *values, axis=1)
 
     def shaped(self, value: str, *shape: int) -> str:
-        """Each row in this shape."""
+        """Gives each row this shape."""
         return self("Reshape", value, [0, *shape])
 
-    def closed(self, inputs: Sequence[onnx.ValueInfoProto], outputs: Sequence[onnx.ValueInfoProto]) -> onnx.GraphProto:
+    def finish_body(
+        self, inputs: Sequence[onnx.ValueInfoProto], outputs: Sequence[onnx.ValueInfoProto]
+    ) -> onnx.GraphProto:
         """The body of a loop, each of whose outputs must be made by a node of its own."""
         for output in outputs:
             output.name = self("Identity", output.name)
         return helper.make_graph(self.nodes, self.fresh("body"), inputs, outputs)
 
-    def described(self, name: str, *shape: int | str, kind: int | None = None) -> onnx.ValueInfoProto:
+    def declare(self, name: str, *shape: int | str, kind: int | None = None) -> onnx.ValueInfoProto:
         """The declaration of an input or output, which holds real numbers unless `kind` is given."""
         return helper.make_tensor_value_info(name, kind or self.real, shape)

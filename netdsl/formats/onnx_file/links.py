@@ -21,8 +21,8 @@ Array = NDArray[Any]
 Reader = Callable[[Array, Sequence[int]], str]  # some units of the source layer, at each of some delays
 
 
-def fed(graph: Graph, net: str, link: Link, weights: Array | None, read: Reader, taps: Sequence[int]) -> str:
-    """The net input with the link's share added, over some of its delays."""
+def add_link(graph: Graph, net: str, link: Link, weights: Array | None, read: Reader, taps: Sequence[int]) -> str:
+    """Returns the net input plus what the link contributes at the delays that `taps` picks."""
     mask = link.tensor.mask if link.tensor and link.distance else None  # elsewhere a weight of 0 says the same
     sources, targets, pattern = link.source.indices(), link.target.indices().ravel(), link.pattern
 
@@ -35,18 +35,19 @@ def fed(graph: Graph, net: str, link: Link, weights: Array | None, read: Reader,
         layout = {"transB": int(not link.transposed)}  # as the owner of tied weights has them
         if _is_whole(link, targets):
             return graph("Gemm", pre, matrix, net, **layout)
-        return _added(graph, link, net, graph("Gemm", pre, matrix, **layout), targets)
+        return _add_to_units(graph, link, net, graph("Gemm", pre, matrix, **layout), targets)
+    can_slide = graph.dtype == np.float32  # onnxruntime has no `Conv` or `AveragePool` for doubles
     for tap in taps:
         own, delay, units = part(weights, tap), [link.delays[tap]], targets
-        if isinstance(pattern, Window) and pattern.shared and not link.distance:
-            share = _convolved(graph, link, pattern, read(sources, delay), own)
-        elif isinstance(pattern, Pool) and len(pattern.size) <= 3:  # runtimes pool over no more axes than that
+        if can_slide and isinstance(pattern, Window) and pattern.shared and not link.distance:
+            share = _convolve(graph, link, pattern, read(sources, delay), own)
+        elif can_slide and isinstance(pattern, Pool) and len(pattern.size) <= 3:  # runtimes pool over 3 axes at most
             op = "MaxPool" if link.index_map.reduce == "max" else "AveragePool"
-            share = _sliding(graph, pattern, op, read(sources, delay), kernel_shape=pattern.size)
+            share = _slide(graph, pattern, op, read(sources, delay), kernel_shape=pattern.size)
             share = share if own is None else graph("Mul", share, np.resize(own, len(targets)))
         else:
-            share, units = _gathered(graph, link, read, delay, own, part(mask, tap))
-        net = _added(graph, link, net, share, units)
+            share, units = _from_index_map(graph, link, read, delay, own, part(mask, tap))
+        net = _add_to_units(graph, link, net, share, units)
     return net
 
 
@@ -54,7 +55,7 @@ def _is_whole(link: Link, units: Array) -> bool:
     return np.array_equal(units, np.arange(math.prod(link.target.layer_shape)))
 
 
-def _added(graph: Graph, link: Link, net: str, share: str, units: Array) -> str:
+def _add_to_units(graph: Graph, link: Link, net: str, share: str, units: Array) -> str:
     """The net input, with each column of `share` added to its unit."""
     if _is_whole(link, units):
         return graph("Add", net, share)
@@ -63,7 +64,7 @@ def _added(graph: Graph, link: Link, net: str, share: str, units: Array) -> str:
     return graph("ScatterElements", rows, columns, share, axis=1, reduction="add")
 
 
-def _gathered(
+def _from_index_map(
     graph: Graph, link: Link, read: Reader, delay: list[int], weights: Array | None, mask: Array | None
 ) -> tuple[str, Array]:
     """Any pattern, from its index map: what the link adds, and the target unit of each column of that."""
@@ -100,13 +101,13 @@ def _terms(graph: Graph, link: Link, pre: str, weights: Array, kept: Array | Non
     return square if kept is None else graph("Where", kept, square, 0.0)
 
 
-def _convolved(graph: Graph, link: Link, window: Window, pre: str, weights: Array) -> str:
+def _convolve(graph: Graph, link: Link, window: Window, pre: str, weights: Array) -> str:
     before, after = zip(*link.index_map.padding(link.source.shape)[:-1], strict=True)
     kernel = np.moveaxis(weights, -1, 1)
-    return _sliding(graph, window, "Conv", pre, kernel, dilations=window.dilation, pads=[*before, *after])
+    return _slide(graph, window, "Conv", pre, kernel, dilations=window.dilation, pads=[*before, *after])
 
 
-def _sliding(graph: Graph, pattern: Sliding, op: str, pre: str, *inputs: Any, **attributes: Any) -> str:
+def _slide(graph: Graph, pattern: Sliding, op: str, pre: str, *inputs: Any, **attributes: Any) -> str:
     """ONNX wants channels first, and layers have them last."""
     rank = len(pattern.size)
     field = graph.shaped(pre, *pattern.source.shape[:rank], math.prod(pattern.channels))

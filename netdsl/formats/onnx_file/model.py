@@ -23,23 +23,23 @@ if TYPE_CHECKING:
 IR_VERSION, OPSET = 8, 17  # fixed, since the package's defaults can be newer than any runtime reads
 
 
-def serialised(machine: Machine) -> bytes:
+def serialise(machine: Machine) -> bytes:
     graph, conversions = Graph(machine.dtype, "input"), Conversions(machine)
     is_sequence = machine.wiring.memory or conversions.longest_lag
     rows = graph("Concat", graph("Shape", "input", end=1), [1], axis=0)
     if is_sequence:
-        outputs = _scanned(machine, conversions, graph, rows)
+        outputs = _scan_steps(machine, conversions, graph, rows)
     else:
-        outputs = _decoded(
-            graph, conversions, Step(machine, graph, rows, {}, {}).run(_encoded(graph, conversions, "input"))
+        outputs = _decode(
+            graph, conversions, Step(machine, graph, rows, {}, {}).run(_encode(graph, conversions, "input"))
         )
     graph.nodes.append(helper.make_node("Identity", [outputs], ["output"], "output"))
     if sum(len(key[-1]) for key in graph.constants) > checker.MAXIMUM_PROTOBUF * 0.99:
         raise Error("an ONNX file cannot hold more than 2 GB of weights", help="use smaller layers")
     lead = ("batch", "steps") if is_sequence else ("batch",)
     ends = (
-        [graph.computing_in(conversions.input_type).described("input", *lead, conversions.inputs.size)],
-        [graph.computing_in(conversions.output_type).described("output", *lead, conversions.outputs.size)],
+        [graph.computing_in(conversions.input_type).declare("input", *lead, conversions.inputs.size)],
+        [graph.computing_in(conversions.output_type).declare("output", *lead, conversions.outputs.size)],
     )
     whole = helper.make_graph(graph.nodes, machine.wiring.name or "network", *ends, list(graph.constants.values()))
     _drop_unused(whole)
@@ -50,51 +50,51 @@ def serialised(machine: Machine) -> bytes:
         producer_name="netdsl",
         producer_version=netdsl.__version__,
     )
-    helper.set_model_props(model, _columns(conversions))
+    helper.set_model_props(model, _column_metadata(conversions))
     content: bytes = model.SerializeToString()
     return content
 
 
-def _encoded(graph: Graph, conversions: Conversions, vectors: str) -> str:
-    return _between(graph.computing_in(conversions.input_type), conversions.inputs, vectors, graph)
+def _encode(graph: Graph, conversions: Conversions, vectors: str) -> str:
+    return _convert(graph.computing_in(conversions.input_type), conversions.inputs, vectors, graph)
 
 
-def _decoded(graph: Graph, conversions: Conversions, units: str) -> str:
+def _decode(graph: Graph, conversions: Conversions, units: str) -> str:
     graph.label = "output"
-    return _between(graph, conversions.outputs, units, graph.computing_in(conversions.output_type))
+    return _convert(graph, conversions.outputs, units, graph.computing_in(conversions.output_type))
 
 
-def _between(source: Graph, conversion: VectorFormula, vectors: str, target: Graph) -> str:
+def _convert(source: Graph, conversion: VectorFormula, vectors: str, target: Graph) -> str:
     """Converts vectors of the source's number type into the target's, computing in the wider of the two."""
     wider = source.computing_in(np.promote_types(source.dtype, target.dtype))
     return target.cast(converted(wider, conversion, wider.cast(vectors, source.dtype)), wider.dtype)
 
 
-def _scanned(machine: Machine, conversions: Conversions, graph: Graph, rows: str) -> str:
-    """Each sequence from rest. The scan carries the count of steps, and the past of each layer that is read later."""
+def _scan_steps(machine: Machine, conversions: Conversions, graph: Graph, rows: str) -> str:
+    """Runs each sequence from the start. The scan carries the count of steps, and each layer's delayed values."""
     wiring, body = machine.wiring, graph.body()
     depths = {layer.name: conversions.longest_lag for layer in wiring.outputs if conversions.longest_lag}
     depths |= {name: depth for name, depth in wiring.depths.items() if depth > depths.get(name, 0)}
     age, given, pasts = body.fresh("age"), body.fresh("step"), {name: body.fresh("past") for name in depths}
-    known, step = _encoded(body, conversions, given), Step(machine, body, rows, pasts, depths)
+    known, step = _encode(body, conversions, given), Step(machine, body, rows, pasts, depths)
     if conversions.longest_lag:
         forecasts = (
             body("IsNaN", given),
             body("GreaterOrEqual", age, np.where(conversions.lags, conversions.lags, np.inf)),
         )
         known = body("Where", body("And", *forecasts), _forecast(step, conversions), known)
-    outputs = _decoded(body, conversions, step.run(known))
+    outputs = _decode(body, conversions, step.run(known))
     widths = {name: depth * wiring.layers[name].size for name, depth in depths.items()}
-    closed = body.closed(
+    loop_body = body.finish_body(
         [
-            body.described(age),
-            *(body.described(pasts[name], "batch", width) for name, width in widths.items()),
-            body.computing_in(conversions.input_type).described(given, "batch", conversions.inputs.size),
+            body.declare(age),
+            *(body.declare(pasts[name], "batch", width) for name, width in widths.items()),
+            body.computing_in(conversions.input_type).declare(given, "batch", conversions.inputs.size),
         ],
         [
-            body.described(body("Add", age, 1.0)),
-            *(body.described(step.advanced(name), "batch", width) for name, width in widths.items()),
-            body.computing_in(conversions.output_type).described(outputs, "batch", conversions.outputs.size),
+            body.declare(body("Add", age, 1.0)),
+            *(body.declare(step.next_past(name), "batch", width) for name, width in widths.items()),
+            body.computing_in(conversions.output_type).declare(outputs, "batch", conversions.outputs.size),
         ],
     )
     rest = []
@@ -103,7 +103,7 @@ def _scanned(machine: Machine, conversions: Conversions, graph: Graph, rows: str
         start = np.where(switched_off(layer), 0.0, spread(layer.start, layer.shape))
         rest.append(graph("Expand", np.tile(start, (1, depth)), rows))
     by_step = graph("Transpose", "input", perm=[1, 0, 2])  # left to Scan, this crashes onnxruntime on an empty batch
-    scanned = graph.several(len(rest) + 2, "Scan", 0.0, *rest, by_step, body=closed, num_scan_inputs=1)[-1]
+    scanned = graph.add_node(len(rest) + 2, "Scan", 0.0, *rest, by_step, body=loop_body, num_scan_inputs=1)[-1]
     return graph("Transpose", scanned, perm=[1, 0, 2])
 
 
@@ -131,7 +131,7 @@ def _drop_unused(graph: Any) -> None:
             del graph.initializer[place]
 
 
-def _columns(conversions: Conversions) -> dict[str, str]:
+def _column_metadata(conversions: Conversions) -> dict[str, str]:
     """Metadata that says where each column of the table lies, and what its units stand for."""
     encoding, listed = conversions.encoding, {}
     for key, role in ("inputs", "input"), ("outputs", "target"):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from netdsl.formats.onnx_file.formulas import Operand, broadcast, computed, constant_operand, spread
 from netdsl.formats.onnx_file.graph import BOOL, INTEGER, Graph
-from netdsl.formats.onnx_file.links import fed
+from netdsl.formats.onnx_file.links import add_link
 from netdsl.formula import Expr
 from netdsl.graph.units import unit_levels
 from netdsl.graph.wiring import Layer, Read
@@ -36,17 +36,17 @@ class Step:
         start, width = 0, sum(layer.size for layer in self.wiring.inputs)
         for layer in self.wiring.inputs:
             units = np.arange(start, start := start + layer.size)
-            self.values[layer.name] = self._lesioned(layer, self.graph.columns(inputs, width, units))
+            self.values[layer.name] = self._switch_off(layer, self.graph.columns(inputs, width, units))
         for stage in (stage for phase in phases(self.wiring) for stage in phase.stages):
             layers = [self.wiring.layers[name] for name in stage.layers]
             if stage.by_unit:
                 self._by_levels(layers)
             elif layers[0].formula is not None:
-                self.values[layers[0].name] = self._activated(layers[0], self._net(layers[0]))
+                self.values[layers[0].name] = self._activate(layers[0], self._net(layers[0]))
         return self.graph.joined([self.values[layer.name] for layer in self.wiring.outputs])
 
-    def advanced(self, name: str) -> str:
-        """A layer's past, as the next step will see it."""
+    def next_past(self, name: str) -> str:
+        """A layer's delayed values, as the next step will see them."""
         return self.read(name, np.arange(self.wiring.layers[name].size), range(self.depths[name]))
 
     def read(self, name: str, units: NDArray[Any], delays: Sequence[int]) -> str:
@@ -59,7 +59,10 @@ class Step:
         return self.graph.columns(timeline, size * (now + past * self.depths.get(name, 0)), chosen)
 
     def _net(self, layer: Layer, cycle: Sequence[str] = (), outside: str | None = None) -> str:
-        """What comes from outside a cycle of layers; or, given that, with what comes from inside it."""
+        """A layer's net input, without the undelayed links from the layers of `cycle`.
+
+        Given that result as `outside`, it adds those links.
+        """
         self.graph.label = layer.name
         net = outside
         if net is None:
@@ -69,10 +72,10 @@ class Step:
             inside = [link.source.layer in cycle and delay == 0 for delay in link.delays]
             taps = [tap for tap, flag in enumerate(inside) if flag == (outside is not None)]
             weights = self.machine.read(link.tensor) if link.tensor else None
-            net = fed(self.graph, net, link, weights, partial(self.read, link.source.layer), taps)
+            net = add_link(self.graph, net, link, weights, partial(self.read, link.source.layer), taps)
         return net
 
-    def _activated(self, layer: Layer, net: str) -> str:
+    def _activate(self, layer: Layer, net: str) -> str:
         def leaf(node: Expr) -> Operand:
             if isinstance(read := node.value, Read):
                 return Operand(self.read(read.units.layer, read.units.indices(), [read.delay]), read.units.shape)
@@ -81,10 +84,10 @@ class Step:
             return Operand(net, layer.shape) if node.value == "net" else constant_operand(self.graph, 1.0)
 
         assert layer.formula is not None
-        value = self._lesioned(layer, broadcast(self.graph, computed(self.graph, layer.formula, leaf), layer.shape))
+        value = self._switch_off(layer, broadcast(self.graph, computed(self.graph, layer.formula, leaf), layer.shape))
         return self.graph("Expand", value, self.rows) if value in self.graph.rowless else value
 
-    def _lesioned(self, layer: Layer, value: str) -> str:
+    def _switch_off(self, layer: Layer, value: str) -> str:
         return self.graph("Where", switched_off(layer), 0.0, value) if np.any(layer.off) else value
 
     def _by_levels(self, layers: list[Layer]) -> None:
@@ -96,21 +99,23 @@ class Step:
         turn, going, before = body.fresh("level"), body.fresh("going"), [body.fresh("before") for _ in layers]
         self.values.update(zip(names, before, strict=True))
         for layer, net in zip(layers, nets, strict=True):
-            value = self._activated(layer, self._net(layer, names, net))
+            value = self._activate(layer, self._net(layer, names, net))
             self.values[layer.name] = body(
                 "Where", body("Equal", levels[layer.name], turn), value, self.values[layer.name]
             )
         sizes = [layer.size for layer in layers]
-        closed = body.closed(
-            [body.described(turn, kind=INTEGER), body.described(going, kind=BOOL)]
-            + [body.described(value, "batch", size) for value, size in zip(before, sizes, strict=True)],
-            [body.described(going, kind=BOOL)]
-            + [body.described(self.values[name], "batch", size) for name, size in zip(names, sizes, strict=True)],
+        loop_body = body.finish_body(
+            [body.declare(turn, kind=INTEGER), body.declare(going, kind=BOOL)]
+            + [body.declare(value, "batch", size) for value, size in zip(before, sizes, strict=True)],
+            [body.declare(going, kind=BOOL)]
+            + [body.declare(self.values[name], "batch", size) for name, size in zip(names, sizes, strict=True)],
         )
         self.graph = outer
         zeros = [outer("Expand", np.zeros((1, size)), self.rows) for size in sizes]
         count = max(level.max() for level in levels.values()) + 1
-        self.values.update(zip(names, outer.several(len(names), "Loop", count, True, *zeros, body=closed), strict=True))
+        self.values.update(
+            zip(names, outer.add_node(len(names), "Loop", count, True, *zeros, body=loop_body), strict=True)
+        )
 
 
 def switched_off(layer: Layer) -> NDArray[Any]:
