@@ -7,13 +7,13 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
-from importlib import import_module
+from types import ModuleType
 
 import netdsl
 from netdsl.cli import terminal
+from netdsl.cli.status import BUG, FAULT, INTERRUPTED, PIPE_CLOSED, WRONG_CALL, UsageError
 from netdsl.errors import Error, suggest
 
-# Only the chosen command's module is imported, so that each starts as quickly as it can.
 COMMANDS = {
     "check": "report every mistake in a network, or summarise it",
     "train": "train a network, score it and save the model",
@@ -30,11 +30,6 @@ COMMANDS = {
     "fmt": "lay specs out in the standard style",
     "lsp": "serve an editor, by the Language Server Protocol",
 }
-FAULT, WRONG_CALL, BUG, INTERRUPTED, PIPE_CLOSED = 1, 2, 70, 130, 141
-
-
-class UsageError(Error):
-    """A wrong call, as opposed to a fault in the user's files."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -75,7 +70,7 @@ def _dispatch(words: list[str], args: argparse.Namespace) -> int:
             parser.parse_args(words)
             parser.print_help(sys.stderr)
             return WRONG_CALL
-        command = import_module(f"netdsl.cli.{words[0]}")
+        command = _command(words[0])
         parser = argparse.ArgumentParser(f"netdsl {words[0]}", description=COMMANDS[words[0]], allow_abbrev=False)
         command.configure(parser)
         parser.parse_intermixed_args(words[1:], args)
@@ -88,6 +83,41 @@ def _dispatch(words: list[str], args: argparse.Namespace) -> int:
         if args.json:
             terminal.show_json({"errors": terminal.as_records(error)})
         return WRONG_CALL if isinstance(error, UsageError) else FAULT
+
+
+def _command(name: str) -> ModuleType:
+    """Only the chosen command's module is imported, so that each starts as quickly as it can."""
+    match name:
+        case "check":
+            import netdsl.cli.check
+        case "train":
+            import netdsl.cli.train
+        case "predict":
+            import netdsl.cli.predict
+        case "eval":
+            import netdsl.cli.eval
+        case "sweep":
+            import netdsl.cli.sweep
+        case "test":
+            import netdsl.cli.test
+        case "draw":
+            import netdsl.cli.draw
+        case "plot":
+            import netdsl.cli.plot
+        case "report":
+            import netdsl.cli.report
+        case "explain":
+            import netdsl.cli.explain
+        case "export":
+            import netdsl.cli.export
+        case "examples":
+            import netdsl.cli.examples
+        case "fmt":
+            import netdsl.cli.fmt
+        case "lsp":
+            import netdsl.cli.lsp
+    command: ModuleType = getattr(netdsl.cli, name)
+    return command
 
 
 def _overview() -> argparse.ArgumentParser:

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
-from netdsl import data
-from netdsl.cli import FAULT, UsageError, common, terminal
+from netdsl.cli import common, terminal
+from netdsl.cli.status import FAULT, UsageError
 from netdsl.errors import Error, warn
 from netdsl.graph.declarations import link_keys, write_shape
 from netdsl.graph.steps import Cell, Data, Expect, Row
@@ -54,9 +54,13 @@ def _checked(stored: Stored) -> Network:
         if isinstance(step, Data) and (reason := _unreadable(step)):
             warn(f"{reason}, so the data was not checked")
         elif isinstance(step, Data) and (step.path or step.computed or not _plainly_fit(step.rows, network)):
-            network = data.prepare(network, step, seed=network.seed).network
+            from netdsl.data import prepare
+
+            network = prepare(network, step, seed=network.seed).network
         elif isinstance(step, Expect) and step.row and not network.unsized and not _plainly_fit([step.row], network):
-            data.from_rows([step.row], data.Encoding.of(network), targets=False)
+            from netdsl.data import Encoding, from_rows
+
+            from_rows([step.row], Encoding.of(network), targets=False)
     return network
 
 

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from netdsl import files
-from netdsl.cli import UsageError, terminal
+from netdsl.cli import terminal
+from netdsl.cli.status import UsageError
 from netdsl.errors import Error
 from netdsl.syntax.options.kinds import SEED
 
@@ -141,7 +142,7 @@ def write_files(args: Namespace, contents: Mapping[Path, bytes | str]) -> None:
 def save_model(args: Namespace, model: Model) -> None:
     from netdsl import formats
 
-    if Path(args.output).suffix.lower() in formats.WRITERS:
+    if Path(args.output).suffix.lower() in formats.EXTENSIONS:
         write_files(args, formats.render(model.state.machine, args.output))
     else:
         model.save(args.output)

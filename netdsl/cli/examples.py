@@ -7,7 +7,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from netdsl import files
-from netdsl.cli import UsageError, common, terminal
+from netdsl.cli import common, terminal
+from netdsl.cli.status import UsageError
 from netdsl.errors import Error, suggest
 
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 
 from netdsl import files
-from netdsl.cli import UsageError, common, flags, terminal
+from netdsl.cli import common, flags, terminal
+from netdsl.cli.status import UsageError
 from netdsl.report.explain import LIMIT, OPTIONS, document
 
 

@@ -9,7 +9,8 @@ from difflib import unified_diff
 from pathlib import Path
 
 from netdsl import files
-from netdsl.cli import FAULT, common, terminal
+from netdsl.cli import common, terminal
+from netdsl.cli.status import FAULT
 from netdsl.errors import Error
 from netdsl.syntax.formatter import format_spec
 

@@ -11,8 +11,9 @@ from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from netdsl.cli import INTERRUPTED, UsageError, common, flags, terminal
+from netdsl.cli import common, flags, terminal
 from netdsl.cli.scores import score_table
+from netdsl.cli.status import INTERRUPTED, UsageError
 from netdsl.errors import Error
 from netdsl.syntax.metrics import RANKINGS
 

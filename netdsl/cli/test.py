@@ -5,8 +5,9 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING, Any
 
-from netdsl.cli import FAULT, UsageError, common, terminal
+from netdsl.cli import common, terminal
 from netdsl.cli.progress import Progress
+from netdsl.cli.status import FAULT, UsageError
 from netdsl.errors import Error
 
 if TYPE_CHECKING:

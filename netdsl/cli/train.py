@@ -9,9 +9,10 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from netdsl.cli import INTERRUPTED, UsageError, common, flags, terminal
+from netdsl.cli import common, flags, terminal
 from netdsl.cli.progress import Progress
 from netdsl.cli.scores import score_table
+from netdsl.cli.status import INTERRUPTED, UsageError
 from netdsl.errors import Error, warn
 from netdsl.syntax.options import METHODS
 

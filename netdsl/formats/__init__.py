@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from netdsl import files
@@ -20,26 +20,19 @@ from netdsl.graph.steps import Data
 if TYPE_CHECKING:
     from netdsl.runtime import Machine
 
-__all__ = ["READERS", "WRITERS", "Stored", "read", "render", "writer"]
+__all__ = ["EXTENSIONS", "Stored", "extension_of", "read", "render"]
 
-# How a file starts -> `function(content: bytes, name: str) -> Stored`, imported when first needed.
-# The first match wins, and a file that matches none is a spec.
-READERS = {
-    rb'.{4}\0{4}|.{8}\{"__metadata__"': "model_file:read",
-    rb"\x80[\x02-\x05]|(c|\(i)[\w.]+\r?\n\w+\r?\n|PK\x03\x04": "model_file:refuse_pickle",
-    rb"SNNS network definition file": "snns:read",
-    rb"FANN_F(LO|IX)_\d": "fann:read",
-    rb"<[?!\w]": "graphml:read",
-    rb"(?i)(%[^\n]*\n\s*)*\*(vertices|network)": "unsupported:pajek",
-    rb"SNNS (pattern|result)|(bool|real)_(in|out)=|\d+ \d+ \d+\s": "unsupported:patterns",
+# How a file starts, and the format that this shows. The first match wins, and a file that matches none is a spec.
+SIGNATURES = {
+    rb'.{4}\0{4}|.{8}\{"__metadata__"': "model",
+    rb"\x80[\x02-\x05]|(c|\(i)[\w.]+\r?\n\w+\r?\n|PK\x03\x04": "pickle",
+    rb"SNNS network definition file": "snns",
+    rb"FANN_F(LO|IX)_\d": "fann",
+    rb"<[?!\w]": "graphml",
+    rb"(?i)(%[^\n]*\n\s*)*\*(vertices|network)": "pajek",
+    rb"SNNS (pattern|result)|(bool|real)_(in|out)=|\d+ \d+ \d+\s": "patterns",
 }
-# Extension -> `function(machine, path: Path) -> {path: bytes or text}`, since one export may be several files.
-WRITERS = {
-    ".net": "spec_file:render",
-    ".graphml": "graphml:render",
-    ".c": "c_file:render",
-    ".onnx": "onnx_file:render",
-}
+EXTENSIONS = (".net", ".graphml", ".c", ".onnx")  # of the formats that can be written
 _MODEST_SIZE = 64 << 20  # bytes: a smaller file is read without importing NumPy to ask about memory
 
 
@@ -62,13 +55,12 @@ def read(
 
         require_memory(size, f"the file `{name}`", "use a machine with more memory")
     content = files.read_bytes(name)
-    for start, reader in READERS.items():
-        if any(re.match(start, head, re.DOTALL) for head in (content[:4096], files.opening(content))):
-            if set:
-                raise SpecError(f"`{name}` is not a spec, so it has no `let` values to set", help="leave out `--set`")
-            options = {"delay_cycles": delay_cycles} if reader == "graphml:read" else {}
-            stored: Stored = resolve_name(f"{__name__}.{reader}")(content, name, **options)
-            break
+    heads = content[:4096], files.opening(content)
+    kinds = (kind for start, kind in SIGNATURES.items() if any(re.match(start, head, re.DOTALL) for head in heads))
+    if kind := next(kinds, None):
+        if set:
+            raise SpecError(f"`{name}` is not a spec, so it has no `let` values to set", help="leave out `--set`")
+        stored = _reader(kind, delay_cycles)(content, name)
     else:
         folder = Folder.confined(Path(name).parent, allow)
         stored = Stored(parse(files.decode(content, name), file=name, set=set, folder=folder))
@@ -79,17 +71,48 @@ def read(
     return stored
 
 
-def writer(path: files.PathLike) -> str:
-    """The entry of `WRITERS` for a file's extension."""
+def _reader(kind: str, delay_cycles: bool) -> Callable[[bytes, str], Stored]:
+    """Each format is imported when it is first needed, since most of them load a large library."""
+    if kind in ("model", "pickle"):
+        from netdsl.formats import model_file
+
+        return model_file.read if kind == "model" else model_file.refuse_pickle
+    if kind == "snns":
+        from netdsl.formats import snns
+
+        return snns.read
+    if kind == "fann":
+        from netdsl.formats import fann
+
+        return fann.read
+    if kind == "graphml":
+        from netdsl.formats import graphml
+
+        return partial(graphml.read, delay_cycles=delay_cycles)
+    from netdsl.formats import unsupported
+
+    return unsupported.pajek if kind == "pajek" else unsupported.patterns
+
+
+def extension_of(path: files.PathLike) -> str:
+    """One of `EXTENSIONS`."""
     extension = Path(path).suffix.lower()
-    if extension not in WRITERS:
-        known = ", ".join(f"`{each}`" for each in WRITERS)
+    if extension not in EXTENSIONS:
+        known = ", ".join(f"`{each}`" for each in EXTENSIONS)
         raise Error(f"cannot tell a format from the name `{path}`", help=f"end it with one of {known}")
-    return WRITERS[extension]
+    return extension
 
 
 def render(machine: Machine, path: files.PathLike) -> dict[Path, bytes | str]:
     """The content of each file that an export to `path` consists of."""
     machine.require_finite()
-    rendered: dict[Path, bytes | str] = resolve_name(f"{__name__}.{writer(path)}")(machine, Path(path))
-    return rendered
+    match extension_of(path):
+        case ".net":
+            from netdsl.formats.spec_file import render
+        case ".graphml":
+            from netdsl.formats.graphml import render
+        case ".c":
+            from netdsl.formats.c_file import render
+        case _:
+            from netdsl.formats.onnx_file import render
+    return render(machine, Path(path))

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
-from netdsl import data
 from netdsl.errors import Error, SpecError, suggest
 from netdsl.graph.steps import Cell, Expect, Row, Step
 from netdsl.syntax.metrics import METRICS
@@ -132,6 +131,8 @@ def judge(step: Expect, run: Run) -> Verdict:
 
 
 def _judge_row(step: Expect, row: Row, run: Run) -> Verdict:
+    from netdsl import data
+
     machine, encoding = run.state.machine, run.state.encoding
     outputs = machine.predict(data.from_rows([row], encoding, machine.dtype, targets=False))
     answers = data.answers(encoding, row, outputs)
