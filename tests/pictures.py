@@ -48,11 +48,12 @@ class Curve:
 
 def geometry(picture):
     """The units or layers by name, and the curves, of a picture drawn with tooltips. Up is positive."""
-    graph = pygraphviz.AGraph(string=picture.dot)
+    graph = pygraphviz.AGraph(string=picture.placed)
     shapes = {}
     for node in graph.nodes():
         if node.attr["class"] == "unit":
             name = node.attr["tooltip"].split("&#10;")[0]
+            name += "′" * sum(each.rstrip("′") == name for each in shapes)  # an unrolled layer has several boxes
             size = 72 * complex(float(node.attr["width"]), float(node.attr["height"]))
             shapes[name] = Shape(name, _point(node.attr["pos"]), size, size.real < 30)
     curves = []

@@ -77,6 +77,7 @@ def diagrams():
     yield "xor-up", netdsl.parse("network xor = 2-2-1x").draw(direction="up", theme="bw")
     yield "marks", netdsl.parse(MARKS).draw(weights="colour", biases=False)
     yield "layers", netdsl.parse("network n = 784-500-300-10x: hidden=relu, output=softmax").draw()
+    yield "unrolled", read("lstm").draw(unroll=3)
     for name, spec in {"windows": CONVOLUTION, "elman": ELMAN, "shared": SHARED}.items():
         yield name, netdsl.parse(spec).draw()
     for spec in sorted(SPECS.glob("*.net")):

@@ -63,7 +63,8 @@ class Arrow:
 
 
 class Layout:
-    def __init__(self, boxes: Sequence[Box], arrows: Sequence[Arrow]) -> None:
+    def __init__(self, boxes: Sequence[Box], arrows: Sequence[Arrow], spare: float = 0) -> None:
+        """`spare` is extra room to leave between columns."""
         self.arrows, self.ports = arrows, list[Port]()
         self.columns = [[box for box in boxes if box.column == n] for n in range(max(box.column for box in boxes) + 1)]
         self._risers: dict[tuple[int, complex], int] = defaultdict(int)
@@ -90,7 +91,7 @@ class Layout:
         for shared in sorted(lanes.values(), key=lambda shared: max(abs(arrow.span) for arrow in shared)):
             self._lane(shared)
         self._spread()
-        self._space()
+        self._space(spare)
         for arrow in arrows:
             arrow.path = self._path(arrow)
 
@@ -175,12 +176,14 @@ class Layout:
             for index, port in enumerate(sorted(ports, key=lambda port: port.key)):
                 port.shift = step * (index - (len(ports) - 1) / 2)
 
-    def _space(self) -> None:
+    def _space(self, spare: float) -> None:
         along = 0.0
         for index, column in enumerate(self.columns):
             crossing = [arrow for arrow in self.arrows if arrow.span == 1 and arrow.target.column == index]
             rises = (abs(arrow.target.centre.imag - arrow.source.centre.imag) for arrow in crossing)
-            gap = max([GAP, *(arrow.label.real + 22 for arrow in crossing), *(30 + 0.45 * rise for rise in rises)])
+            gap = spare + max(
+                [GAP, *(arrow.label.real + 22 for arrow in crossing), *(30 + 0.45 * rise for rise in rises)]
+            )
             along += gap + self._riser_room(index - 1, FRONT) + self._riser_room(index, BACK) + column[0].size.real / 2
             for box in column:
                 box.centre += along

@@ -7,7 +7,7 @@ A point is a complex number of printer's points: the real part runs with the net
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +27,22 @@ class Stroke:
     style: str = "solid"
     head: str = "none"
     tail: str = "none"
+
+    def of_edge(self) -> dict[str, str]:
+        """Graphviz's attributes for an edge drawn with this stroke."""
+        line = {"color": self.colour, "penwidth": f"{self.width:.2f}", "style": self.style}
+        return (
+            line | {"arrowhead": self.head} | ({} if self.tail == "none" else {"dir": "both", "arrowtail": self.tail})
+        )
+
+    def of_node(self, fill: str) -> dict[str, str]:
+        """Graphviz's attributes for a node with this outline."""
+        return {
+            "color": self.colour,
+            "penwidth": f"{self.width:.2f}",
+            "style": f"filled,{self.style}",
+            "fillcolor": fill,
+        }
 
 
 @dataclass(frozen=True)
@@ -119,14 +135,9 @@ class Canvas:
         self._graph.edge(
             *(ends or (self._node(path[0], 0),) * 2),
             pos=tips + self._listed(points),
-            color=stroke.colour,
-            penwidth=f"{stroke.width:.2f}",
-            style=stroke.style,
-            dir="both",
-            arrowhead=stroke.head,
-            arrowtail=stroke.tail,
+            **stroke.of_edge(),
             arrowsize=f"{arrow:.2f}",
-            **_pointable("link", tip),
+            **pointable("link", tip),
         )
 
     def shape(
@@ -142,14 +153,8 @@ class Canvas:
         ink: str = "black",
     ) -> str:
         """A circle or a box, of a width and height on the page. Returns its name, for lines to join."""
-        look = {
-            "style": f"filled,{stroke.style}",
-            "fillcolor": fill,
-            "color": stroke.colour,
-            "penwidth": f"{stroke.width:.2f}",
-        }
         label = {"label": plain(text), "fontsize": f"{points:.1f}", "fontcolor": ink} if text else {}
-        return self._node(at, size, shape=shape, **look, **label, **_pointable("unit", tip))
+        return self._node(at, size, shape=shape, **stroke.of_node(fill), **label, **pointable("unit", tip))
 
     def lines(self, at: complex, lines: Sequence[Line], backed: bool = False) -> None:
         """Upright text, centred on a point. A backing hides the curves that pass behind it."""
@@ -179,7 +184,7 @@ class Canvas:
             fontcolor=colour,
         )
 
-    def picture(self, title: str, view: str) -> Picture:
+    def picture(self, title: str, view: str, dot: Callable[[], str]) -> Picture:
         low, high = self.bounds()
         for corner in low, high:  # Graphviz sizes the page by its nodes
             self._node(self.frame.flow(corner), 0)
@@ -187,7 +192,7 @@ class Canvas:
         if self._areas:
             # On continued lines, since Graphviz cannot read a very long one.
             self._graph.graph_attr["_background"] = " \\\n".join([*self._areas, "S 15 -setlinewidth(1) "])
-        return Picture(self._graph.source, title, view, high - low)
+        return Picture(self._graph.source, dot, title, view, high - low)
 
     def _node(self, at: complex, size: complex, **attributes: Any) -> str:
         self._count += 1
@@ -202,5 +207,5 @@ class Canvas:
         return " ".join(f"{point.real:.1f},{-point.imag:.1f}" for point in placed)
 
 
-def _pointable(kind: str, tip: str) -> dict[str, str]:
+def pointable(kind: str, tip: str) -> dict[str, str]:
     return {"class": kind, "tooltip": tooltip(tip)} if tip else {}

@@ -12,6 +12,7 @@ from netdsl.graph.patterns import OneToOne, Pairs
 from netdsl.graph.wiring import Layer, Link
 from netdsl.syntax.tree import Node
 from netdsl.syntax.writer import write_value
+from netdsl.wording import counted
 
 LINE = 32  # characters
 
@@ -27,10 +28,6 @@ def number(value: float, digits: int = 3) -> str:
         .replace("e+0", "e")
         .replace("-", "−")
     )
-
-
-def counted(amount: int, noun: str) -> str:
-    return f"{amount:,} {noun}{'s' * (amount != 1)}"
 
 
 def delay_words(delays: Sequence[int]) -> str:

@@ -16,9 +16,8 @@ from numpy.typing import NDArray
 from netdsl.errors import Error
 from netdsl.graph import Network, initial_values, read_pairs, unit_pairs
 from netdsl.graph.declarations import LinkSpec
-from netdsl.graph.shapes import connections
 from netdsl.graph.steps import Train
-from netdsl.graph.wiring import Layer, Link, Read, Tensor, Units, Wiring
+from netdsl.graph.wiring import Layer, Link, Read, Selection, Tensor, Wiring
 
 Array = NDArray[Any]
 # Sizes for a `_`. The first that fits is drawn, and whatever differs at twice that depends on the data.
@@ -30,8 +29,8 @@ MAX_VALUES = 50_000_000  # of one tensor, that are made just to be drawn
 class LayerEdge:
     """What a diagram draws an arrow for: a link statement, or a formula's reading of a layer."""
 
-    source: Units
-    target: Units
+    source: Selection
+    target: Selection
     delays: tuple[int, ...]
     link: Link | None = None
     spec: LinkSpec | None = None
@@ -104,7 +103,7 @@ class DrawnNetwork:
     @cached_property
     def link_count(self) -> int:
         """About how many unit-to-unit links there are, found without listing them."""
-        return sum(connections(edge.link) if edge.link else edge.target.size for edge in self.edges)
+        return sum(edge.link.connections if edge.link else edge.target.size for edge in self.edges)
 
     def pairs(self, edge: LayerEdge, sources: Array | None = None, targets: Array | None = None) -> tuple[Array, ...]:
         """As `unit_pairs`, for a formula's read too."""
@@ -194,7 +193,7 @@ def _edges(network: Network, wiring: Wiring) -> list[LayerEdge]:
         if link.symmetric and link.source != link.target:
             next(links)  # the way back
     for layer in wiring.layers.values():
-        whole = Units.whole(layer.name, layer.shape)
+        whole = Selection.whole(layer.name, layer.shape)
         found += [LayerEdge(read.units, whole, (read.delay,), read=read) for read in wiring.reads(layer)]
     return found
 

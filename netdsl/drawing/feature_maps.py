@@ -10,7 +10,7 @@ from netdsl.drawing.canvas import Canvas
 from netdsl.drawing.drawn_network import Array, DrawnNetwork, LayerEdge
 from netdsl.drawing.groups import Group
 from netdsl.drawing.paths import corners, hull
-from netdsl.graph.wiring import Units
+from netdsl.graph.wiring import Selection
 
 MAX_CELLS = 4096  # that are shaded one by one
 
@@ -84,7 +84,7 @@ def _example(edge: LayerEdge, target: Group) -> int:
     return int(np.ravel_multi_index([*picks, *rest], target.layer.shape))
 
 
-def _spanning(units: Units, group: Group) -> Array:
+def _spanning(units: Selection, group: Group) -> Array:
     """Enough of the units to outline them all: on a plate, which may be huge, the first and the last."""
     if not group.feature_maps:
         return units.indices().ravel()

@@ -55,6 +55,10 @@ class Group:
     caption: list[Line] = field(default_factory=list)
 
     @property
+    def name(self) -> str:
+        return self.layer.name + f"(t−{self.lag})" * bool(self.lag)
+
+    @property
     def low(self) -> complex:
         return self.centre - self.size / 2
 

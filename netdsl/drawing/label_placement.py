@@ -32,6 +32,10 @@ class Labels:
     def reserve(self, centre: complex, size: complex) -> None:
         self._centres, self._sizes = np.append(self._centres, centre), np.append(self._sizes, size)
 
+    def covers_a_wire(self, centre: complex, size: complex) -> bool:
+        apart = self._wires - centre
+        return bool(((abs(apart.real) < size.real / 2 + 3) & (abs(apart.imag) < size.imag / 2 + 3)).any())
+
     def put(self, lines: Sequence[Line], paths: Sequence[Path], beside: bool = False) -> None:
         """On or beside one of these wires, where it covers no other label or unit, and as few wires as it can."""
         extent = self.canvas.frame.turned(lines_size(lines)) + 2

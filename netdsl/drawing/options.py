@@ -28,6 +28,8 @@ class Options:
     max_links: int = _option(2000, "refuse a diagram with more links than this")
     legend: bool = _option(True, "explain the kinds of line, where any need it")
     tooltips: bool = _option(False, "in an SVG, show a unit's or link's values to whoever points at it")
+    positions: bool = _option(False, "in a .dot file, fix everything in its place as in the other formats")
+    unroll: int | None = _option(None, "draw a recurrent network's layers once for each of this many time steps")
 
     @classmethod
     def checked(cls, **given: Any) -> Options:
@@ -40,8 +42,11 @@ class Options:
                 raise Error(f"a diagram has no option `{name}`", help=suggest(name, known))
             if (choices := known[name].metadata["choices"]) and value not in choices:
                 raise Error(f"`{name}` cannot be `{value}`", help=suggest(str(value), choices))
-            if name.startswith("max_") and (not hasattr(value, "__index__") or value < 3):
-                raise Error(f"`{name}` cannot be `{value}`", help="give a whole number, 3 or more")
+            least = 2 if name == "unroll" else 3
+            if "int" in str(known[name].type) and (not hasattr(value, "__index__") or value < least):
+                raise Error(f"`{name}` cannot be `{value}`", help=f"give a whole number, {least} or more")
+        if "unroll" in given:
+            given.setdefault("direction", "up")  # so that time runs from left to right, as in textbooks
         return cls(**given)
 
 
@@ -54,8 +59,9 @@ def add_flags(parser: ArgumentParser) -> None:
             parser.add_argument(flag, nargs="?", const="colour", choices=choices, help=about["help"])
         elif about["choices"]:
             parser.add_argument(flag, choices=about["choices"], help=about["help"])
-        elif option.type == "int":
-            parser.add_argument(flag, type=int, metavar="N", help=f"{about['help']} ({option.default:,})")
+        elif "int" in str(option.type):
+            default = f" ({option.default:,})" if option.default else ""
+            parser.add_argument(flag, type=int, metavar="N", help=about["help"] + default)
         else:
             parser.add_argument(flag, action=BooleanOptionalAction, help=about["help"])
     parser.add_argument("--input", metavar="ROW", help='show the activations for this input, such as "1 0"')

@@ -10,7 +10,7 @@ import re
 import sys
 import tempfile
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
@@ -18,10 +18,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from netdsl.drawing.tikz import tikz_document
 from netdsl.errors import Error
 from netdsl.files import PathLike, write_atomically
 
-FORMATS = ("svg", "png", "pdf", "dot")
+FORMATS = ("svg", "png", "pdf", "dot", "tex")
 FONT = "Helvetica,Arial,Liberation Sans,DejaVu Sans"
 DPI = 200
 USUAL_AREA = 3e6  # pixels, unless a resolution is asked for: enough for a slide, and quick
@@ -35,7 +36,8 @@ _graphviz = threading.Lock()  # it keeps global state
 class Picture:
     """A diagram. It shows itself in a notebook."""
 
-    dot: str = field(repr=False)
+    placed: str = field(repr=False)  # DOT with every position fixed, from which each picture format is painted
+    dot: Callable[[], str] = field(repr=False, compare=False)  # makes the text of a `.dot` file
     title: str
     view: str  # units or layers
     size: complex  # its width and height, in points
@@ -44,18 +46,20 @@ class Picture:
         if format not in FORMATS:
             raise Error(f"cannot draw in the format `{format}`", help=f"choose from {', '.join(FORMATS)}")
         if format == "dot":
-            return self.dot.encode()
+            return self.dot().encode()
         if format == "svg":
             return self.svg().encode()
+        if format == "tex":
+            return tikz_document(self.svg()).encode()
         if format == "pdf":
-            return _run(self.dot, format)
+            return run_graphviz(self.placed, format)
         width, height = (self.size.real + 20) / 72, (self.size.imag + 20) / 72
         limits = [MAX_PIXELS / max(width, height), *[math.sqrt(USUAL_AREA / width / height)] * (dpi is None)]
-        return _run(self.dot, format, dpi=min(resolution(dpi), *limits))
+        return run_graphviz(self.placed, format, dpi=min(resolution(dpi), *limits))
 
     def svg(self) -> str:
         """An `<svg>` element with no ids, so that several can share a page. Tooltips are its `<title>`s."""
-        text = _run(self.dot, "svg").decode()
+        text = run_graphviz(self.placed, "svg").decode()
         text = text[text.index("<svg") :]
         text = re.sub(r"<!--.*?-->\n|<title>.*?</title>\n", "", text, flags=re.DOTALL)
         text = re.sub(r'<g id="a_[^"]*"><a xlink:title="([^"]*)">\n(.*?)</a>\n</g>\n', _titled, text, flags=re.DOTALL)
@@ -116,7 +120,7 @@ def _titled(match: re.Match[str]) -> str:
     return f"<title>{match[1]}</title>\n{match[2]}"
 
 
-def _run(dot: str, format: str, **attributes: Any) -> bytes:
+def run_graphviz(dot: str, format: str, **attributes: Any) -> bytes:
     import pygraphviz
 
     with _graphviz, _decimal_points():

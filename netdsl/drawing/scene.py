@@ -20,14 +20,18 @@ from netdsl.drawing.groups import PITCH, Group, Unit, shortened
 from netdsl.drawing.options import Options
 from netdsl.drawing.paths import Path
 from netdsl.errors import Error
-from netdsl.graph.wiring import Full, Layer, OneToOne, Pool, Window
+from netdsl.graph.units import unit_levels
+from netdsl.graph.wiring import Full, Layer, OneToOne
+from netdsl.plan.schedule import phases
 
 
 class TooManyLinks(Error):
-    def __init__(self, count: int, limit: int) -> None:
+    def __init__(
+        self, count: int, limit: int, remedy: str = "show fewer units (--max-units) or only layers (--layers)"
+    ) -> None:
         super().__init__(
             f"the diagram would have {count:,} links or more, and its limit is {limit:,}",
-            help="show fewer units (--max-units) or only layers (--layers), or raise the limit (--max-links)",
+            help=f"{remedy}, or raise the limit (--max-links)",
         )
 
 
@@ -68,30 +72,11 @@ class Scene:
 
     def _levels(self) -> dict[str, list[Sequence[int]]]:
         """Where layers loop but their units do not, as in an irregular graph: each layer's units, level by level."""
-        settling = {name for settle in self.net.wiring.settles for name in settle.layers}
-        instant = [edge for edge in self.net.edges if 0 in edge.delays and edge.target.layer not in settling]
-        order = list(self.layers).index
-        if all(order(edge.source.layer) < order(edge.target.layer) for edge in instant):
-            return {}
-        import networkx as nx
-
-        graph = nx.DiGraph((edge.source.layer, edge.target.layer) for edge in instant)
-        looping = {name for part in nx.strongly_connected_components(graph) if len(part) > 1 for name in part}
-        looping |= set(nx.nodes_with_selfloops(graph))
-        if not looping:
-            return {}
-        self._check(self.net.link_count)
-        units = nx.DiGraph()
-        units.add_nodes_from((name, number) for name in looping for number in range(self.layers[name].size))
-        for edge in instant:
-            sources, targets, delays, _ = self.net.pairs(edge)
-            for source, target in zip(sources[delays == 0].tolist(), targets[delays == 0].tolist(), strict=True):
-                units.add_edge((edge.source.layer, source), (edge.target.layer, target))
-        levels: dict[str, list[Sequence[int]]] = defaultdict(list)
-        for generation in nx.topological_generations(units):
-            for name in looping:
-                if numbers := sorted(number for layer, number in generation if layer == name):
-                    levels[name].append(numbers)
+        wiring, levels = self.net.wiring, dict[str, list[Sequence[int]]]()
+        for stage in (stage for phase in phases(wiring) for stage in phase.stages if stage.by_unit):
+            self._check(self.net.link_count)
+            for name, level in unit_levels(wiring, stage.layers).items():
+                levels[name] = [np.flatnonzero(level == each).tolist() for each in np.unique(level)]
         return {name: found for name, found in levels.items() if len(found) > 1}
 
     def _choose_columns(self, members: dict[Group, Sequence[int]]) -> None:
@@ -137,9 +122,10 @@ class Scene:
                     groups.thread(group, self._pitch(layer))
 
     def _is_feature_map(self, group: Group) -> bool:
-        """Windows and pools touch it, or it is a formula of a layer that they do."""
-        sliding = (edge for edge in self.net.edges if edge.link and isinstance(edge.link.pattern, Window | Pool))
-        touched = {end.layer for edge in sliding for end in (edge.source, edge.target)}
+        """Whether a link with a receptive field starts or ends at the layer, or at one that its formula reads."""
+        links = (edge.link for edge in self.net.edges if edge.link)
+        sliding = (link for link in links if link.pattern.local and not isinstance(link.pattern, OneToOne))
+        touched = {end.layer for link in sliding for end in (link.source, link.target)}
         names = {group.layer.name, *(read.units.layer for read in self.net.wiring.reads(group.layer))}
         return bool(names & touched) and len(group.layer.shape) > 1 and not group.part
 
@@ -159,7 +145,7 @@ class Scene:
         return [int(first) for first in firsts]
 
     def _wire(self, edge: LayerEdge) -> None:
-        sources, targets = self._units(edge.source.layer), self._units(edge.target.layer)
+        sources, targets = self.units(edge.source.layer), self.units(edge.target.layer)
         first, second = next(iter(sources.values())).group, next(iter(targets.values())).group
         if first.feature_maps or second.feature_maps:
             if second.column == first.column + 1 and edge.delays == (0,) and not edge.symmetric:
@@ -253,7 +239,7 @@ class Scene:
     def _has_lag(self, layer: str, lags: range) -> bool:
         return any(lag in lags for edge in self.net.edges if edge.source.layer == layer for lag in edge.delays)
 
-    def _units(self, layer: str) -> dict[int, Unit]:
+    def units(self, layer: str) -> dict[int, Unit]:
         return {number: unit for group in self.of_layer[layer] for number, unit in group.units.items()}
 
     def _check(self, count: int) -> None:

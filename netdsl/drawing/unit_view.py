@@ -5,11 +5,14 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from functools import partial
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
 from netdsl.drawing.canvas import Canvas, Frame, Line, Stroke, lines_size, text_size
 from netdsl.drawing.captions import delay_words, kind, layer_words, learning_words, number, pattern_words
+from netdsl.drawing.dot import DotGraph
 from netdsl.drawing.drawn_network import DrawnNetwork, LayerEdge
 from netdsl.drawing.feature_maps import paint_feature_maps, paint_field
 from netdsl.drawing.groups import RADIUS, Group, Unit
@@ -23,9 +26,19 @@ from netdsl.drawing.placement import Placement, caption_size
 from netdsl.drawing.routes import Routes
 from netdsl.drawing.scene import Scene, Wire, wrapped
 from netdsl.drawing.theme import theme_named
-from netdsl.graph.wiring import Pool
+from netdsl.drawing.weight_matrix import paint_weight_matrix
 
 FEW_WEIGHTS = 14  # that are written as numbers unless told otherwise
+DENSE_RING = 45  # links, as among ten units: more than that hide one another
+
+
+class UnitLook(NamedTuple):
+    shape: str
+    fill: str
+    stroke: Stroke
+    tip: str
+    text: str
+    ink: str
 
 
 class UnitView:
@@ -71,11 +84,44 @@ class UnitView:
         self._wire_labels()
         if in_a_row:
             self._captions(routes, self.frame.flow(self.canvas.bounds()[0]).imag - 10)
+        if scene.groups[0].ring and len(scene.wires) > DENSE_RING and self.styles.largest:
+            paint_weight_matrix(self.canvas, scene, self.styles)
         if not self.numbers:
             self.styles.explain_signs()
         if self.options.legend:
             self.legend.draw(self.canvas)
-        return self.canvas.picture(self.net.wiring.name, "units")
+        return self.canvas.picture(self.net.wiring.name, "units", self.dot)
+
+    def dot(self) -> str:
+        """A cluster for each layer, and a node for each unit that is shown. A layer of feature maps is one box."""
+        graph = DotGraph(
+            self.net.wiring.name, self.theme, self.options.direction, ranksep="1", nodesep="0.15", splines="line"
+        )
+        for group in self.scene.groups:
+            with graph.cluster(group.name, group.caption):
+                for unit in group.units.values():
+                    look, size = self._look(unit), "1" if group.feature_maps else "0.4"
+                    words = [] if group.feature_maps else [look.text, self._column_name(unit), self._bias(unit)]
+                    lines = [Line(word, 10, look.ink) for word in words if word]
+                    shape = "box3d" if group.feature_maps else look.shape
+                    style = (shape, look.fill, look.stroke, look.tip)
+                    graph.node(unit, self._name(unit), lines, *style, width=size, height=size, margin="0")
+        noted = {wire.edge or wire.target.group: wire for wire in self.scene.wires}.values()  # one for each link
+        for wire in self.scene.wires:
+            source, target = wire.source.group, wire.target.group
+            words = [self._weights_text(wire), *(self._notes(wire, wire.delays) if wire in noted else ())]
+            label = [Line(word, 10, self.theme.ink) for word in words if word]
+            tip, backwards = self._wire_tip(wire) * self.options.tooltips, target.column <= source.column
+            # An arrow from frame to frame stands for one from each unit to its copy.
+            copies = zip(source.units.values(), target.units.values(), strict=False)
+            for start, end in copies if wire.source.number < 0 else [(wire.source, wire.target)]:
+                graph.edge(start, end, self.styles.stroke(wire), label, tip, backwards and not source.ring)
+        for edge in self.scene.cones:
+            label = [Line(word, 10, self.theme.ink) for word in self._cone_words(edge)]
+            for pair in product(*(self.scene.units(end.layer).values() for end in (edge.source, edge.target))):
+                graph.edge(*pair, Stroke(self.theme.link, head="normal"), label)
+                label = []
+        return graph.source
 
     def _caption(self, group: Group) -> list[str]:
         layer, net = group.layer, self.net
@@ -83,7 +129,7 @@ class UnitView:
             newer = self.scene.groups[self.scene.groups.index(group) - 1]
             return [] if newer.layer is layer and newer.column == group.column else [layer.name]
         if group.lag:
-            return [f"{layer.name}(t−{group.lag})"]
+            return [group.name]
         computes = layer_words(net.network.layers[layer.name], layer)
         if group.part and group is not self.scene.of_layer[layer.name][0]:
             return [layer.name]
@@ -104,7 +150,7 @@ class UnitView:
             self.labels.reserve(group.centre, group.size)
         else:
             for unit in group.units.values():
-                self._unit(unit, colour)
+                self._unit(unit)
         before = -0.5j * (group.size.imag + self.scene.pitch - 2 * RADIUS + 12), 1j
         for offset, direction in group.gaps + [before] * group.after_gap:
             for step in -1, 0, 1:
@@ -121,8 +167,20 @@ class UnitView:
         for start, end in group.threads:
             self.canvas.line(straight(group.centre + start, group.centre + end), Stroke(colour, 1.8))
 
-    def _unit(self, unit: Unit, colour: str) -> None:
-        canvas, theme, group, layer = self.canvas, self.theme, unit.group, unit.group.layer
+    def _unit(self, unit: Unit) -> None:
+        look = self._look(unit)
+        size = 2 * RADIUS * (1 + 1j) * (0.92 if look.shape == "box" else 1)
+        points = min(15 if look.text == "×" else 10, 10 * 21 / max(1, text_size(look.text, 10).real))
+        unit.node = self.canvas.shape(
+            unit.at, size, look.shape, look.fill, look.stroke, look.tip, look.text, points, look.ink
+        )
+        self.labels.reserve(unit.at, size)
+        if not unit.group.lag:
+            self._beside(unit)
+
+    def _look(self, unit: Unit) -> UnitLook:
+        theme, group, layer = self.theme, unit.group, unit.group.layer
+        colour = theme.kinds[kind(layer)]
         value = None if group.lag else self.net.activation(layer, unit.number)
         off = self.net.is_off(layer, unit.number)
         fill = (
@@ -133,9 +191,9 @@ class UnitView:
             else self._shade(group, unit.number)
         )
         stroke = Stroke(theme.wash(colour, 0.4) if off else colour, 1.4, "dashed" if group.lag else "solid")
-        shape, size = "circle", 2 * RADIUS * (1 + 1j)
+        shape = "circle"
         if kind(layer) == "formula":
-            shape, size, stroke = "box", size * 0.92, Stroke(stroke.colour, stroke.width, f"{stroke.style},rounded")
+            shape, stroke = "box", Stroke(stroke.colour, stroke.width, f"{stroke.style},rounded")
         if off:
             text = "×"
             self.legend.add_unit("off", "×")
@@ -153,34 +211,38 @@ class UnitView:
         strong = value is not None and self._strength(group, unit.number) > 0.6
         ink = theme.paper if strong else theme.ink
         tip = self._unit_tip(unit) if self.options.tooltips else ""
-        points = min(15 if off else 10, 10 * 21 / max(1, text_size(text, 10).real))
-        unit.node = canvas.shape(unit.at, size, shape, fill, stroke, tip, text, points, ink)
-        self.labels.reserve(unit.at, size)
-        if not group.lag:
-            self._beside(unit)
+        return UnitLook(shape, fill, stroke, tip, text, ink)
+
+    def _bias(self, unit: Unit) -> str:
+        bias = self.net.bias(unit.group.layer, unit.number) if self.biases and not unit.group.lag else None
+        return "" if bias is None else f"b = {number(bias)}"
+
+    def _column_name(self, unit: Unit) -> str:
+        """The table's column, or the class, that the unit stands for."""
+        names = self.net.unit_names.get(unit.group.layer.name)
+        return names[unit.number] if names else ""
 
     def _beside(self, unit: Unit) -> None:
         """A unit's bias under it, and its name on the outside of the diagram."""
         group, frame, theme = unit.group, self.frame, self.theme
-        bias = self.net.bias(group.layer, unit.number) if self.biases else None
-        if bias is not None:
-            label = [Line(f"b = {number(bias)}", 9, theme.muted)]
+        if bias := self._bias(unit):
+            label = [Line(bias, 9, theme.muted)]
             size = frame.turned(lines_size(label))
             beside = frame.level or len(group.units) == 1
             at = unit.at + (1j * (RADIUS + 3 + size.imag / 2) if beside else RADIUS + 3 + size.real / 2)
             self.canvas.lines(at, label, backed=not beside or len(group.units) > 1)
             self.labels.reserve(at, size)
-        names = self.net.unit_names.get(group.layer.name)
+        name = self._column_name(unit)
         outside = -1 if group.layer.role == "input" else 1
-        if not names or group.ring or group.threads:
+        if not name or group.ring or group.threads:
             return
         if group.column != (0 if outside < 0 else len(self.placement.columns) - 1):
             return
         if frame.level:
-            self.canvas.aligned(unit.at + outside * (RADIUS + 6), names[unit.number], 10.5, theme.ink, outside)
+            self.canvas.aligned(unit.at + outside * (RADIUS + 6), name, 10.5, theme.ink, outside)
             return
-        lines = [Line(line, 10, theme.ink) for line in wrapped(names[unit.number])]
-        away = RADIUS + 4 + lines_size(lines).imag / 2 + 14 * (bias is not None and len(group.units) > 1)
+        lines = [Line(line, 10, theme.ink) for line in wrapped(name)]
+        away = RADIUS + 4 + lines_size(lines).imag / 2 + 14 * (bool(bias) and len(group.units) > 1)
         self.canvas.lines(unit.at + outside * away, lines)
 
     def _strength(self, group: Group, unit: int) -> float:
@@ -197,23 +259,29 @@ class UnitView:
         for edge in self.scene.cones:
             source, target = (self.scene.of_layer[end.layer][0] for end in (edge.source, edge.target))
             at = paint_field(self.canvas, self.net, edge, source, target)
-            pattern = pattern_words(edge.spec, edge.link) if edge.spec and edge.link else []
             local = bool(edge.link and edge.link.pattern.local)
-            lines = [*(pattern or ["full"]), *learning_words(edge.spec)] if edge.spec else []
-            lines = [line for line in lines if len(line) <= 20]  # a rule's formula would not fit between the plates
+            lines = [line for line in self._cone_words(edge) if len(line) <= 20]  # a rule's formula would not fit
             label = [Line(line, 10, self.theme.ink) for line in lines]
             self.canvas.lines(at + 1j * (self.frame.turned(lines_size(label)).imag / 2 + 4) * local, label)
 
-    def _wire_labels(self) -> None:
-        """Numbers on wires, and a note beside each link that needs one."""
+    def _cone_words(self, edge: LayerEdge) -> list[str]:
+        if not edge.spec or not edge.link:
+            return []
+        return [*(pattern_words(edge.spec, edge.link) or ["full"]), *learning_words(edge.spec)]
+
+    def _weights_text(self, wire: Wire) -> str:
         # Beside a large weight a tiny one's digits say nothing, and among many weights there is no room for them.
         decimals = (4 if len(self.scene.wires) <= FEW_WEIGHTS else 2) - math.ceil(math.log10(self.styles.largest or 1))
         decimals = max(decimals, 2 if self.styles.largest < 10 else 0)
+        weights = self.net.weights(wire.edge, wire.positions) if self.numbers else []
+        return ", ".join(number(round(weight, decimals)) for weight in weights)
+
+    def _wire_labels(self) -> None:
+        """Numbers on wires, and a note beside each link that needs one."""
         by_ends: dict[LayerEdge | Group, list[Wire]] = defaultdict(list)
         for wire in self.scene.wires:
             by_ends[wire.edge or wire.target.group].append(wire)
-            if self.numbers and (weights := self.net.weights(wire.edge, wire.positions)):
-                text = ", ".join(number(round(weight, decimals)) for weight in weights)
+            if text := self._weights_text(wire):
                 self.labels.put([Line(text, 10, self.theme.ink)], [wire.path], beside=wire.source is wire.target)
         for wires in by_ends.values():
             delays = sorted({delay for wire in wires for delay in wire.delays})
@@ -233,15 +301,13 @@ class UnitView:
             self.legend.add("delay", self.styles.stroke(wire))
         notes = [delay_words(delays)] if any(delays) and not evident else []
         if edge and edge.spec and edge.link and not source.ring:
-            if (
-                source.feature_maps or target.feature_maps or isinstance(edge.link.pattern, Pool)
-            ):  # which the wires do not show
+            is_pooled = edge.link.index_map.reduce != "sum"
+            if source.feature_maps or target.feature_maps or is_pooled:  # the wires do not show the pattern
                 notes += pattern_words(edge.spec, edge.link)
             notes += learning_words(edge.spec)
             frozen = [each for each in self.net.edges if each.tensor and each.tensor.frozen]
-            if (
-                edge in frozen and len(frozen) <= 3 and self.styles.largest and not target.part
-            ):  # its colour is taken, and ends may merge
+            # The usual colour of a frozen link is taken by the sign of its weight, and its square ends may merge.
+            if edge in frozen and len(frozen) <= 3 and self.styles.largest and not target.part:
                 notes.append("frozen")
         return notes
 
@@ -260,14 +326,15 @@ class UnitView:
                 at = complex(group.centre.real, edge - (tallest - size.imag / 2 if frame.level else tallest / 2))
             else:
                 at = complex(group.centre.real, 4 - routes.skyline[-1][group.column] - size.imag / 2)
+                while self.labels.covers_a_wire(at, size):
+                    at -= 4j
             self.canvas.lines(at, group.caption, backed=edge is None)
             self.labels.reserve(at, size)
 
     def _unit_tip(self, unit: Unit) -> str:
         layer, net = unit.group.layer, self.net
-        names = net.unit_names.get(layer.name)
         lines = [
-            self._name(unit) + (f": {names[unit.number]}" if names else ""),
+            ": ".join(filter(None, [self._name(unit), self._column_name(unit)])),
             *layer_words(net.network.layers[layer.name], layer),
         ]
         values = {"bias": net.bias(layer, unit.number), "activation": net.activation(layer, unit.number)}

@@ -1,15 +1,17 @@
-"""Chooses between the two views."""
+"""Chooses the view in which a network is drawn."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from netdsl.drawing.drawn_network import Array, DrawnNetwork
-from netdsl.drawing.layer_view import layer_view
+from netdsl.drawing.layer_view import LayerView
 from netdsl.drawing.options import Options
 from netdsl.drawing.picture import Picture
 from netdsl.drawing.scene import TooManyLinks
 from netdsl.drawing.unit_view import UnitView
+from netdsl.drawing.unrolled_view import UnrolledView
 from netdsl.errors import Error
 from netdsl.graph import Network
 
@@ -24,16 +26,24 @@ def diagram(
 ) -> Picture:
     """`unit_names` and `activations` are by layer, and either may be empty."""
     values_asked = options.weights in ("colour", "numbers") or bool(options.biases or activations)
+    by_units = options.view == "units" or values_asked
+    if by_units and options.unroll:
+        raise Error("an unrolled diagram shows layers, and no units or values", help="leave out one of these options")
     if options.view == "layers" and values_asked:
         raise Error("the layer view shows no weights, biases or activations", help="draw by units (--units)")
-    net = DrawnNetwork(network, seed, values_asked, unit_names, activations)
-    if options.view == "units" or values_asked:
+    picture = _picture(DrawnNetwork(network, seed, values_asked, unit_names, activations), options, by_units)
+    return replace(picture, dot=lambda: picture.placed) if options.positions else picture
+
+
+def _picture(net: DrawnNetwork, options: Options, by_units: bool) -> Picture:
+    if by_units:
         return UnitView(net, options).picture()
-    if options.view == "auto" and (view := _plain_unit_view(net, options)):
+    if options.view == "auto" and not options.unroll and (view := _plain_unit_view(net, options)):
         return view.picture()
     if len(net.edges) > options.max_links:
         raise TooManyLinks(len(net.edges), options.max_links)
-    return layer_view(net, options)
+    layers = LayerView(net, options)
+    return (UnrolledView(layers, options.unroll) if options.unroll else layers).picture()
 
 
 def _plain_unit_view(net: DrawnNetwork, options: Options) -> UnitView | None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from netdsl import data, runtime
 from netdsl.data.reading.cells import Cells
-from netdsl.data.reading.table import counted, quoted
+from netdsl.data.reading.table import quoted
 from netdsl.drawing.drawn_network import Array
 from netdsl.drawing.options import Options
 from netdsl.drawing.picture import Picture, format_of
@@ -23,6 +23,7 @@ from netdsl.files import PathLike
 from netdsl.graph import Network, arguments
 from netdsl.graph.steps import Data
 from netdsl.graph.wiring import Wiring
+from netdsl.wording import counted
 
 
 def draw(

@@ -12,13 +12,11 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-from netdsl.drawing.captions import counted
 from netdsl.drawing.drawn_network import is_map
 from netdsl.drawing.picture import format_of
 from netdsl.drawing.theme import theme_named
 from netdsl.errors import Error, warn
 from netdsl.files import PathLike, write_atomically
-from netdsl.graph.shapes import connections
 from netdsl.graph.steps import Data
 from netdsl.model.advice import advise
 from netdsl.model.record import written_options
@@ -28,6 +26,7 @@ from netdsl.report import plots
 from netdsl.report.context import ModelContext, Unsuited
 from netdsl.report.diagram import draw
 from netdsl.syntax.metrics import METRICS
+from netdsl.wording import counted
 
 FORMATS = ("html", "htm")
 MIN_SCALE = 0.46  # of a picture, below which its text could not be read
@@ -125,7 +124,9 @@ def _is_telling(kind: str, shown: list[str], context: ModelContext) -> bool:
         case "hinton":
             return context.model.size <= 4000 and "planes" not in shown
         case "lesions":
-            work = sum(map(connections, context.wiring.links)) * len(list(context.labelled().values())[-1][1])
+            work = sum(link.connections for link in context.wiring.links) * len(
+                list(context.labelled().values())[-1][1]
+            )
             work *= 30 if context.wiring.memory or context.wiring.settles else 1  # these run a step at a time
             return work <= MAX_LESION_WORK and len(context.wiring.layers) <= 6
     return True

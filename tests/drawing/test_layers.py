@@ -1,5 +1,6 @@
 import re
 
+import pygraphviz
 import pytest
 from pictures import geometry, network, texts
 
@@ -55,3 +56,34 @@ def test_every_spec_draws_in_both_views(spec):
     net = read(spec)
     for view in "units", "layers":
         assert {*net.layers} <= {*texts(net.draw(view=view))}
+
+
+def test_an_unrolled_link_joins_steps_as_far_apart_as_its_delay():
+    picture = network("input x;output y;x -> y: delay=0..2;y -> y: delay=1").draw(unroll=3)
+    graph = pygraphviz.AGraph(string=picture.render("dot").decode())
+    taps = [(f"x(t={start})", f"y(t={end})") for end in range(3) for start in range(end + 1)]
+    assert sorted(graph.edges()) == sorted([*taps, ("y(t=0)", "y(t=1)"), ("y(t=1)", "y(t=2)")])
+    assert sorted(curve.look["style"] for curve in geometry(picture)[1]) == ["dashed"] * 5 + ["solid"] * 3
+    assert [text for text in texts(picture) if text.startswith("t =")] == ["t = 0", "t = 1", "t = 2"]
+
+
+@pytest.mark.parametrize("name", ["lstm", "gru", "jordan", "echo_state"])
+def test_no_unrolled_link_passes_through_a_box(name):
+    shapes, curves = geometry(read(shipped("specs") / f"{name}.net").draw(unroll=3, tooltips=True))
+    assert len(shapes) % 3 == 0 and len(shapes) >= 9
+    assert not [shape.name for shape in shapes.values() for curve in curves if shape.holds(curve.points).any()]
+
+
+@pytest.mark.parametrize(
+    ("link", "options", "message"),
+    [
+        ("", {"unroll": 3}, "no delays"),
+        (": delay=4", {"unroll": 3}, "unroll 5 or more"),
+        (": delay=1", {"unroll": 1}, "2 or more"),
+        (": delay=1", {"unroll": 10**12}, "unroll fewer steps"),
+        (": delay=1", {"unroll": 3, "view": "units"}, "shows layers"),
+    ],
+)
+def test_what_cannot_be_unrolled_says_why(link, options, message):
+    with pytest.raises(netdsl.Error, match=message):
+        network(f"input x;output y;x -> y{link}").draw(**options)

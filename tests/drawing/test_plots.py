@@ -3,6 +3,7 @@ import pytest
 from pictures import network, texts
 
 import netdsl
+from netdsl.drawing.plots.curves import learning_curve
 from netdsl.drawing.theme import THEMES
 from netdsl.files import shipped
 
@@ -88,10 +89,12 @@ def test_a_hinton_squares_area_is_its_weight():
 
 def test_fields_are_the_weights_in_the_shape_of_the_image():
     model = model_of("input x[6];output y[2];x -> y")
-    images = [axes.images[0].get_array() for axes in model.plot("fields", shape=(2, 3)).axes[:2]]
+    images = [axes.collections[0].get_array() for axes in model.plot("fields", shape=(2, 3)).axes[:2]]
     assert np.array_equal(images, model.weights("x", "y").reshape(2, 2, 3))
     windows = model_of("input x[5, 5];output y[_, _, 2];x -> y: window(2, 3)")
-    assert np.array_equal(windows.plot("fields").axes[1].images[0].get_array(), windows.weights("x", "y")[1, ..., 0])
+    assert np.array_equal(
+        windows.plot("fields").axes[1].collections[0].get_array(), windows.weights("x", "y")[1, ..., 0]
+    )
 
 
 @pytest.mark.parametrize(("lattice", "distances"), [("block", [11 / 3, 3, 3, 17 / 3]), ("hex", [2, 3, 3, 5])])
@@ -105,8 +108,16 @@ def test_a_umatrix_averages_over_the_lattices_neighbours(lattice, distances):
 def test_settling_shows_each_state_and_its_energy():
     model = model_of("visible m[3]: sign, bias=none;m <-> m: weights=1")
     *strip, graph = model.plot("settling", input="-1 1 1").axes
-    assert [axes.images[0].get_array().tolist() for axes in strip] == [[[-1, 1, 1]], [[1, 1, 1]]]
+    assert [axes.collections[0].get_array().tolist() for axes in strip] == [[[-1, 1, 1]], [[1, 1, 1]]]
     assert graph.lines[0].get_ydata().tolist() == [1, -3]
+    assert "<image" not in graph.figure.svg()  # viewers would blur a bitmap
+
+
+@pytest.mark.parametrize(("first", "last"), [(0.8, 0.02), (0.9, 0.0012), (5, 1e-9), (0.3, 0.29)])
+def test_a_learning_curves_axis_has_several_labels(first, last):
+    axes = learning_curve("sgd", np.geomspace(first, last, 30), np.empty(0)).axes[0]
+    low, high = axes.get_ylim()
+    assert 3 <= sum(low <= tick <= high for tick in axes.get_yticks()) <= 10
 
 
 def test_a_lesion_curve_follows_the_lost_units_and_leaves_the_model_alone():

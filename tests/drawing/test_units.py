@@ -3,8 +3,9 @@ from itertools import combinations
 
 import networkx as nx
 import numpy as np
+import pygraphviz
 import pytest
-from pictures import geometry, looks, network, texts, tips
+from pictures import Shape, geometry, looks, network, texts, tips
 from random_networks import random_network
 
 import netdsl
@@ -113,7 +114,7 @@ def test_a_delay_line_and_a_recurrent_layer_are_drawn_through_their_past():
 @pytest.mark.parametrize(("body", "count"), [("visible m[6];m <-> m", 15), ("visible a[3], b[2];a <-> b", 6)])
 def test_symmetric_links_are_drawn_once_with_no_arrowheads(body, count):
     _, curves = geometry(network(body).draw(tooltips=True))
-    assert [(curve.look["arrowhead"], curve.look["arrowtail"]) for curve in curves] == [("none", "none")] * count
+    assert [(curve.look["arrowhead"], curve.look.get("dir")) for curve in curves] == [("none", None)] * count
 
 
 def test_shared_weights_share_a_colour():
@@ -195,3 +196,24 @@ def test_a_spec_whose_table_is_missing_is_drawn_open():
 def test_a_network_with_no_links_draws():
     for view in "units", "layers":
         assert {"x", "y"} <= {*texts(network("input x[2];output y").draw(view=view))}
+
+
+def test_no_link_runs_through_the_caption_of_a_one_cell_lstm():
+    spec = (shipped("specs") / "lstm.net").read_text().replace("[16]", "[1]").partition("\ndata")[0]
+    picture = netdsl.parse(spec).draw(view="units")
+    graph = pygraphviz.AGraph(string=picture.placed)
+    formula = next(node.attr for node in graph if "c@1" in (node.attr["label"] or ""))
+    size = 72 * complex(float(formula["width"]), float(formula["height"]))
+    caption = Shape("c", complex(*map(float, formula["pos"].split(","))), size, round=False)
+    assert not any(caption.holds(curve.points).any() for curve in geometry(picture)[1])
+
+
+def test_a_dense_ring_has_its_weights_as_a_matrix_too():
+    pattern = np.array([1] * 8 + [-1] * 4)
+    net = (
+        netdsl.Network()
+        .visible("m", 12)
+        .link("m", "m", symmetric=True, weights=np.outer(pattern, pattern) - np.eye(12))
+    )
+    squares = re.findall(r'<polygon fill="(#\w+)" stroke="none"', net.draw().svg())
+    assert [squares.count(LIGHT.positive), squares.count(LIGHT.negative)] == [8 * 7 + 4 * 3, 2 * 8 * 4]

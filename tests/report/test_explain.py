@@ -210,7 +210,7 @@ def test_names_stay_text():
     assert "<td><code>&quot;&lt;b&gt;&amp;a:1{|}&quot;</code></td>" in page
     assert page.count("<td>") == 4 * len(lines_of(step))
     assert '"<b>&a:1{|}" = 1' in step.text() and "\x1b" not in step.text()
-    assert r"\$x\_\{\$$<$/script$>$\textbackslash{}u\{1b\}\%\#" in step.latex()
+    assert r"\texttt{\char36}x\_\{\texttt{\char36}$<$/script$>$\textbackslash{}u\{1b\}\%\#" in step.latex()
 
 
 def test_a_file_takes_its_format_from_its_extension(tmp_path):

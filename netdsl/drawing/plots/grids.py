@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PolyCollection
-from matplotlib.colors import Normalize
+from matplotlib.colors import Colormap, Normalize
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
@@ -87,6 +88,21 @@ def _squares(plot: Plot, axes: Axes, matrix: Matrix, largest: float, cell: float
     axes.tick_params(which="both", length=0)
 
 
+def _cells(axes: Axes, values: Array, colours: Colormap, scale: Normalize, total: int) -> ScalarMappable:
+    """A matrix as sharp squares, of which the figure has `total`.
+
+    Viewers of SVG and PDF blur a bitmap that has one pixel for each cell, so the cells are shapes or, when there are
+    many, are enlarged here.
+    """
+    if total > MAX_VECTORS:
+        return axes.imshow(values, cmap=colours, norm=scale, interpolation="nearest")
+    rows, columns = (np.arange(size + 1) - 0.5 for size in values.shape)
+    axes.set(aspect="equal", xlim=columns[[0, -1]], ylim=rows[[-1, 0]])
+    return axes.pcolormesh(
+        columns, rows, values, cmap=colours, norm=scale, edgecolors="face", linewidth=0.2, antialiased=True
+    )
+
+
 def fields(plot: Plot, images: Array, names: Sequence[str], signed: bool = True) -> None:
     """Images [unit, row, column] on one scale."""
     count, rows, columns = images.shape
@@ -104,7 +120,7 @@ def fields(plot: Plot, images: Array, names: Sequence[str], signed: bool = True)
     largest = float(np.nanmax(abs(images))) or 1.0
     scale = Normalize(-largest, largest) if signed else Normalize(np.nanmin(images), np.nanmax(images))
     for axes, image, name in zip(panels, images, shown(names), strict=True):
-        drawn = axes.imshow(image, cmap=plot.signed if signed else plot.amounts, norm=scale, interpolation="none")
+        drawn = _cells(axes, image, plot.signed if signed else plot.amounts, scale, images.size)
         axes.set_title(name, size=8.5, pad=3, y=1)
         bare(axes, plot.theme.link)
     length = min(2.2, 0.8 * height) / height
@@ -155,7 +171,7 @@ def confusion(plot: Plot, counts: Array, classes: Sequence[str], title: str) -> 
     margin = 0.7 + 0.07 * max(map(len, names))
     (axes,) = plot.panels(1, side + margin, side + margin)
     shares = counts / np.maximum(1, counts.sum(1, keepdims=True))
-    axes.imshow(shares, cmap=plot.amounts, vmin=0, vmax=1, interpolation="none")
+    _cells(axes, shares, plot.amounts, Normalize(0, 1), shares.size)
     for row, column in np.argwhere(counts) if size <= 40 else ():
         ink = plot.theme.paper if shares[row, column] > 0.6 else plot.theme.ink
         axes.text(
@@ -225,7 +241,7 @@ def settling(
         scale = Normalize(min(0, images.min()), max(1, images.max()))
         for column, step in enumerate(picked):
             axes = plot.add_subplot(grid[row, column])
-            axes.imshow(images[step], cmap=plot.amounts, norm=scale, interpolation="none")
+            _cells(axes, images[step], plot.amounts, scale, images[picked].size)
             axes.set_title("" if row else f"{step_name} {steps[step]}" if step else "start", size=8.5, pad=3)
             axes.set_ylabel(name * (len(states) > 1 and not column), rotation=0, ha="right", va="center")
             bare(axes, plot.theme.link)

@@ -10,10 +10,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from netdsl.drawing.tikz import escape_latex
 from netdsl.errors import Error, suggest
 from netdsl.files import PathLike, write_atomically
 from netdsl.formula import Expr
-from netdsl.report.explain.maths import Latex, Notation, Quantity, escape_latex
+from netdsl.report.explain.maths import Latex, Notation, Quantity
 
 FORMATS = {"text": ".txt", "markdown": ".md", "latex": ".tex", "json": ".json"}
 WIDTH = 110

@@ -11,7 +11,6 @@ import numpy as np
 from netdsl import data
 from netdsl.errors import DataError, Error
 from netdsl.graph import arguments
-from netdsl.graph.shapes import connections
 from netdsl.graph.steps import Row
 from netdsl.graph.wiring import Full, Link, Wiring
 from netdsl.model.state import ModelState
@@ -98,4 +97,4 @@ def _pairs(link: Link) -> int:
     """A `<->` link joins each pair once."""
     if link.symmetric and link.source != link.target and link.tied:
         return 0
-    return link.tensor.count if link.tensor and isinstance(link.pattern, Full) else connections(link)
+    return link.tensor.count if link.tensor and isinstance(link.pattern, Full) else link.connections

@@ -6,7 +6,6 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
-from graphlib import TopologicalSorter
 from itertools import groupby
 from typing import Any
 
@@ -15,7 +14,7 @@ from numpy.typing import NDArray
 
 from netdsl.data import Encoding
 from netdsl.formula import Expr, const
-from netdsl.graph import read_pairs
+from netdsl.graph.units import unit_levels
 from netdsl.graph.wiring import Layer, Read, Tensor
 from netdsl.plan.schedule import Stage, phases
 from netdsl.plan.settling import Settling
@@ -103,15 +102,9 @@ class ForwardLines:
                 self.workings.state(answer, output.symbol * scale + centre, "in the data's units")
 
     def _unit_order(self, stage: Stage) -> list[Unit]:
-        needs: dict[Unit, list[Unit]] = {}
-        for layer in map(self.wiring.layers.__getitem__, stage.layers):
-            for unit in range(layer.size):
-                into = self.names.into[layer.name, unit]
-                needs[layer.name, unit] = [(c.link.source.layer, c.source) for c in into if not c.delay]
-            for read in self.wiring.reads(layer):
-                for source, unit in zip(*read_pairs(layer, read), strict=True) if not read.delay else ():
-                    needs[layer.name, int(unit)].append((read.units.layer, int(source)))
-        return [unit for unit in TopologicalSorter(needs).static_order() if unit in needs]
+        levels = unit_levels(self.wiring, stage.layers)
+        units = [(name, unit) for name in stage.layers for unit in range(len(levels[name]))]
+        return sorted(units, key=lambda unit: levels[unit[0]][unit[1]])
 
     def _compute(
         self, layer: Layer, units: Sequence[int], settling: Settling | None = None, sweep: int = 0

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from netdsl.drawing.tikz import LATEX_SIGNS, escape_latex
 from netdsl.formula import Expr, call, const, leaf
 from netdsl.formula.evaluate import evaluate
 
@@ -165,7 +166,9 @@ class Latex(Notation):
 
     def name(self, quantity: Quantity) -> str:
         of, kind = rf"\text{{{escape_latex(quantity.of)}}}", quantity.kind
-        head = " ".join(_SIGNS.get(c, c) for c in kind) if len(kind.strip("Δ′12345")) == 1 else rf"\mathrm{{{kind}}}"
+        head = (
+            " ".join(LATEX_SIGNS.get(c, c) for c in kind) if len(kind.strip("Δ′12345")) == 1 else rf"\mathrm{{{kind}}}"
+        )
         head = of if not kind else f"{head}_{{{of}}}" if quantity.of else head
         return head + quantity.index + (rf"(\text{{{quantity.when}}})" if quantity.when else "")
 
@@ -174,19 +177,3 @@ class Latex(Notation):
             return r"\text{?}" if math.isnan(value) else "-" * (value < 0) + r"\infty"
         mantissa, _, exponent = super().number(value).partition("e")
         return rf"{mantissa}{{\times}}10^{{{int(exponent)}}}" if exponent else mantissa
-
-
-_SIGNS = {
-    "δ": r"\delta", "ε": r"\varepsilon", "Δ": r"\Delta", "θ": r"\theta", "∂": r"\partial", "Σ": r"\Sigma", "′": "'",
-    "→": r"\to", "↔": r"\leftrightarrow", "·": r"\cdot", "≥": r"\ge", "<": "<", ">": ">", "|": "|",
-}  # fmt: skip
-_ESCAPES = {
-    **{sign: f"${command}$" for sign, command in _SIGNS.items()},
-    **{character: "\\" + character for character in "#$%&_{}"},
-    "\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", '"': r"\texttt{\char34}",
-    "`": r"\texttt{\char18}",
-}  # fmt: skip
-
-
-def escape_latex(text: str) -> str:
-    return text.translate(str.maketrans(_ESCAPES))
