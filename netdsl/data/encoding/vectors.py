@@ -16,8 +16,15 @@ from netdsl.formula.evaluate import evaluate
 VALUE = name("value")  # what a formula converts: the number at its own place in the vector
 
 
+@dataclass(frozen=True, eq=False)
+class Constants:
+    """A leaf of a group's formula, with a constant for each of the group's places."""
+
+    values: NDArray[Any]
+
+
 class Group(NamedTuple):
-    """Places whose formulas differ only in their constants. Each leaf is a tuple, with a constant for each place."""
+    """Places whose formulas differ only in their constants."""
 
     places: NDArray[Any]
     formula: Expr
@@ -55,7 +62,7 @@ class VectorFormula:
 
     @cached_property
     def _constants(self) -> dict[Any, NDArray[Any]]:
-        return {each: np.array(each) for group in self.groups for each in group.formula.leaves()}
+        return {each: each.values for group in self.groups for each in group.formula.leaves()}
 
 
 def _shape(formula: Expr) -> Expr:
@@ -68,5 +75,5 @@ def _merged(formulas: Sequence[Expr]) -> Expr:
     if all(formula == first for formula in formulas):
         return first
     if first.op == "const":
-        return leaf(tuple(formula.value for formula in formulas))
+        return leaf(Constants(np.array([formula.value for formula in formulas], float)))
     return Expr(first.op, tuple(map(_merged, zip(*(formula.args for formula in formulas), strict=True))))

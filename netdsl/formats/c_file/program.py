@@ -84,7 +84,7 @@ def _converted(conversion: VectorFormula, source: Callable[[Expr], Expr], target
     for places, formula in conversion.groups:
         member = axis(len(places))
         place = lookup(places, [member])
-        leaves = {leaf(constants): _each(constants, member, "column constants") for constants in formula.leaves()}
+        leaves = {leaf(each): _each(each.values, member, "column constants") for each in formula.leaves()}
         block.append(put(target(place), rewrite(formula, (leaves | {VALUE: source(place)}).get)))
     return block
 

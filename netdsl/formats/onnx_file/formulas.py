@@ -61,7 +61,7 @@ def converted(graph: Graph, conversion: VectorFormula, vectors: str) -> str:
     """Each group of places computed together, and then all put back in their order."""
     parts = []
     for places, formula in conversion.groups:
-        leaves = {leaf(constants): constant_operand(graph, constants) for constants in formula.leaves()}
+        leaves = {leaf(constants): constant_operand(graph, constants.values) for constants in formula.leaves()}
         leaves[VALUE] = Operand(graph.columns(vectors, conversion.size, places), places.shape)
         parts.append(computed(graph, formula, leaves.__getitem__).value)
     order = np.concatenate([group.places for group in conversion.groups])
