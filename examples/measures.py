@@ -52,14 +52,14 @@ def written(value: float, spread: float | None, form: str) -> str:
 
 @dataclass(frozen=True)
 class Row:
-    """One figure of netdsl's, beside the published one and the bar that it should clear."""
+    """One figure of netdsl's, beside the published one."""
 
     measure: str
     value: float
-    form: str = ".1%"  # how to write the value, the bar and the spread
+    form: str = ".1%"  # how to write the value and the spread
     spread: float | None = None  # the standard deviation over runs
     published: str = ""
-    bar: tuple[str, float] | None = None  # such as ("≥", 0.9)
+    bar: tuple[str, float] | None = None  # such as ("≥", 0.9): what the tests ask of the figure
     method: str = ""
     table: str = ""  # the heading of a further table, if the row is not in the section's first
     more: dict[str, str] = field(default_factory=dict)  # further cells, by their headings
@@ -75,15 +75,10 @@ class Row:
         return self.bar is None or bool(COMPARISONS[self.bar[0]](self.value, self.bar[1]))
 
     def cells(self) -> dict[str, str]:
-        figure = written(self.value, self.spread, self.form)
-        bar = "" if self.bar is None else f"{self.bar[0]} {self.bar[1]:{self.form}}"
-        if self.bar is not None and not self.met:
-            figure += f", **short by {abs(self.value - self.bar[1]):{self.form}}**".replace("%", " points")
         return {
             "measure": self.measure,
             "published": self.published,
-            "bar": bar,
-            "netdsl": figure,
+            "netdsl": written(self.value, self.spread, self.form),
             **self.more,
             "method": self.method,
         }

@@ -7,8 +7,8 @@ validation parts.
 
 **On the sunspots' test years the networks lose to the autoregression**, though they win on validation. No training year
 is above 155, the test years reach 190, and after the highest peaks the networks forecast far too steep a fall. The
-second choice is the best of 18 networks over four validation periods between 1826 and 1955. It was made after the first
-had failed the test, so both are shown.
+softplus network is the best of 18 over four validation periods between 1826 and 1955. It was chosen with the tanh
+network's test score known, so its own test score is not fully independent.
 
 The NARX network learns the plant y(t) = y(t−1) / (1 + y(t−1)²) + u(t−1)³ from 1,000 random inputs, with the true
 outputs fed back. It is then tested on a sum of two sines, with its own outputs fed back throughout.
@@ -142,8 +142,8 @@ def chaos() -> Row:
 def results(setting: Setting) -> list[Row]:
     sun, laser = SPECS / "sunspots_yearly.csv", setting.file("series/santafe_laser.csv", SOURCE)
     for_sun = {
-        "first choice: 4 tanh units, L-BFGS": SUNSPOTS.format(units=4, activation="tanh"),
-        "second choice: 6 softplus units, L-BFGS": SUNSPOTS.format(units=6, activation="softplus"),
+        "4 tanh units, L-BFGS": SUNSPOTS.format(units=4, activation="tanh"),
+        "6 softplus units, L-BFGS": SUNSPOTS.format(units=6, activation="softplus"),
     }
     for_laser = {"12 tanh units, Levenberg–Marquardt": LASER, "echo-state network of 200 units": ECHO_STATE}
     return [

@@ -13,15 +13,15 @@ def page(tmp_path):
     return path
 
 
-def test_a_section_is_rewritten_in_its_place_and_says_what_falls_short(page, monkeypatch):
+def test_a_section_is_rewritten_in_its_place(page, monkeypatch):
     for value in 0.5, 0.875:
         rows = [Row("a | b", value, bar=("≥", 0.9)), Row.mean("error", [1, 3], ".1f", bar=("<", 4), table="More")]
         monkeypatch.setattr(sonar, "results", lambda setting, rows=rows: rows)
         assert results.main(["sonar"], page) == 0
     before, rest = page.read_text("utf-8").split(MARK.format("sonar"))
     assert before + rest[rest.index("<!--") :] == PAGE
-    assert "| a \\| b | ≥ 90.0% | 87.5%, **short by 2.5 points** |\n\n### More\n" in rest
-    assert "| error | < 4.0 | 2.0 ± 1.4 |\n" in rest
+    assert "| a \\| b | 87.5% |\n\n### More\n" in rest
+    assert "| error | 2.0 ± 1.4 |\n" in rest
     assert "50.0%" not in rest
 
 
