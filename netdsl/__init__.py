@@ -7,7 +7,8 @@ from netdsl.errors import DataError, Error, SpecError, TrainingError, Warning
 
 if TYPE_CHECKING:
     from netdsl.api import Model, load
-    from netdsl.graph import Network, from_networkx, parse
+    from netdsl.graph import Network, parse
+    from netdsl.graph.networkx_import import from_networkx
     from netdsl.sweeps import sweep
 
 __version__ = "0.1.0"
@@ -26,9 +27,8 @@ __all__ = [
 ]
 
 # Imported on first use, so that a command pays only for the parts that it needs.
-_HOMES = {"Network": "graph", "from_networkx": "graph", "parse": "graph", "Model": "api", "load": "api"}
+_HOMES = {"Network": "graph", "from_networkx": "graph.networkx_import", "parse": "graph", "Model": "api", "load": "api"}
 _HOMES["sweep"] = "sweeps"
-_HOMES["draw"] = "report.diagram"  # for `Network.draw`
 _HOMES["load_ipython_extension"] = "notebook"  # for `%load_ext netdsl`
 
 

@@ -5,6 +5,7 @@ import random
 import numpy as np
 
 import netdsl
+from netdsl.graph.initial import initial_values
 
 FEATURES = frozenset(
     "skips delays taps ties windows pools masks pairs selections one_to_one distance formulas inner settle "  # noqa: SIM905
@@ -65,7 +66,7 @@ class _Builder:
 
     def with_weights(self):
         wiring = self.net.wire()
-        values = {tensor.key: netdsl.graph.initial_values(tensor, 1) for tensor in wiring.tensors}
+        values = {tensor.key: initial_values(tensor, 1) for tensor in wiring.tensors}
         values |= {t.bias.key: self.numbers.normal(0, 0.3, t.bias.shape) for t in wiring.layers.values() if t.bias}
         return self.net.with_values(values)
 

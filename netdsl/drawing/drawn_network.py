@@ -14,9 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl.errors import Error
-from netdsl.graph import Network, initial_values, read_pairs, unit_pairs
+from netdsl.graph import Network
 from netdsl.graph.declarations import LinkSpec
+from netdsl.graph.initial import initial_values
 from netdsl.graph.steps import Train
+from netdsl.graph.units import read_pairs, unit_pairs
 from netdsl.graph.wiring import Layer, Link, Read, Selection, Tensor, Wiring
 
 Array = NDArray[Any]

@@ -14,8 +14,8 @@ from netdsl.editor.glossary import Word
 from netdsl.editor.rereading import Rereader
 from netdsl.errors import Error, Span
 from netdsl.graph.declarations import LayerSpec, write_shape
+from netdsl.graph.parsing import parse_leniently
 from netdsl.graph.patterns import PATTERNS, option_tables
-from netdsl.graph.reading import study
 from netdsl.graph.resolve import Resolver
 from netdsl.graph.wiring import Link, Tensor
 from netdsl.model import expectations
@@ -37,7 +37,7 @@ class Document:
         self.text = text
         self.lines = re.split(r"\r\n|\r|\n", text)
         reader = Rereader(text, previous.known if previous else {})
-        self.statements, self.network, faults = study(reader, {}, CLOSED, {})
+        self.statements, self.network, faults = parse_leniently(reader, {}, CLOSED, {})
         self.known: dict[str, Statement] = reader.known
         try:
             expectations.validate(self.network.steps)

@@ -9,7 +9,7 @@ from typing import Any
 from lark import Token
 
 from netdsl.errors import Span
-from netdsl.graph.reading import flattened
+from netdsl.graph.parsing import flattened
 from netdsl.syntax.parser import Reader
 from netdsl.syntax.tree import Node, Statement
 

@@ -19,7 +19,8 @@ import networkx as nx
 from netdsl.errors import Error, Span, SpecError, warn
 from netdsl.formats import spec_file
 from netdsl.formats.stored import Stored
-from netdsl.graph import Network, from_networkx, parse
+from netdsl.graph import Network, parse
+from netdsl.graph.networkx_import import from_networkx
 
 if TYPE_CHECKING:
     from netdsl.runtime import Machine

@@ -9,7 +9,8 @@ from dataclasses import replace
 from typing import Any
 
 from netdsl.errors import Error, Span, SpecError
-from netdsl.formula import Expr, name
+from netdsl.formula import Expr
+from netdsl.formula import name as variable
 from netdsl.graph.declarations import FULL, End, OpenShape, Pick
 from netdsl.graph.patterns import PATTERNS, option_tables
 from netdsl.graph.steps import Expect, Row
@@ -41,15 +42,15 @@ _IDLE |= dict.fromkeys(("frozen", "distance", "transposed", "off"), False)
 
 
 def stated(options: Options) -> Options:
-    return options.changed(without=[word for word in options if word in _IDLE and same(options[word], _IDLE[word])])
+    return options.changed(without=[name for name in options if name in _IDLE and same(options[name], _IDLE[name])])
 
 
 def label(given: Any) -> End:
     """A name, with its place in the text if it has one."""
-    word, span = (given.value, given.span) if isinstance(given, Node) else (given, None)
-    if not isinstance(word, str):
-        raise SpecError(f"a name must be text, not {describe(word)}", span, 'write it like "h"')
-    return End(str(word), (), span)
+    name, span = (given.value, given.span) if isinstance(given, Node) else (given, None)
+    if not isinstance(name, str):
+        raise SpecError(f"a name must be text, not {describe(name)}", span, 'write it like "h"')
+    return End(str(name), (), span)
 
 
 def each(given: Any) -> list[Any]:
@@ -117,12 +118,12 @@ def selection(scope: Scope, node: Node) -> End:
 def link_options(scope: Scope, given: Iterable[Any], named: Mapping[str, Any], faults: list[Error] | None) -> Options:
     """A pattern may also be given by its own name: `window=3` or `one_to_one=True`."""
     items = list(given)
-    for word, value in named.items():
-        if word not in PATTERNS:
-            items.append((word, value))
+    for name, value in named.items():
+        if name not in PATTERNS:
+            items.append((name, value))
         elif value is not False and value is not None:
             args = () if value is True else plain(value)
-            items.append(("pattern", Call(word, tuple(args) if isinstance(args, list | tuple) else (args,))))
+            items.append(("pattern", Call(name, tuple(args) if isinstance(args, list | tuple) else (args,))))
     options = scope.options("a link", option_tables()["link"], items, {}, faults)
     if "pattern" in options:
         options["pattern"] = _pattern(scope, options["pattern"], options.spans["pattern"])
@@ -165,7 +166,7 @@ def computed(scope: Scope, formula: Any) -> Expr:
     def column(node: Node) -> Expr:
         if node.kind not in ("name", "text"):
             raise SpecError("a computed column reads whole columns of its own row", node.span, "write a column's name")
-        return name(node.value)
+        return variable(node.value)
 
     return Inliner("column", scope.definitions, NAMES["schedule"], column)(scope.bind(as_node(formula)))
 

@@ -313,14 +313,14 @@ def _by(sizes: Shape) -> str:
 
 def option_tables() -> dict[str, dict[str, Option]]:
     """The options of each kind of statement, with `pattern` among those of a link."""
-    return _option_tables(tuple(PATTERNS.values()))
+    return _option_tables(*(pattern.example for pattern in PATTERNS.values()))
 
 
 @cache
-def _option_tables(patterns: tuple[type[Pattern], ...]) -> dict[str, dict[str, Option]]:
-    names = tuple(pattern.name for pattern in patterns)
+def _option_tables(*examples: str) -> dict[str, dict[str, Option]]:
+    names = tuple(PATTERNS)
     kind = Kind(
-        choice(*(pattern.example for pattern in patterns)).wanted,
+        choice(*examples).wanted,
         lambda value: isinstance(value, Call | str) and getattr(value, "name", value) in names,
         words=names,
         tidy=lambda value: Call(value) if isinstance(value, str) else value,

@@ -4,69 +4,68 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from netdsl.errors import SpecError
 from netdsl.graph.declarations import End, LayerSpec, LinkSpec, link_keys
 from netdsl.graph.initial import initial_values
+from netdsl.graph.resolve import Resolver
 from netdsl.graph.shapes import no_such_layer
+from netdsl.graph.topology import Topology
 from netdsl.graph.wiring import Tensor
 from netdsl.syntax import Call
 from netdsl.syntax.scope import Options
 from netdsl.syntax.values import as_array, plain
 
-if TYPE_CHECKING:
-    from netdsl.graph.network import Network
 
-
-def resize(network: Network, word: str, kept: Sequence[int] | None, size: int, seed: int) -> None:
+def resize(topology: Topology, name: str, kept: Sequence[int] | None, size: int, seed: int) -> None:
     """The layer becomes the `kept` units (or as many as fit), in that order, and then new ones up to `size`."""
-    if word not in network.layers:
-        raise no_such_layer(network, End(word))
-    layer, before = network.layers[word], network.wire(seed)
-    old = before.layers[word]
+    if name not in topology.layers:
+        raise no_such_layer(topology, End(name))
+    layer, before = topology.layers[name], Resolver(topology, seed).wiring()
+    old = before.layers[name]
     units = np.arange(min(size, old.size)) if kept is None else np.asarray(kept, dtype=np.int64)
-    touching = {i: link for i, link in enumerate(network.links) if word in (link.source.layer, link.target.layer)}
+    touching = {i: link for i, link in enumerate(topology.links) if name in (link.source.layer, link.target.layer)}
     if len(np.unique(units)) < len(units) or not np.isin(units, np.arange(old.size)).all():
-        raise SpecError(f"these are not distinct units of `{word}`", help=f"list numbers from 0 to {old.size - 1}")
+        raise SpecError(f"these are not distinct units of `{name}`", help=f"list numbers from 0 to {old.size - 1}")
     for link in touching.values():
         if (
             link.pattern.name not in ("full", "random", "pairs")
-            or End(word) not in _own_ends(link, word)
-            or len(_own_ends(link, word)) > 1
+            or End(name) not in _own_ends(link, name)
+            or len(_own_ends(link, name)) > 1
         ):
-            raise SpecError(f"`{word}` cannot be resized, because of `{link}`", link.span, "link the layer as a whole")
+            raise SpecError(f"`{name}` cannot be resized, because of `{link}`", link.span, "link the layer as a whole")
     if len(old.shape) > 1 or size < 1:
-        raise SpecError(f"`{word}` cannot be resized to {size} units", layer.span, "resize a layer with one axis")
+        raise SpecError(f"`{name}` cannot be resized to {size} units", layer.span, "resize a layer with one axis")
 
     # First the new shape with fresh values, so that new units start as they would in a new network.
-    fresh, keys = network.copy(), link_keys(network.links)
+    fresh, keys = topology.copy(), link_keys(topology.links)
     tensors = {tensor.key: tensor for tensor in before.tensors}
-    fresh.layers[word] = _layer(layer, old.size, units, size, tensors)
+    fresh.layers[name] = _layer(layer, old.size, units, size, tensors)
     surviving = {}
     for index, link in touching.items():
         options = link.options.changed(without=("weights", "mask"))
         if link.pattern.name == "pairs":
-            options["pattern"], surviving[index] = _pairs(link, word, old.size, units)
+            options["pattern"], surviving[index] = _pairs(link, name, old.size, units)
         fresh.links[index] = replace(link, options=options)
     emptied = {index for index, pairs in surviving.items() if not len(pairs)}
     order = [index for index in range(len(keys)) if index not in emptied]
     fresh.links = [fresh.links[index] for index in order]
-    drawn = {tensor.key: tensor for tensor in fresh.wire(seed).tensors}
+    drawn = {tensor.key: tensor for tensor in Resolver(fresh, seed).wiring().tensors}
 
     for place, (index, key) in enumerate(zip(order, link_keys(fresh.links), strict=True)):
         if index in touching and key in drawn:
             carried = _carried(
-                touching[index], word, tensors[keys[index]], drawn[key], surviving.get(index, units), seed
+                touching[index], name, tensors[keys[index]], drawn[key], surviving.get(index, units), seed
             )
             fresh.links[place] = replace(fresh.links[place], options=fresh.links[place].options.changed(carried))
-    network.layers, network.links = fresh.layers, fresh.links
+    topology.layers, topology.links = fresh.layers, fresh.links
 
 
-def _own_ends(link: LinkSpec, word: str) -> set[End]:
-    return {end for end in (link.source, link.target) if end.layer == word}
+def _own_ends(link: LinkSpec, name: str) -> set[End]:
+    return {end for end in (link.source, link.target) if end.layer == name}
 
 
 def _layer(layer: LayerSpec, before: int, units: Any, size: int, tensors: dict[str, Tensor]) -> LayerSpec:
@@ -83,22 +82,22 @@ def _layer(layer: LayerSpec, before: int, units: Any, size: int, tensors: dict[s
     return replace(layer, shape=(size,), options=layer.options.changed(changes))
 
 
-def _pairs(link: LinkSpec, word: str, before: int, units: Any) -> tuple[Call, Any]:
+def _pairs(link: LinkSpec, name: str, before: int, units: Any) -> tuple[Call, Any]:
     """The pattern with its units renumbered, and which of its pairs are left."""
     renumbered = np.full(before, -1)
     renumbered[units] = np.arange(len(units))
     sides = [as_array(side).astype(np.int64) for side in link.pattern.args]
     sides = [
-        renumbered[side] if end.layer == word else side
+        renumbered[side] if end.layer == name else side
         for side, end in zip(sides, (link.source, link.target), strict=True)
     ]
     left = np.flatnonzero(np.minimum(*sides) >= 0)
     return Call("pairs", tuple(plain(side[left]) for side in sides)), left
 
 
-def _carried(link: LinkSpec, word: str, old: Tensor, new: Tensor, kept: Any, seed: int) -> dict[str, Any]:
+def _carried(link: LinkSpec, name: str, old: Tensor, new: Tensor, kept: Any, seed: int) -> dict[str, Any]:
     """The weights and the mask that the link was given, at its new size."""
-    sides = [link.target.layer == word, link.source.layer == word] if link.pattern.name != "pairs" else [True]
+    sides = [link.target.layer == name, link.source.layer == name] if link.pattern.name != "pairs" else [True]
     resized = [False] * (len(old.shape) - len(sides)) + sides
     picks = [kept if changed else np.arange(size) for changed, size in zip(resized, old.shape, strict=True)]
     corner, carried = tuple(slice(len(pick)) for pick in picks), {}

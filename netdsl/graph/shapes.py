@@ -7,21 +7,20 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import zip_longest
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from netdsl.errors import SpecError, suggest
-from netdsl.formula import REDUCTIONS, Expr, leaf, name
+from netdsl.formula import REDUCTIONS, Expr, leaf
+from netdsl.formula import name as variable
 from netdsl.graph import arguments
 from netdsl.graph.declarations import End, LayerSpec, LinkSpec, OpenShape, write_shape
 from netdsl.graph.patterns import Side
+from netdsl.graph.topology import Topology
 from netdsl.graph.wiring import Link, Read, Selection, Shape
 from netdsl.syntax import Written
 from netdsl.syntax.formulas import Inliner
 from netdsl.syntax.options import OPTIONS
 from netdsl.syntax.tree import Node
-
-if TYPE_CHECKING:
-    from netdsl.graph.network import Network
 
 MAX_PICKED = 10**7  # units in one layer, for `off` and other options that list them
 
@@ -42,8 +41,8 @@ def filled(shape: OpenShape, units: int) -> Shape | None:
     return tuple(given or size for given in shape) if size > 0 and not left and shape.count(None) == 1 else None
 
 
-def no_such_layer(network: Network, end: End) -> SpecError:
-    remedy = suggest(end.layer, network.layers) if network.layers else f"declare it, as in `hidden {end}[8]`"
+def no_such_layer(topology: Topology, end: End) -> SpecError:
+    remedy = suggest(end.layer, topology.layers) if topology.layers else f"declare it, as in `hidden {end}[8]`"
     return SpecError(f"no layer is named `{end.layer}`", end.span, remedy)
 
 
@@ -66,9 +65,9 @@ def select(end: End, layer_shape: OpenShape) -> Selection:
     return Selection(end.layer, shape, tuple(ranges), tuple(kept) or (1,))
 
 
-def units_of(network: Network, shapes: Mapping[str, OpenShape], end: End) -> Selection:
+def units_of(topology: Topology, shapes: Mapping[str, OpenShape], end: End) -> Selection:
     if end.layer not in shapes:
-        raise no_such_layer(network, end)
+        raise no_such_layer(topology, end)
     return select(end, shapes[end.layer])
 
 
@@ -84,7 +83,7 @@ def connections(link: Link) -> int:  # until drawing/ and report/ have switched
 
 
 def layer_formula(
-    network: Network,
+    topology: Topology,
     layer: LayerSpec,
     units: Callable[[End], Selection],
     names: Mapping[str, Expr],
@@ -96,14 +95,14 @@ def layer_formula(
         delay = 0
         if node.kind == "operation":
             node, steps = node.args
-            delay = network.scope.option(OPTIONS["link"]["delay"], steps)
+            delay = topology.scope.option(OPTIONS["link"]["delay"], steps)
             if node.kind not in ("name", "text", "selection") or not isinstance(delay, int):
                 raise SpecError("`@` takes a layer and a number of steps", steps.span, "write it like `c@1`")
-        return leaf(Read(units(arguments.selection(network.scope, node)), delay))
+        return leaf(Read(units(arguments.selection(topology.scope, node)), delay))
 
     assert layer.formula
-    visible = {word: value for word, value in names.items() if word not in network.layers}
-    return Inliner("formula", network.scope.definitions, visible, read, learn)(layer.formula)
+    visible = {name: value for name, value in names.items() if name not in topology.layers}
+    return Inliner("formula", topology.scope.definitions, visible, read, learn)(layer.formula)
 
 
 def broadcast(layer: LayerSpec, a: Shape, b: Shape) -> Shape:
@@ -126,18 +125,18 @@ def formula_shape(layer: LayerSpec, expr: Expr) -> Shape:
 # ---- Inference
 
 
-def infer_shapes(network: Network) -> dict[str, OpenShape]:
+def infer_shapes(topology: Topology) -> dict[str, OpenShape]:
     """Fill each `_` that follows from a link's pattern or from a formula. Mistakes leave it open."""
-    shapes = {word: layer.shape for word, layer in network.layers.items()}
-    pending: dict[str, list[LinkSpec]] = {word: [] for word, shape in shapes.items() if None in shape}
-    for link in filter(sizes_target, _with_tied_patterns(network.links)):
+    shapes = {name: layer.shape for name, layer in topology.layers.items()}
+    pending: dict[str, list[LinkSpec]] = {name: [] for name, shape in shapes.items() if None in shape}
+    for link in filter(sizes_target, _with_tied_patterns(topology.links)):
         pending.get(link.target.layer, []).append(link)
     while True:
         before = len(pending)
-        for word, links in list(pending.items()):
-            if shape := next(filter(None, _inferences(network, network.layers[word], links, shapes)), None):
-                shapes[word] = shape
-                del pending[word]
+        for name, links in list(pending.items()):
+            if shape := next(filter(None, _inferences(topology, topology.layers[name], links, shapes)), None):
+                shapes[name] = shape
+                del pending[name]
         if len(pending) == before:
             return shapes
 
@@ -154,7 +153,7 @@ def sizes_target(link: LinkSpec) -> bool:
 
 
 def _inferences(
-    network: Network, layer: LayerSpec, links: list[LinkSpec], shapes: Mapping[str, OpenShape]
+    topology: Topology, layer: LayerSpec, links: list[LinkSpec], shapes: Mapping[str, OpenShape]
 ) -> Iterator[Shape | None]:
     def following(known: Shape) -> Shape | None:
         if len(known) != len(layer.shape):
@@ -162,13 +161,13 @@ def _inferences(
         return tuple(given or size for given, size in zip(layer.shape, known, strict=True))
 
     def units(end: End) -> Selection:
-        return Selection.whole(end.layer, (1,)) if end.layer == layer.name else units_of(network, shapes, end)
+        return Selection.whole(end.layer, (1,)) if end.layer == layer.name else units_of(topology, shapes, end)
 
     with suppress(Open, SpecError):
         if layer.formula:
-            expr = layer_formula(network, layer, units, {"temperature": name("_")}, lambda node: name("_"))
+            expr = layer_formula(topology, layer, units, {"temperature": variable("_")}, lambda node: variable("_"))
             yield following(formula_shape(layer, expr) or (1,))
     for link in links:
         with suppress(Open, SpecError):
-            pattern = link.pattern_class(link.pattern, side(link.source, units_of(network, shapes, link.source)))
+            pattern = link.pattern_class(link.pattern, side(link.source, units_of(topology, shapes, link.source)))
             yield following(closed(tuple(pattern.target_shape(layer.shape))))

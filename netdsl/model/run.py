@@ -12,7 +12,7 @@ from netdsl import data, training
 from netdsl.data import Examples
 from netdsl.data.splitting import learnt
 from netdsl.errors import DataError, Error, SpecError, warn
-from netdsl.graph import initial_values
+from netdsl.graph.initial import initial_values
 from netdsl.graph.steps import Data, Expect, Set, Step, Train
 from netdsl.model import answers, expectations, overrides, record, scoring
 from netdsl.model.checkpoint import Checkpoint

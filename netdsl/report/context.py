@@ -11,7 +11,7 @@ from netdsl import data
 from netdsl.data.examples import Examples
 from netdsl.drawing.drawn_network import Array, lattice_of
 from netdsl.errors import Error
-from netdsl.graph import unit_pairs
+from netdsl.graph.units import unit_pairs
 from netdsl.graph.wiring import Layer, Link
 from netdsl.model.state import ModelState
 from netdsl.plan.maps import on_maps

@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from netdsl import backends
 from netdsl.backends import ENGINES, Kernel
 from netdsl.errors import Error, suggest
-from netdsl.graph import Network, initial_values
+from netdsl.graph import Network
 from netdsl.graph.index_map import viewed
+from netdsl.graph.initial import initial_values
 from netdsl.graph.wiring import Tensor, Window, Wiring
 from netdsl.ir import Block, Program
 from netdsl.memory import require_memory

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.graph import initial_values
+from netdsl.graph.initial import initial_values
 from netdsl.ir import Block, Buffer
 from netdsl.runtime.interrupts import run_interruptibly
 from netdsl.training.history import History

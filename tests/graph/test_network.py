@@ -9,7 +9,7 @@ from random_networks import random_network
 
 import netdsl
 from netdsl import formats
-from netdsl.graph import initial_values
+from netdsl.graph.initial import initial_values
 from netdsl.graph.steps import Set
 
 EVERYTHING = """

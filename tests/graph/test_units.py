@@ -7,7 +7,8 @@ from random_networks import random_network
 from scipy.signal import correlate
 
 import netdsl
-from netdsl.graph import initial_values, unit_pairs
+from netdsl.graph.initial import initial_values
+from netdsl.graph.units import unit_pairs
 
 
 def edges(graph):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import netdsl
-from netdsl.graph import initial_values
+from netdsl.graph.initial import initial_values
 
 LAYERS = "input x[2]\nhidden middle[3]\noutput y\n"
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from netdsl.errors import DataError
-from netdsl.graph.resolve import declared_traits, incoming
+from netdsl.graph.resolve.defaults import declared_traits
 from netdsl.graph.traits import LayerTraits
 from netdsl.memory import require_memory
 
@@ -73,7 +73,7 @@ class Outline:
     @classmethod
     def of(cls, network: Network) -> Outline:
         """From the declarations, since a network with open sizes cannot be wired."""
-        shapes, unsettled, links, feeds = network.shapes, network.unsettled, network.links, incoming(network)
+        shapes, unsettled, links, feeds = network.shapes, network.unsettled, network.links, network.incoming()
 
         def port(layer: LayerSpec) -> Port:
             units = math.prod(size or 0 for size in shapes[layer.name])

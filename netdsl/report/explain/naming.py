@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from netdsl.graph import unit_pairs
+from netdsl.graph.units import unit_pairs
 from netdsl.graph.wiring import Layer, Link, Tensor
 from netdsl.report.explain.maths import Quantity
 from netdsl.runtime import Machine

@@ -6,8 +6,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from netdsl.graph import Network, initial_values
+from netdsl.graph import Network
 from netdsl.graph.declarations import End, LayerSpec, LinkSpec
+from netdsl.graph.initial import initial_values
 from netdsl.runtime import Machine
 from netdsl.syntax.scope import Options, as_node
 from netdsl.syntax.values import plain

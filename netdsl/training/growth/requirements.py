@@ -10,7 +10,7 @@ import numpy as np
 
 from netdsl.data import Examples
 from netdsl.errors import TrainingError, suggest
-from netdsl.graph import initial_values
+from netdsl.graph.initial import initial_values
 from netdsl.graph.wiring import Full, Layer, Link, Tensor
 from netdsl.runtime import Dataset, Machine
 from netdsl.training.task import Task

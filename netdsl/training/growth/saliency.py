@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl.data import Examples
-from netdsl.graph import unit_pairs
+from netdsl.graph.units import unit_pairs
 from netdsl.graph.wiring import Layer, Tensor, Wiring
 from netdsl.ir import HALT, Block, Buffer, add
 from netdsl.plan import Weights

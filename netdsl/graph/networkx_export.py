@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import networkx as nx
 import numpy as np
@@ -13,30 +13,28 @@ from netdsl.errors import SpecError
 from netdsl.graph.declarations import Declaration
 from netdsl.graph.initial import initial_values
 from netdsl.graph.resolve import Resolver
+from netdsl.graph.topology import Topology
 from netdsl.graph.units import read_pairs, unit_pairs
 from netdsl.graph.wiring import Layer, Wiring
 from netdsl.syntax import Call
 from netdsl.syntax.tree import Node
 from netdsl.syntax.writer import write_value
 
-if TYPE_CHECKING:
-    from netdsl.graph.network import Network
-
 MAX_EDGES = 5_000_000
 
 
-def layer_graph(network: Network) -> nx.MultiDiGraph:
+def layer_graph(topology: Topology) -> nx.MultiDiGraph:
     """Formulas and patterns are text, as in a spec. A formula layer's reads are edges whose pattern is `formula`."""
-    resolver = Resolver(network, network.seed)
-    graph = nx.MultiDiGraph(name=network.name)
-    for word, layer in network.layers.items():
-        shape = resolver.shapes[word]
+    resolver = Resolver(topology, topology.seed)
+    graph = nx.MultiDiGraph(name=topology.name)
+    for name, layer in topology.layers.items():
+        shape = resolver.shapes[name]
         computed = {"formula": write_value(layer.formula)} if layer.formula else {}
         if layer.role != "input" and not layer.formula:
-            computed = {"activation": write_value(resolver.activation(word))}
+            computed = {"activation": write_value(resolver.activation(name))}
         size = None if None in shape else math.prod(filter(None, shape))
-        graph.add_node(word, role=layer.role, shape=shape, size=size, **_attributes(layer) | computed)
-    for link in network.links:
+        graph.add_node(name, role=layer.role, shape=shape, size=size, **_attributes(layer) | computed)
+    for link in topology.links:
         ends = {"source": str(link.source), "target": str(link.target), "symmetric": link.symmetric}
         graph.add_edges_from(
             [(link.source.layer, link.target.layer, {"pattern": "full", "delay": 0} | ends | _attributes(link))]
@@ -49,8 +47,8 @@ def layer_graph(network: Network) -> nx.MultiDiGraph:
 
 def _attributes(declared: Declaration) -> dict[str, Any]:
     return {
-        word: write_value(value) if isinstance(value, Node | Call) else value
-        for word, value in declared.options.items()
+        name: write_value(value) if isinstance(value, Node | Call) else value
+        for name, value in declared.options.items()
     }
 
 
@@ -64,17 +62,17 @@ def unit_graph(wiring: Wiring, seed: int) -> nx.MultiDiGraph:
     values = {tensor: initial_values(tensor, seed) for tensor in wiring.tensors}
     graph = nx.MultiDiGraph(name=wiring.name)
     names = {}
-    for word, layer in wiring.layers.items():
-        names[word] = [f"{word}[{', '.join(map(str, index))}]" for index in product(*map(range, layer.shape))]
-        common: dict[str, Any] = {"layer": word, "role": layer.role}
+    for name, layer in wiring.layers.items():
+        names[name] = [f"{name}[{', '.join(map(str, index))}]" for index in product(*map(range, layer.shape))]
+        common: dict[str, Any] = {"layer": name, "role": layer.role}
         if layer.formula:
             common["activation" if layer.activation else "formula"] = str(layer.formula)
-        graph.add_nodes_from(names[word], **common)
+        graph.add_nodes_from(names[name], **common)
         own = {"bias": values[layer.bias] if layer.bias else 0.0} if layer.activation else {}
         own |= {option: value for option, value in (("start", layer.start), ("off", layer.off)) if np.any(value)}
         for option, value in own.items():
             nx.set_node_attributes(
-                graph, dict(zip(names[word], np.broadcast_to(value, layer.shape).ravel().tolist(), strict=True)), option
+                graph, dict(zip(names[name], np.broadcast_to(value, layer.shape).ravel().tolist(), strict=True)), option
             )
 
     def connect(source: str, target: str, a: Any, b: Any, attributes: Any) -> None:

@@ -7,29 +7,27 @@ from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from netdsl.errors import SpecError, suggest
 from netdsl.graph.declarations import LinkSpec, link_keys, write_shape
 from netdsl.graph.index_map import IndexMap
 from netdsl.graph.patterns import PATTERNS, Full, Pattern, Random, Side
+from netdsl.graph.resolve.context import Context
+from netdsl.graph.resolve.tensors import LazyMaskTensor, distribution, fitted, load
 from netdsl.graph.shapes import Open, side
-from netdsl.graph.tensors import Thinned, distribution, fitted, load
 from netdsl.graph.wiring import Link, Selection, Shape, Tensor
 from netdsl.syntax import Call
 from netdsl.syntax.values import same
-
-if TYPE_CHECKING:
-    from netdsl.graph.resolve import Resolver
 
 _OF_WEIGHTS = ("weights", "init", "frozen", "rule", "rate", "mask")
 RECURRENT_GAIN = 0.9  # just under 1, so that at first a signal neither dies quickly nor grows
 
 
-class Linker:
-    def __init__(self, resolver: Resolver) -> None:
-        self.resolver, self.network = resolver, resolver.network
-        self.specs = self.network.links
+class LinkResolver:
+    def __init__(self, context: Context) -> None:
+        self.context, self.topology = context, context.topology
+        self.specs = self.topology.links
         self.named: dict[str, int] = {}
         self.placed: dict[int, tuple[Link, Shape]] = {}  # each link without its tensor, and that tensor's shape
         self.fan_in: dict[str, float] = defaultdict(float)
@@ -38,21 +36,21 @@ class Linker:
 
     def links(self) -> list[Link]:
         for index, spec in enumerate(self.specs):
-            word = spec.options.get("name")
-            if word is not None and (self.named.setdefault(word, index) != index or word in self.network.layers):
-                fault = spec.fault("name", f"the name `{word}` is taken", "a name belongs to one layer or one link")
-                self.resolver.faults.append(fault)
+            name = spec.options.get("name")
+            if name is not None and (self.named.setdefault(name, index) != index or name in self.topology.layers):
+                fault = spec.fault("name", f"the name `{name}` is taken", "a name belongs to one layer or one link")
+                self.context.faults.append(fault)
         for index, spec in enumerate(self.specs):
-            with self.resolver.gathering():
+            with self.context.gathering():
                 self.placed[index] = self._place(spec)
         tensors: dict[int, Tensor | None] = {}
         for index, key in enumerate(link_keys(self.specs)):
-            with self.resolver.gathering():
+            with self.context.gathering():
                 if index in self.placed and "tie" not in (spec := self.specs[index]).options:
                     tensors[index] = None if spec.weightless else self._tensor(spec, key, *self.placed[index])
         links = []
         for index, (link, shape) in self.placed.items():
-            with self.resolver.gathering():
+            with self.context.gathering():
                 tensor = self._borrowed(self.specs[index], link, shape, tensors) if link.tied else tensors.get(index)
                 links.append(link := replace(link, tensor=tensor))
                 if link.symmetric and link.source != link.target:
@@ -61,27 +59,27 @@ class Linker:
 
     def _lender(self, spec: LinkSpec) -> LinkSpec:
         """The link that owns this one's weights."""
-        if (word := spec.options.get("tie")) is None:
+        if (name := spec.options.get("tie")) is None:
             if spec.options.get("transposed"):
                 raise spec.fault(
                     "transposed", "`transposed` needs weights to transpose", "add `tie=` and a link's name"
                 )
             return spec
-        if word not in self.named:
-            remedy = suggest(word, self.named) if self.named else f"add `name={word}` to the link that owns the weights"
-            raise spec.fault("tie", f"no link is named `{word}`", remedy)
-        lender = self.specs[self.named[word]]
+        if name not in self.named:
+            remedy = suggest(name, self.named) if self.named else f"add `name={name}` to the link that owns the weights"
+            raise spec.fault("tie", f"no link is named `{name}`", remedy)
+        lender = self.specs[self.named[name]]
         if "tie" in lender.options or lender.weightless:
-            raise spec.fault("tie", f"`{word}` has no weights of its own", "tie to the link that owns them")
+            raise spec.fault("tie", f"`{name}` has no weights of its own", "tie to the link that owns them")
         if "pattern" in spec.options and spec.pattern.name != lender.pattern.name:
-            raise spec.fault("pattern", f"`{word}` has another pattern", "leave it out: a tied link takes the same one")
+            raise spec.fault("pattern", f"`{name}` has another pattern", "leave it out: a tied link takes the same one")
         return lender
 
     def _place(self, spec: LinkSpec) -> tuple[Link, Shape]:
         options, lender = spec.options, self._lender(spec)
         call = spec.pattern if "pattern" in options else lender.pattern
         self._check(spec, call.name)
-        source, target = self.resolver.units(spec.source), self.resolver.units(spec.target)
+        source, target = self.context.units(spec.source), self.context.units(spec.target)
         if any(
             same(other.options, options) and other.symmetric == spec.symmetric for other in self._alike[source, target]
         ):
@@ -114,10 +112,10 @@ class Linker:
     def _check(self, spec: LinkSpec, pattern: str) -> None:
         """What is wrong whatever the sizes are."""
         for end in (spec.source, spec.target):
-            with self.resolver.gathering():
-                self.resolver.units(end)
+            with self.context.gathering():
+                self.context.units(end)
         for end in (spec.target, spec.source)[: 1 + spec.symmetric]:
-            if (layer := self.network.layers.get(end.layer)) and (layer.role == "input" or layer.formula):
+            if (layer := self.topology.layers.get(end.layer)) and (layer.role == "input" or layer.formula):
                 what, remedy = (
                     ("a formula layer", "link to a `linear` layer, and use that in the formula")
                     if layer.formula
@@ -139,18 +137,18 @@ class Linker:
         """A plain square link, one or more steps back, from units that the network computes."""
         plain = spec.pattern.name == "full" and not (link.tapped or link.distance or "mask" in spec.options)
         square = 1 < link.source.size == link.target.size <= 2048  # beyond that, a QR factorisation is slow
-        return plain and square and link.delays != (0,) and self.network.layers[link.source.layer].role != "input"
+        return plain and square and link.delays != (0,) and self.topology.layers[link.source.layer].role != "input"
 
     def _array(self, spec: LinkSpec, option: str, link: Link, shape: Shape) -> Any:
         if (value := spec.options.get(option)) is None:
             return None
         if isinstance(value, str):
-            if self.network.folder.is_closed:
-                self.resolver.unread.append(
+            if self.topology.folder.is_closed:
+                self.context.unread.append(
                     spec.fault(option, f"`{value}` may not be opened here", "write the numbers out")
                 )
                 return None
-            value = load(spec, option, self.network.folder)
+            value = load(spec, option, self.topology.folder)
         # An axis of the weights that numbers the units of one side may also be written in that side's shape.
         whole = {link.index_map.source: link.source.shape, link.index_map.target: link.target.shape}
         forms = [{(axis.value.extent,), whole.get((axis,), (axis.value.extent,))} for axis in link.index_map.weight]
@@ -165,7 +163,7 @@ class Linker:
 
     def _tensor(self, spec: LinkSpec, key: str, link: Link, shape: Shape) -> Tensor:
         symmetric = link.symmetric and link.source == link.target
-        learning = self.resolver.learning(spec, self.network.layers[link.target.layer].role)
+        learning = self.context.learning(spec, self.topology.layers[link.target.layer].role)
         fields = {
             "init": self._init(spec, link, shape, getattr(learning["rule"], "stores", False)),
             "given": self._array(spec, "weights", link, shape),
@@ -186,8 +184,8 @@ class Linker:
             return Tensor(key, shape, **fields)
         pairs = shape[0] * (shape[0] - 1) // 2 if symmetric else math.prod(shape)
         kept = round(pairs * spec.pattern.args[0]) if spec.pattern.args else pairs
-        return Thinned(
-            key, shape, kept=kept, make_mask=partial(_mask, shape, symmetric, kept, self.resolver.seed, key), **fields
+        return LazyMaskTensor(
+            key, shape, kept=kept, make_mask=partial(_mask, shape, symmetric, kept, self.context.seed, key), **fields
         )
 
     def _init(self, spec: LinkSpec, link: Link, shape: Shape, stores: bool) -> tuple[Any, ...]:
@@ -197,7 +195,7 @@ class Linker:
                 return link.pattern.init
             if stores:
                 return ("constant", 0.0)
-            stated = self.network.options.get("init")
+            stated = self.topology.options.get("init")
         if getattr(stated, "name", None) == "spectral" and not (
             shape == (link.target.size,) * len(shape) and len(shape) <= 2 and not link.tapped
         ):
@@ -207,15 +205,15 @@ class Linker:
             return ("uniform", 0.0, 1.0) if "rule" in spec.options else ("uniform", -1.0, 1.0)
         if stated is None and self._recurrent(spec, link):
             return ("orthogonal", RECURRENT_GAIN)
-        word = link.target.layer
-        hidden, traits = self.network.layers[word].role == "hidden", self.resolver.starting_traits(word)
-        fan_in = self.fan_in[word] + link.source.size * self._recurrent(spec, link)
+        name = link.target.layer
+        hidden, traits = self.topology.layers[name].role == "hidden", self.context.starting_traits(name)
+        fan_in = self.fan_in[name] + link.source.size * self._recurrent(spec, link)
         fan_out = self.fan_out[link.source.layer] + link.target.size * self._recurrent(spec, link)
         return distribution(stated, traits, hidden, fan_in, fan_out)
 
     def _borrowed(self, spec: LinkSpec, link: Link, shape: Shape, tensors: dict[int, Tensor | None]) -> Tensor:
-        word = spec.options["tie"]
-        if not (tensor := tensors.get(self.named[word])):
+        name = spec.options["tie"]
+        if not (tensor := tensors.get(self.named[name])):
             raise Open
         if tensor.shape != shape:
             remedy = (
@@ -223,10 +221,10 @@ class Linker:
                 if tensor.shape == shape[::-1]
                 else "give both links the same sizes and delays"
             )
-            message = f"`{word}` has the weights {write_shape(tensor.shape)}, and `{spec}` needs {write_shape(shape)}"
+            message = f"`{name}` has the weights {write_shape(tensor.shape)}, and `{spec}` needs {write_shape(shape)}"
             raise spec.fault("tie", message, remedy)
         if link.symmetric and link.source == link.target and not tensor.symmetric:
-            raise spec.fault("tie", f"the weights of `{word}` are not symmetric", "use `->`")
+            raise spec.fault("tie", f"the weights of `{name}` are not symmetric", "use `->`")
         return tensor
 
 

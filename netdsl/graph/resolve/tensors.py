@@ -72,7 +72,7 @@ def distribution(stated: Any, traits: LayerTraits, hidden: bool, fan_in: float, 
 
 
 @dataclass(frozen=True, eq=False)
-class Thinned(Tensor):
+class LazyMaskTensor(Tensor):
     """A tensor whose mask is made when first read, so that a huge network can be counted without it."""
 
     kept: int = 0

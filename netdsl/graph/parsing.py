@@ -1,4 +1,4 @@
-"""From a spec's text to a `Network`: each statement becomes one call."""
+"""From a spec's text to a `Network`: each statement becomes one call of a `Builder`."""
 
 from __future__ import annotations
 
@@ -12,10 +12,11 @@ from typing import Any, cast
 from netdsl.access import CLOSED, OWN, Folder
 from netdsl.errors import Error, Span, SpecError, suggest
 from netdsl.graph.arguments import row
+from netdsl.graph.builder import Builder
 from netdsl.graph.declarations import LayerSpec
-from netdsl.graph.edits import mistakes
 from netdsl.graph.network import Network
 from netdsl.graph.patterns import PATTERNS
+from netdsl.graph.steps import Data
 from netdsl.graph.wiring import Role
 from netdsl.syntax.parser import MAX_FAULTS, Reader, raise_all
 from netdsl.syntax.scope import Options, as_node, describe
@@ -46,25 +47,27 @@ def parse(
         raise SpecError(f"`parse` takes a spec's text, not {describe(text)}", help="to read a file, use `netdsl.load`")
     if not isinstance(folder, Folder):
         folder = CLOSED if folder is None else Folder.confined(folder)
-    _, network, faults = study(Reader(text, file), set or {}, folder, arrays or {})
+    _, network, faults = parse_leniently(Reader(text, file), set or {}, folder, arrays or {})
     raise_all(faults)
     return network
 
 
-def study(
+def parse_leniently(
     reader: Reader, overrides: Mapping[str, Any], folder: Folder, arrays: Mapping[str, Any]
 ) -> tuple[list[Statement], Network, list[Error]]:
     """The statements that are well formed, as much of the network as is sound, and the mistakes in the rest."""
     file, network, faults = reader.file, Network(), list[Error]()
     statements = list(flattened(reader.statements()))
-    network.folder, network.span, network._faults, network.scope.arrays = folder, Span(file, 1), faults, arrays
+    network.folder, network.span, network.scope.arrays = folder, Span(file, 1), arrays
     heads = [statement for statement in statements if statement.keyword in ("network", "shorthand")]
     if heads[1:]:
         faults.append(SpecError("a spec holds one network", heads[1].span, "move this one to a file of its own"))
     elif _run_all(network, _overridden(statements, overrides, faults), faults):
         flawed = {fault.span.line for fault in faults if fault.span}  # what follows from those is not news
-        faults += [fault for fault in mistakes(network) if not fault.span or fault.span.line not in flawed]
-    network._at, network._faults, network.scope.arrays = None, None, {}
+        faults += [
+            fault for fault in network.script.mistakes(network) if not fault.span or fault.span.line not in flawed
+        ]
+    network.scope.arrays = {}
     # Without a statement that others may depend on, their mistakes would be false alarms.
     broken = (fault.span.text for fault in reader.faults if fault.span)
     trusted = statements and all(map(_declares_nothing, broken))
@@ -80,12 +83,12 @@ def _declares_nothing(line: str) -> bool:
 def _overridden(statements: list[Statement], overrides: Mapping[str, Any], faults: list[Error]) -> list[Statement]:
     lets = {each.subject[0].value: index for index, each in enumerate(statements) if each.keyword == "let"}
     statements = list(statements)
-    for word, value in overrides.items():
-        if word in lets:
-            statements[lets[word]] = _override(statements[lets[word]], value)
+    for name, value in overrides.items():
+        if name in lets:
+            statements[lets[name]] = _override(statements[lets[name]], value)
         else:
-            remedy = suggest(str(word), lets) if lets else f"declare it in the spec, as in `let {word} = 8`"
-            faults.append(SpecError(f"there is no `let` named `{word}` to set", help=remedy))
+            remedy = suggest(str(name), lets) if lets else f"declare it in the spec, as in `let {name} = 8`"
+            faults.append(SpecError(f"there is no `let` named `{name}` to set", help=remedy))
     return statements
 
 
@@ -94,9 +97,8 @@ def _run_all(network: Network, statements: list[Statement], faults: list[Error])
     # Order matters only among the definitions, within the network, and among the steps.
     stages = {"let": 0} | dict.fromkeys(DEFINITIONS[1:], 1) | dict.fromkeys(_STEPS, 3)
     for statement in sorted(statements, key=lambda each: stages.get(each.keyword, 2)):
-        network._at = statement.span
         try:
-            _run(network, statement)
+            _run(network, statement, faults)
         except SpecError as fault:
             for each in (fault, *fault.others):
                 each.span = each.span if each.span and each.span.file == statement.span.file else statement.span
@@ -126,16 +128,17 @@ def _override(let: Statement, value: Any) -> Statement:
     return replace(let, value=replace(node, span=let.value.span))
 
 
-def _run(network: Network, statement: Statement) -> None:
+def _run(network: Network, statement: Statement, faults: list[Error]) -> None:
+    build = Builder(network, statement.span, faults)
     subject, options, value = statement.subject, statement.options, statement.value
     first = subject[0] if subject else None
     match statement.keyword:
         case "network" | "shorthand":
-            network._begin(first or "net", value, options, {})
+            build.network(first or "net", value, options, {})
         case role if role in ROLES:
             for layer in subject:
                 try:
-                    network._layer(cast(Role, role), layer, layer.args, options, value, {})
+                    build.layer(cast(Role, role), layer, layer.args, options, value, {})
                 except SpecError:  # left unsized, so that its links raise no further errors
                     for each in subject:
                         network.layers.setdefault(
@@ -144,23 +147,27 @@ def _run(network: Network, statement: Statement) -> None:
                     raise
         case "link":
             for source, arrow, target in zip(subject[::2], subject[1::2], subject[2::2], strict=False):
-                network._at = arrow.span
-                network.link(source, target, *options, symmetric=arrow.value == "<->")
+                Builder(network, arrow.span, faults).link(source, target, options, {}, arrow.value == "<->")
         case "settle":
-            network._settle(subject, options, {})
+            build.settle(subject, options, {})
         case "let":
-            network.let(subject[0], value)
-        case word if word in DEFINITIONS:
-            network._define(word, subject[0], value, {}, options)
+            build.let(subject[0], value)
+        case kind if kind in DEFINITIONS:
+            build.define(kind, subject[0], value, {}, options)
+        case "column":
+            network.columns.append(build.column(subject[0], options, {}))
         case "data":
-            _data(network, statement)
+            network.script.add(_data(build, statement, faults), network)
+        case "train":
+            network.script.add(build.train(first, options, {}), network)
+        case "expect":
+            network.script.add(build.expect(first, options, {}), network)
         case "set":
-            network.set(Node("list", None, subject) if subject[1:] else first, *options)
-        case word:
-            getattr(network, word)(first, *options)
+            for step in build.set(Node("list", None, subject) if subject[1:] else first, options, {}):
+                network.script.add(step, network)
 
 
-def _data(network: Network, statement: Statement) -> None:
+def _data(build: Builder, statement: Statement, faults: list[Error]) -> Data:
     rows, computed = [], dict[str, Node]()
     for line in statement.body or ():
         try:
@@ -169,13 +176,12 @@ def _data(network: Network, statement: Statement) -> None:
             elif computed.setdefault(line.value, line.args[0]) is not line.args[0]:
                 raise SpecError(f"the column `{line.value}` is computed twice", line.span, "rename one of them")
         except SpecError as fault:
-            assert network._faults is not None
-            network._faults.append(fault)
+            faults.append(fault)
     path = statement.subject[0] if statement.subject else None
-    if path and (path := network.scope.bind(path)).kind != "text":
+    if path and (path := build.scope.bind(path)).kind != "text":
         raise SpecError("a file's name goes in quotes", path.span, 'write it like `data "table.csv"`')
     if path and rows:
         raise SpecError("this `data` has both a file and rows", rows[0].span, "keep one, or write two statements")
     if statement.body == ():
         raise SpecError("this `data` has no rows", statement.span, "write a row to a line, such as `1 0 -> 1`")
-    network.data(path or rows, *statement.options, computed=computed)
+    return build.data(path or rows, computed, statement.options, {})

@@ -7,32 +7,27 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from netdsl.errors import SpecError, suggest
 from netdsl.formula import Expr, Value, leaf, lift, name
-from netdsl.graph.declarations import LayerSpec, LinkSpec, write_shape
+from netdsl.graph.declarations import LayerSpec, write_shape
 from netdsl.graph.patterns import Full
+from netdsl.graph.resolve.context import Context
+from netdsl.graph.resolve.defaults import only_pooled
+from netdsl.graph.resolve.tensors import fitted
 from netdsl.graph.shapes import MAX_PICKED, Open, broadcast, closed, formula_shape, layer_formula
-from netdsl.graph.tensors import fitted
 from netdsl.graph.wiring import Layer, Link, Shape, Tensor
 from netdsl.syntax.formulas import Inliner
 from netdsl.syntax.tree import Node
 from netdsl.syntax.values import shape_of
 
-if TYPE_CHECKING:
-    from netdsl.graph.resolve import Resolver
-
 _LEARNING = ("learned", "frozen", "rule", "rate")
 
 
-def only_pooled(links: list[LinkSpec]) -> bool:
-    return bool(links) and all(link.weightless for link in links)
-
-
-class Layering:
-    def __init__(self, resolver: Resolver, links: list[Link], temperatures: Mapping[str, Value]) -> None:
-        self.resolver, self.network, self.temperatures = resolver, resolver.network, temperatures
+class LayerResolver:
+    def __init__(self, context: Context, links: list[Link], temperatures: Mapping[str, Value]) -> None:
+        self.context, self.topology, self.temperatures = context, context.topology, temperatures
         self.done: dict[str, Layer] = {}
         self.learned: dict[str, list[Tensor]] = defaultdict(list)
         self.into: dict[str, list[Link]] = defaultdict(list)
@@ -40,25 +35,25 @@ class Layering:
             self.into[link.target.layer].append(link)
 
     def layers(self) -> dict[str, Layer]:
-        for spec in sorted(self.network.layers.values(), key=lambda spec: "tie" in spec.options):
-            with self.resolver.gathering():
+        for spec in sorted(self.topology.layers.values(), key=lambda spec: "tie" in spec.options):
+            with self.context.gathering():
                 self.done[spec.name] = self._layer(spec)
-        return {word: self.done[word] for word in self.network.layers if word in self.done}
+        return {name: self.done[name] for name in self.topology.layers if name in self.done}
 
     def _layer(self, spec: LayerSpec) -> Layer:
         options = spec.options
         _check_options(spec)
-        loss = self.network.scope.formula("loss", options["loss"]) if "loss" in options else None
-        learning = self.resolver.learning(spec, spec.role)
+        loss = self.topology.scope.formula("loss", options["loss"]) if "loss" in options else None
+        learning = self.context.learning(spec, spec.role)
         formula = None if spec.role == "input" else self._formula(spec, learning)
         made = formula_shape(spec, formula) if formula else ()
-        shape = closed(self.resolver.shapes[spec.name])
+        shape = closed(self.context.shapes[spec.name])
         if broadcast(spec, made, shape) != shape:
             message = f"this formula gives the shape {write_shape(made)}, and `{spec.name}` is {write_shape(shape)}"
             raise SpecError(message, spec.span, f"write `{spec.name}{write_shape(made)}` or `{spec.name}[_]`")
         bias, activation = None, None
         if formula and not spec.formula:
-            node = self.resolver.activation(spec.name)
+            node = self.context.activation(spec.name)
             activation = str(formula) if Node("name", "net") in node.walk() else node.value
             bias = self._bias(spec, shape, learning)
         if len(options.get("learned", ())) > len(self.learned[spec.name]):
@@ -75,29 +70,29 @@ class Layering:
 
     def _lender(self, spec: LayerSpec) -> Layer | None:
         """The layer that owns this one's bias and `learn` values, if it is another."""
-        if (word := spec.options.get("tie")) is None:
+        if (name := spec.options.get("tie")) is None:
             return None
-        if word not in self.network.layers:
-            raise spec.fault("tie", f"no layer is named `{word}`", suggest(word, self.network.layers))
-        if "tie" in self.network.layers[word].options:
-            raise spec.fault("tie", f"`{word}` is itself tied", "tie to the layer that owns the values")
-        if word not in self.done:
+        if name not in self.topology.layers:
+            raise spec.fault("tie", f"no layer is named `{name}`", suggest(name, self.topology.layers))
+        if "tie" in self.topology.layers[name].options:
+            raise spec.fault("tie", f"`{name}` is itself tied", "tie to the layer that owns the values")
+        if name not in self.done:
             raise Open
-        return self.done[word]
+        return self.done[name]
 
     def _formula(self, spec: LayerSpec, learning: dict[str, Any]) -> Expr:
         names = {"temperature": lift(self.temperatures.get(spec.name, 1.0))}
         learn = partial(self._learn, spec, learning)
         if spec.formula:
-            return layer_formula(self.network, spec, self.resolver.units, names, learn)
-        inliner = Inliner("activation", self.network.scope.definitions, names, learn=learn)
-        return inliner.activation(self.resolver.activation(spec.name))
+            return layer_formula(self.topology, spec, self.context.units, names, learn)
+        inliner = Inliner("activation", self.topology.scope.definitions, names, learn=learn)
+        return inliner.activation(self.context.activation(spec.name))
 
     def _learn(self, spec: LayerSpec, learning: dict[str, Any], node: Node) -> Expr:
         """The next `learn(v)` of the layer's formula. A bare list is the same thing, frozen."""
-        tensors, shape = self.learned[spec.name], self.resolver.shapes[spec.name]
+        tensors, shape = self.learned[spec.name], self.context.shapes[spec.name]
         number, trainable = len(tensors), node.kind == "call"
-        if shape_of(start := self.network.scope.value(node.args[0] if trainable else node)) is None:
+        if shape_of(start := self.topology.scope.value(node.args[0] if trainable else node)) is None:
             raise SpecError("this is not a rectangular list of numbers", node.span, "give one for each unit")
         if None in shape:
             return name("_")
@@ -116,7 +111,7 @@ class Layering:
         return leaf(tensors[-1])
 
     def _bias(self, spec: LayerSpec, shape: Shape, learning: dict[str, Any]) -> Tensor | None:
-        links, stated = self.resolver.incoming[spec.name], spec.options.get("bias")
+        links, stated = self.context.incoming[spec.name], spec.options.get("bias")
         distant = any(link.options.get("distance") for link in links)
         if distant and stated is not None:
             raise spec.fault("bias", f"`{spec.name}` takes a `distance` link, and so has no bias", "leave it out")
@@ -136,7 +131,7 @@ class Layering:
     def _channels(self, spec: LayerSpec, shape: Shape) -> Shape:
         """The shape of a bias: a layer that shares its weights over positions shares its bias too."""
         links = [link for link in self.into[spec.name] if not isinstance(link.pattern, Full)]
-        if len(links) < sum(not issubclass(link.pattern_class, Full) for link in self.resolver.incoming[spec.name]):
+        if len(links) < sum(not issubclass(link.pattern_class, Full) for link in self.context.incoming[spec.name]):
             raise Open
         maps = [link.index_map for link in links if link.target.shape == shape]
         shared = [shape[m.shared_axes :] or (1,) for m in maps if m.shared_axes < len(m.target)]

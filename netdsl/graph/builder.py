@@ -1,0 +1,176 @@
+"""Checking one statement, from a spec or from a Python call, and adding what it declares to a topology."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import combinations, pairwise, product
+from pathlib import Path
+from typing import Any
+
+from netdsl.errors import Error, Span, SpecError, suggest
+from netdsl.graph import arguments, edits
+from netdsl.graph.declarations import LayerSpec, LinkSpec, SettleSpec
+from netdsl.graph.steps import Column, Data, Expect, Set, Train
+from netdsl.graph.topology import Topology
+from netdsl.graph.wiring import Role
+from netdsl.syntax.formulas import FUNCTIONS, NAMES, Definition
+from netdsl.syntax.options import METHODS, OPTIONS
+from netdsl.syntax.scope import Options, as_node
+from netdsl.syntax.tree import Node
+from netdsl.syntax.writer import CONSTANTS
+
+MAX_LINKS = 100_000
+Name = str | Node
+Bare = Iterable[Any]  # options as a spec writes them
+Named = Mapping[str, Any]  # options as Python's keywords
+
+
+class Builder:
+    """A method for each statement. Declarations go into the topology, and steps are returned.
+
+    The parser gives the statement's `span`, and a list of `faults` that gathers wrong options so that it can go on.
+    Without that list they are raised.
+    """
+
+    def __init__(self, topology: Topology, span: Span | None = None, faults: list[Error] | None = None) -> None:
+        self.topology, self.scope, self.span, self.faults = topology, topology.scope, span, faults
+
+    def _options(self, subject: str, kind: str, given: Bare, named: Named) -> Options:
+        return self.scope.options(subject, OPTIONS[kind], given, named, self.faults)
+
+    # ---- Layers and links
+
+    def network(self, name: Name, sizes: Name | None, given: Bare, named: Named) -> None:
+        self.topology.name, self.topology.span = arguments.label(name).layer, self.span
+        options = self._options("this network", "network" if sizes is None else "shorthand", given, named)
+        self.topology.options = options.changed(without=("hidden", "output", "skips"))
+        if sizes is None:
+            return
+        parts, skip = arguments.shorthand(self.scope, sizes)
+        names = ["x", *(f"h{number}" for number in range(1, len(parts) - 1)), "y"]
+        for word, size in zip(names, parts, strict=True):
+            role: Role = "input" if word == "x" else "output" if word == "y" else "hidden"
+            self.layer(role, Node("name", word, (), size.span), size, (), None, {"activation": options.get(role)})
+        if "hidden" in options and len(parts) == 2:
+            raise SpecError("this network has no hidden layer", options.spans["hidden"], "leave out `hidden=`")
+        for source, target in combinations(names, 2) if options.get("skips") else pairwise(names):
+            self.link(source, target, (), {})
+        if skip and len(parts) > 2 and not options.get("skips"):
+            self.link("x", "y", (), {})
+
+    def layer(self, role: Role, names: Any, shape: Any, given: Bare, formula: Any, named: Named) -> None:
+        options = arguments.stated(self._options("a layer", "layer", given, named))
+        node = None if formula is None else as_node(formula)
+        for end in map(arguments.label, arguments.each(names)):
+            if earlier := self.topology.layers.get(end.layer):
+                place = f", on line {earlier.span.line}" if earlier.span else ""
+                raise SpecError(f"there is already a layer named `{end.layer}`{place}", end.span, "rename one of them")
+            for part in node.walk() if node else ():
+                if (
+                    part.kind == "name"
+                    and part.value in self.scope.lets
+                    and part.value in (*self.topology.layers, end.layer)
+                ):
+                    raise SpecError(f"`{part.value}` is both a layer and a `let`", part.span, "rename one of them")
+            sizes = arguments.shape(self.scope, shape, end.span)
+            self.topology.layers[end.layer] = LayerSpec(
+                options, end.span, end.layer, role, sizes, node and self.scope.bind(node)
+            )
+
+    def link(self, source: Any, target: Any, options: Bare, named: Named, symmetric: bool = False) -> None:
+        given = arguments.stated(arguments.link_options(self.scope, options, named, self.faults))
+        sources, targets = (arguments.ends(self.scope, end, self.topology.layers) for end in (source, target))
+        if len(self.topology.links) + len(sources) * len(targets) > MAX_LINKS:
+            remedy = "put units that are alike in one layer, and link them with `pairs` or `mask=`"
+            raise SpecError(f"this network has more than {MAX_LINKS:,} links between layers", self.span, remedy)
+        self.topology.links += [LinkSpec(given, self.span, a, b, symmetric) for a, b in product(sources, targets)]
+
+    def settle(self, layers: Sequence[Name], given: Bare, named: Named) -> None:
+        if not layers:
+            raise SpecError("`settle` names no layer", self.span, "name the layers that settle together")
+        options = self._options("`settle`", "settle", given, named)
+        self.topology.settles.append(SettleSpec(options, self.span, tuple(map(arguments.label, layers))))
+
+    # ---- Definitions
+
+    def let(self, name: Name, value: Any) -> None:
+        word = self._fresh(name, self.scope.lets, [*CONSTANTS, "pi", "_"])
+        node = self.scope.bind(as_node(value))
+        if all(part.kind in ("literal", "operation") for part in node.walk()):  # arithmetic is done once, here
+            result = self.scope.value(node)
+            node = node if isinstance(result, list) else Node("literal", result, (), node.span)
+        self.scope.lets[word] = node
+
+    def define(self, kind: str, head: Name, formula: Any, defaults: Named, options: Bare = ()) -> None:
+        node = as_node(head)
+        args = node.args or ((Node("name", "x"),) if kind == "activation" and isinstance(head, str) else ())
+        args += tuple(Node("named", name, (as_node(value),)) for name, value in defaults.items())
+        new = Definition.of(kind, replace(node, args=args), as_node(formula), [*map(as_node, options)])
+        self._fresh(
+            node, self.scope.definitions, [*FUNCTIONS, *CONSTANTS, *NAMES["rule"], *NAMES["loss"], *OPTIONS["layer"]]
+        )
+        own = [*NAMES[kind], *(name for name, _ in new.parameters)]
+        parameters = tuple((name, default and self.scope.bind(default)) for name, default in new.parameters)
+        self.scope.definitions[new.name] = replace(new, parameters=parameters, body=self.scope.bind(new.body, own))
+
+    def _fresh(self, name: Name, declared: Mapping[str, Any], reserved: Sequence[str]) -> str:
+        end = arguments.label(name)
+        if end.layer in declared or end.layer in reserved or not end.layer.isidentifier():
+            fault = (
+                "is declared twice" if end.layer in declared else "cannot be declared: it is built in, or not a word"
+            )
+            raise SpecError(f"`{end.layer}` {fault}", end.span, "choose another name")
+        return end.layer
+
+    # ---- Steps
+
+    def data(self, source: Any, computed: Named | None, options: Bare, named: Named) -> Data:
+        is_path = isinstance(source, Name | Path)
+        path = arguments.label(str(source) if isinstance(source, Path) else source).layer if is_path else None
+        rows = () if is_path or source is None else tuple(map(arguments.row, arguments.each(source)))
+        if not isinstance(computed, Mapping | None):
+            raise SpecError("`computed` maps names to formulas", help='write it like `computed={"t": "sin(p)"}`')
+        formulas = (computed or {}).items()
+        columns = {arguments.label(name).layer: arguments.computed(self.scope, formula) for name, formula in formulas}
+        given = dict(self._options("`data`", "data", options, named))
+        return Data(path, given, rows, columns, self.topology.folder, self.span)
+
+    def column(self, name: Name, options: Bare, named: Named) -> Column:
+        given = dict(self._options("`column`", "column", options, named))
+        return Column(arguments.label(name).layer, given)
+
+    def train(self, method: Name | None, options: Bare, named: Named) -> Train:
+        chosen = None if method is None else arguments.label(method)
+        name = chosen.layer if chosen else None
+        if chosen and isinstance(method, Node) and name in self.scope.lets:
+            name = str(self.scope.value(method))
+        if chosen and name is not None and name not in METHODS:
+            raise SpecError(f"no training method is named `{name}`", chosen.span, suggest(name, METHODS))
+        given = self._options("`train`", "train", options, named)
+        for option in given:
+            if name and (methods := OPTIONS["train"][option].methods) and name not in methods:
+                remedy = f"leave it out, or train with {' or '.join(f'`{each}`' for each in methods)}"
+                raise SpecError(f"`{option}` does not apply to `{name}`", given.spans[option], remedy)
+        for layer in given.get("only", ()) if self.topology.layers else ():
+            if layer not in self.topology.layers:
+                raise SpecError(
+                    f"no layer is named `{layer}`", given.spans["only"], suggest(layer, self.topology.layers)
+                )
+        return Train(name, dict(given), self.span)
+
+    def set(self, subject: Any, given: Bare, named: Named) -> list[Set]:
+        steps = []
+        for source, target in edits.subjects(self.topology, subject):
+            if edits.links_meant(self.topology, source, target):
+                options = arguments.link_options(self.scope, given, named, self.faults)
+            else:
+                options = self._options("a layer", "layer", given, named)
+            if not options and not self.faults:
+                raise SpecError("this `set` changes nothing", self.span, "give it an option, such as `frozen`")
+            steps.append(Set(source, target, options, self.span))
+        return steps
+
+    def expect(self, claim: Any, given: Bare, named: Named) -> Expect:
+        within = self._options("`expect`", "expect", given, named).get("within", Expect.within)
+        return arguments.expectation(self.scope, claim, within, self.span)

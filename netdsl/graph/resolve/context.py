@@ -1,0 +1,67 @@
+"""What the resolving of links and of layers both need."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from netdsl.errors import Error, SpecError
+from netdsl.formula import Expr, leaf
+from netdsl.graph import arguments
+from netdsl.graph.declarations import Declaration, End
+from netdsl.graph.resolve.defaults import activation_of, declared_traits
+from netdsl.graph.shapes import Open, infer_shapes, units_of
+from netdsl.graph.topology import Topology
+from netdsl.graph.traits import LayerTraits
+from netdsl.graph.wiring import Read, Selection
+from netdsl.syntax.formulas import definition_faults
+from netdsl.syntax.tree import Node
+
+
+class Context:
+    """A topology with its inferred shapes, and the mistakes that have been found in it so far."""
+
+    def __init__(self, topology: Topology, seed: int) -> None:
+        self.topology, self.seed = topology, seed
+        self.faults: list[Error] = definition_faults(topology.scope.definitions)
+        self.unread: list[Error] = []  # files that may not be opened: no mistake, until the values are needed
+        self.shapes = infer_shapes(topology)
+        self.incoming = topology.incoming()
+        self._traits: dict[str, LayerTraits] = {}
+
+    @contextmanager
+    def gathering(self) -> Iterator[None]:
+        try:
+            yield
+        except Open:
+            pass
+        except SpecError as fault:
+            self.faults.append(fault)
+
+    def units(self, end: End) -> Selection:
+        return units_of(self.topology, self.shapes, end)
+
+    def activation(self, name: str) -> Node:
+        return activation_of(self.topology.layers[name], self.incoming[name])
+
+    def starting_traits(self, name: str) -> LayerTraits:
+        if name not in self._traits:
+            self._traits[name] = declared_traits(
+                self.topology.scope, self.topology.layers[name], self.incoming[name], True
+            )
+        return self._traits[name]
+
+    def _read(self, node: Node) -> Expr | None:
+        """A `rule=` may read layers by name."""
+        if node.kind == "operation" or node.value not in self.topology.layers:
+            return None
+        return leaf(Read(self.units(arguments.selection(self.topology.scope, node))))
+
+    def learning(self, spec: Declaration, role: str) -> dict[str, Any]:
+        """How a link's or a layer's tensors learn, as `Tensor` fields."""
+        options = spec.options
+        rule = self.topology.scope.formula("rule", options["rule"], self._read) if "rule" in options else None
+        if rule and "target" in rule.names() and role == "hidden":
+            raise spec.fault("rule", f"`{rule}` needs a target, and a hidden layer has none", "use it on an output")
+        return {"frozen": options.get("frozen", False), "rule": rule, "rate": float(options.get("rate", 1))}

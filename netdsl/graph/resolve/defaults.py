@@ -1,0 +1,56 @@
+"""What a layer's declaration implies before any size is known: its activation, and the traits of that."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from netdsl.errors import SpecError
+from netdsl.formula import Expr, const, leaf
+from netdsl.graph.declarations import LayerSpec, LinkSpec
+from netdsl.graph.topology import Topology
+from netdsl.graph.traits import LayerTraits
+from netdsl.syntax.formulas import Inliner
+from netdsl.syntax.scope import Scope
+from netdsl.syntax.tree import Node
+from netdsl.syntax.writer import write_node
+
+
+def only_pooled(links: list[LinkSpec]) -> bool:
+    return bool(links) and all(link.weightless for link in links)
+
+
+def open_outputs(topology: Topology) -> list[str]:
+    """The outputs whose activation the first training will choose."""
+    links = topology.incoming()
+    given = {link.options.get("name") for link in topology.links if "weights" in link.options} - {None}
+    return [
+        name
+        for name, layer in topology.layers.items()
+        if layer.role == "output"
+        and not (layer.formula or "activation" in layer.options or only_pooled(links[name]))
+        and not any("weights" in link.options or link.options.get("tie") in given for link in links[name])
+    ]
+
+
+def activation_of(layer: LayerSpec, links: list[LinkSpec]) -> Node:
+    node: Node = layer.options.get("activation", Node("name", "linear" if only_pooled(links) else "sigmoid"))
+    return node
+
+
+def declared_traits(scope: Scope, layer: LayerSpec, links: list[LinkSpec], at_start: bool = False) -> LayerTraits:
+    """A layer's traits before its size is known. With `at_start`, a `learn` value is the number that it starts from."""
+
+    def unknown(node: Node) -> Expr:
+        return leaf(write_node(node))
+
+    def learned(node: Node) -> Expr:
+        start = node.args[0].value if node.kind == "call" else None
+        return const(start) if at_start and isinstance(start, float | int) else unknown(node)
+
+    inliner = Inliner("formula", scope.definitions, {"temperature": leaf("temperature")}, unknown, learned)
+    with suppress(SpecError):  # a mistake in the formula is reported when the layer is resolved
+        if layer.role != "input":
+            return LayerTraits(
+                inliner(layer.formula) if layer.formula else inliner.activation(activation_of(layer, links))
+            )
+    return LayerTraits()

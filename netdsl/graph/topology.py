@@ -1,0 +1,51 @@
+"""The graph as the user declared it, apart from anything that is done with it."""
+
+from __future__ import annotations
+
+import copy
+from collections import defaultdict
+from typing import Self
+
+from netdsl.access import Folder
+from netdsl.errors import Span
+from netdsl.graph.declarations import LayerSpec, LinkSpec, SettleSpec
+from netdsl.syntax.options import OPTIONS
+from netdsl.syntax.scope import Options, Scope
+
+
+class Topology:
+    """Layers, links and settling groups, with the definitions that they use. Resolving it gives a `Wiring`."""
+
+    def __init__(self) -> None:
+        self.name = "net"
+        self.options = Options()
+        self.scope = Scope()
+        self.layers: dict[str, LayerSpec] = {}
+        self.links: list[LinkSpec] = []
+        self.settles: list[SettleSpec] = []
+        self.folder = Folder()  # what paths are relative to, and which files they may reach
+        self.span: Span | None = None
+
+    @property
+    def seed(self) -> int:
+        return int(self.options.get("seed", OPTIONS["network"]["seed"].default))
+
+    @property
+    def precision(self) -> str:
+        return str(self.options.get("precision", OPTIONS["network"]["precision"].default))
+
+    def incoming(self) -> dict[str, list[LinkSpec]]:
+        """The links into each layer. `a <-> b` leads into both."""
+        links = defaultdict(list)
+        for link in self.links:
+            links[link.target.layer].append(link)
+            if link.symmetric:
+                links[link.source.layer].append(link)
+        return links
+
+    def copy(self) -> Self:
+        """Declarations never change and arrays are read-only, so a copy shares them."""
+        twin = copy.copy(self)
+        twin.layers, twin.links, twin.settles = dict(self.layers), list(self.links), list(self.settles)
+        twin.scope = Scope(dict(self.scope.lets), dict(self.scope.definitions))
+        return twin
