@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -83,12 +83,15 @@ class Model:
                         return state.machine.predict_row(row)
         return answers.predict(state, X, layer)
 
-    def answers(self, table: Any, layer: str | None = None) -> dict[str, Array]:
+    def answers(
+        self, table: Any, layer: str | None = None, *, keep: str | Sequence[str] = (), interval: float | None = None
+    ) -> dict[str, Array]:
         """Named columns with a row for each of the table's: the predictions, then each class's probability.
 
-        A map adds its winner's number, place and distance.
+        A map adds its winner's number, place and distance. `keep` names columns of the table to put first.
+        `interval=0.9` adds bounds, or a set of classes, that hold the truth in nine new rows of ten.
         """
-        return answers.columns_for(self.state, table, layer)
+        return answers.columns_for(self.state, table, layer, keep, interval)
 
     def forecast(self, table: Any, steps: int) -> dict[str, Array]:
         """Named columns for the `steps` steps after the table's end, each fed the predictions before it."""
@@ -137,7 +140,7 @@ class Model:
         keeper = None if checkpoint is None else Checkpoint(checkpoint, self.state, run.steps)
         run.carry_out(watch, keeper)
         if X is None or data.is_table(X):
-            self.state.record.scores = scoring.score_parts(self.state, self.state.parts)
+            scoring.record_results(self.state)
         if keeper:
             keeper.discard()
         return self.histories[-1]

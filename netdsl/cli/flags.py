@@ -45,8 +45,7 @@ def given_options(args: Namespace) -> dict[str, Any]:
 def _value(option: Option, words: list[str]) -> Any:
     """As in a spec, but a list needs no brackets and a name needs no quotes."""
     if option.kind.accepts([]) and option.kind.form == "text":
-        items = [item.strip() for word in words for item in _items(word)]
-        return [_name_or_number(item) for item in items]
+        return [_name_or_number(item.strip()) for word in words for item in items(word)]
     word = words[-1]
     if option.kind.form == "text":
         return _name_or_number(word) if option.kind.accepts(0) else word
@@ -55,7 +54,7 @@ def _value(option: Option, words: list[str]) -> Any:
     return f"[{word}]" if is_list else word
 
 
-def _items(word: str) -> list[str]:
+def items(word: str) -> list[str]:
     import csv
 
     inner = word[1:-1] if word.startswith("[") and word.endswith("]") else word

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,7 @@ from netdsl.data.splitting.learnt import as_learnt
 from netdsl.graph.traits import NET
 from netdsl.graph.wiring import Full, Layer
 from netdsl.model import saving
-from netdsl.model.scoring import score_parts
+from netdsl.model.scoring import record_results
 from netdsl.model.state import ModelState
 
 SAMPLE = 1000  # rows
@@ -27,7 +29,8 @@ def assess(state: ModelState) -> list[str]:
     small = (examples := state.parts.get("train")) is not None and _is_small(state, examples)
     judge = saving.restore(saving.store(state, Path()), engine="numpy") if small else state
     judge.parts = state.parts
-    judge.record.scores = state.record.scores = score_parts(judge, state.parts)
+    record_results(judge)
+    state.record = replace(state.record, scores=judge.record.scores, calibration=judge.record.calibration)
     return advise(judge)
 
 
@@ -35,7 +38,7 @@ def advise(state: ModelState) -> list[str]:
     examples = as_learnt(state.structure, state.parts).get("train")
     if examples is None or examples.targets is None:
         return []
-    return [*_too_few_rows(state, examples.targets), *_against_baseline(state), *_saturation(state, examples)]
+    return [*_generalisation(state), *_saturation(state, examples)]
 
 
 def _is_small(state: ModelState, examples: Examples) -> bool:
@@ -46,31 +49,45 @@ def _is_small(state: ModelState, examples: Examples) -> bool:
     return plain and in_turn * len(wiring.links) <= 1500 and rows <= 5000 and rows * state.size <= 5_000_000
 
 
-def _too_few_rows(state: ModelState, targets: NDArray[Any]) -> Iterator[str]:
-    """Rows written in a spec are usually every case that there is, so this is for tables."""
-    rows, weights = int(np.count_nonzero(~np.isnan(targets).all(axis=1))), state.size
-    if state.encoding.states("input") and rows < weights:
-        used = state.record.histories[-1].options if state.record.histories else {}
-        remedies = " or ".join(
-            ["fewer units", *(f"`{name}`" for name in ("weight_decay", "noise") if not used.get(name))]
-        )
+def _generalisation(state: ModelState) -> Iterator[str]:
+    """Each sentence rests on the scores. Many weights for few rows are no fault if held-out rows go well."""
+    scores = state.record.scores
+    held_out: list[str] = [part for part in ("validation", "test") if part in scores]
+    train = scores.get("train", {})
+    rows, weights = train.get("examples", 0), state.size
+    # Rows that are written in a spec are usually every case that there is.
+    is_small = state.encoding.states("input") and 0 < rows < weights
+    part = held_out[0] if held_out else "train"
+    if all(_unbeaten_baseline(scores.get(each, {})) for each in held_out or ["train"]):
+        verdict = f"On the {part} part the model does no better than the {_unbeaten_baseline(scores[part])}"
+        if ranking := next((each for each in held_out or ["train"] if _ranks_well(scores[each])), None):
+            yield (
+                f"The probabilities tell the classes apart (AUC {scores[ranking]['auc']:.2f} on the {ranking} part), "
+                "but the likeliest class is right no more often than the commonest. "
+                "Choose your own threshold on them, or train with `class_weights=balanced`."
+            )
+        elif _unbeaten_baseline(train):
+            yield f"{verdict}. Train for longer or with more units, and check that the inputs bear on the target."
+        else:
+            cause = f": {rows:,} rows are too few for {weights:,} weights" * is_small
+            yield (
+                f"{verdict}, though it does on its training rows{cause}. "
+                "Get more rows, use fewer units or raise `weight_decay`, and check that the inputs bear on the target."
+            )
+    elif is_small and not held_out:
         yield (
-            f"{rows:,} training rows are too few for {weights:,} weights, so the network can learn them by heart. "
-            f"Get more rows, or use {remedies}; five to ten rows a weight is ample."
+            f"{weights:,} weights can learn {rows:,} rows by heart, and none were held out to show whether they did. "
+            "Score the model on new rows with `eval`."
         )
 
 
-def _against_baseline(state: ModelState) -> Iterator[str]:
-    """Judged on the validation part where there is one, since advice taken from the test part would spoil it."""
-    part = "validation" if "validation" in state.record.scores else "train"
-    if baseline := _unbeaten_baseline(state.record.scores.get(part, {})):
-        remedy = "Train for longer or with more units"
-        if not _unbeaten_baseline(state.record.scores.get("train", {})):  # what it has learnt does not carry over
-            remedy = "Get more rows or raise `weight_decay`"
-        yield (
-            f"On the {part} part the model does no better than the {baseline}. "
-            f"{remedy}, and check that the inputs bear on the target."
-        )
+def _ranks_well(scores: dict[str, Any]) -> bool:
+    """Whether the AUC is over two standard errors above that of guessing, for the commonest class against the rest."""
+    if "auc" not in scores or "confusion" not in scores or scores["baseline"]["name"] != "majority class":
+        return False
+    sizes = [sum(row) for row in scores["confusion"]["counts"]]
+    total, most = sum(sizes), max(sizes)
+    return bool(scores["auc"] > 0.5 + 2 * math.sqrt((total + 1) / (12 * most * (total - most))))
 
 
 def _unbeaten_baseline(scores: dict[str, Any]) -> str | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sized
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -11,8 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl import data
+from netdsl.data.encoding.series import group_numbers
+from netdsl.data.reading.cells import Cells, show
 from netdsl.errors import DataError, warn
-from netdsl.model import unsupervised
+from netdsl.model import intervals, unsupervised
+from netdsl.model.screening import screen
 from netdsl.model.state import ModelState
 from netdsl.plan.maps import maps_of
 
@@ -38,27 +41,54 @@ def predict(state: ModelState, X: Any, layer: str | None) -> Any:
     return restore(state.scaling.values(outputs) if state.scaling else outputs)
 
 
-def columns_for(state: ModelState, table: Any, layer: str | None = None) -> Columns:
-    """Named columns with a row for each of the table's."""
+def columns_for(
+    state: ModelState, source: Any, layer: str | None = None, keep: str | Sequence[str] = (), level: float | None = None
+) -> Columns:
+    """Named columns with a row for each of the table's: those to `keep`, the answers, and the bounds of intervals."""
     machine, encoding = state.machine, state.encoding
-    if layer is None and maps_of(machine.wiring) and not encoding.feedback:
-        return unsupervised.answers(state, table)
-    layer = layer and state.layer(layer).name
-    examples, restore = encoding.encode(table, machine.dtype)
-    values = restore(machine.predict(examples, None if layer is None else [layer], encoding.feedback))
-    return encoding.answering.decode(values) if layer is None else data.unit_columns(layer, values)
+    if layer is not None and level is not None:
+        raise DataError("an interval is of the predictions, and not of a layer", help="ask for one or the other")
+    given = read(state, source, keep)
+    table = screened(state, given)
+    if layer is None and level is None and maps_of(machine.wiring) and not encoding.feedback:
+        found = unsupervised.answers(state, table)
+    else:
+        examples, restore = encoding.encode(table, machine.dtype)
+        layers = None if layer is None else [state.layer(layer).name]
+        values = restore(machine.predict(examples, layers, encoding.feedback))
+        found = encoding.answering.decode(values) if layer is None else data.unit_columns(layer, values)
+        found |= {} if level is None else intervals.bounds(state, values, level)
+    kept = {f"{name}.given" if name in found else name: _as_given(given.columns[name]) for name in given.select(keep)}
+    return kept | found
+
+
+def read(state: ModelState, source: Any, keep: str | Sequence[str] = (), **reading: Any) -> data.Table:
+    return data.read_table(source, known=[column.name for column in state.structure.columns], **reading)
+
+
+def screened(state: ModelState, source: Any, targets: bool = False) -> data.Table:
+    """A user's table under the encoding's names for its columns, after any warnings about them."""
+    table = state.encoding.read(source, targets)
+    screen(state, table)
+    return table
+
+
+def _as_given(cells: Cells) -> NDArray[Any]:
+    """Numbers if that loses nothing, and otherwise text."""
+    if cells.codes is None and not cells.is_missing.any():
+        return cells.numbers.astype(int) if cells.is_whole and abs(cells.numbers).max() <= 2**53 else cells.numbers
+    labels, places = cells.factors()
+    return np.asarray(np.array([*map(show, labels), ""], object)[places])
 
 
 def forecast(state: ModelState, source: Any, steps: int) -> Columns:
-    from netdsl.data.encoding.series import group_numbers
-    from netdsl.data.reading.cells import show
 
     machine, encoding = state.machine, state.encoding
     if not isinstance(steps, Integral) or steps < 1:
         raise DataError(f"cannot forecast {steps} steps", help="give a whole number, 1 or more")
     if not (ahead := encoding.ahead):
         raise DataError("this model cannot forecast", help="train it with `ahead=1` and the target as an input")
-    table = encoding.read(source, targets=False)
+    table = screened(state, source)
     added = max(steps - ahead, 0)  # the table's last rows already look `ahead` steps past its end
     examples, _ = encoding.encode(table, machine.dtype, forecast=added)
     assert examples.lengths is not None

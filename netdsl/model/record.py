@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -17,6 +18,16 @@ class Record:
     histories: list[History] = field(default_factory=list)  # one for each `train` that has run
     choices: list[str] = field(default_factory=list)  # what was chosen for the user about the data, as sentences
     scores: dict[str, dict[str, Any]] = field(default_factory=dict)  # of `train`, `validation` and `test`
+    calibration: dict[str, Any] = field(default_factory=dict)  # errors on held-out rows, for `intervals`
+    ranges: list[tuple[str, float, float]] = field(default_factory=list)  # of each numeric input, over training
+
+    def widen_ranges(self, seen: Mapping[str, tuple[float, float]]) -> None:
+        ranges = {name: (low, high) for name, low, high in self.ranges}
+        for name, (low, high) in seen.items():
+            if low <= high:  # a blank column has NaN for both
+                ends = (low, high, *ranges.get(name, ()))
+                ranges[name] = min(ends), max(ends)
+        self.ranges = [(name, *ends) for name, ends in ranges.items()]
 
     def to_plain(self) -> dict[str, Any]:
         """As a model file holds it: nested lists and dicts of plain values and arrays."""
@@ -26,7 +37,9 @@ class Record:
     def from_plain(cls, stored: dict[str, Any]) -> Record:
         known = [each.name for each in fields(History)]
         runs = [History(**{name: run[name] for name in known if name in run}) for run in stored.get("histories", [])]
-        return cls(runs, list(stored.get("choices", [])), dict(stored.get("scores", {})))
+        ranges = [(name, float(low), float(high)) for name, low, high in stored.get("ranges", [])]
+        choices, scores = list(stored.get("choices", [])), dict(stored.get("scores", {}))
+        return cls(runs, choices, scores, dict(stored.get("calibration", {})), ranges)
 
 
 def written_options(history: History) -> dict[str, str]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from netdsl import data
 from netdsl.data.examples import Examples
 from netdsl.errors import DataError
-from netdsl.model import answers, unsupervised
+from netdsl.model import answers, intervals, unsupervised
 from netdsl.model.record import PYTHON_LOSS
 from netdsl.model.state import ModelState
 
@@ -32,6 +32,11 @@ def score_parts(state: ModelState, parts: Mapping[str, Examples | None]) -> dict
     return {name: scores for name, part in parts.items() if part is not None and (scores := score(state, part))}
 
 
+def record_results(state: ModelState) -> None:
+    """After training: keep the scores of each part, and the errors that intervals are made from."""
+    state.record.scores, state.record.calibration = score_parts(state, state.parts), intervals.calibration(state)
+
+
 def evaluate(state: ModelState, X: Any, Y: Any) -> Scores:
     if Y is None and (examples := unsupervised.unlabelled(state, X)) is not None:
         return score(state, examples)
@@ -48,7 +53,7 @@ def labelled(state: ModelState, X: Any, Y: Any) -> Examples:
     """A table or some arrays as examples with targets."""
     if data.is_table(X):
         table = X if Y is None else answers.joined(X, Y, [coding.name for coding in state.encoding.targets])[0]
-        return state.encoding.encode(table, state.precision, targets=True)[0]
+        return state.encoding.encode(answers.screened(state, table, targets=True), state.precision, targets=True)[0]
     if Y is None:
         raise DataError("arrays need their targets", help="give `Y` too")
     return state.examples(X, Y)[0]

@@ -22,7 +22,7 @@ from netdsl.graph import Network
 from netdsl.graph.steps import Data, Set
 from netdsl.model.overrides import with_tables_allowed
 from netdsl.model.run import Run
-from netdsl.model.scoring import score_parts
+from netdsl.model.scoring import record_results, score_parts
 from netdsl.model.settings import configured
 from netdsl.model.state import ModelState
 from netdsl.syntax.options.data import LAYOUT
@@ -116,7 +116,7 @@ class Work:
     def final(self, setting: int, seed: int) -> Model:
         """The winner, trained as `fit` would train it, so that no run's weights need be sent back or kept."""
         model = self._trained(setting, seed, None, is_final=True)
-        model.record.scores = score_parts(model, model.parts)
+        record_results(model)
         return Model.of(model)
 
     def _trained(self, setting: int, seed: int, fold: int | None, is_final: bool) -> ModelState:

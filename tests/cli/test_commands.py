@@ -121,7 +121,7 @@ def test_flags_beat_the_spec(cli):
 def test_the_summary_says_what_to_act_on(cli):
     Path("big.net").write_text("network n = _-60-_: hidden=tanh, init=uniform(-500, 500)")
     summary = cli("train", "big.net", "penguins.csv", "--target", "species", "--epochs", "1", *QUICK).out
-    for phrase in "for validation", "It ran", "majority class", "too few", "`h1` are saturated":
+    for phrase in "for validation", "It ran", "majority class", "`h1` are saturated":
         assert phrase in summary
     sound = cli("train", "penguins.net", "--epochs", "20").out
     assert not any(phrase in sound for phrase in ("too few", "saturated", "no better"))

@@ -1,0 +1,92 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import netdsl
+
+TRAINING = "--method", "adam", "--rate", "0.03", "--epochs", "15"
+
+
+def houses(rows, seed):
+    """The noise is skewed, and the price lies far from zero, so that no normal formula would do."""
+    random = np.random.default_rng(seed)
+    area, age = random.uniform(40, 140, rows).round(1), random.uniform(0, 50, rows).round(1)
+    price = 5000 + 3 * area - age + random.exponential(20, rows)
+    return pd.DataFrame({"area": area, "age": age, "price": price.round(2)})
+
+
+def graded(frame):
+    return frame.assign(price=pd.cut(frame.price, [0, 5220, 5300, 9999], labels=["cheap", "fair", "dear"]).astype(str))
+
+
+def train(cli, frame, *words, net="_-4-_"):
+    frame.to_csv("t.csv", index=False)
+    return cli("train", net, "t.csv", "--target", "price", "-o", "m", *TRAINING, *words)
+
+
+def predicted(cli, frame, *words):
+    frame.to_csv("new.csv", index=False)
+    outcome = cli("predict", "m", "new.csv", *words)
+    return pd.read_csv(io.StringIO(outcome.out), dtype=str, keep_default_na=False), outcome.err
+
+
+@pytest.mark.parametrize("level", [0.5, 0.9])
+def test_an_interval_covers_its_share_of_new_rows(cli, level):
+    train(cli, houses(4000, 0))
+    new = houses(3000, 1)
+    found = predicted(cli, new, "--interval", level)[0].astype(float)
+    assert new.price.between(found["price.low"], found["price.high"]).mean() == pytest.approx(level, abs=0.06)
+    answers = netdsl.load("m", precision="float64").answers(new, interval=level)
+    assert np.allclose(answers["price.high"], found["price.high"])
+
+
+def test_classes_get_a_set_that_holds_the_truth(cli):
+    train(cli, graded(houses(4000, 0)))
+    new = graded(houses(3000, 1))
+    found = predicted(cli, new, "--interval", 0.97)[0]
+    sets = found["price.set"].str.split("|")
+    assert np.mean([truth in each for truth, each in zip(new.price, sets, strict=True)]) == pytest.approx(
+        0.97, abs=0.02
+    )
+    assert all(label in each for label, each in zip(found.price, sets, strict=True)) and sets.map(len).mean() < 1.6
+
+
+def test_an_interval_that_nothing_supports_is_refused(cli):
+    train(cli, houses(100, 0))
+    assert "needs 99 held-out rows" in cli("predict", "m", "t.csv", "--interval", 0.99, status=1).err
+    cli("predict", "m", "t.csv", "--interval", 90, status=2)
+    model = netdsl.load("m")
+    assert "price.low" in model.answers("t.csv", interval=0.5)
+    model.parameters[0] += 1
+    with pytest.raises(netdsl.DataError, match="these weights"):
+        model.answers("t.csv", interval=0.5)
+
+
+def test_columns_are_kept_as_they_were_written(cli):
+    train(cli, houses(100, 0))
+    new = houses(3, 1).assign(id=["1234567890123", "7", ""], version=["1.2", "1.1", "2"], who=["a,b", "c", "d"])
+    found = predicted(cli, new, "--keep", "id,version", "--keep", "who", "--keep", "price")[0]
+    assert list(found) == ["id", "version", "who", "price.given", "price"]
+    assert found[["id", "version", "who"]].values.tolist() == new[["id", "version", "who"]].values.tolist()
+    assert found["price.given"].astype(float).tolist() == new.price.tolist()
+    assert "did you mean `who`" in cli("predict", "m", "new.csv", "--keep", "whom", status=1).err
+
+
+def test_a_wide_network_that_does_well_gets_no_advice(cli):
+    assert train(cli, houses(100, 0), "--json", net="_-64-_").json["advice"] == []
+
+
+def test_too_few_rows_are_named_when_held_out_rows_go_badly(cli):
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 21))).add_prefix("c").rename(columns={"c0": "price"})
+    assert "too few" in train(cli, noise, "--split", "0.5,0.5", "--epochs", 200, net="_-32-_").out
+    assert "none were held out" in train(cli, noise, "--split", "none", net="_-32-_").out
+
+
+def test_a_good_ranking_of_a_rare_class_is_not_called_a_failure(cli):
+    frame = houses(4000, 0)
+    rare = np.random.default_rng(1).random(4000) < 0.2 * (frame.area > 110)
+    (advice,) = train(cli, frame.assign(price=np.where(rare, "yes", "no")), "--json").json["advice"]
+    assert "AUC" in advice and "threshold" in advice
+    assert "auc" in cli("eval", "m", "t.csv").out
