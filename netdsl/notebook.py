@@ -60,7 +60,7 @@ def _run(shell: Any, line: str, cell: str) -> None:
 
 def _parser() -> ArgumentParser:
     parser = ArgumentParser("%%netdsl", add_help=False, exit_on_error=False, allow_abbrev=False)
-    parser.add_argument("variable", nargs="?", help="where to keep it; under the network's own name unless told")
+    parser.add_argument("variable", nargs="?", help="where to keep it; by default, under the network's own name")
     parser.add_argument("--train", action="store_true", help="run the spec's statements, and keep the Model")
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="override a `let` value")
     add_flags(parser)

@@ -92,7 +92,7 @@ def diagrams():
 def plots():
     penguins = trained(read("penguins"))
     yield "penguins", penguins.draw()
-    for kind in "learning", "confusion", "regions", "hinton", "lesions":
+    for kind in "learning", "confusion", "regions", "hinton", "importance", "lesions":
         yield kind, penguins.plot(kind)
     yield "fit", trained(netdsl.parse(WAVE)).plot("fit")
     yield "forecast", trained(read("sunspots")).plot("forecast", steps=22)

@@ -16,9 +16,9 @@ from netdsl.report import plots
 
 def configure(parser: ArgumentParser) -> None:
     parser.formatter_class = RawDescriptionHelpFormatter
-    parser.epilog = "kinds:\n" + "\n".join(f"  {name:<11}{kind.shows}" for name, kind in plots.KINDS.items())
+    parser.epilog = "kinds:\n" + "\n".join(f"  {name:<12}{kind.shows}" for name, kind in plots.KINDS.items())
     common.add_net(parser)
-    parser.add_argument("kind", metavar="KIND", nargs="?", help="see below; the first that suits, unless told")
+    parser.add_argument("kind", metavar="KIND", nargs="?", help="see below; by default, the first that suits")
     parser.add_argument("data", metavar="DATA", nargs="?", help="a table in place of the model's own data")
     common.add_output(parser, f"its extension names the format: {', '.join(FORMATS)}")
     parser.add_argument("--theme", choices=list(THEMES), default="light", help="the colours; bw is black and white")
@@ -28,7 +28,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--steps", type=int, metavar="N", help="forecast: go on for so many steps past the data")
     parser.add_argument("--shape", type=_shape, metavar="ROWS,COLUMNS", help="fields: how the inputs form an image")
     parser.add_argument("--input", metavar="ROW", help='settling: the pattern to start from, such as "1 -1 ? 1"')
-    parser.add_argument("--trials", type=int, metavar="N", help="lesions: random choices of units at each size (10)")
+    parser.add_argument("--trials", type=int, metavar="N", help="random trials: for lesions (10), for importance (5)")
     add_dpi(parser)
     common.add_engine(parser)
 

@@ -17,7 +17,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "data", metavar="DATA", nargs="?", help="a table to score and plot, in place of the model's own"
     )
-    common.add_output(parser, "the page, which ends in .html; it is named after NET unless told")
+    common.add_output(parser, "the page, which ends in .html; by default it is named after NET")
     add_views(parser)
     parser.add_argument("--theme", choices=list(THEMES), default="light", help="the colours; bw is black and white")
     common.add_engine(parser)

@@ -31,6 +31,7 @@ from netdsl.wording import counted
 FORMATS = ("html", "htm")
 MIN_SCALE = 0.46  # of a picture, below which its text could not be read
 MAX_SPEC = 20_000  # characters
+MAX_IMPORTANCE_COLUMNS = 48
 MAX_LESION_WORK = 2e7  # links times rows: a lesion curve is a hundred runs of the reference engine
 
 
@@ -121,6 +122,8 @@ def _is_telling(kind: str, shown: list[str], context: ModelContext) -> bool:
             return not any(coding.role == "input" for coding in context.encoding.columns) or inputs >= 49
         case "umatrix" | "planes":  # prototypes that merely compete have no neighbours
             return any(is_map(context.wiring, layer) for layer in context.wiring.layers.values())
+        case "importance":  # the pixels of an image say little one by one
+            return context.encoding.states("input") and 2 <= len(context.encoding.inputs) <= MAX_IMPORTANCE_COLUMNS
         case "hinton":
             return context.model.size <= 4000 and "planes" not in shown
         case "lesions":

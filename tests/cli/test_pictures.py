@@ -29,7 +29,7 @@ def test_a_saved_model_is_drawn_and_plotted(cli):
         ("plot xor.net hinton -o a.gif", ".svg, .png, .pdf"),
         ("report xor.net -o a.gif", ".html"),
         ("plot xor.net hinten", "did you mean `hinton`"),
-        ("plot xor.net hinton --trials 3", "an option of `lesions`"),
+        ("plot xor.net hinton --trials 3", "an option of `importance` and `lesions`"),
     ],
 )
 def test_a_wrong_call_lists_what_is_known(cli, words, message):

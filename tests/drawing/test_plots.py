@@ -120,6 +120,17 @@ def test_a_learning_curves_axis_has_several_labels(first, last):
     assert 3 <= sum(low <= tick <= high for tick in axes.get_yticks()) <= 10
 
 
+def test_importance_ranks_the_inputs_by_the_harm_of_shuffling_them():
+    model, X = (
+        model_of("input x[3];output y: linear;x -> y: weights=[1, 0, 3]"),
+        np.random.default_rng(0).normal(size=(900, 3)),
+    )
+    axes = model.plot("importance", data=(X, model.predict(X))).axes[0]
+    assert labels(axes.get_yticklabels()) == ["x[2]", "x[0]", "x[1]"]
+    most, less, none = (bar.get_width() for bar in axes.patches)
+    assert most / less == pytest.approx(9, rel=0.15) and none == 0  # the squared error goes with the squared weight
+
+
 def test_a_lesion_curve_follows_the_lost_units_and_leaves_the_model_alone():
     model = model_of("input x;hidden h[4]: linear;output y: linear;x -> h: weights=1;h -> y: weights=0.25")
     (curve,) = model.plot("lesions", data=([[2]], [[2]]), trials=2).axes[0].lines

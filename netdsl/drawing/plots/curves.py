@@ -112,6 +112,19 @@ def lesions(plot: Plot, errors: Mapping[str, tuple[Array, Array]], measure: str,
     plot.key(entries)
 
 
+def importance(plot: Plot, names: Sequence[str], means: Array, deviations: Array, measure: str) -> None:
+    """A bar for each input, from the top down, with a whisker of one standard deviation."""
+    (axes,) = plot.panels(1, 5.2, 0.9 + 0.26 * len(names))
+    places = np.arange(len(names))
+    axes.barh(places, means, 0.7, xerr=deviations, color=plot.theme.nth(0), ecolor=plot.theme.muted)
+    axes.axvline(0, color=plot.theme.muted, linewidth=0.8)
+    axes.set_yticks(places, shown(names))
+    axes.tick_params(axis="y", length=0, labelcolor=plot.theme.ink)
+    axes.spines["left"].set_visible(False)
+    axes.set(xlabel=measure, ylim=(len(names) - 0.4, -0.6))
+    axes.grid(axis="x")
+
+
 def scatter(plot: Plot, axes: Axes, x: Array, y: Array, index: int, edge: str | None = None) -> Artist:
     return axes.scatter(
         x,

@@ -14,7 +14,7 @@ from netdsl.errors import Error, suggest
 from netdsl.files import PathLike
 from netdsl.model.state import ModelState
 from netdsl.report.context import ModelContext, Unsuited
-from netdsl.report.plots.experiments import lesions, settling
+from netdsl.report.plots.experiments import importance, lesions, settling
 from netdsl.report.plots.maps import planes, umatrix
 from netdsl.report.plots.predictions import confusion, fit, forecast, regions
 from netdsl.report.plots.weights import fields, hinton, learning
@@ -39,6 +39,7 @@ KINDS = {
     "planes": Kind(planes, "each input's weight across a map", ("layer",)),
     "fields": Kind(fields, "each unit's incoming weights as an image", ("layer", "shape")),
     "hinton": Kind(hinton, "the weights as squares: colour for sign, area for size", ("layer",)),
+    "importance": Kind(importance, "how much worse the model does when each input is shuffled", ("trials",)),
     "lesions": Kind(lesions, "the error as more and more hidden units are switched off", ("layer", "trials")),
 }
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,14 @@ from netdsl.data.examples import Examples
 from netdsl.drawing.plots import curves, grids
 from netdsl.drawing.plots.figure import Array, Plot
 from netdsl.errors import Error
+from netdsl.model.importance import permutation_importance
 from netdsl.report.context import ModelContext, Unsuited
 from netdsl.report.diagram import one_input
 from netdsl.runtime.tracing import trace
 
 SHARES = 11  # points along a lesion curve, at most
 MAX_CURVES = 5
+MAX_BARS = 25
 
 
 def settling(plot: Plot, context: ModelContext, input: Any = None) -> None:
@@ -48,14 +51,29 @@ def _damaged_example(context: ModelContext) -> Examples:
     return Examples(row)
 
 
+def importance(plot: Plot, context: ModelContext, trials: int = 5) -> None:
+    """Permutation importance, on the test part if there is one."""
+    _check_trials(trials)
+    part = list(context.labelled())[-1]
+    found = permutation_importance(context.model, context.parts[part], trials)
+    measure = f"rise in {found.metric} when the input is shuffled ({part})"
+    curves.importance(plot, found.names[:MAX_BARS], found.means[:MAX_BARS], found.deviations[:MAX_BARS], measure)
+    if len(found.names) > MAX_BARS:
+        plot.suptitle(f"the {MAX_BARS} most important of {len(found.names):,} inputs", size=10)
+
+
+def _check_trials(trials: int) -> None:
+    if not isinstance(trials, Integral) or trials < 1:
+        raise Error(f"cannot make {trials} trials", help="ask for one or more")
+
+
 def lesions(plot: Plot, context: ModelContext, layer: str | None = None, trials: int = 10) -> None:
     """Each trial switches units off in its own random order. The model itself is not changed."""
     hidden = [each for each in context.wiring.layers.values() if each.role == "hidden" and each.size > 1]
     layers = [context.layer(layer)] if layer else hidden[:MAX_CURVES]
     if not layers:
         raise Unsuited("the network has no hidden layer of several units", help="name another layer (--layer)")
-    if trials < 1:
-        raise Error(f"cannot make {trials} trials", help="ask for one or more")
+    _check_trials(trials)
     part = list(context.labelled())[-1]
     examples, whole = context.parts[part], context.scores(part)
     generator = np.random.default_rng(context.model.seed)
