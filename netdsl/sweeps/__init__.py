@@ -17,7 +17,8 @@ from netdsl.access import Allowed
 from netdsl.errors import Error
 from netdsl.files import PathLike
 from netdsl.sweeps.journal import Journal
-from netdsl.sweeps.results import Setting, Sweep, ranked
+from netdsl.sweeps.ranking import Setting, ranked
+from netdsl.sweeps.results import Sweep
 from netdsl.sweeps.work import Work
 from netdsl.sweeps.workers import finished
 from netdsl.syntax.metrics import RANKINGS

@@ -5,13 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from netdsl.drawing.plots.figure import DASHES, MARKERS, Plot, shown, styled
 from netdsl.drawing.theme import theme_named
-
-if TYPE_CHECKING:
-    from netdsl.sweeps.results import Setting
+from netdsl.sweeps.ranking import Setting
 
 
 def plot(ranking: Sequence[Setting], theme: str) -> Plot:
