@@ -79,7 +79,9 @@ def threaded():
     with (
         mock.patch.multiple(passes, LEAST_SHARDED=0, tile_rows=lambda wiring, count, steps: min(count, 3)),
         mock.patch.object(codegen, "LARGE", 0),
-        mock.patch.object(compiler, "_generator", return_value=compiler._generator() + " threaded"),  # cached apart
+        mock.patch.object(
+            compiler, "_generator_version", return_value=compiler._generator_version() + " threaded"
+        ),  # cached apart
     ):
         yield
 

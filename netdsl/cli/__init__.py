@@ -25,6 +25,7 @@ COMMANDS = {
     "plot": "plot a model's learning curve, weights or answers",
     "report": "write one HTML page about a model",
     "explain": "work one forward and backward step out in numbers",
+    "inspect": "print a network at one stage on its way to machine code",
     "export": "write a model in another format",
     "examples": "list the example specs, or copy one out",
     "fmt": "lay specs out in the standard style",
@@ -108,6 +109,8 @@ def _command(name: str) -> ModuleType:
             import netdsl.cli.report
         case "explain":
             import netdsl.cli.explain
+        case "inspect":
+            import netdsl.cli.inspect
         case "export":
             import netdsl.cli.export
         case "examples":

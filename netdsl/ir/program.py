@@ -14,9 +14,7 @@ from netdsl.ir.nodes import Assign, Block, Buffer, Callback, Loop, axes_of, load
 class Program:
     def __init__(self, body: Block) -> None:
         self.body = _pruned(body)
-        self.buffers: list[Buffer] = list(
-            dict.fromkeys(load.value for expr in _formulas(self.body) for load in loads(expr))
-        )
+        self.buffers = buffers_of(self.body)
         self.callbacks = [statement for statement in _statements(self.body) if isinstance(statement, Callback)]
 
     @cached_property
@@ -63,6 +61,11 @@ class Program:
 
         write(self.body)
         return "\n".join(lines)
+
+
+def buffers_of(block: Block) -> list[Buffer]:
+    """Each buffer that a block reads or writes, in the order of first use."""
+    return list(dict.fromkeys(load.value for expr in _formulas(block) for load in loads(expr)))
 
 
 def _statements(block: Block) -> Iterator[Assign | Loop | Callback]:

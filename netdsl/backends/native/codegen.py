@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -17,7 +17,7 @@ from netdsl.backends.native.values import MEMORY, Coordinates, Point, Values
 from netdsl.backends.native.vectors import Orientation
 from netdsl.backends.native.writer import Val, number
 from netdsl.formula import Expr
-from netdsl.ir import Buffer, Program, axis, extent, loads
+from netdsl.ir import Block, Buffer, Program, axis, extent, loads
 
 LONGEST = 60  # the most nests and loops in a row that one function holds
 # Axes that pick a copy of a buffer in a sharded loop. Each shard has its own copy of the sums that are added up
@@ -56,15 +56,14 @@ class LlvmModule:
     threaded: bool
 
 
-def generate(program: Program, real_bytes: int, target: Target) -> LlvmModule:
-    return Generator(program, real_bytes, target).module()
+Comments = Callable[[Block], Iterable[str]]  # the lines to write above the code of some fused statements
 
 
 class Generator:
     """It fuses, orients, packs and lays out a program when it is made, and `module` then writes the code."""
 
-    def __init__(self, program: Program, real_bytes: int, target: Target) -> None:
-        self.program, self.real_bytes, self.target = program, real_bytes, target
+    def __init__(self, program: Program, real_bytes: int, target: Target, comments: Comments = lambda _: ()) -> None:
+        self.program, self.real_bytes, self.target, self.comments = program, real_bytes, target, comments
         self.orientation = Orientation(target.vector_bytes // real_bytes)
         schedule = fused(program.body)
         self.orientation.choose(list(nests(schedule)))
@@ -163,6 +162,8 @@ class Generator:
         code.loop(start, count, step, [], turn)
 
     def _nest(self, code: Values, nest: Nest, at: Coordinates) -> None:
+        for line in self.comments([*nest.statements]):
+            code.do(f"; {line}")
         tiling = tiled(nest, self.orientation, self.target.registers, self.real_bytes, self.cost)
         writer = NestWriter(code, nest, tiling, self.stored)
         divisible = [i for i in tiling.order if separates(nest, i) and extent(i) >= 2 * writer.step(i)]

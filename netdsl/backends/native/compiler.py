@@ -42,7 +42,7 @@ if hasattr(os, "register_at_fork"):  # a child must not inherit a build that is 
 
 
 def compiled(program: Program, real_bytes: int, target: Target) -> Code:
-    key = hashlib.sha256(f"{_generator()} {target} {real_bytes} {program.text}".encode()).hexdigest()
+    key = hashlib.sha256(f"{_generator_version()} {target} {real_bytes} {program.text}".encode()).hexdigest()
     with _lock:
         code = _loaded.pop(key, None) or _link(_cached(key) or _store(key, build(program, real_bytes, target)))
         _loaded[key] = code
@@ -54,9 +54,9 @@ def compiled(program: Program, real_bytes: int, target: Target) -> Code:
 def build(program: Program, real_bytes: int, target: Target) -> bytes:
     """A line of JSON that describes the memory, and then an object file."""
     from netdsl.backends.native.assembler import assemble
-    from netdsl.backends.native.codegen import generate
+    from netdsl.backends.native.codegen import Generator
 
-    source = generate(program, real_bytes, target)
+    source = Generator(program, real_bytes, target).module()
     description = json.dumps([source.places, source.size, source.threaded]).encode()
     return description + b"\n" + assemble(source.text, target.triple, target.cpu, target.features)
 
@@ -78,7 +78,7 @@ def _link(content: bytes) -> Code:
 
 
 @cache
-def _generator() -> str:
+def _generator_version() -> str:
     """Changes whenever the code that would be generated might."""
     package = Path(__file__).parents[2]
     files = sorted([*package.glob("backends/native/*.py"), *package.glob("ir/*.py"), *package.glob("formula/*.py")])
