@@ -16,27 +16,27 @@ MAX_CELLS = 4096  # that are shaded one by one
 
 
 def paint_feature_maps(canvas: Canvas, group: Group, colour: str, shade: Callable[[int], str] | None) -> None:
-    """`shade` gives a unit's fill, which is shown for the front plate."""
-    plates, theme = group.feature_maps, canvas.theme
-    assert plates
+    """`shade` gives a unit's fill, which is shown for the first channel."""
+    maps, theme = group.feature_maps, canvas.theme
+    assert maps
 
     def at(point: complex) -> complex:
         return group.centre + canvas.frame.flow(point)
 
-    for plate in reversed(range(plates.shown)):
-        outline = [at(point) for point in corners(plates.corner(plate) + plates.face / 2, plates.face)]
-        canvas.area(outline, theme.wash(colour, theme.tint * (1.9 if plate else 1)), colour, 1.0)
-    if shade and plates.rows * plates.columns <= MAX_CELLS:
-        for unit in range(0, group.layer.size, plates.channels):
-            canvas.area([at(point) for point in corners(*plates.patch(np.array([unit])))], shade(unit))
-    if plates.cell >= 3:
-        corner, faint = plates.corner(), theme.wash(colour, 0.4)
-        for row in range(1, plates.rows):
-            start = corner + 1j * row * plates.cell
-            canvas.rule(at(start), at(start + plates.face.real), faint, 0.4)
-        for column in range(1, plates.columns):
-            start = corner + column * plates.cell
-            canvas.rule(at(start), at(start + 1j * plates.face.imag), faint, 0.4)
+    for channel in reversed(range(maps.shown)):
+        outline = [at(point) for point in corners(maps.corner(channel) + maps.face / 2, maps.face)]
+        canvas.area(outline, theme.wash(colour, theme.tint * (1.9 if channel else 1)), colour, 1.0)
+    if shade and maps.rows * maps.columns <= MAX_CELLS:
+        for unit in range(0, group.layer.size, maps.channels):
+            canvas.area([at(point) for point in corners(*maps.patch(np.array([unit])))], shade(unit))
+    if maps.cell >= 3:
+        corner, faint = maps.corner(), theme.wash(colour, 0.4)
+        for row in range(1, maps.rows):
+            start = corner + 1j * row * maps.cell
+            canvas.rule(at(start), at(start + maps.face.real), faint, 0.4)
+        for column in range(1, maps.columns):
+            start = corner + column * maps.cell
+            canvas.rule(at(start), at(start + 1j * maps.face.imag), faint, 0.4)
     canvas.area(outline, "#ffffff00", colour, 1.2)
 
 
@@ -85,7 +85,7 @@ def _example(edge: LayerEdge, target: Group) -> int:
 
 
 def _spanning(units: Selection, group: Group) -> Array:
-    """Enough of the units to outline them all: on a plate, which may be huge, the first and the last."""
+    """Enough of the units to outline them all: in a feature map, which may be huge, the first and the last."""
     if not group.feature_maps:
         return units.indices().ravel()
     return np.array(np.ravel_multi_index([[picks[0], picks[-1]] for picks in units.ranges], units.layer_shape))

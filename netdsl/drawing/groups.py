@@ -1,4 +1,4 @@
-"""The shapes in which a layer's units are set out: a column, a lattice, a ring, or plates of cells."""
+"""The shapes in which a layer's units are set out: a column, a lattice, a ring, or stacked feature maps."""
 
 from __future__ import annotations
 
@@ -160,7 +160,7 @@ class FeatureMaps:
     channels: int
     cell: float
 
-    STEP = 6 - 6j  # from one plate to the next behind it
+    STEP = 6 - 6j  # from one channel's grid to the next behind it
 
     @property
     def shown(self) -> int:
@@ -170,11 +170,11 @@ class FeatureMaps:
     def face(self) -> complex:
         return self.cell * complex(self.columns, self.rows)
 
-    def corner(self, plate: int = 0) -> complex:
-        return -self.face / 2 + self.STEP * (plate - (self.shown - 1) / 2)
+    def corner(self, channel: int = 0) -> complex:
+        return -self.face / 2 + self.STEP * (channel - (self.shown - 1) / 2)
 
     def patch(self, numbers: NDArray[Any]) -> tuple[complex, complex]:
-        """The centre and size of the part of the front plate that these units lie in or behind."""
+        """The centre and size of the part of the front grid that these units lie in or behind."""
         rows, columns = np.divmod(numbers // self.channels, self.columns)
         low, high = complex(columns.min(), rows.min()), complex(columns.max() + 1, rows.max() + 1)
         return self.corner() + self.cell * (low + high) / 2, self.cell * (high - low)

@@ -33,7 +33,7 @@ def link_stroke(edge: LayerEdge | None, delayed: bool, stroke: Stroke, theme: Th
 
 
 class LinkStyles:
-    """The styles of a unit diagram's wires."""
+    """Chooses the stroke of each of a unit diagram's wires."""
 
     def __init__(self, scene: Scene, theme: Theme, legend: Legend, weighted: bool) -> None:
         self.net, self.theme, self.legend, self.weighted = scene.net, theme, legend, weighted
@@ -66,8 +66,8 @@ class LinkStyles:
 
     def trunk(self, wires: list[Wire]) -> Stroke:
         """The colour that its wires have in common, if there is one."""
-        styles = {replace(self.stroke(wire), head="none", tail="none") for wire in wires}
-        return styles.pop() if len(styles) == 1 else Stroke(self.theme.link, self.width, styles.pop().style)
+        strokes = {replace(self.stroke(wire), head="none", tail="none") for wire in wires}
+        return strokes.pop() if len(strokes) == 1 else Stroke(self.theme.link, self.width, strokes.pop().style)
 
     def explain_signs(self) -> None:
         for sign, colour in ("positive", self.theme.positive), ("negative", self.theme.negative):

@@ -52,7 +52,7 @@ class Scene:
         self.pitch = PITCH + 16 * roomy
         self.layers = net.wiring.layers
         self.wires: list[Wire] = []
-        self.cones: list[LayerEdge] = []  # drawn as a field on a plate rather than wire by wire
+        self.cones: list[LayerEdge] = []  # drawn as a field on a feature map rather than wire by wire
 
         levels = self._levels()
         members = {
