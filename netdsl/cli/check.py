@@ -17,6 +17,7 @@ from netdsl.graph.declarations import link_keys, write_shape
 from netdsl.graph.steps import Cell, Data, Expect, Row
 from netdsl.model import expectations
 from netdsl.syntax.writer import write_name, write_node, write_value
+from netdsl.wording import counted
 
 if TYPE_CHECKING:
     from netdsl.formats import Stored
@@ -141,7 +142,7 @@ def _warn_of_loose_ends(wiring: Wiring) -> None:
 
 def _laid_out(net: str, summary: dict[str, Any]) -> str:
     total = summary["parameters"]
-    size = "sizes to come from data" if total is None else terminal.count(total, "parameter")
+    size = "sizes to come from data" if total is None else counted(total, "parameter")
     rows: list[list[Any]] = [["", "", "", "parameters"]]
     for layer in summary["layers"]:
         does = f"= {layer['formula']}" if layer["formula"] else layer["activation"]

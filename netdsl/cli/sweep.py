@@ -16,6 +16,7 @@ from netdsl.cli.scores import score_table
 from netdsl.cli.status import INTERRUPTED, UsageError
 from netdsl.errors import Error
 from netdsl.syntax.metrics import RANKINGS
+from netdsl.wording import counted
 
 if TYPE_CHECKING:
     from netdsl.sweeps import Setting, Sweep
@@ -60,7 +61,7 @@ def run(args: Namespace) -> int:
         terminal.note(f"interrupted; the same command goes on from {results}")
         return INTERRUPTED
     if found.resumed:
-        terminal.note(f"took {terminal.count(found.resumed, 'run')} from {results}")
+        terminal.note(f"took {counted(found.resumed, 'run')} from {results}")
     if args.output is not None:
         common.save_model(args, found.model)
     if args.plot is not None:
@@ -129,7 +130,7 @@ def _check_outputs(args: Namespace, grid: dict[str, list[Any]], options: dict[st
 
 def _watch(done: int, total: int) -> None:
     if sys.stderr.isatty():
-        line = f"{done:,} of {terminal.count(total, 'run')}"
+        line = f"{done:,} of {counted(total, 'run')}"
         print(line if done < total else " " * len(line), end="\r", file=sys.stderr, flush=True)
 
 

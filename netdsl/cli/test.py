@@ -9,6 +9,7 @@ from netdsl.cli import common, terminal
 from netdsl.cli.progress import Progress
 from netdsl.cli.status import FAULT, UsageError
 from netdsl.errors import Error
+from netdsl.wording import counted
 
 if TYPE_CHECKING:
     from netdsl.model.expectations import Verdict
@@ -29,7 +30,7 @@ def run(args: Namespace) -> int:
     if args.json:
         terminal.show_json({"passed": passed, "failed": failed, "faulty": faulty, "specs": specs})
     elif len(specs) > 1:
-        broken = f"; {terminal.count(faulty, 'spec')} could not run" if faulty else ""
+        broken = f"; {counted(faulty, 'spec')} could not run" if faulty else ""
         terminal.show(f"in all: {_tally(verdicts)}{broken}")
     return FAULT if failed or faulty else 0
 
@@ -58,7 +59,7 @@ def _test(args: Namespace, spec: str) -> dict[str, Any]:
 
 
 def _tally(verdicts: list[bool]) -> str:
-    return f"{sum(verdicts)} of {terminal.count(len(verdicts), 'expectation')} met" if verdicts else "nothing expected"
+    return f"{sum(verdicts)} of {counted(len(verdicts), 'expectation')} met" if verdicts else "nothing expected"
 
 
 def _written(verdict: Verdict) -> str:

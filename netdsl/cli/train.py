@@ -15,6 +15,7 @@ from netdsl.cli.scores import score_table
 from netdsl.cli.status import INTERRUPTED, UsageError
 from netdsl.errors import Error, warn
 from netdsl.syntax.options import METHODS
+from netdsl.wording import counted
 
 if TYPE_CHECKING:
     from netdsl.api import Model
@@ -92,7 +93,7 @@ def _assess(model: Model) -> list[str]:
 def _rescue(args: Namespace, model: Model, histories: list[History]) -> None:
     """Half-trained weights get a name of their own, so that they neither replace a model nor pass for one."""
     epochs = sum(history.epochs for history in histories)
-    terminal.note(f"interrupted after {terminal.count(epochs, 'epoch')}")
+    terminal.note(f"interrupted after {counted(epochs, 'epoch')}")
     if args.output is not None and histories:
         stem = Path(args.output).with_suffix("")
         names = (f"{stem}.interrupted{f'-{number}' * (number > 1)}.safetensors" for number in count(1))
@@ -103,7 +104,7 @@ def _rescue(args: Namespace, model: Model, histories: list[History]) -> None:
 
 
 def _summarise(model: Model, histories: list[History], advice: list[str]) -> None:
-    size = f"`{model.state.structure.name}` has {terminal.count(model.size, 'parameter')}."
+    size = f"`{model.state.structure.name}` has {counted(model.size, 'parameter')}."
     runs = ["\n".join([_describe(history), history.stopped, *history.notes]) for history in histories]
     scores = [score_table(model.scores)] if model.scores else []
     paragraphs = ["\n".join([*model.choices, size]), *runs, *scores, *advice]
@@ -114,7 +115,7 @@ def _describe(history: History) -> str:
     from netdsl.model.record import written_options
 
     options = ", ".join(f"{name}={value}" for name, value in written_options(history).items())
-    length = f"{terminal.count(history.epochs, 'epoch')} in {history.seconds:.2f} s"
+    length = f"{counted(history.epochs, 'epoch')} in {history.seconds:.2f} s"
     return f"Trained by `{history.method}{': ' if options else ''}{options}` for {length}."
 
 

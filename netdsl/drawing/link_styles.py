@@ -10,7 +10,8 @@ from netdsl.drawing.drawn_network import LayerEdge
 from netdsl.drawing.legend import Legend
 from netdsl.drawing.scene import Scene, Wire
 from netdsl.drawing.theme import Theme
-from netdsl.graph.wiring import Link, Window
+from netdsl.graph.patterns import Window
+from netdsl.graph.wiring import Link
 
 
 def link_stroke(edge: LayerEdge | None, delayed: bool, stroke: Stroke, theme: Theme, legend: Legend) -> Stroke:

@@ -20,8 +20,9 @@ from netdsl.drawing.groups import PITCH, Group, Unit, shortened
 from netdsl.drawing.options import Options
 from netdsl.drawing.paths import Path
 from netdsl.errors import Error
+from netdsl.graph.patterns import Full, OneToOne
 from netdsl.graph.units import unit_levels
-from netdsl.graph.wiring import Full, Layer, OneToOne
+from netdsl.graph.wiring import Layer
 from netdsl.plan.schedule import phases
 
 

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl.errors import SpecError, suggest
-from netdsl.graph.wiring import Full, Layer, Link, Wiring
+from netdsl.graph.patterns import Full
+from netdsl.graph.wiring import Layer, Link, Wiring
 from netdsl.runtime import Machine
 
 

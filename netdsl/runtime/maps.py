@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from netdsl.data.examples import Examples
 from netdsl.errors import SpecError, suggest
-from netdsl.graph.wiring import Full, Layer, Shape
+from netdsl.graph.patterns import Full
+from netdsl.graph.wiring import Layer, Shape
 from netdsl.ir import Buffer
 from netdsl.plan import Weights
 from netdsl.plan.maps import lattice_points, maps_of

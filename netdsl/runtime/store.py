@@ -17,7 +17,8 @@ from netdsl.errors import Error, suggest
 from netdsl.graph import Network
 from netdsl.graph.index_map import viewed
 from netdsl.graph.initial import initial_values
-from netdsl.graph.wiring import Tensor, Window, Wiring
+from netdsl.graph.patterns import Window
+from netdsl.graph.wiring import Tensor, Wiring
 from netdsl.ir import Block, Program
 from netdsl.memory import require_memory
 from netdsl.plan import Weights

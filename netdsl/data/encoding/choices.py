@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from netdsl.data.encoding.coding import Coding
 from netdsl.data.reading.cells import show
-from netdsl.data.reading.table import Split, counted, quoted
+from netdsl.data.reading.table import Split, quoted
+from netdsl.wording import counted
 
 _SCALINGS = {
     "standard": "Numbers are scaled to mean 0 and deviation 1 on the training rows.",

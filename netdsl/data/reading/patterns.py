@@ -10,9 +10,10 @@ import numpy as np
 
 from netdsl import files
 from netdsl.data.reading.cells import Cells
-from netdsl.data.reading.table import Split, Table, counted, pattern_names
+from netdsl.data.reading.table import Split, Table, pattern_names
 from netdsl.data.reading.words import Lines, Words
 from netdsl.errors import DataError
+from netdsl.wording import counted
 
 READY = 10  # patterns whose numbers all lie within this of zero were scaled by their author
 

@@ -11,8 +11,9 @@ import numpy as np
 from netdsl import data
 from netdsl.errors import DataError, Error
 from netdsl.graph import arguments
+from netdsl.graph.patterns import Full
 from netdsl.graph.steps import Row
-from netdsl.graph.wiring import Full, Link, Wiring
+from netdsl.graph.wiring import Link, Wiring
 from netdsl.model.state import ModelState
 from netdsl.report.context import ModelContext
 from netdsl.report.diagram import one_input

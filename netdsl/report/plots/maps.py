@@ -7,7 +7,8 @@ import numpy as np
 from netdsl.data.examples import Examples
 from netdsl.drawing.plots import grids
 from netdsl.drawing.plots.figure import Array, Plot
-from netdsl.graph.wiring import Full, Layer, Link
+from netdsl.graph.patterns import Full
+from netdsl.graph.wiring import Layer, Link
 from netdsl.plan.maps import lattice_points, maps_of
 from netdsl.report.context import ModelContext, Unsuited
 from netdsl.runtime.maps import EXAMPLE, survey

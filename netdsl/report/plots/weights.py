@@ -10,7 +10,8 @@ import numpy as np
 from netdsl.drawing.plots import curves, grids
 from netdsl.drawing.plots.figure import Array, Plot
 from netdsl.errors import Error
-from netdsl.graph.wiring import Full, Link, Pool, Tensor, Window
+from netdsl.graph.patterns import Full, Pool, Window
+from netdsl.graph.wiring import Link, Tensor
 from netdsl.report.context import ModelContext, Unsuited
 
 MAX_SQUARES = 100_000

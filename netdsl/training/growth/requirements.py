@@ -11,7 +11,8 @@ import numpy as np
 from netdsl.data import Examples
 from netdsl.errors import TrainingError, suggest
 from netdsl.graph.initial import initial_values
-from netdsl.graph.wiring import Full, Layer, Link, Tensor
+from netdsl.graph.patterns import Full
+from netdsl.graph.wiring import Layer, Link, Tensor
 from netdsl.runtime import Dataset, Machine
 from netdsl.training.task import Task
 

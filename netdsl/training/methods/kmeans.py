@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from netdsl.backends import Kernel
 from netdsl.formula import call, equal, leaf, where
-from netdsl.graph.wiring import Full, Layer, Link, Tensor
+from netdsl.graph.patterns import Full
+from netdsl.graph.wiring import Layer, Link, Tensor
 from netdsl.ir import HALT, Block, Buffer, Callback, add, axis, fill, put, raise_to, when
 from netdsl.plan.arrays import Arrays
 from netdsl.plan.links import Linker

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from netdsl.backends import Kernel
 from netdsl.formula import name
-from netdsl.graph.wiring import Full
+from netdsl.graph.patterns import Full
 from netdsl.ir import Block, Buffer, Callback, axis, fill, put
 from netdsl.training.history import History
 from netdsl.training.job import Job

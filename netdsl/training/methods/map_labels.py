@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from netdsl.data import Examples
 from netdsl.formula.evaluate import evaluate
-from netdsl.graph.wiring import Full, Layer, Link
+from netdsl.graph.patterns import Full
+from netdsl.graph.wiring import Layer, Link
 from netdsl.runtime.maps import centres, ranking
 from netdsl.training.history import History, StopReason
 from netdsl.training.job import Job
