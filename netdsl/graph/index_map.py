@@ -9,6 +9,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, Literal
 
 from netdsl.formula import Expr, leaf
@@ -39,7 +40,8 @@ def listed(values: Any, at: Expr) -> Expr:
 
 
 def counters_in(*coordinates: Expr) -> list[Expr]:
-    return list(dict.fromkeys(node for each in coordinates for node in each.walk() if node.op == "leaf"))
+    found = ([each] if each.op == "leaf" else counters_in(*each.args) for each in coordinates)
+    return list(dict.fromkeys(chain.from_iterable(found)))
 
 
 def extents(counters: Coordinates | list[Expr]) -> Shape:
@@ -123,7 +125,7 @@ class IndexMap:
     def weight_shape(self) -> Shape:
         return extents(self.weight)
 
-    @property
+    @cached_property
     def connections(self) -> int:
         return math.prod(extents(self.counters))
 

@@ -1,11 +1,13 @@
 """Topological order for graphs of numbered nodes, such as the units of a network.
 
 The graph of layers is networkx's job. A graph of units may have millions of edges, for which networkx would make a
-dictionary each, so these functions take the edges as two arrays or lists. They import neither networkx nor NumPy.
+dictionary each, so these functions take the edges as two arrays or lists. They import NumPy only when given its arrays.
 """
 
 from __future__ import annotations
 
+from collections import Counter
+from itertools import pairwise
 from typing import Any
 
 
@@ -18,11 +20,7 @@ def generations(count: int, sources: Any, targets: Any, junctions: int = 0) -> l
     >>> generations(4, [0, 0, 2], [1, 3, 1])
     [[0, 2], [3, 1]]
     """
-    following: list[list[int]] = [[] for _ in range(count + junctions)]
-    waiting = [0] * (count + junctions)
-    for source, target in zip(_listed(sources), _listed(targets), strict=True):
-        following[source].append(target)
-        waiting[target] += 1
+    following, waiting = _adjacency(count + junctions, sources, targets)
     found, ready = [], [node for node in range(count) if not waiting[node]]
     while ready:
         found.append(ready)
@@ -41,9 +39,6 @@ def find_cycle(count: int, sources: Any, targets: Any) -> list[int]:
     >>> find_cycle(4, [0, 1, 3, 2], [1, 3, 2, 1])
     [1, 3, 2]
     """
-    sources, targets = _listed(sources), _listed(targets)
-    if all(map(int.__lt__, sources, targets)):
-        return []
     stuck = set(range(count)).difference(*generations(count, sources, targets))
     if not stuck:
         return []
@@ -51,13 +46,22 @@ def find_cycle(count: int, sources: Any, targets: Any) -> list[int]:
     before = {target: source for source, target in zip(sources, targets, strict=True) if source in stuck}
     node, seen = min(stuck), dict[int, int]()
     while node not in seen:
-        seen[node], node = len(seen), before[node]
+        seen[node], node = len(seen), int(before[node])
     cycle = list(seen)[seen[node] :][::-1]
     lowest = cycle.index(min(cycle))
     return cycle[lowest:] + cycle[:lowest]
 
 
-def _listed(numbers: Any) -> list[int]:
-    """A Python loop reads a list several times faster than an array."""
-    listed: list[int] = numbers if isinstance(numbers, list) else numbers.tolist()
-    return listed
+def _adjacency(count: int, sources: Any, targets: Any) -> tuple[list[list[int]], list[int]]:
+    """Each node's successors and its number of incoming edges, as lists, which a Python loop reads fastest."""
+    if isinstance(sources, list):
+        following: list[list[int]] = [[] for _ in range(count)]
+        for source, target in zip(sources, targets, strict=True):
+            following[source].append(target)
+        incoming = Counter(targets)
+        return following, [incoming[node] for node in range(count)]
+    import numpy as np
+
+    ranked = targets[np.argsort(sources, kind="stable")].tolist()
+    ends = np.cumsum(np.bincount(sources, minlength=count)).tolist()
+    return [ranked[start:end] for start, end in pairwise([0, *ends])], np.bincount(targets, minlength=count).tolist()

@@ -94,10 +94,10 @@ class Pattern:
     def connect(self, target: Side) -> IndexMap:
         """The index map, once it is known to fit the target."""
         found = self.index_map(target)
-        reach = tuple(bounds(coordinate)[1] + 1 for coordinate in found.target)
-        outside = any(map(any, found.reversed().padding(target.shape)))
-        if outside or (are_counters(found.target) and not covers(found.target, target.shape)):
-            raise self.misfit(reach, target)
+        if not covers(found.target, target.shape) and (
+            are_counters(found.target) or any(map(any, found.reversed().padding(target.shape)))
+        ):
+            raise self.misfit(tuple(bounds(coordinate)[1] + 1 for coordinate in found.target), target)
         return found
 
     def misfit(self, needed: Shape, target: Side) -> SpecError:

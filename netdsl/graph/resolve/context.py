@@ -28,6 +28,7 @@ class Context:
         self.unread: list[Error] = []  # files that may not be opened: no mistake, until the values are needed
         self.shapes = infer_shapes(topology)
         self.incoming = topology.incoming()
+        self._selections: dict[End, Selection] = {}
         self._traits: dict[str, LayerTraits] = {}
 
     @contextmanager
@@ -40,7 +41,9 @@ class Context:
             self.faults.append(fault)
 
     def units(self, end: End) -> Selection:
-        return units_of(self.topology, self.shapes, end)
+        if end not in self._selections:
+            self._selections[end] = units_of(self.topology, self.shapes, end)
+        return self._selections[end]
 
     def activation(self, name: str) -> Node:
         return activation_of(self.topology.layers[name], self.incoming[name])
