@@ -9,7 +9,14 @@ from typing import Literal
 
 from netdsl.graph.patterns import PATTERNS
 from netdsl.model.expectations import QUANTITIES
-from netdsl.syntax.formulas import FUNCTIONS, PRIMITIVE_ACTIVATIONS, built_in, built_in_help, built_in_names
+from netdsl.syntax.formulas import (
+    FUNCTIONS,
+    PRIMITIVE_ACTIVATIONS,
+    built_in,
+    built_in_help,
+    built_in_names,
+)
+from netdsl.syntax.layer_functions import LAYER_FUNCTIONS
 from netdsl.syntax.mistakes import FORMS
 from netdsl.syntax.options import METHODS, Option
 from netdsl.syntax.writer import write_value
@@ -33,6 +40,7 @@ _STATEMENTS = {
     "output": "a layer whose values are the network's answer",
     "visible": "a layer that is both input and output",
     "settle": "runs these layers again and again, until they are stable",
+    "penalty": "adds a formula of any layers to the training loss",
     "let": "names a value, which `--set` can override",
     "activation": "declares an activation",
     "rule": "declares a local learning rule",
@@ -53,6 +61,7 @@ _READABLE = {
     "correct": "in a rule, 1 if the outputs name the example's class, and otherwise 0",
     "progress": "in a rule or a schedule, how much of the run has passed, from 0 to 1",
     "temperature": "in an activation, that of the layer's `settle` statement",
+    "training": "in a layer's formula, 1 while learning, and 0 in predictions, scores, streams and exports",
     "pi": "3.14159…",
 }
 
@@ -72,7 +81,10 @@ def options(table: Mapping[str, Option]) -> list[Word]:
 
 
 def functions() -> list[Word]:
-    return [Word(word, "function", f"{word}({takes})", help) for word, (takes, help) in FUNCTIONS.items()]
+    return [
+        Word(word, "function", f"{word}({takes})", help)
+        for word, (takes, help) in (FUNCTIONS | LAYER_FUNCTIONS).items()
+    ]
 
 
 @cache

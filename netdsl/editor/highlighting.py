@@ -10,6 +10,7 @@ from pygments.lexer import RegexLexer
 
 from netdsl.graph.patterns import PATTERNS
 from netdsl.syntax.formulas import FUNCTIONS, built_in_names
+from netdsl.syntax.layer_functions import LAYER_FUNCTIONS
 from netdsl.syntax.mistakes import FORMS
 from netdsl.syntax.options import METHODS, OPTIONS
 
@@ -19,7 +20,7 @@ def _any_of(words: Iterable[str]) -> str:
 
 
 _FLAGS = [name for kind in ("layer", "link") for name, option in OPTIONS[kind].items() if option.default is False]
-_BUILT_IN = [*FUNCTIONS, *built_in_names(), "cross_entropy", *PATTERNS, *_FLAGS]
+_BUILT_IN = [*FUNCTIONS, *LAYER_FUNCTIONS, *built_in_names(), "cross_entropy", *PATTERNS, *_FLAGS]
 
 # In order of precedence: a regular expression that both engines read alike, a TextMate scope and a Pygments token.
 RULES = [

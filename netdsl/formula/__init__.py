@@ -3,6 +3,7 @@
 from netdsl.formula.derivative import derivative
 from netdsl.formula.expr import (
     ACROSS,
+    ARRAY_OPERATIONS,
     REDUCTIONS,
     Expr,
     Value,
@@ -16,10 +17,12 @@ from netdsl.formula.expr import (
     rewrite,
     substitute,
     where,
+    without_surrogates,
 )
 
 __all__ = [
     "ACROSS",
+    "ARRAY_OPERATIONS",
     "REDUCTIONS",
     "Expr",
     "Value",
@@ -34,4 +37,5 @@ __all__ = [
     "rewrite",
     "substitute",
     "where",
+    "without_surrogates",
 ]

@@ -42,6 +42,8 @@ def _of_operation(node: Expr, args: list[Interval]) -> Interval:
     match node.op, args:
         case "where", [(low, high), then, otherwise]:
             return otherwise if low == high == 0 else hull([then, otherwise]) if low <= 0 <= high else then
+        case "surrogate", [value, _]:
+            return value
         case "abs", [(low, high)]:
             return max(low, -high, 0.0), max(-low, high)
         case "sin" | "cos", _:

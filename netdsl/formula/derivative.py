@@ -41,6 +41,8 @@ def derivative(expr: Expr, variable: Expr, flat_spot: Value = 0.0) -> Expr:
             # Choices select a slope; multiplying by 0 would let the other branch's NaN through.
             case "where", (condition, a, b):
                 return where(condition, visit(a), visit(b))
+            case "surrogate", (_, proxy):
+                return visit(proxy)
             case "max", (a, b):
                 return where(a >= b, visit(a), visit(b))
             case "min", (a, b):

@@ -49,6 +49,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "eq": lambda a, b: np.equal(a, b).astype(np.float32),
     "ne": lambda a, b: np.not_equal(a, b).astype(np.float32),
     "where": np.where,
+    "surrogate": lambda value, proxy: value,
     "quotient": np.floor_divide,
     "mix": _mix,
     "uniform": lambda h: (np.asarray(h).astype(np.uint32) >> np.uint32(8)).astype(np.float32) / 2**24,

@@ -32,9 +32,12 @@ SCALAR: dict[str, Callable[..., Any]] = {
     "eq": lambda a, b: float(a == b),
     "ne": lambda a, b: float(a != b),
     "where": lambda condition, a, b: a if condition else b,
+    "surrogate": lambda value, proxy: value,  # with the slope of the proxy
 }
 REDUCTIONS = ("sum", "mean", "largest", "smallest")  # all units of their argument to one number
 ACROSS = ("softmax", "winner", "nearest")  # each unit's result depends on all the others
+# Any of these may work along some axes alone; its value then says which (see `shapes`).
+ARRAY_OPERATIONS = (*REDUCTIONS, *ACROSS, "einsum", "reshape", "concat")
 # Two more operations take no argument that can be folded: `random` is uniform on [0, 1), drawn for each unit, and
 # its value numbers the calls in a formula; `leaf` holds whatever a later stage reads a value from.
 
@@ -239,6 +242,11 @@ def rewrite(expr: Expr, change: Callable[[Expr], Value | None]) -> Expr:
         return done[node]
 
     return visit(expr)
+
+
+def without_surrogates(expr: Expr) -> Expr:
+    """The same values, for a program that finds no gradient."""
+    return rewrite(expr, lambda node: without_surrogates(node.args[0]) if node.op == "surrogate" else None)
 
 
 def substitute(expr: Expr, values: Mapping[str, Value]) -> Expr:

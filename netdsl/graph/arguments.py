@@ -11,6 +11,7 @@ from typing import Any
 from netdsl.errors import Error, Span, SpecError
 from netdsl.formula import Expr
 from netdsl.formula import name as variable
+from netdsl.formula.shapes import MAX_AXES
 from netdsl.graph.declarations import FULL, End, OpenShape, Pick
 from netdsl.graph.patterns import PATTERNS, option_tables
 from netdsl.graph.steps import Expect, Row
@@ -25,7 +26,6 @@ from netdsl.syntax.values import is_array, plain, same, shape_of
 from netdsl.syntax.writer import write_node, write_value
 
 MAX_UNITS = 10**12
-MAX_AXES = 8
 _SIZE = whole(1, MAX_UNITS)
 # Stating one of these changes nothing, so it is not stored: networks that mean the same are then equal.
 _IDLE = {
@@ -37,6 +37,7 @@ _IDLE = {
     "activation": None,
     "rate": 1,
     "start": 0,
+    "dropout": 0,
 }
 _IDLE |= dict.fromkeys(("frozen", "distance", "transposed", "off"), False)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import combinations, pairwise, product
+from itertools import combinations, count, pairwise, product
 from pathlib import Path
 from typing import Any
 
@@ -78,6 +78,12 @@ class Builder:
                 options, end.span, end.layer, role, sizes, node and self.scope.bind(node)
             )
 
+    def penalty(self, formula: Any) -> None:
+        """It is a hidden layer of one unit, which holds the formula's sum."""
+        name = next(name for number in count(1) if (name := f"penalty {number}") not in self.topology.layers)
+        self.layer("hidden", Node("name", name, (), self.span), 1, (), Node("call", "sum", (as_node(formula),)), {})
+        self.topology.layers[name] = replace(self.topology.layers[name], is_penalty=True)
+
     def link(self, source: Any, target: Any, options: Bare, named: Named, symmetric: bool = False) -> None:
         given = arguments.stated(arguments.link_options(self.scope, options, named, self.faults))
         sources, targets = (arguments.ends(self.scope, end, self.topology.layers) for end in (source, target))
@@ -108,7 +114,7 @@ class Builder:
         args += tuple(Node("named", name, (as_node(value),)) for name, value in defaults.items())
         new = Definition.of(kind, replace(node, args=args), as_node(formula), [*map(as_node, options)])
         self._fresh(
-            node, self.scope.definitions, [*FUNCTIONS, *CONSTANTS, *NAMES["rule"], *NAMES["loss"], *OPTIONS["layer"]]
+            node, self.scope.definitions, [*FUNCTIONS, *CONSTANTS, *NAMES["rule"], *NAMES["loss"], "frozen", "off"]
         )
         own = [*NAMES[kind], *(name for name, _ in new.parameters)]
         parameters = tuple((name, default and self.scope.bind(default)) for name, default in new.parameters)

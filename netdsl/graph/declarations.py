@@ -7,13 +7,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from netdsl.errors import Span, SpecError
+from netdsl.formula.shapes import write_shape as write_shape
 from netdsl.graph.patterns import PATTERNS, Pattern
 from netdsl.graph.wiring import Role
 from netdsl.syntax import Call
 from netdsl.syntax.scope import MAX_RANGE, Options
 from netdsl.syntax.tree import Node
 from netdsl.syntax.writer import write_name, write_value
-from netdsl.syntax.writer import write_shape as write_shape
 
 OpenShape = tuple[int | None, ...]  # None is `_`
 Pick = int | tuple[int | None, ...]  # an index, or a slice's start, stop and step
@@ -61,6 +61,7 @@ class LayerSpec(Declaration):
     role: Role
     shape: OpenShape
     formula: Node | None = None
+    is_penalty: bool = False  # made by a `penalty` statement
 
     def key(self, part: str) -> str:
         """The name of its `bias` tensor, or of `learn0`, `learn1` and so on."""

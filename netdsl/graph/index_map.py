@@ -14,8 +14,8 @@ from typing import Any, Literal
 
 from netdsl.formula import Expr, leaf
 from netdsl.formula.expr import SCALAR
+from netdsl.formula.shapes import Shape as Shape
 
-Shape = tuple[int, ...]
 Coordinates = tuple[Expr, ...]
 
 

@@ -71,6 +71,11 @@ class Network(Topology):
         Builder(self).layer("visible", name, shape, options, None, named)
         return self
 
+    def penalty(self, formula: Any) -> Self:
+        """Add a formula of any layers to the training loss."""
+        Builder(self).penalty(formula)
+        return self
+
     def link(self, source: Any, target: Any, *options: Any, symmetric: bool = False, **named: Any) -> Self:
         """`source -> target`, or `<->` if `symmetric`. An end is a layer, a selection like `"h[2:5]"`, or a list."""
         Builder(self).link(source, target, options, named, symmetric)

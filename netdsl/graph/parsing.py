@@ -150,6 +150,8 @@ def _run(network: Network, statement: Statement, faults: list[Error]) -> None:
                 Builder(network, arrow.span, faults).link(source, target, options, {}, arrow.value == "<->")
         case "settle":
             build.settle(subject, options, {})
+        case "penalty":
+            build.penalty(value)
         case "let":
             build.let(subject[0], value)
         case kind if kind in DEFINITIONS:

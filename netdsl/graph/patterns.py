@@ -12,12 +12,13 @@ from functools import cache
 from typing import Any, ClassVar
 
 from netdsl.errors import SpecError
+from netdsl.formula.shapes import write_shape
 from netdsl.graph.index_map import IndexMap, Shape, are_counters, bounds, counter, covers, listed
 from netdsl.syntax import Call
 from netdsl.syntax.options import OPTIONS
 from netdsl.syntax.options.kinds import COUNT, FLAG, FRACTION, INDEX, Kind, Option, choice, one_or_list, table
 from netdsl.syntax.values import as_array, packed, same, shape_of
-from netdsl.syntax.writer import write_shape, write_value
+from netdsl.syntax.writer import write_value
 
 PATTERNS: dict[str, type[Pattern]] = {}
 

@@ -10,15 +10,16 @@ from itertools import zip_longest
 from typing import cast
 
 from netdsl.errors import SpecError, suggest
-from netdsl.formula import REDUCTIONS, Expr, leaf
+from netdsl.formula import Expr, leaf
 from netdsl.formula import name as variable
+from netdsl.formula.shapes import broadcast, shaped
 from netdsl.graph import arguments
 from netdsl.graph.declarations import End, LayerSpec, LinkSpec, OpenShape, write_shape
 from netdsl.graph.patterns import Side
 from netdsl.graph.topology import Topology
 from netdsl.graph.wiring import Link, Read, Selection, Shape
 from netdsl.syntax import Written
-from netdsl.syntax.formulas import Inliner
+from netdsl.syntax.formulas import NAMES, Inliner
 from netdsl.syntax.options import OPTIONS
 from netdsl.syntax.tree import Node
 
@@ -105,21 +106,20 @@ def layer_formula(
     return Inliner("formula", topology.scope.definitions, visible, read, learn)(layer.formula)
 
 
-def broadcast(layer: LayerSpec, a: Shape, b: Shape) -> Shape:
-    pairs = list(zip_longest(reversed(a), reversed(b), fillvalue=1))
-    if any(m != n and 1 not in (m, n) for m, n in pairs):
-        message = f"the formula of `{layer.name}` mixes the shapes {write_shape(a)} and {write_shape(b)}"
-        raise SpecError(message, layer.span, "sizes must be equal or 1, from the last axis back")
-    return tuple(max(pair) for pair in reversed(pairs))
+def fitted_formula(layer: LayerSpec, formula: Written, units: OpenShape) -> tuple[Written, Shape]:
+    """The formula with its sizes and axes checked against the layers that it reads; and the shape that it gives."""
 
+    def shape_of_leaf(node: Expr) -> Shape:
+        if node.op == "name":
+            return closed(units) if node.value == "net" else ()
+        return tuple(node.value.units.shape if isinstance(node.value, Read) else node.value.shape)
 
-def formula_shape(layer: LayerSpec, expr: Expr) -> Shape:
-    if expr.op == "leaf":
-        return tuple(expr.value.units.shape if isinstance(expr.value, Read) else expr.value.shape)
-    shape: Shape = ()
-    for arg in expr.args:
-        shape = broadcast(layer, shape, formula_shape(layer, arg))
-    return () if expr.op in REDUCTIONS else shape
+    try:
+        expr, shape = shaped(formula, shape_of_leaf)
+        broadcast(shape, () if None in units else closed(units))
+    except SpecError as fault:
+        raise SpecError(f"the formula of `{layer.name}` {fault.message}", layer.span, fault.help) from None
+    return Written(expr, formula.text), shape
 
 
 # ---- Inference
@@ -165,8 +165,9 @@ def _inferences(
 
     with suppress(Open, SpecError):
         if layer.formula:
-            expr = layer_formula(topology, layer, units, {"temperature": variable("_")}, lambda node: variable("_"))
-            yield following(formula_shape(layer, expr) or (1,))
+            unknown = variable("_")
+            expr = layer_formula(topology, layer, units, dict.fromkeys(NAMES["activation"], unknown), lambda _: unknown)
+            yield following(fitted_formula(layer, expr, layer.shape)[1] or (1,))
     for link in links:
         with suppress(Open, SpecError):
             pattern = link.pattern_class(link.pattern, side(link.source, units_of(topology, shapes, link.source)))

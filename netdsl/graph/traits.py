@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
-from netdsl.formula import ACROSS, REDUCTIONS, Expr, call, name
+from netdsl.formula import ARRAY_OPERATIONS, Expr, call, name
 from netdsl.formula.bounds import ANY, Interval, bounds, hull
 from netdsl.formula.expr import SCALAR
 
@@ -83,7 +83,7 @@ class LayerTraits:
     @cached_property
     def couples_units(self) -> bool:
         """Whether a unit's value depends on the others, so that the layer must be computed as a whole."""
-        return self._uses(*ACROSS, *REDUCTIONS)
+        return self._uses(*ARRAY_OPERATIONS)
 
     @property
     def competes(self) -> bool:

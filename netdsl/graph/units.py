@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.formula import ACROSS, REDUCTIONS, Expr
+from netdsl.formula import ARRAY_OPERATIONS, Expr
 from netdsl.graph.index_map import covers, extents, places
 from netdsl.graph.order import find_cycle, generations
 from netdsl.graph.wiring import Edge, Layer, Link, Read, Selection, Wiring
@@ -99,7 +99,7 @@ def read_pairs(layer: Layer, read: Read) -> tuple[Numbers, Numbers]:
     """The source and target units that one of a formula layer's reads joins."""
     assert layer.formula
     sources, targets = read.units.indices(), np.arange(layer.size)
-    if any(node.op in ACROSS + REDUCTIONS and read in node.leaves() for node in layer.formula.walk()):
+    if any(node.op in ARRAY_OPERATIONS and read in node.leaves() for node in layer.formula.walk()):
         return np.tile(sources.ravel(), layer.size), np.repeat(targets, sources.size)
     return np.broadcast_to(sources, layer.shape).ravel(), targets
 

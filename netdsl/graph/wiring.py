@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from netdsl.errors import Span
-from netdsl.formula import Expr
+from netdsl.formula import Expr, substitute, without_surrogates
 from netdsl.graph.index_map import IndexMap
 from netdsl.graph.index_map import Shape as Shape
 from netdsl.graph.patterns import Full as Full
@@ -133,6 +133,8 @@ class Layer:
     loss: Expr | None = None  # over `post` and `target`, summed over the units that it leaves
     columns: tuple[str | int, ...] | None = None
     span: Span | None = None
+    dropout: float = 0.0
+    is_penalty: bool = False  # its value is added to the training loss
 
     @property
     def size(self) -> int:
@@ -140,7 +142,10 @@ class Layer:
 
     @cached_property
     def traits(self) -> LayerTraits:
-        return LayerTraits(self.formula) if self.formula else LayerTraits()
+        """Those of the formula as it is in prediction, which is also what exports compute."""
+        if self.formula is None:
+            return LayerTraits()
+        return LayerTraits(without_surrogates(substitute(self.formula, {"training": 0.0})))
 
 
 @dataclass(frozen=True)
@@ -178,6 +183,10 @@ class Wiring:
     @cached_property
     def outputs(self) -> list[Layer]:
         return [layer for layer in self.layers.values() if layer.role in ("output", "visible")]
+
+    @cached_property
+    def penalties(self) -> list[Layer]:
+        return [layer for layer in self.layers.values() if layer.is_penalty]
 
     @cached_property
     def tensors(self) -> list[Tensor]:

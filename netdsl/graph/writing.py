@@ -34,6 +34,9 @@ def write_spec(topology: Topology, columns: list[Column], steps: list[Step], arr
 
     body = []
     for layer in topology.layers.values():
+        if layer.is_penalty and layer.formula:
+            body.append(f"penalty {write_node(layer.formula.args[0])}")
+            continue
         shape = write_shape(layer.shape) if layer.shape != (1,) else ""
         formula = f" = {write_node(layer.formula)}" if layer.formula else ""
         body.append(f"{layer.role:6} {write_name(layer.name)}{shape}{formula}{options(layer.options)}")

@@ -1,12 +1,15 @@
-"""Formulas over whole layers, as statements: broadcasting, reductions, and activations that look across the units."""
+"""Formulas over whole layers, as statements: broadcasting, and the operations that work along axes."""
 
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from netdsl.formula import ACROSS, REDUCTIONS, Expr, call, equal, leaf, rewrite, where
+from netdsl.formula import ACROSS, REDUCTIONS, Expr, call, const, equal, leaf, rewrite, where
+from netdsl.formula.shapes import Geometry
 from netdsl.graph.wiring import Layer, Shape
 from netdsl.ir import Block, add, put, raise_to
 from netdsl.plan.fields import Field, Frame, Grid
@@ -32,12 +35,11 @@ class Arrays:
         """The same formula, with every part that looks at other units computed into a field."""
 
         def change(node: Expr) -> Expr | None:
-            if node.op in REDUCTIONS:
-                return self._reduced(node.op, self.elementwise(node.args[0]))
-            if node.op in ACROSS:
-                return self._across(node.op, self.stored(self.elementwise(node.args[0]), node.op))
-            return None
+            if node not in done and (isinstance(node.value, Geometry) or node.op in REDUCTIONS + ACROSS):
+                done[node] = self._operation(node.op, node.value, [rewrite(arg, change) for arg in node.args])
+            return done.get(node)
 
+        done: dict[Expr, Expr] = {}
         return rewrite(expr, change)
 
     def at(self, expr: Expr, grid: Grid) -> Expr:
@@ -52,38 +54,91 @@ class Arrays:
 
         return rewrite(expr, change)
 
-    def stored(self, expr: Expr, name: str) -> Expr:
-        if expr.op == "leaf":
+    def stored(self, expr: Expr, name: str, shape: Shape | None = None) -> Expr:
+        if expr.op == "leaf" and shape in (None, expr.value.shape):
             return expr
-        grid = self.grid(expr)
-        field = self.frame.field(f"{self.family}.{name}", grid.shape, self.family)
+        grid = self.grid(expr, shape)
+        field = self._field(name, grid.shape)
         self.block.append(put(grid[field], self.at(expr, grid)))
         return leaf(field)
 
-    def _reduced(self, op: str, expr: Expr, passive: bool = False) -> Expr:
-        if op == "smallest":
-            return -self._reduced("largest", -expr, passive)
-        grid, result = self.grid(expr), self.frame.field(f"{self.family}.{op}", (), self.family)
-        out, value = result.first, self.at(expr, grid)
-        if op == "largest":
-            self.block += [put(out, -math.inf), raise_to(out, value, passive)]
-            return leaf(result)
-        self.block += [put(out, 0.0), add(out, value, grid.axes)]
-        return leaf(result) * (1.0 if op == "sum" else 1 / math.prod(grid.shape))
+    def _field(self, name: str, shape: Shape) -> Field:
+        return self.frame.field(f"{self.family}.{name}", shape, self.family)
 
-    def _across(self, op: str, net: Expr) -> Expr:
+    def _operation(self, op: str, geometry: Geometry | None, args: list[Expr]) -> Expr:
+        if geometry is None:  # over the whole of its argument
+            space = self.grid(args[0]).shape
+            geometry = Geometry.along(space, range(len(space)), ())
+        match op:
+            case "arange":
+                return leaf(Field.of(geometry.shape, lambda position: position * 1.0))
+            case "reshape":
+                return _reshaped(self.stored(args[0], op, geometry.space).value, geometry.shape)
+            case "concat":
+                return self._joined(geometry, args)
+            case "einsum":
+                return self._contracted(geometry, args)
+            case _ if op in ACROSS:
+                return self._across(op, geometry, self.stored(args[0], op, geometry.space))
+        return self._reduced(op, geometry, args[0], geometry.shape)
+
+    def _reduced(self, op: str, geometry: Geometry, expr: Expr, shape: Shape, passive: bool = False) -> Expr:
+        if op == "smallest":
+            return -self._reduced("largest", geometry, -expr, shape, passive)
+        result = self._field(op, geometry.reduced)
+        grid = self.grid(expr, geometry.space, result)
+        self.block.append(put(Grid(result.shape)[result], -math.inf if op == "largest" else 0.0))
+        out, value = grid[result], self.at(expr, grid)
+        self.block.append(raise_to(out, value, passive) if op == "largest" else add(out, value, grid.axes))
+        return _reshaped(result, shape) * (result.index.size / math.prod(grid.shape) if op == "mean" else 1.0)
+
+    def _across(self, op: str, geometry: Geometry, net: Expr) -> Expr:
+        def reduced(op: str, expr: Expr, passive: bool = True) -> Expr:
+            return self._reduced(op, geometry, expr, geometry.reduced, passive)
+
         if op == "softmax":
             # Softmax ignores a shift, and exp cannot overflow at or below zero.
-            shifted = net - self._reduced("largest", net, passive=True)
+            shifted = net - reduced("largest", net)
             powers = self.stored(call("exp", shifted), "powers")
-            total = self._reduced("sum", powers)
+            total = reduced("sum", powers, passive=False)
             self.log_softmax[net] = shifted - self.stored(call("log", total), "log_sum")
             return powers * self.stored(1.0 / total, "scale")
         score = net if op == "winner" else -net
         unit = leaf(Field.of(net.value.shape, lambda position: position))
-        best = equal(score, self._reduced("largest", score, passive=True))
-        return equal(unit, self._reduced("smallest", where(best, unit, math.inf), passive=True))
+        return equal(unit, reduced("smallest", where(equal(score, reduced("largest", score)), unit, math.inf)))
+
+    def _joined(self, geometry: Geometry, args: list[Expr]) -> Expr:
+        result, (axis,) = self._field("concat", geometry.shape), geometry.axes
+        ends = np.cumsum([shape[axis] for shape in geometry.operands])
+        for arg, index in zip(args, np.split(result.index, ends[:-1], axis), strict=True):
+            grid = self.grid(arg, index.shape, part := Field(index, result.load))
+            self.block.append(put(grid[part], self.at(arg, grid)))
+        return leaf(result)
+
+    def _contracted(self, geometry: Geometry, args: list[Expr]) -> Expr:
+        """One sum of products, as a link is, so that the back end tiles it in the same way."""
+        grid, product, rank = Grid(geometry.space, flat=False), const(1.0), len(geometry.space)
+        for arg, shape, labels in zip(args, geometry.operands, geometry.labels, strict=True):
+            field = self.stored(arg, "operand", shape).value
+            product *= grid[Field(_aligned(field.index, labels, rank), field.load)]
+        result = self._field("einsum", geometry.reduced)
+        # Zeroed over the same axes, so that the two statements fuse.
+        self.block += [put(grid[result], 0.0), add(grid[result], product, grid.axes)]
+        return _reshaped(result, geometry.shape)
 
 
 def _fields(expr: Expr) -> list[Field]:
     return [found for found in expr.leaves() if isinstance(found, Field)]
+
+
+def _reshaped(field: Field, shape: Shape) -> Expr:
+    return leaf(Field(field.index.reshape(shape), field.load))
+
+
+def _aligned(array: NDArray[Any], labels: tuple[int, ...], rank: int) -> NDArray[Any]:
+    """The array with each of its axes moved to its label's place among `rank` axes. A repeated label is a diagonal."""
+    places = tuple(
+        np.arange(size).reshape([-1, *[1] * (rank - 1 - label)])
+        for size, label in zip(array.shape, labels, strict=True)
+    )
+    return np.asarray(array[places])

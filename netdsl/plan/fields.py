@@ -41,9 +41,10 @@ class Field:
 class Grid:
     """Axes that visit an array: just one if every index array given steps evenly, since long axes vectorise best."""
 
-    def __init__(self, shape: Shape, indices: Iterable[NDArray[Any]] = ()) -> None:
+    def __init__(self, shape: Shape, indices: Iterable[NDArray[Any]] = (), flat: bool = True) -> None:
         self.shape = shape
-        even = len(shape) < 2 or not any(np.diff(np.broadcast_to(index, shape).ravel(), 2).any() for index in indices)
+        uneven = (np.diff(np.broadcast_to(index, shape).ravel(), 2).any() for index in indices)
+        even = len(shape) < 2 or (flat and not any(uneven))
         self.sizes = (math.prod(shape),) if even else shape
         self.axes = tuple(map(axis, self.sizes))
         self.position = sum((index * math.prod(self.sizes[d + 1 :]) for d, index in enumerate(self.axes)), const(0))
@@ -52,7 +53,9 @@ class Grid:
         """The element of a constant array, broadcast to the grid's shape."""
         array = np.asarray(values)
         array = array.reshape(array.shape[max(0, array.ndim - len(self.shape)) :])
-        return lookup(np.broadcast_to(array, self.shape).reshape(self.sizes), self.axes)
+        if self.sizes != self.shape:
+            return lookup(np.broadcast_to(array, self.shape).ravel(), self.axes)
+        return lookup(array, [self.axes[d] if array.shape[d] > 1 else const(0) for d in range(-array.ndim, 0)])
 
     def __getitem__(self, field: Field) -> Expr:
         return field.load(self.pick(field.index))

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from netdsl.formula import Expr, Value, call, const, equal, leaf, rewrite, where
+from netdsl.formula import Expr, Value, call, const, equal, leaf, rewrite, where, without_surrogates
 from netdsl.graph.wiring import Layer, Read, Tensor, Wiring
 from netdsl.ir import Block, Buffer, axis, loop, put
 from netdsl.plan.arrays import Arrays
@@ -32,6 +32,7 @@ class Forward:
         *,
         uneven: bool = False,  # only `length` of the steps are run
         taped: bool = False,  # settling keeps every sweep, for backpropagation
+        training: bool = False,  # units drop out, and the name `training` is 1
         hold: bool = False,  # visible layers stay at the pattern that they are given
         forcing: bool = False,  # delayed outputs are read from their targets
         history: Mapping[str, int] | None = None,  # more of the past than the links need
@@ -41,7 +42,7 @@ class Forward:
     ) -> None:
         self.wiring, self.weights, self.rows, self.steps = wiring, weights, rows, steps
         self.taped, self.hold, self.precision, self.seed = taped, hold, precision, seed
-        self.switches = switches or {}
+        self.training, self.switches = training, switches or {}
         self.length = Buffer("length", integer=True, initial=steps, bounds=(-np.inf, steps))
         self.t, self.r = axis(steps, self.length[()] if uneven and steps > 1 else None), axis(rows)
         self.frame = Frame((self.t, self.r), (steps, rows))
@@ -116,7 +117,9 @@ class Forward:
 
         def bound(node: Expr) -> Value | None:
             if node.op == "name":
-                return leaf(net) if node.value == "net" else progress
+                return (
+                    leaf(net) if node.value == "net" else float(self.training) if node.value == "training" else progress
+                )
             if isinstance(node.value, Tensor):
                 return leaf(self.weights.field(node.value))
             if isinstance(found := node.value, Read):
@@ -126,9 +129,17 @@ class Forward:
             return None
 
         assert layer.formula is not None
-        formula = arrays.elementwise(rewrite(layer.formula, bound))
+        formula = arrays.elementwise(rewrite(layer.formula if self.taped else without_surrogates(layer.formula), bound))
         grid = arrays.grid(formula, layer.shape, *([self.weights.field(layer.bias)] if layer.bias else []))
-        return grid, self.lesioned(layer, grid, arrays.at(formula, grid))
+        return grid, self._thinned(layer, grid, arrays.at(formula, grid))
+
+    def _thinned(self, layer: Layer, grid: Grid, value: Expr) -> Expr:
+        """The value after dropout and lesions."""
+        if self.training and layer.dropout:
+            key = call("mix", call("mix", self.layer_key(layer.name), -1), -2)
+            is_kept = call("uniform", call("mix", key, grid.position)) >= layer.dropout
+            value = value * where(is_kept, 1 / (1 - layer.dropout), 0.0)
+        return self.lesioned(layer, grid, value)
 
     def layer_key(self, name: str) -> Expr:
         return call("mix", self.key, list(self.wiring.layers).index(name))
@@ -180,11 +191,12 @@ class Forward:
             arrays = Arrays(self.frame, block, layer, self.layer_key(layer.name))
             grid, value = self.activated(layer, self.nets.get(layer.name), self.read, arrays)
             block.append(put(grid[self.post(layer.name)], value))
-            if layer.traits.is_distribution:
+            if layer.formula.op == "softmax":
                 self.log_posts[layer.name] = [*arrays.log_softmax.values()][-1]
         elif not self._is_plain_input(layer):
             grid = Grid(layer.shape)
-            block.append(put(grid[self.post(layer.name)], self.lesioned(layer, grid, grid[self.inputs[layer.name]])))
+            block.append(put(grid[self.post(layer.name)], self._thinned(layer, grid, grid[self.inputs[layer.name]])))
 
     def _is_plain_input(self, layer: Layer) -> bool:
-        return layer.role == "input" and not np.any(layer.off) and layer.name not in self.switches
+        is_thinned = np.any(layer.off) or layer.name in self.switches or (self.training and layer.dropout)
+        return layer.role == "input" and not is_thinned

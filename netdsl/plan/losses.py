@@ -9,10 +9,11 @@ import numpy as np
 
 from netdsl.errors import TrainingError
 from netdsl.formula import ACROSS, REDUCTIONS, Expr, Value, call, equal, leaf, name, substitute, where
-from netdsl.graph.traits import NET
+from netdsl.graph.traits import NET, LayerTraits
 from netdsl.graph.wiring import Layer, Read, Tensor, Wiring
 from netdsl.ir import Block, Buffer, add, fill
 from netdsl.plan.arrays import Arrays
+from netdsl.plan.fields import Grid
 from netdsl.plan.forward import Forward
 
 KNOWN = name("known")  # 1 for a unit that has a target, and 0 for one whose target is missing
@@ -48,12 +49,17 @@ def _is_per_unit(expr: Expr) -> bool:
 class Loss:
     """`body` adds each row's loss, times its share, to `totals`. They stay apart by row and unit until `collect`."""
 
-    def __init__(self, forward: Forward, chosen: Expr | None, share: Value = 1.0, gaps: bool = False) -> None:
+    def __init__(
+        self, forward: Forward, chosen: Expr | None, share: Value = 1.0, gaps: bool = False, present: Value = 1.0
+    ) -> None:
+        """A pass that trains adds the penalties too, times `present`, since they count at steps with no target."""
         self.forward, self.share, self.gaps = forward, share, gaps
         self.totals: list[Buffer] = []
         self.body: Block = []
         for layer in forward.wiring.outputs:
             self._layer(layer, loss_of(layer, forward.wiring, chosen))
+        for layer in forward.wiring.penalties if forward.training else ():
+            self._add(layer, Grid(()), present * forward.post(layer.name).first)
 
     @property
     def clear(self) -> Block:
@@ -76,9 +82,13 @@ class Loss:
         names = {"post": post, "target": target, "known": equal(target, target)}
         formula = arrays.elementwise(substitute(formula, names | {"cross_entropy": self._cross_entropy(layer)}))
         grid = arrays.grid(formula)
+        self._add(layer, grid, self.share * arrays.at(formula, grid))
+
+    def _add(self, layer: Layer, grid: Grid, term: Expr) -> None:
+        forward = self.forward
         total = Buffer(f"{layer.name}.loss", (forward.rows, int(np.prod(grid.shape))), scratch=True, family=layer.name)
         self.totals.append(total)
-        self.body.append(add(total[forward.r, grid.position], self.share * arrays.at(formula, grid), (forward.t,)))
+        self.body.append(add(total[forward.r, grid.position], term, (forward.t,)))
 
     def _cross_entropy(self, layer: Layer) -> Expr:
         """From the net input where possible, which stays finite when an output saturates."""
@@ -87,7 +97,7 @@ class Loss:
         direct = not np.any(layer.off) and not any(layer.name in each.group.layers for each in forward.settlings)
         if direct and layer.name in forward.log_posts:
             return -target * forward.log_posts[layer.name]
-        if direct and layer.traits.is_logistic:
+        if direct and layer.traits.is_logistic and layer.traits.formula == layer.formula:
             net = leaf(forward.nets[layer.name])
             return call("max", net, 0.0) - target * net + call("log", 1.0 + call("exp", -abs(net)))
         right, wrong = (call("log", call("max", 1e-12, p)) for p in (post, 1.0 - post))
@@ -108,12 +118,13 @@ def require_differentiable(wiring: Wiring, tensors: Collection[Tensor]) -> None:
         """Whether a layer hands the gradient on to one of its reads or tensors, or else to its net input."""
         layer = wiring.layers[name]
         is_leaf = layer.formula is not None and isinstance(part, Read | Tensor) and part in layer.formula.leaves()
-        return (leaf(part) if is_leaf else NET) in layer.traits.differentiable
+        return (leaf(part) if is_leaf else NET) in differentiable[name]
 
     def before_outputs(graph: nx.MultiDiGraph) -> set[str]:
         return {name for names in nx.bfs_layers(graph.reverse(copy=False), outputs) for name in names}
 
-    outputs = [layer.name for layer in wiring.outputs]
+    differentiable = {key: LayerTraits(each.formula or NET).differentiable for key, each in wiring.layers.items()}
+    outputs = [layer.name for layer in (*wiring.outputs, *wiring.penalties)]
     blocked = [edge[:3] for edge in wiring.graph.edges(keys=True, data="via") if not passes(edge[1], edge[3])]
     acting = before_outputs(wiring.graph)
     reached = before_outputs(nx.restricted_view(wiring.graph, [], blocked)) if blocked else acting

@@ -47,18 +47,22 @@ class Measure:
         draw: Value = 0,
         noise: Noise | None = None,
         forcing: bool = False,
+        training: bool = False,  # it finds the training loss, with dropout and penalties
     ) -> None:
         traits = data.traits
         steps = max(1, min(traits.longest, RUN))
         rows = tile_rows(planner.wiring, measured_at_once(data.count), steps)
-        self.data, self.forward = data, planner.forward(weights, rows, steps, uneven=traits.uneven, forcing=forcing)
+        self.data, self.forward = (
+            data,
+            planner.forward(weights, rows, steps, uneven=traits.uneven, forcing=forcing, training=training),
+        )
         self.feed = Feed(self.forward, data.source, draw, noise=noise)
 
     def over_all(self, body: Block, stop: Value = 0, typical: int = 256) -> Block:
         return self.feed.tiles(0, self.data.source.count[()], self.forward.body + body, stop=stop, typical=typical)
 
     def mean_loss(self, result: Expr, chosen: Expr | None, stop: Value = 0) -> Block:
-        loss = Loss(self.forward, chosen, self.feed.share, self.data.traits.gaps)
+        loss = Loss(self.forward, chosen, self.feed.share, self.data.traits.gaps, self.feed.present)
         mean = put(result, result / self.data.source.scored[()])
         return [*loss.clear, *self.over_all(loss.body, stop), put(result, 0.0), *loss.collect(result), mean]
 
@@ -105,13 +109,16 @@ class Learning:
             steps,
             uneven=traits.uneven,
             taped=bool(by_gradient),
+            training=True,
             hold=not by_gradient,
             forcing=options.get("feedback") == "target",
         )
         is_full = self.batch == 1 or not data.divisible and data.count % self.batch == self.batch % rows == 0
         self.feed = Feed(forward, data.source, draw, is_full, noise)
         share = self.feed.share
-        self.loss = Loss(forward, options.get("loss"), share, traits.gaps) if traits.targets else None
+        self.loss = (
+            Loss(forward, options.get("loss"), share, traits.gaps, self.feed.present) if traits.targets else None
+        )
         if not self.loss and (maps := maps_of(planner.wiring)):
             self.loss = Quantisation(forward, maps, share)
         self.body = forward.body + (self.loss.body if self.loss else [])

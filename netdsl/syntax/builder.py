@@ -54,6 +54,8 @@ class Builder:
                 body = self._nodes(parts[-1].children)
             case "shorthand" | "let" | "define":
                 value = self.node(parts[1])
+            case "penalty":
+                subject, value = [], self.node(parts[0])
             case "layers":
                 subject, value = parts[:-2], parts[-2] and self.node(parts[-2])
             case "settle":

@@ -10,12 +10,13 @@ from pathlib import Path
 
 from netdsl.errors import Error, Span, SpecError, suggest
 from netdsl.formula import ACROSS, Expr, call, const, name, where
+from netdsl.syntax.layer_functions import LAYER_FUNCTIONS, is_layer_function, layer_function
 from netdsl.syntax.parser import read
 from netdsl.syntax.tree import MAX_DEPTH, MAX_NODES, Node
 from netdsl.syntax.values import Written
 from netdsl.syntax.writer import OPERATIONS, write_node
 
-PROGRESS = name("progress")
+PROGRESS, TRAINING = name("progress"), name("training")
 
 # The functions that are not written in the language: their arguments, and what they give.
 FUNCTIONS = {
@@ -31,8 +32,8 @@ FUNCTIONS = {
     "max": ("a, …", "the largest of its arguments; of one argument, its largest unit"),
     "clip": ("x, low, high", "x, kept between the bounds"),
     "where": ("condition, a, b", "a where the condition is not 0, and b elsewhere"),
-    "sum": ("x", "the sum over all units"),
-    "mean": ("x", "the mean over all units"),
+    "sum": ("x", "the sum over all units, or along `axis=`"),
+    "mean": ("x", "the mean over all units, or along `axis=`"),
     "random": ("", "uniform from 0 to 1; each call is drawn afresh for each unit or row"),
     "row": ("", "in a computed column, the row's number, from 0"),
     "learn": ("start", "a trainable value for each unit"),
@@ -48,7 +49,7 @@ PRIMITIVE_ACTIVATIONS = ("sigmoid", "tanh", *ACROSS)
 
 # The names that each kind of formula may read.
 NAMES = {
-    "activation": {"temperature": const(1.0)},
+    "activation": {"temperature": const(1.0), "training": TRAINING},
     "rule": {word: name(word) for word in ("w", "pre", "post", "net", "target", "near", "correct", "progress")},
     "loss": {word: name(word) for word in ("post", "target", "cross_entropy")},
     "schedule": {"progress": PROGRESS},
@@ -173,11 +174,13 @@ class Inliner:
                 if symbol in (">", ">="):
                     return call(OPERATIONS[symbol.replace(">", "<")], *reversed(args))
                 return call(OPERATIONS[symbol] if len(args) == 2 else "neg", *args)
+            case "call", word if is_layer_function(node) and word not in self.definitions:
+                return layer_function(node, self.kind, lambda part: self._expr(part, local, depth), self._draw)
             case "call", word if word in FUNCTIONS:
                 return self._function(node, local, depth)
             case "call", word:
                 if not (definition := self._definition(word)) or definition.kind not in ("activation", self.kind):
-                    known = [*self.known(self.kind), *FUNCTIONS, *self.known("activation")]
+                    known = [*self.known(self.kind), *FUNCTIONS, *LAYER_FUNCTIONS, *self.known("activation")]
                     raise SpecError(
                         f"`{word}` is not a function that this {self.kind} can use", node.span, suggest(word, known)
                     )
@@ -218,9 +221,8 @@ class Inliner:
         if word == "row" and self.kind != "column":
             raise SpecError(f"`row()` cannot stand in this {self.kind}", node.span, "use it in a computed column")
         match word, args:
-            case "random", []:  # numbered, so that two calls are two draws and not one shared subexpression
-                self._draws += 1
-                return Expr("random", value=self._draws - 1)
+            case "random", []:
+                return self._draw()
             case "row", []:
                 return name("row()")
             case "mod", [x, m]:
@@ -241,6 +243,11 @@ class Inliner:
             case "sum" | "mean", [x] if x.op == "const":
                 return x
         return call(word, *args)
+
+    def _draw(self) -> Expr:
+        """Each is numbered, so that two calls are two draws and not one shared subexpression."""
+        self._draws += 1
+        return Expr("random", value=self._draws - 1)
 
     def _inline(self, definition: Definition, node: Node, local: Mapping[str, Expr], depth: int) -> Expr:
         usage = f"it is declared as `{definition.head}`"

@@ -153,7 +153,11 @@ class Scope:
         """An option's name and value. A bare word is a flag, an activation or a pattern."""
         if node.kind == "named":
             return node.value, node.args[0], node.span
-        if node.kind == "name" and node.value in table:
+        if (
+            node.kind == "name"
+            and node.value in table
+            and not ("activation" in table and node.value in self.definitions)
+        ):
             if not table[node.value].kind.accepts(True) or table[node.value].kind.form not in ("value", "text"):
                 remedy = f"write `{node.value}=` and then {table[node.value].kind.wanted}"
                 raise SpecError(f"`{node.value}` needs a value", node.span, remedy)

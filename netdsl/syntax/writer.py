@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from netdsl.errors import SpecError
@@ -31,10 +31,6 @@ def write_name(name: str) -> str:
 
 def write_number(value: float) -> str:
     return "-0.0" if repr(value) == "-0.0" else repr(value).removesuffix(".0")
-
-
-def write_shape(shape: Iterable[int | None]) -> str:
-    return f"[{', '.join('_' if size is None else str(size) for size in shape)}]"
 
 
 def write_options(options: Mapping[str, Any], bare: tuple[str, ...] = ()) -> str:

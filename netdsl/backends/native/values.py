@@ -103,6 +103,8 @@ class Values(Arithmetic):
             if expr == point.lane:
                 return self.binary("add", first, constants(range(offset, offset + point.width), "i32"))
             return self.binary("add", first, number(offset, "i32"))
+        if expr.op == "surrogate":
+            return self.value(expr.args[0], point)
         if expr.op == "pow" and expr.args[1].op == "const" and expr.args[1].value in range(-16, 17):
             return self.power(self.value(expr.args[0], point), int(expr.args[1].value))
         return self.operation(expr.op, *(self.value(arg, point) for arg in expr.args))

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from string import ascii_letters
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from netdsl.data.encoding.vectors import VALUE, VectorFormula
 from netdsl.formats.onnx_file.graph import BOOL, Graph
-from netdsl.formula import Expr, leaf
+from netdsl.formula import ACROSS, REDUCTIONS, Expr, leaf
+from netdsl.formula.shapes import Geometry
 from netdsl.graph.wiring import Shape
 
 _SAME_NAME = "add sub mul div neg pow exp log sqrt abs floor sin cos tanh".split()  # noqa: SIM905
@@ -50,6 +52,10 @@ def computed(graph: Graph, formula: Expr, operand: Callable[[Expr], Operand]) ->
             elif node.op == "max" and node.args[0].is_const(0):
                 value, shape = visit(node.args[1])
                 done[node] = Operand(graph("Relu", value), shape)
+            elif isinstance(node.value, Geometry):
+                done[node] = Operand(
+                    _along_axes(graph, node.op, node.value, [*map(visit, node.args)]), node.value.shape
+                )
             else:
                 done[node] = _applied(graph, node.op, [*map(visit, node.args)]) if node.args else operand(node)
         return done[node]
@@ -84,11 +90,33 @@ def _applied(graph: Graph, op: str, args: list[Operand]) -> Operand:
         return Operand(graph("Cast", graph("Not", holds) if op == "ne" else holds, to=graph.real), shape)
     if op == "where":
         return Operand(graph("Where", graph("Cast", values[0], to=BOOL), *values[1:]), shape)
-    if op == "sum":
-        return Operand(graph("ReduceSum", *values, [1]), ())
-    if op in _REDUCTIONS:
-        return Operand(graph(_REDUCTIONS[op], *values, axes=[1]), ())
-    if op == "softmax":
-        return Operand(graph("Softmax", *values, axis=1), shape)
-    best = graph({"winner": "ArgMax", "nearest": "ArgMin"}[op], *values, axis=1)
-    return Operand(graph("Cast", graph("Equal", best, np.arange(math.prod(shape))), to=graph.real), shape)
+    return Operand(_along_axes(graph, op, Geometry.along(shape, range(len(shape)), ()), args), shape * (op in ACROSS))
+
+
+def _along_axes(graph: Graph, op: str, geometry: Geometry, args: list[Operand]) -> str:
+    flat = [broadcast(graph, arg, shape) for arg, shape in zip(args, geometry.operands, strict=True)]
+    if op in ("arange", "reshape"):
+        return flat[0] if flat else constant_operand(graph, np.arange(geometry.shape[0])).value
+    if op in ("concat", "einsum"):
+        if rows := next((value for value in flat if value not in graph.rowless), None):  # which constants need too
+            count = graph("Concat", graph("Slice", graph("Shape", rows), [0], [1]), [1], axis=0)
+            flat = [graph("Expand", value, count) if value in graph.rowless else value for value in flat]
+        arrays = [graph.shaped(value, *shape) for value, shape in zip(flat, geometry.operands, strict=True)]
+        if op == "concat":
+            return graph.shaped(graph("Concat", *arrays, axis=geometry.axes[0] + 1), -1)
+        *terms, result = ("Z" + "".join(ascii_letters[at] for at in each) for each in (*geometry.labels, geometry.kept))
+        return graph.shaped(graph("Einsum", *arrays, equation=f"{','.join(terms)}->{result}"), -1)
+    # The units are put in groups, with those that act on one another along the last axis.
+    units = np.arange(math.prod(geometry.space)).reshape(geometry.space).transpose(*geometry.kept, *geometry.axes)
+    groups = math.prod(geometry.reduced)
+    value, last = graph.columns(flat[0], units.size, units), 1 + (groups > 1)
+    value = graph.shaped(value, groups, -1) if groups > 1 else value
+    if op in REDUCTIONS:
+        value = graph("ReduceSum", value, [last]) if op == "sum" else graph(_REDUCTIONS[op], value, axes=[last])
+    elif op == "softmax":
+        value = graph("Softmax", value, axis=last)
+    else:
+        best = graph({"winner": "ArgMax", "nearest": "ArgMin"}[op], value, axis=last)
+        value = graph("Cast", graph("Equal", best, np.arange(units.size // groups)), to=graph.real)
+    value = graph.shaped(value, -1) if groups > 1 else value
+    return value if op in REDUCTIONS else graph.columns(value, units.size, units.ravel().argsort())

@@ -84,7 +84,9 @@ class Step:
             return Operand(net, layer.shape) if node.value == "net" else constant_operand(self.graph, 1.0)
 
         assert layer.formula is not None
-        value = self._switch_off(layer, broadcast(self.graph, computed(self.graph, layer.formula, leaf), layer.shape))
+        value = self._switch_off(
+            layer, broadcast(self.graph, computed(self.graph, layer.traits.formula, leaf), layer.shape)
+        )
         return self.graph("Expand", value, self.rows) if value in self.graph.rowless else value
 
     def _switch_off(self, layer: Layer, value: str) -> str:

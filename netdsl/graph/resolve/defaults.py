@@ -47,7 +47,9 @@ def declared_traits(scope: Scope, layer: LayerSpec, links: list[LinkSpec], at_st
         start = node.args[0].value if node.kind == "call" else None
         return const(start) if at_start and isinstance(start, float | int) else unknown(node)
 
-    inliner = Inliner("formula", scope.definitions, {"temperature": leaf("temperature")}, unknown, learned)
+    inliner = Inliner(
+        "formula", scope.definitions, {"temperature": leaf("temperature"), "training": const(0.0)}, unknown, learned
+    )
     with suppress(SpecError):  # a mistake in the formula is reported when the layer is resolved
         if layer.role != "input":
             return LayerTraits(

@@ -11,14 +11,16 @@ from typing import Any
 
 from netdsl.errors import SpecError, suggest
 from netdsl.formula import Expr, Value, leaf, lift, name
+from netdsl.formula.shapes import broadcast
 from netdsl.graph.declarations import LayerSpec, write_shape
 from netdsl.graph.patterns import Full
 from netdsl.graph.resolve.context import Context
 from netdsl.graph.resolve.defaults import only_pooled
 from netdsl.graph.resolve.tensors import fitted
-from netdsl.graph.shapes import MAX_PICKED, Open, broadcast, closed, formula_shape, layer_formula
+from netdsl.graph.shapes import MAX_PICKED, Open, closed, fitted_formula, layer_formula
 from netdsl.graph.wiring import Layer, Link, Shape, Tensor
-from netdsl.syntax.formulas import Inliner
+from netdsl.syntax import Written
+from netdsl.syntax.formulas import NAMES, Inliner
 from netdsl.syntax.tree import Node
 from netdsl.syntax.values import shape_of
 
@@ -45,10 +47,11 @@ class LayerResolver:
         _check_options(spec)
         loss = self.topology.scope.formula("loss", options["loss"]) if "loss" in options else None
         learning = self.context.learning(spec, spec.role)
-        formula = None if spec.role == "input" else self._formula(spec, learning)
-        made = formula_shape(spec, formula) if formula else ()
+        formula, made = None, tuple[int, ...]()
+        if spec.role != "input":
+            formula, made = fitted_formula(spec, self._formula(spec, learning), self.context.shapes[spec.name])
         shape = closed(self.context.shapes[spec.name])
-        if broadcast(spec, made, shape) != shape:
+        if broadcast(made, shape) != shape:
             message = f"this formula gives the shape {write_shape(made)}, and `{spec.name}` is {write_shape(shape)}"
             raise SpecError(message, spec.span, f"write `{spec.name}{write_shape(made)}` or `{spec.name}[_]`")
         bias, activation = None, None
@@ -66,7 +69,21 @@ class LayerResolver:
                 raise spec.fault(option, message, "put it on the layer's links")
         start, off = _per_unit(spec, "start", options.get("start", 0), shape), _off(spec, shape)
         columns = tuple(options["columns"]) if "columns" in options else None
-        return Layer(spec.name, spec.role, shape, activation, formula, bias, start, off, loss, columns, spec.span)
+        return Layer(
+            spec.name,
+            spec.role,
+            shape,
+            activation,
+            formula,
+            bias,
+            start,
+            off,
+            loss,
+            columns,
+            spec.span,
+            options.get("dropout", 0),
+            spec.is_penalty,
+        )
 
     def _lender(self, spec: LayerSpec) -> Layer | None:
         """The layer that owns this one's bias and `learn` values, if it is another."""
@@ -80,8 +97,8 @@ class LayerResolver:
             raise Open
         return self.done[name]
 
-    def _formula(self, spec: LayerSpec, learning: dict[str, Any]) -> Expr:
-        names = {"temperature": lift(self.temperatures.get(spec.name, 1.0))}
+    def _formula(self, spec: LayerSpec, learning: dict[str, Any]) -> Written:
+        names = NAMES["activation"] | {"temperature": lift(self.temperatures.get(spec.name, 1.0))}
         learn = partial(self._learn, spec, learning)
         if spec.formula:
             return layer_formula(self.topology, spec, self.context.units, names, learn)
@@ -144,6 +161,7 @@ def _check_options(spec: LayerSpec) -> None:
     for barred, reason, applies in (
         (("activation", "bias", *_LEARNING, "tie", "loss"), "an input layer", spec.role == "input"),
         (("columns", "loss"), "a hidden layer", spec.role == "hidden"),
+        (("dropout",), "whose values are the network's answer", spec.role in ("output", "visible")),
         (("activation", "bias"), "a formula layer", spec.formula is not None),
         (("bias", *_LEARNING), "a layer that is tied to another", "tie" in spec.options),
     ):

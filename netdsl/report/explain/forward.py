@@ -133,7 +133,7 @@ class ForwardLines:
                 self.workings.work(Step(quantity, [old]), "at exactly 0, a unit keeps its state")
             else:
                 gradient = None if gradients is None else float(gradients[self.forward.depth[name] + time, unit])
-                own, formula = net(unit) if layer.activation else None, spelling.for_unit(layer.formula, unit)
+                own, formula = net(unit) if layer.activation else None, spelling.for_unit(layer.traits.formula, unit)
                 self.workings.work(Step(quantity, [formula], gradient, net=own))
         return states
 

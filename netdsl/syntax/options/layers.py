@@ -21,6 +21,7 @@ from netdsl.syntax.options.kinds import (
     calls,
     choice,
     list_of,
+    number,
     schedule,
     table,
 )
@@ -60,6 +61,7 @@ SHORTHAND = NETWORK | table(
     Option("skips", choice("all", "none"), None, "`all` links every layer to every later one"),
 )
 
+_CHANCE = number("a number from 0 to below 1", lambda value: 0 <= value < 1)
 LAYER = table(
     Option("activation", FORMULA, "sigmoid", "usually written bare: a name such as `tanh`, or a formula of `net`"),
     Option("bias", NUMBERS | NONE, 0, "the starting bias: one number, one for each unit, or `none` for no bias"),
@@ -71,6 +73,9 @@ LAYER = table(
     Option("start", NUMBERS, 0, "the value before the first time step"),
     Option("columns", COLUMNS, None, "the table columns that this layer takes; globs are allowed"),
     Option("loss", FORMULA, None, "this output's own loss, such as `0.1 * mse`; losses add up"),
+    Option(
+        "dropout", _CHANCE, 0, "while learning, each unit is 0 with this chance, and the rest are scaled up to match"
+    ),
     Option("off", FLAG | list_of(INDEX, "a list of unit numbers"), False, "these units give 0: a lesion"),
 )
 

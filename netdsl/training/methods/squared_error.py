@@ -23,6 +23,9 @@ from netdsl.training.task import Task
 
 def with_squared_error(task: Task) -> Task:
     task.require_formula_loss()
+    if task.machine.wiring.penalties:
+        remedy = "train with `lbfgs` or `adam`, or use `weight_decay` in its place"
+        raise task.fault(f"`{task.method}` minimises squared error alone, and the network has a `penalty`", remedy)
     return task.with_defaults(loss=task.machine.structure.training(loss="sse").options["loss"])
 
 
@@ -43,7 +46,9 @@ class Errors:
         )
         steps = min(longest, job.options.get("truncate", longest) if stepwise else RUN)
         rows = tile_rows(wiring, data.count, steps, most=128 if stepwise else 128 // steps)
-        forward = machine.forward(job.weights, rows, steps, uneven=data.traits.uneven, taped=True, forcing=job.forcing)
+        forward = machine.forward(
+            job.weights, rows, steps, uneven=data.traits.uneven, taped=True, training=True, forcing=job.forcing
+        )
         self.feed = Feed(forward, data.source, job.draw, noise=job.noise)
         places = {job.weights[tensor]: each for tensor, each in flat.places.items()}
         scales = {layer.name: _scale(job, layer) for layer in wiring.outputs}

@@ -110,7 +110,7 @@ class Point:
         job = self.flat.job
         if job.task.has_python_loss:
             return self.valued([Callback(self._ask_python)])
-        measure = Measure(job.machine, job.weights, job.scored, job.draw, job.noise, job.forcing)
+        measure = Measure(job.machine, job.weights, job.scored, job.draw, job.noise, job.forcing, training=True)
         return self.valued(measure.mean_loss(self.loss, job.options.get("loss"), HALT))
 
     def differentiated(self) -> Block:
