@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl.api import Model
-from netdsl.data.encoding.outline import unit_names
+from netdsl.data.encoding.interface import unit_names
 from netdsl.data.reading.cells import Cells
 from netdsl.data.reading.layout import distinct_names
 from netdsl.data.reading.table import Table, pattern_names

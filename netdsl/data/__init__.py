@@ -6,13 +6,14 @@ A table passes through `reading`, `splitting` and `encoding`, in that order; `ta
 from netdsl.data.arrays import from_arrays, size_for_arrays
 from netdsl.data.encoding.coding import Coding
 from netdsl.data.encoding.encoder import Encoding
-from netdsl.data.examples import Examples
+from netdsl.data.examples import Examples, with_learnt_joined
 from netdsl.data.inline import answers, from_rows
 from netdsl.data.output import to_csv, unit_columns
-from netdsl.data.preparation import Prepared, folds, prepare
+from netdsl.data.preparation import Prepared, folds, prepare, rows_by_part
 from netdsl.data.reading.sources import is_table, read_table
 from netdsl.data.reading.table import Split, Table
 from netdsl.data.scoring import scores, weigh_classes
+from netdsl.data.splitting.rule import with_validation_learnt
 
 __all__ = [
     "Coding",
@@ -28,9 +29,12 @@ __all__ = [
     "is_table",
     "prepare",
     "read_table",
+    "rows_by_part",
     "scores",
     "size_for_arrays",
     "to_csv",
     "unit_columns",
     "weigh_classes",
+    "with_learnt_joined",
+    "with_validation_learnt",
 ]

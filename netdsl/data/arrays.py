@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from netdsl.data.encoding.outline import (
+from netdsl.data.encoding.interface import (
     MOST_WHOLE_CLASSES,
-    Outline,
-    Port,
+    DataLayer,
+    Interface,
     activation_for,
     check_reach,
-    ports_of,
-    share_out,
+    data_layers,
+    divide_units,
 )
 from netdsl.data.examples import Examples, Restore
 from netdsl.errors import DataError
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 def from_arrays(X: Any, Y: Any, wiring: Wiring, dtype: DTypeLike = "float32") -> tuple[Examples, Restore]:
     """The examples, and a function that gives outputs the form of `X`: a vector, rows, a batch or a list."""
-    layers, outputs, memory = wiring.inputs, ports_of(wiring.outputs), wiring.memory
+    layers, outputs, memory = wiring.inputs, data_layers(wiring.outputs), wiring.memory
     width = sum(layer.size for layer in layers)
     shapes = [layers[0].shape] if len(layers) == 1 and len(layers[0].shape) > 1 else []
     shapes += [(width,), ()] if width == 1 else [(width,)]
@@ -64,37 +64,37 @@ def size_for_arrays(network: Network, X: Any, Y: Any = None) -> Network:
     """The network with its `_` sizes and unset output activations taken from the arrays."""
     if not network.unsized and not network.unsettled:
         return network
-    outline = Outline.of(network)
-    uneven = bool(outline.memory) and _is_uneven(X)
+    interface = Interface.of(network)
+    uneven = bool(interface.memory) and _is_uneven(X)
     x = _numbers(X[0] if uneven else X, "X")
-    width = 1 if x.ndim < 2 else x.shape[-1] if outline.memory else math.prod(x.shape[1:])
-    if all(port.units for port in outline.inputs):
-        width = sum(port.units for port in outline.inputs)
-    inputs = share_out(outline.inputs, width, "inputs")
+    width = 1 if x.ndim < 2 else x.shape[-1] if interface.memory else math.prod(x.shape[1:])
+    if all(layer.units for layer in interface.inputs):
+        width = sum(layer.units for layer in interface.inputs)
+    inputs = divide_units(interface.inputs, width, "inputs")
     if Y is None:
         return network.sized(inputs, {}, {})
-    ports = [replace(port, units=inputs[port.name]) if port.visible else port for port in outline.outputs]
+    layers = [replace(layer, units=inputs[layer.name]) if layer.visible else layer for layer in interface.outputs]
     pieces = [np.atleast_1d(_numbers(y, "Y")) for y in (Y if uneven and hasattr(Y, "__len__") else [Y])]
     y, rows = np.concatenate([piece.ravel() for piece in pieces]), x.size // width if width else math.prod(x.shape[:-1])
-    if all(port.units for port in ports):
-        columns = sum(port.units for port in ports)
+    if all(layer.units for layer in layers):
+        columns = sum(layer.units for layer in layers)
         indices = columns > 1 and (pieces[0].shape[-1] != columns or pieces[0].ndim == 1 and rows == columns)
     else:
-        one_each = pieces[0].ndim == 1 or pieces[0].shape == x.shape[:-1] and x.ndim == 3 and bool(outline.memory)
-        indices = one_each and _are_indices(y, ports[0])
+        one_each = pieces[0].ndim == 1 or pieces[0].shape == x.shape[:-1] and x.ndim == 3 and bool(interface.memory)
+        indices = one_each and _are_indices(y, layers[0])
         columns = int(y.max()) + 1 if indices else 1 if one_each else pieces[0].shape[-1]
         columns = max(columns, 2) if indices else columns
-    outputs = share_out(ports, columns, "outputs")
+    outputs = divide_units(layers, columns, "outputs")
     if indices or y.size % columns:  # `from_arrays` explains a wrong shape
         return network.sized(inputs, outputs, dict.fromkeys(outputs, "softmax"))
-    laid_out = Port.laid_out([replace(port, units=outputs[port.name]) for port in ports])
+    laid_out = DataLayer.laid_out([replace(layer, units=outputs[layer.name]) for layer in layers])
     return network.sized(inputs, outputs, {p.name: activation_for(y.reshape(-1, columns)[:, at]) for p, at in laid_out})
 
 
-def _are_indices(y: NDArray[Any], port: Port) -> bool:
-    if y.dtype.kind not in "iub" or not y.size or y.min() < 0 or port.is_unbounded:
+def _are_indices(y: NDArray[Any], layer: DataLayer) -> bool:
+    if y.dtype.kind not in "iub" or not y.size or y.min() < 0 or layer.is_unbounded:
         return False
-    return port.traits.is_distribution or bool(1 < y.max() <= MOST_WHOLE_CLASSES)
+    return layer.traits.is_distribution or bool(1 < y.max() <= MOST_WHOLE_CLASSES)
 
 
 def _is_uneven(X: Any) -> bool:
@@ -136,18 +136,18 @@ def _leading(x: NDArray[Any], shapes: list[tuple[int, ...]], most: int) -> tuple
     raise DataError(f"`X` has shape {list(x.shape)}, but the network has {width} inputs", help=f"give it {forms}")
 
 
-def _targets(y: NDArray[Any], lead: tuple[int, ...], ports: list[Port], one_of_many: bool) -> NDArray[Any]:
+def _targets(y: NDArray[Any], lead: tuple[int, ...], layers: list[DataLayer], one_of_many: bool) -> NDArray[Any]:
     """A target for each step; or one for a whole sequence, which goes to its last step."""
-    width, rows = sum(port.units for port in ports), math.prod(lead)
+    width, rows = sum(layer.units for layer in layers), math.prod(lead)
     if y.shape[: len(lead)] == lead and math.prod(y.shape[len(lead) :]) == width:
         return y.reshape(rows, width)
     whole = (len(lead) == 2 or one_of_many) and y.shape in (lead[:-1], (*lead[:-1], width))
     # Where [sequences, steps] could also be [sequences, outputs], only integers are class indices.
     if y.shape == lead and not (whole and y.dtype.kind == "f"):
-        return _one_hot(y.ravel(), ports, width)
+        return _one_hot(y.ravel(), layers, width)
     if whole:
         spread = np.full((rows, width), np.nan)
-        spread[lead[-1] - 1 :: lead[-1]] = _targets(y, lead[:-1], ports, False)
+        spread[lead[-1] - 1 :: lead[-1]] = _targets(y, lead[:-1], layers, False)
         return spread
     raise DataError(
         f"`Y` has shape {list(y.shape)}, but these inputs and {width} outputs need {[*lead, width]}",
@@ -155,15 +155,15 @@ def _targets(y: NDArray[Any], lead: tuple[int, ...], ports: list[Port], one_of_m
     )
 
 
-def _one_hot(indices: NDArray[Any], ports: list[Port], width: int) -> NDArray[Any]:
+def _one_hot(indices: NDArray[Any], layers: list[DataLayer], width: int) -> NDArray[Any]:
     known = indices == indices
-    if len(ports) > 1 or (wrong := known & ~np.isin(indices, np.arange(width))).any():
-        detail = f"there are {len(ports)} output layers" if len(ports) > 1 else f"it holds {indices[wrong][0]:g}"
+    if len(layers) > 1 or (wrong := known & ~np.isin(indices, np.arange(width))).any():
+        detail = f"there are {len(layers)} output layers" if len(layers) > 1 else f"it holds {indices[wrong][0]:g}"
         raise DataError(
             f"`Y` has one value a row, so it must be class indices from 0 to {width - 1}, but {detail}",
             help=f"number the classes from 0, or give `Y` {width} columns",
         )
-    units = np.full((len(indices), width), ports[0].low_level, np.float32)
+    units = np.full((len(indices), width), layers[0].low_level, np.float32)
     units[known, indices[known].astype(int)] = 1
     units[~known] = np.nan
     return units

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-_BY_ROW = "inputs", "targets", "weights", "previous", "cards"
+_BY_ROW = "inputs", "targets", "weights", "previous", "ranks"
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +21,7 @@ class Examples:
     lengths: NDArray[np.int32] | None = None  # steps in each sequence; None when each row stands alone
     weights: NDArray[Any] | None = None  # [rows]: each row's share in the loss, 1 when None
     previous: NDArray[Any] | None = None  # like `targets`: their last known values, which a forecast has to beat
-    cards: NDArray[Any] | None = None  # [rows]: places in a table's deck; rows that must stay together share one
+    ranks: NDArray[Any] | None = None  # [rows]: the order of the split; rows that must stay together share a rank
     unseen_by: NDArray[Any] | None = None  # where a model has learnt these held-out rows: its parameters from before
 
     def __len__(self) -> int:
@@ -38,6 +38,14 @@ class Examples:
         rows = chosen if self.lengths is None else chosen.repeat(self.lengths)
         arrays = {name: array[rows] for name in _BY_ROW if (array := getattr(self, name)) is not None}
         return Examples(**arrays, lengths=None if self.lengths is None else self.lengths[chosen])
+
+
+def with_learnt_joined(parts: Mapping[str, Examples | None]) -> dict[str, Any]:
+    """The parts, with the validation part joined to the training part if the model has since learnt it."""
+    train, validation = parts.get("train"), parts.get("validation")
+    if train and validation and validation.unseen_by is not None:
+        return {**parts, "train": train + validation, "validation": None}
+    return dict(parts)
 
 
 Restore = Callable[[NDArray[Any]], Any]  # gives [rows, units] the order and form in which the inputs came

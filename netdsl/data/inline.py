@@ -10,17 +10,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from netdsl.data.encoding.choices import describe_targets
 from netdsl.data.encoding.coding import Coding
+from netdsl.data.encoding.descriptions import describe_targets
 from netdsl.data.encoding.encoder import Encoding
 from netdsl.data.encoding.fitting import Fitter
-from netdsl.data.encoding.outline import Outline, Port, activation_for, check_reach, share_out
+from netdsl.data.encoding.interface import DataLayer, Interface, activation_for, check_reach, divide_units
 from netdsl.data.encoding.roles import Roles
 from netdsl.data.examples import Examples
 from netdsl.data.reading.cells import Cells, parse, show
-from netdsl.data.reading.table import Table, counted, quoted
+from netdsl.data.reading.table import Table, quoted
 from netdsl.errors import DataError, Span
 from netdsl.graph.steps import Cell, Data, Row
+from netdsl.wording import counted
 
 if TYPE_CHECKING:
     from netdsl.graph import Network
@@ -34,34 +35,34 @@ def fit_rows(network: Network, step: Data) -> tuple[Network, list[str]]:
         raise DataError(
             f"{quoted(extra)} cannot apply to inline rows", step.span, "they are used as written: leave it out"
         )
-    outline, steps = Outline.of(network), _steps(step.rows)
-    choices = ["The rows are the steps of one sequence, since none has a `;`."] * _is_one_sequence(step.rows, outline)
+    interface, steps = Interface.of(network), _steps(step.rows)
+    choices = ["The rows are the steps of one sequence, since none has a `;`."] * _is_one_sequence(step.rows, interface)
     if network.columns:
         return network, choices
-    inputs = _shared(outline.inputs, len(steps[0][0]), "inputs", steps[0][2])
-    ports = [replace(port, units=inputs[port.name]) if port.visible else port for port in outline.outputs]
+    inputs = _shared(interface.inputs, len(steps[0][0]), "inputs", steps[0][2])
+    layers = [replace(layer, units=inputs[layer.name]) if layer.visible else layer for layer in interface.outputs]
     taught = [(targets, span) for _, targets, span in steps if targets]
     if not taught:
         return network.sized(inputs, {}, {}), choices
     width = len(taught[0][0])
     _check_widths(taught, width, "target")
     worded = any(isinstance(cell, str) for targets, _ in taught for cell in targets)
-    if not worded and not width == len(ports) < sum(port.units or 1 for port in ports):
+    if not worded and not width == len(layers) < sum(layer.units or 1 for layer in layers):
         if "levels" in step.options:
             raise DataError("`levels` codes class labels, but these targets are numbers", step.span, "leave it out")
-        outputs = _shared(ports, width, "outputs", taught[0][1])
+        outputs = _shared(layers, width, "outputs", taught[0][1])
         values = np.array([targets for targets, _ in taught], float)
-        laid_out = Port.laid_out([replace(port, units=outputs[port.name]) for port in ports])
+        laid_out = DataLayer.laid_out([replace(layer, units=outputs[layer.name]) for layer in layers])
         return network.sized(inputs, outputs, {p.name: activation_for(values[:, at]) for p, at in laid_out}), choices
-    if width != len(ports):
+    if width != len(layers):
         remedy = "give one cell for each output layer, or else a number for each unit"
-        raise DataError(f"a row with a label needs {counted(len(ports), 'target')}, not {width}", taught[0][1], remedy)
+        raise DataError(f"a row with a label needs {counted(len(layers), 'target')}, not {width}", taught[0][1], remedy)
 
-    table = _table([port.name for port in ports], [targets for targets, _ in taught])
+    table = _table([layer.name for layer in layers], [targets for targets, _ in taught])
     roles = Roles({name: [name] for name in table.names}, {}, [], True, [], [], [], [])
-    fitter = Fitter(table, np.arange(len(table)), replace(outline, outputs=ports), roles, {}, step.span)
+    fitter = Fitter(table, np.arange(len(table)), replace(interface, outputs=layers), roles, {}, step.span)
     fitter.options = step.options | {"scale": "none", "task": "classification"}
-    codings = fitter.targets([port.name for port in ports if port.units > 1 or table.columns[port.name].words], [])
+    codings = fitter.targets([layer.name for layer in layers if layer.units > 1 or table.columns[layer.name].words], [])
     settled = {name: it for name, it in fitter.activations.items() if name in network.unsettled}
     network = network.sized(inputs, {coding.layer: coding.size for coding in codings}, settled)
     network.columns = [coding.statement() for coding in codings]
@@ -70,20 +71,20 @@ def fit_rows(network: Network, step: Data) -> tuple[Network, list[str]]:
 
 def from_rows(rows: Sequence[Row], encoding: Encoding, dtype: DTypeLike = "float32", targets: bool = True) -> Examples:
     """A cell for each input unit, in the user's units if the model was fitted on a table."""
-    outline, steps = encoding.outline, _steps(rows)
+    interface, steps = encoding.interface, _steps(rows)
     _check_widths([(cells, span) for cells, _, span in steps], encoding.input_units.size, "input")
     for cells, _, span in steps:
         if any(isinstance(cell, str) for cell in cells):
             raise DataError("an input must be a number, `?` or a picture", span, "labels go after the arrow")
-        if not outline.settles and any(map(math.isnan, cells)):  # type: ignore[arg-type]
+        if not interface.settles and any(map(math.isnan, cells)):  # type: ignore[arg-type]
             raise DataError("only a network that settles can take an unknown input", span, "give a number for `?`")
     inputs = _narrowed(encoding.input_units([cells for cells, _, _ in steps]), dtype, steps)
-    lengths = [len(steps)] if _is_one_sequence(rows, outline) else [len(row.inputs) for row in rows]
+    lengths = [len(steps)] if _is_one_sequence(rows, interface) else [len(row.inputs) for row in rows]
     wanted = None
     if targets and any(cells for _, cells, _ in steps):
         wanted = _narrowed(_targets(steps, encoding), dtype, steps)
-        check_reach(wanted, outline.outputs)
-    return Examples(inputs, wanted, np.array(lengths, np.int32) if outline.memory else None)
+        check_reach(wanted, interface.outputs)
+    return Examples(inputs, wanted, np.array(lengths, np.int32) if interface.memory else None)
 
 
 def answers(encoding: Encoding, row: Row, outputs: NDArray[Any]) -> list[tuple[Cell, ...]]:
@@ -106,7 +107,7 @@ def _answer(encoding: Encoding, coding: Coding, outputs: NDArray[Any]) -> Cell:
 
 def _is_by_column(cells: tuple[Cell, ...], encoding: Encoding, span: Span | None) -> bool:
     """Whether the targets have a cell for each column, such as a label, rather than a number for each unit."""
-    codings, units = encoding.targets, sum(port.units for port in encoding.outline.outputs)
+    codings, units = encoding.targets, sum(layer.units for layer in encoding.interface.outputs)
     labels = [parse(cell) if isinstance(cell, str) else cell for cell in cells]
     pairs = zip(labels, codings, strict=False)
     fit = (
@@ -149,8 +150,8 @@ def _steps(rows: Sequence[Row]) -> list[Step]:
     ]
 
 
-def _is_one_sequence(rows: Sequence[Row], outline: Outline) -> bool:
-    return bool(outline.memory) and len(rows) > 1 and all(len(row.inputs) == 1 for row in rows)
+def _is_one_sequence(rows: Sequence[Row], interface: Interface) -> bool:
+    return bool(interface.memory) and len(rows) > 1 and all(len(row.inputs) == 1 for row in rows)
 
 
 def _table(names: list[str], rows: list[tuple[Cell, ...]]) -> Table:
@@ -158,9 +159,9 @@ def _table(names: list[str], rows: list[tuple[Cell, ...]]) -> Table:
     return Table("the inline rows", dict(zip(names, columns, strict=True)))
 
 
-def _shared(ports: list[Port], width: int, what: str, span: Span | None) -> dict[str, int]:
+def _shared(layers: list[DataLayer], width: int, what: str, span: Span | None) -> dict[str, int]:
     try:
-        return share_out(ports, width, what)
+        return divide_units(layers, width, what)
     except DataError as fault:
         raise DataError(fault.message, span, fault.help) from None
 

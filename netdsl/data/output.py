@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.data.encoding.outline import unit_names
+from netdsl.data.encoding.interface import unit_names
 
 _ROWS_AT_ONCE = 8192
 

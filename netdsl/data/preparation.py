@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from netdsl.data.encoding.choices import describe_split
 from netdsl.data.encoding.encoder import Encoding
 from netdsl.data.examples import Examples
 from netdsl.data.inline import fit_rows, from_rows
 from netdsl.data.reading.table import Split, counted
-from netdsl.data.splitting.learnt import JOINED, as_learnt, has_learnt
+from netdsl.data.splitting.rule import with_validation_learnt
+from netdsl.data.splitting.split import describe_split
 from netdsl.data.tabular import Tabular
-from netdsl.errors import DataError, warn
+from netdsl.errors import DataError
 from netdsl.graph.steps import Data
 
 if TYPE_CHECKING:
@@ -51,18 +51,40 @@ def prepare(
         encoding = Encoding.of(network)
         return Prepared(network, encoding, from_rows(step.rows, encoding, dtype), choices=choices)
     tabular = Tabular(network, step, _source(step, source), seed)
-    split, how = tabular.split() if split is None else (split, "as given")
-    network = tabular.fitted(split.train, at_random=how.startswith("at random") or how == "as given")
+    splitter, is_given = tabular.splitter, split is not None
+    stated = None if "split" in step.options else tabular.table.split
+    split = split or stated or splitter.split()
+    network = tabular.fitted(split)
+    if not stated and network.columns:
+        network.columns = splitter.rule.stored_in(network.columns)
+        if is_given:  # a fold trains on the rule's validation rows
+            network.columns = with_validation_learnt(network.columns)
     encoding = Encoding.of(network)
     train, validation, test = tabular.parts(encoding, split, dtype)
     assert train is not None
-    choices = tabular.choices + describe_split(split, how, step.options.get("test"))
-    is_sample = bool(validation or test or tabular.options.get("is_sample"))
-    if has_learnt(network, test):
-        warn("the model has learnt rows that are now in the test part, so the test score flatters it")
-    parts = as_learnt(network, {"train": train, "validation": validation, "test": test})
-    choices = list(dict.fromkeys(choices)) + [JOINED] * (parts["validation"] is not validation)
-    return Prepared(network, encoding, **parts, choices=choices, files=tabular.files, split=split, is_sample=is_sample)
+    choices = tabular.choices + (
+        describe_split(split, "as given" if is_given else "as the file states")
+        if is_given or stated
+        else splitter.describe(split)
+    )
+    if isinstance(step.options.get("test"), str):
+        choices.append(f"The test rows are those of `{step.options['test']}`.")
+    # A table that has no part left to hold out is still a sample of other rows.
+    is_sample = bool(validation or test or tabular.options.get("is_sample") or not stated and any(splitter.shares[1:]))
+    choices = list(dict.fromkeys(choices))
+    return Prepared(network, encoding, train, validation, test, choices, tabular.files, split, is_sample)
+
+
+def rows_by_part(encoding: Encoding, source: Any) -> Split:
+    """The rows of a table in each part of a model's own split. It can have learnt only those of the training part."""
+    table = encoding.read(source, targets=encoding.states("target"))
+    timeline, rule = encoding.timeline(table), encoding.split
+    rows = timeline.steps(table)[0] if timeline.is_series else np.arange(len(table))
+    if not timeline.is_series and encoding.states("target"):
+        rows = np.flatnonzero(~np.all([table.columns[coding.name].is_missing for coding in encoding.targets], axis=0))
+    if not (rule and rule.applies_to(table, timeline) and len(rows)):
+        return Split(rows, rows[:0], rows[:0])
+    return rule.split(rule.place(table, rows, timeline))
 
 
 def folds(network: Network, step: Data | None, source: Any, count: int, seed: int = 0) -> list[Split]:
@@ -70,11 +92,7 @@ def folds(network: Network, step: Data | None, source: Any, count: int, seed: in
     step = step or Data()
     tabular = Tabular(network, step, _source(step, source), seed)
     stated = None if "split" in step.options else tabular.table.split
-    if stated:  # the file's own test part stays the test part
-        tabular.rows = np.setdiff1d(tabular.rows, stated.test)
-    deck, shares = tabular.deck[0], (1, 0, 0) if stated else tabular.shares()
-    splits = deck.folds(count, shares[2] / sum(shares), forward=tabular.in_time and not deck.grouped)
-    splits = [split._replace(test=stated.test) for split in splits] if stated else splits
+    splits = tabular.splitter.folds(count, (stated or tabular.splitter.split()).test)
     if count < 2 or not all(len(split.train) and len(split.validation) for split in splits):
         raise DataError(
             f"cannot make {counted(count, 'fold')} of these rows", step.span, "use at least 2, and at most one a row"

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from netdsl.data.encoding.coding import ABSTENTIONS, Coding, voted
 from netdsl.data.encoding.encoder import Encoding
-from netdsl.data.encoding.outline import is_one_hot
+from netdsl.data.encoding.interface import is_one_hot
 from netdsl.data.examples import Examples
 from netdsl.data.reading.table import counted
 from netdsl.errors import SpecError
@@ -183,7 +183,7 @@ def _unit_accuracy(encoding: Encoding, outputs: NDArray[Any], targets: NDArray[A
     on = targets > middle
     if is_one_hot(on):
         actual = on.argmax(axis=1)
-        if all(port.abstains for port in encoding.outline.outputs):
+        if all(port.abstains for port in encoding.interface.outputs):
             result = _classified(voted(outputs), actual, [*range(on.shape[1]), *ABSTENTIONS])
         else:
             result = _classified(outputs.argmax(axis=1), actual, range(on.shape[1])) | _auc(outputs, actual)

@@ -10,29 +10,30 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from netdsl.data.encoding.choices import describe
+from netdsl.data.encoding import selection, trends
 from netdsl.data.encoding.coding import Coding
 from netdsl.data.encoding.computed import PLACES, repeatable, with_computed
+from netdsl.data.encoding.descriptions import describe
 from netdsl.data.encoding.encoder import Encoding
-from netdsl.data.encoding.fitting import Fitter, class_targets
-from netdsl.data.encoding.outline import Outline, allocate, check_reach
+from netdsl.data.encoding.fitting import Fitter
+from netdsl.data.encoding.interface import Interface, allocate, check_reach
 from netdsl.data.encoding.roles import Roles, no_target
-from netdsl.data.encoding.series import check_oldest_first, group_numbers, in_sequences
+from netdsl.data.encoding.tasks import class_targets
 from netdsl.data.examples import Examples
 from netdsl.data.reading.sources import read_table
-from netdsl.data.reading.table import Split, Table, counted, listed, quoted
-from netdsl.data.splitting.repeats import copies
-from netdsl.data.splitting.split import SHARES, Deck
+from netdsl.data.reading.table import Split, Table, listed, quoted
+from netdsl.data.series import Timeline, in_sequences, steps_with_past
+from netdsl.data.splitting.split import Splitter
 from netdsl.errors import DataError, warn
 from netdsl.graph.steps import Data
 from netdsl.syntax.options.data import LAYOUT
+from netdsl.wording import counted
 
 if TYPE_CHECKING:
     from netdsl.graph import Network
 
-FEWEST_TO_SPLIT = 10  # rows
 LEAD_IN = 200  # steps before the validation part: enough to forget the start, and cheap to run in every epoch
-_SPLIT, _COMPUTE = 1, 2  # keep the seed's streams of random numbers apart
+_COMPUTE = 2  # keeps this stream of random numbers apart from the seed's others
 
 
 class Tabular:
@@ -41,7 +42,7 @@ class Tabular:
     def __init__(self, network: Network, step: Data, source: Any, seed: int) -> None:
         seed = step.options.get("split_seed", seed)
         self.network, self.step, self.seed, self.span = network, step, seed, step.span
-        self.outline = Outline.of(network)
+        self.interface = Interface.of(network)
         self.kept = Encoding.of(network) if network.columns else None
         self.options: dict[str, Any] = {
             name: "none" if value is None else value for name, value in step.options.items()
@@ -59,12 +60,10 @@ class Tabular:
         if self.kept:
             self.roles = self._kept_roles(self.kept)
         else:
-            self.roles = Roles.of(self.table, self.outline, self.options, self.span)
+            self.roles = Roles.of(self.table, self.interface, self.options, self.span)
         self.supervised = bool(self.roles.targets) or self.options.get("task") == "reconstruction"
         self._check()
-        self.in_time = bool(self.outline.memory or self.options.get("ahead"))
-        if self.in_time:
-            check_oldest_first(self.table, self.roles.sequence, self.roles.every_target)
+        self.timeline = self._timeline()
         self.rows = self._usable_rows()
 
     def _read(self, source: Any, encoding: Encoding | None) -> Table:
@@ -89,14 +88,16 @@ class Tabular:
         )
 
     def _defaults(self) -> dict[str, Any]:
-        binary = any(getattr(step, "method", None) == "art" for step in self.network.steps)
-        as_it_stands = self.outline.given or binary or any(port.visible for port in self.outline.inputs)
-        bounded = self.options.get("task") == "reconstruction" and any(p.reach[0] >= -1 for p in self.outline.outputs)
+        interface = self.interface
+        as_it_stands = (
+            interface.has_given_weights or interface.wants_raw_inputs or any(it.visible for it in interface.inputs)
+        )
+        bounded = self.options.get("task") == "reconstruction" and any(p.reach[0] >= -1 for p in self.interface.outputs)
         return {"scale": "none" if as_it_stands else "range" if bounded else "standard"}
 
     def _kept_roles(self, encoding: Encoding) -> Roles:
         """A fitted encoding stays. Its roles must give the same split again, or test rows would be trained on."""
-        supervised = encoding.states("target") or not (encoding.states("input") or self.outline.self_taught)
+        supervised = encoding.states("target") or not (encoding.states("input") or self.interface.learns_unsupervised)
         mirrored = set() if encoding.ahead else {coding.name for coding in encoding.columns if coding.role == "input"}
         names = [coding.name for coding in encoding.targets if coding.name not in mirrored] if supervised else []
         asked = self.table.select(listed(self.options.get("target")), self.span)
@@ -116,13 +117,31 @@ class Tabular:
         task = self.options.get("task")
         if task in ("reconstruction", "none") and self.roles.targets:
             raise DataError(f"`task={task}` takes no target", self.span, "leave out one or the other")
-        untaught = any(getattr(step, "method", None) in ("kmeans", "art") for step in self.network.steps)
-        if not (self.supervised or task == "none" or self.outline.self_taught or untaught and task is None):
+        if not (self.supervised or task == "none" or self.interface.learns_unsupervised):
             raise no_target(self.table, self.span)
         if self.options.get("ahead") and not self.supervised:
             raise no_target(self.table, self.span)
-        if self.options.get("warmup") and not (self.outline.memory or self.options.get("ahead")):
+        if self.options.get("warmup") and not (self.interface.memory or self.options.get("ahead")):
             raise DataError("`warmup` needs a network with delays", self.span, "leave it out")
+
+    def _timeline(self) -> Timeline:
+        table, stated = self.table, self.options.get("time")
+        is_series = bool(self.interface.memory or self.options.get("ahead"))
+        timeline = Timeline(sequence=tuple(self.roles.sequence), is_series=is_series)
+        if self.kept and self.kept.states("input"):
+            timeline = self.kept.timeline(table)
+            if self.kept.split and self.kept.split.by == "time":  # it must have the column that the cut points are in
+                table.select([coding.name for coding in self.kept.columns if coding.role == "time"], self.span)
+        elif stated is None:
+            barred = {*self.roles.every_target, *self.roles.sequence, *self.roles.categorical}
+            names = [name for name in self.as_saved.names if name not in barred]
+            ignored = table.select(listed(self.options.get("ignore")), self.span)
+            timeline = timeline.found_in(table, names, optional=ignored if is_series else names)
+        elif stated != "none":
+            timeline = timeline.along(table, table.select(stated, self.span)[0])
+        if is_series and not timeline.is_in_order(table):
+            self.choices.append(f"Put the rows in the order of `{timeline.column}`, the oldest first.")
+        return timeline
 
     def _usable_rows(self) -> NDArray[Any]:
         """A step with no target stays, since the steps after it depend on its inputs."""
@@ -132,80 +151,85 @@ class Tabular:
             raise DataError(f"no row has a value for {quoted(names)}", self.span, "check the `target=`")
         if count := int(np.count_nonzero(blank)):
             self.choices.append(f"{counted(count, 'row')} with no target will be neither trained on nor scored.")
-        return np.flatnonzero(~blank) if count and not self.in_time else np.arange(len(self.table))
+        return (
+            self.timeline.steps(self.table)[0]
+            if self.timeline.is_series
+            else np.flatnonzero(np.broadcast_to(~blank, len(self.table)))
+        )
 
-    # Splitting
+    # Choosing the columns and the split
 
     @cached_property
-    def deck(self) -> tuple[Deck, str]:
-        """The rows in the order to deal them, and how that order came about."""
-        keys = self.roles.group or self.roles.sequence
-        groups = group_numbers(self.table, keys) if keys else None
-        if groups is not None and not groups.any():
-            groups = None
-        whole = "" if groups is None else f", keeping each {quoted(keys)} whole"
-        if self.options.get("split") == "ordered" or self.options.get("ordered") or self.in_time and groups is None:
-            return Deck.of(self.rows, groups, None, None), "in file order" + whole
-        if groups is None and (groups := copies(self.as_saved)) is not None:
-            whole = f", keeping copies of a row together ({counted(len(groups) - int(groups.max()) - 1, 'repeat')})"
-        classes = self._class_targets(self.rows)
-        places = self.table.columns[classes[0]].factors()[1] if classes else None
-        random = np.random.default_rng([self.seed % 2**64, _SPLIT])
-        how = f"at random (seed {self.seed})" + (", stratified by class" if classes else "")
-        return Deck.of(self.rows, groups, places, random), how + whole
+    def _left_out(self) -> dict[str, str]:
+        return selection.left_out(self.table, self.roles, self.timeline, self._tied_to_targets())
 
-    def shares(self) -> tuple[float, ...]:
-        stated, separate = self.options.get("split"), "test" in self.options
-        if stated is None and (len(self.rows) < FEWEST_TO_SPLIT or not self.supervised):
-            self.choices.append(
-                "There is no split: " + ("the rows are too few." if self.supervised else "there is no target.")
-            )
-            return (1, 0, 0)
-        if isinstance(stated, str | None):
-            return (1, 0, 0) if stated == "none" else (0.85, 0.15, 0) if separate else SHARES
-        shares = tuple(map(float, stated))
-        total_fits = abs(sum(shares) - 1) < 0.011 or sum(shares) in (len(self.table), len(self.rows))
-        if len(shares) not in (2, 3) or min(shares) < 0 or not shares[0] or not total_fits:
-            remedy = f"give the shares of training, validation and test, adding up to 1 or to the {len(self.rows)} rows"
-            raise DataError(f"`split` cannot be {list(stated)}", self.span, remedy)
-        if separate:
-            return (*shares[:2], 0)
-        return shares if len(shares) == 3 else (shares[0], 0, shares[1])
+    @cached_property
+    def _inputs(self) -> list[str]:
+        if self.kept and self.kept.states("input"):
+            return [coding.name for coding in self.kept.inputs]
+        named = [name for names in self.roles.inputs.values() for name in names]
+        return named + [name for name in self.roles.others if name not in self._left_out]
 
-    def split(self) -> tuple[Split, str]:
-        if self.table.split and "split" not in self.step.options:
-            return self.table.split, "as the file states"
-        shares = self.shares()
-        if not any(shares[1:]):
-            return Split(self.rows, self.rows[:0], self.rows[:0]), ""
-        deck, how = self.deck
-        return deck.cut(shares), how
-
-    def _class_targets(self, rows: NDArray[Any]) -> list[str]:
+    @cached_property
+    def _classes(self) -> list[str]:
+        """The targets that are classes."""
         if self.kept:
             return [c.name for c in self.kept.targets if c.is_classes and c.name in self.roles.every_target]
-        return class_targets(self.table, rows, self.outline, self.roles, self.options.get("task"))
+        return class_targets(self.table, self.interface, self.roles, self.options.get("task"), self._inputs)
+
+    @cached_property
+    def splitter(self) -> Splitter:
+        used = list(dict.fromkeys([*self._inputs, *self.roles.every_target])) or self.table.names
+        # A column that comes of chance or of the row's place would change when the file is sorted.
+        fickle = self.step.computed.keys() - repeatable(self.step.computed).keys() if self.as_saved.columns else set()
+        return Splitter(
+            self.table,
+            self.rows,
+            self.options,
+            self.seed,
+            stored=self.kept.split if self.kept else None,
+            timeline=self.timeline,
+            is_supervised=self.supervised,
+            content=[name for name in used if name not in fickle] or self.as_saved.names,
+            targets=self.roles.every_target,
+            classes=self._classes,
+            groups=self.roles.group,
+            span=self.span,
+        )
 
     # Fitting and encoding
 
-    def fitted(self, train: NDArray[Any], at_random: bool) -> Network:
-        """The network with its sizes, activations and `column` statements."""
+    def fitted(self, split: Split) -> Network:
+        """A copy of the network, with its sizes, activations and `column` statements."""
         if self.kept:
-            return self.network
-        fitter = Fitter(self.table, train, self.outline, self.roles, self.options, self.span)
-        # A random split has already had to ask whether there are classes to stratify by, and its answer stands.
-        classes = self._class_targets(self.rows if at_random else train)
-        inputs = fitter.inputs(self._kin_of_targets())
-        targets = fitter.targets(classes, inputs) if self.supervised else []
+            return self.network.copy()
+        holds_out = len(split.validation) or len(split.test) or "test" in self.options
+        fitter = Fitter(
+            self.table,
+            split.train,
+            self.interface,
+            self.roles,
+            self.options,
+            self.span,
+            self.timeline,
+            split.validation if holds_out else None,
+        )
+        inputs = fitter.inputs([name for name in self.roles.others if name not in self._left_out])
+        targets = fitter.targets(self._classes, inputs) if self.supervised else []
+        carried = self._forecast_changes(inputs, targets, split.train, fitter.activations)
+        inputs = [carried[coding.name][0] if coding.name in carried else coding for coding in inputs]
+        targets = [carried[coding.name][1] if coding.name in carried else coding for coding in targets]
         fitter.warn_of_copies(inputs, targets)
         formulas = repeatable(self.step.computed)
         used = [*inputs, *targets, *(Coding(name, "sequence") for name in dict.fromkeys(self.roles.sequence))]
+        if self.timeline.column:
+            used.append(Coding(self.timeline.column, "time", dates=self.timeline.date_order))
         by_name: dict[str, list[Coding]] = {name: [] for name in self.table.names}
         for coding in used:
             by_name[coding.name].append(coding)
         sizes = [{coding.layer: coding.unit + coding.size for coding in side} for side in (inputs, targets)]
         if not self.supervised and (
-            unknown := [port.name for port in self.outline.outputs if not (port.units or port.visible)]
+            unknown := [layer.name for layer in self.interface.outputs if not (layer.units or layer.visible)]
         ):
             raise DataError(f"with no target, nothing gives `{unknown[0]}` its size", self.span, "state it")
         network = self.network.sized(sizes[0], sizes[1], fitter.activations)
@@ -216,9 +240,42 @@ class Tabular:
         ]
         settled = {name: it for name, it in fitter.activations.items() if name in self.network.unsettled}
         self.choices += describe(inputs, targets, self.options["scale"], settled) + fitter.choices
+        self.choices += [f"Left out `{name}`: {reason}." for name, reason in self._left_out.items()]
+        for source, target in carried.values():
+            trends.link_last_value(network, source, target)
+            self.choices.append(
+                f"The level of `{target.name}` drifts, so a frozen link adds its last value to the output, "
+                "and the network learns the change (`trend=false` would not)."
+            )
         return network
 
-    def _kin_of_targets(self) -> set[str]:
+    def _forecast_changes(
+        self, inputs: list[Coding], targets: list[Coding], train: NDArray[Any], activations: dict[str, str]
+    ) -> dict[str, tuple[Coding, Coding]]:
+        """The input's and target's codings of each column that is best forecast as a change from its last value."""
+        stated, found = self.options.get("trend"), {}
+        sources = {coding.name: coding for coding in inputs if coding.coding == "number"}
+        as_given = self.options["scale"] == "none" or "levels" in self.options or self.interface.has_given_weights
+        for target in targets if stated or stated is None and not as_given else ():
+            source = sources.get(target.name)
+            if not (
+                source and target.ahead and trends.can_link(self.network, self.interface, source, target, activations)
+            ):
+                continue
+            rows, lengths = in_sequences(self.table, self.timeline.sequence, train)
+            values = self.table.numbers(target.name, rows)
+            if (stated or trends.drifts(values, lengths)) and (
+                change := trends.as_change(source, target, values, lengths)
+            ):
+                found[target.name] = replace(source, clip=()), change
+        if stated and not found:
+            remedy = (
+                "it needs `ahead=`, a linear output, and a target of numbers that is also an input; or leave it out"
+            )
+            raise DataError("`trend=true` does not apply here", self.span, remedy)
+        return found
+
+    def _tied_to_targets(self) -> set[str]:
         """Columns that a target is computed from, or that are computed from one, as `price` and `log(price)` are."""
         if self.options.get("ahead") or not self.as_saved.columns:  # then the formula is what there is to learn
             return set()
@@ -233,13 +290,14 @@ class Tabular:
         """Training, validation and test."""
         train = self._examples(encoding, self.table, split.train, dtype)
         if train is None:
-            raise DataError(
-                "no training row is left with a target", self.span, "lower `ahead` or `warmup`, or add rows"
-            )
+            remedy = "lower `ahead` or `warmup`, or add rows" if len(split.train) else "all are held out: add more rows"
+            raise DataError("no training row is left with a target", self.span, remedy)
+        _clip_targets(train, encoding)
         if train.targets is not None:
-            check_reach(train.targets, encoding.outline.outputs)
-        lead_in = LEAD_IN + 10 * self.outline.memory + encoding.ahead + self.options.get("warmup", 0)
+            check_reach(train.targets, encoding.interface.outputs)
+        lead_in = LEAD_IN + 10 * self.interface.memory + encoding.ahead + self.options.get("warmup", 0)
         validation = self._examples(encoding, self.table, split.validation, dtype, lead_in)
+        _clip_targets(validation, encoding)
         if "test" not in self.options:
             return [train, validation, self._examples(encoding, self.table, split.test, dtype, len(self.table))]
         source = self.options["test"]
@@ -254,26 +312,26 @@ class Tabular:
     ) -> Examples | None:
         if not len(rows):
             return None
-        lengths, lead = None, 0
-        if self.in_time:
-            if not encoding.sequence or not group_numbers(table, encoding.sequence).any():
-                # One long series. The steps before a part are its past, so it does not start from rest.
-                lead = min(lead_in, int(rows[0]))
-                span = np.arange(rows[0] - lead, rows[-1] + 1)
-                if len(span) != lead + len(rows):
-                    raise DataError(
-                        "a part of a time series has gaps", self.span, "split it in order, or name a `sequence=`"
-                    )
-                rows = span
-            rows, lengths = in_sequences(table, encoding.sequence, rows)
-        examples = encoding.examples(table, rows, lengths, dtype, self.supervised, lead)
+        lengths, unscored = None, None
+        if self.timeline.is_series:
+            timeline = self.timeline if table is self.table else encoding.timeline(table)
+            rows, lengths, unscored = steps_with_past(*timeline.steps(table), rows, lead_in)
+        examples = encoding.examples(table, rows, lengths, dtype, self.supervised, unscored)
         if examples.targets is None:
             return examples
         scored = np.asarray(~np.isnan(examples.targets).all(axis=1))
         if not scored.any():
             return None
         if table is self.table:
-            examples = replace(examples, cards=self.deck[0].places(rows))
-        if self.outline.memory or scored.all() and lengths is None:
+            examples = replace(examples, ranks=self.splitter.placed.ranks_of(rows))
+        if self.interface.memory or scored.all() and lengths is None:
             return examples
         return replace(examples, lengths=None).where(scored)
+
+
+def _clip_targets(examples: Examples | None, encoding: Encoding) -> None:
+    """One wild target would outweigh all the others in a squared error."""
+    for coding in encoding.columns:
+        if coding.role == "target" and coding.clip and examples and examples.targets is not None:
+            units = examples.targets[:, encoding.units(coding)]
+            units[:] = units.clip(*sorted((np.array(coding.clip) - coding.centre) / coding.scale))

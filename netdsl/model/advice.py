@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.data.examples import Examples
-from netdsl.data.splitting.learnt import as_learnt
+from netdsl.data.examples import Examples, with_learnt_joined
 from netdsl.graph.traits import NET
 from netdsl.graph.wiring import Full, Layer
 from netdsl.model import saving
@@ -35,7 +34,7 @@ def assess(state: ModelState) -> list[str]:
 
 
 def advise(state: ModelState) -> list[str]:
-    examples = as_learnt(state.structure, state.parts).get("train")
+    examples = with_learnt_joined(state.parts).get("train")
     if examples is None or examples.targets is None:
         return []
     return [*_generalisation(state), *_saturation(state, examples)]

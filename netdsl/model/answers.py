@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl import data
-from netdsl.data.encoding.series import group_numbers
 from netdsl.data.reading.cells import Cells, show
+from netdsl.data.series import group_numbers
 from netdsl.errors import DataError, warn
 from netdsl.model import intervals, unsupervised
 from netdsl.model.screening import screen
@@ -82,7 +82,6 @@ def _as_given(cells: Cells) -> NDArray[Any]:
 
 
 def forecast(state: ModelState, source: Any, steps: int) -> Columns:
-
     machine, encoding = state.machine, state.encoding
     if not isinstance(steps, Integral) or steps < 1:
         raise DataError(f"cannot forecast {steps} steps", help="give a whole number, 1 or more")
@@ -94,12 +93,19 @@ def forecast(state: ModelState, source: Any, steps: int) -> Columns:
     assert examples.lengths is not None
     if examples.lengths.min() - added < ahead:
         raise DataError(f"a forecast needs at least {ahead} rows of each sequence", help="give more of its past")
-    predicted = {coding.name for coding in encoding.targets}
-    if added and (unknown := [f"`{coding.name}`" for coding in encoding.inputs if coding.name not in predicted]):
+    timeline = encoding.timeline(table)
+    known = {timeline.column, *(coding.name for coding in encoding.targets)}
+    if added and (unknown := [f"`{coding.name}`" for coding in encoding.inputs if coding.name not in known]):
         warn(f"the future of {', '.join(unknown)} is taken as missing; add rows to the table that give it, and predict")
     rows = (examples.lengths.cumsum() - added - ahead)[:, None] + np.arange(steps)
     columns = encoding.decode(machine.predict(examples, None, encoding.feedback)[rows.ravel()])
     columns["steps ahead"] = np.tile(np.arange(1, steps + 1), len(rows))
+    if timeline.column:
+        times = timeline.following(table, steps).ravel()
+        if times.dtype.kind == "M":
+            dates = Cells.of_dates(times)
+            times = np.array([*dates.words, ""], object)[dates.codes]
+        columns[timeline.column] = times
     firsts = np.unique(group_numbers(table, encoding.sequence), return_index=True)[1]
     for name in encoding.sequence:
         columns[name] = np.array([show(table.columns[name].label(row)) for row in firsts], object).repeat(steps)

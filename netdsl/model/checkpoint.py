@@ -10,6 +10,7 @@ import numpy as np
 
 from netdsl import files, formats
 from netdsl.data import Examples
+from netdsl.data.splitting.rule import SplitRule
 from netdsl.errors import Error
 from netdsl.formats import model_file
 from netdsl.graph.steps import Data, Step
@@ -35,7 +36,7 @@ class Checkpoint:
     def note(self, *parts: Examples | None) -> None:
         """Take in the data that training is about to use."""
         for part in filter(None, parts):
-            self._absorb(part.inputs, part.targets, part.lengths, part.cards)
+            self._absorb(part.inputs, part.targets, part.lengths, part.ranks)
 
     def is_past(self, index: int) -> bool:
         """Whether the saved run had finished this statement. At the one that it was in, the model takes its state."""
@@ -52,10 +53,11 @@ class Checkpoint:
         self._saved = None
         return False
 
-    def recall_learnt(self) -> None:
-        """Of a finished statement, which may have used up the validation part that later ones would have had."""
+    def has_learnt_validation(self) -> bool:
+        """Whether a finished statement that cross-validated went on to learn the validation part."""
         assert self._saved is not None
-        self._state.structure.options = self._saved.network.options
+        rule = SplitRule.among(self._saved.network.columns)
+        return rule is None or rule.validation_learnt
 
     def write(self, index: int) -> None:
         stored = saving.store(self._state, self.path.parent)

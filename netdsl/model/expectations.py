@@ -38,7 +38,7 @@ def _score(part: str, metric: str) -> Quantity:
         scores = run.score(part)
         if not scores:
             remedy = "give data with targets, and a `split` that has one"
-            if part == "validation" and run.state.structure.options.get("learnt"):
+            if part == "validation" and (rule := run.state.encoding.split) and rule.validation_learnt:
                 remedy = "`cross_validate` has learnt those rows: put this straight after that `train`, or turn it off"
             raise SpecError(f"there is no {part} part to score", help=remedy)
         if metric not in scores:

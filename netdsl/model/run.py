@@ -10,7 +10,8 @@ from typing import Any
 
 from netdsl import data, training
 from netdsl.data import Examples
-from netdsl.data.splitting import learnt
+from netdsl.data.splitting.rule import SplitRule
+from netdsl.data.splitting.split import JOINED
 from netdsl.errors import DataError, Error, SpecError, warn
 from netdsl.graph.initial import initial_values
 from netdsl.graph.steps import Data, Expect, Set, Step, Train
@@ -21,8 +22,21 @@ from netdsl.model.state import ModelState
 
 Watch = Callable[[training.History, int], None]  # the history so far, and the most epochs that there may be
 
-_ENCODING = {"inputs", "ignore", "categorical", "binary", "bits", "levels", "scale", "ahead", "warmup", "sequence"}
-_SPLITTING = {"split", "split_seed", "ordered", "group"}
+_ENCODING = {
+    "inputs",
+    "ignore",
+    "categorical",
+    "binary",
+    "bits",
+    "levels",
+    "scale",
+    "ahead",
+    "warmup",
+    "sequence",
+    "time",
+    "trend",
+}
+_SPLITTING = {"split_seed", "ordered", "group"}
 
 
 class Run:
@@ -102,8 +116,8 @@ class Run:
                         checkpoint.note(self.parts.get("train"), self.parts.get("validation"))
                         if not checkpoint.is_past(index):
                             self._train(step, watch, partial(checkpoint.write, index))
-                        elif step.options.get("cross_validate"):
-                            checkpoint.recall_learnt()
+                        elif step.options.get("cross_validate") and checkpoint.has_learnt_validation():
+                            self._learn_validation()
             except Error as fault:
                 fault.span = fault.span or (step.span if isinstance(step, Train | Set) else None)
                 raise
@@ -126,8 +140,8 @@ class Run:
                 f"`{min(late)}` cannot change now: this model's columns and their encoding are already fitted",
                 help="train from the spec instead, or leave the option out",
             )
-        if "test" in self.state.record.scores and options & _SPLITTING:
-            warn("another split may put rows that this model has learnt from into its test part")
+        if SplitRule.among(self.state.structure.columns) and (late := options & _SPLITTING):
+            warn(f"`{min(late)}` does not change this model's split, since rows that it has learnt would be tested")
 
     def _take_arrays(self, X: Any, Y: Any, validation: Any) -> None:
         state = self.state
@@ -192,18 +206,16 @@ class Run:
 
     def _learn_validation(self) -> None:
         """The current weights are the last that can score the validation part, and no later run may judge by it."""
-        validation = self.parts["validation"]
-        assert validation is not None
-        self.parts["validation"] = replace(validation, unseen_by=self.state.machine.parameters.copy())
-        learnt.remember(self.state.structure, self.parts)
+        if validation := self.parts.get("validation"):
+            self.parts["validation"] = replace(validation, unseen_by=self.state.machine.parameters.copy())
+            if not self._arrays:
+                self.state.structure.columns = data.with_validation_learnt(self.state.structure.columns)
 
     def _give_up_learnt(self) -> None:
         before = self.parts.get("validation")
-        self.parts |= learnt.as_learnt(self.state.structure, self.parts)
+        self.parts |= data.with_learnt_joined(self.parts)
         if self.parts.get("validation") is not before:
-            self.state.record.choices = [*self.state.record.choices, learnt.JOINED]
-            if self._arrays:  # they have no summary to say it in
-                warn("the model has learnt rows of `validation=`, so it is taken as more training data")
+            self.state.record.choices = [*self.state.record.choices, JOINED]
 
     def _finish(self, histories: list[training.History]) -> None:
         for history in histories:

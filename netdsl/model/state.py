@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from netdsl import data
 from netdsl.data.examples import Examples, Restore
-from netdsl.data.splitting.learnt import as_learnt
 from netdsl.errors import SpecError
 from netdsl.graph import Network
 from netdsl.graph.steps import Data
@@ -40,7 +39,7 @@ class ModelState:
         }
         given = {name: value for name, value in given.items() if value is not None}
         network = network.copy()
-        if network.columns and seed not in (None, network.seed):  # or rows that it has learnt would become test rows
+        if network.columns and seed not in (None, network.seed):  # so that its computed columns stay the same
             network.steps = overrides.with_split_seed(network.steps, network.seed)
         if given:  # they become the network's own, so that its spec, and a `Model` made of it again, keep them
             network.options = network.options.changed(Network(**given).options)
@@ -95,7 +94,7 @@ class ModelState:
     def prepared(self, table: Any = None) -> data.Prepared:
         """The data that the model last met, or a table, in the model's own encoding and split."""
         if table is None and self.parts.get("train") is not None:
-            return data.Prepared(self.structure, self.encoding, **as_learnt(self.structure, self.parts))
+            return data.Prepared(self.structure, self.encoding, **data.with_learnt_joined(self.parts))
         steps = [step for step in overrides.with_data(self.structure.steps, table, {}) if isinstance(step, Data)]
         return data.prepare(self.structure, steps[-1] if steps else None, table, self.seed, self.precision)
 
@@ -126,7 +125,9 @@ class ModelState:
             self._pending = network
             if not network.unsized:
                 self._machine = Machine(network, self.seed, self.precision, self.engine, values)
-        elif values is not None or not same(network.layers, self.structure.layers):
+        elif values is not None or not same(
+            [network.layers, network.links], [self.structure.layers, self.structure.links]
+        ):
             self._machine.rewire(network, self.values() if values is None else values)
         elif network is self.structure:
             return

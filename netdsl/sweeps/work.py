@@ -16,7 +16,7 @@ import numpy as np
 from netdsl import __version__, data
 from netdsl.access import Allowed
 from netdsl.api import Model
-from netdsl.data.splitting.split import SHARES
+from netdsl.data.splitting.rule import SHARES
 from netdsl.errors import DataError, Error, TrainingError
 from netdsl.graph import Network
 from netdsl.graph.steps import Data, Set

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl.data import Examples
-from netdsl.data.splitting.split import Deck
+from netdsl.data.splitting.order import shuffled_ranks
 from netdsl.training.task import Task
 
 PIECES = 6  # or more, for more folds. A sixth is about what the usual split gives to validation
@@ -52,10 +52,10 @@ def _most(cards: int, given: int) -> int:
 
 def _cards(task: Task, examples: Examples) -> NDArray[Any]:
     """Each example's place in a deck, from 0 and with no gaps. A table's own deck knows its groups and its order."""
-    if examples.cards is not None:
+    if examples.ranks is not None:
         firsts = slice(None) if examples.lengths is None else examples.lengths.cumsum() - examples.lengths
-        return np.unique(examples.cards[firsts], return_inverse=True)[1]
+        return np.unique(examples.ranks[firsts], return_inverse=True)[1]
     targets, classes = examples.targets, None
     if targets is not None and examples.lengths is None and np.isin(targets, (0, 1)).all():
         classes = np.where(targets.any(axis=1), targets.argmax(axis=1) + 1, 0)
-    return Deck.of(np.arange(len(examples)), None, classes, np.random.default_rng(task.machine.seed)).cards
+    return shuffled_ranks(len(examples), classes, np.random.default_rng(task.machine.seed))

@@ -32,10 +32,11 @@ def forecaster():
 
 @pytest.mark.filterwarnings("ignore::netdsl.Warning")
 def test_changing_the_test_rows_changes_no_weight(prepare, penguins):
-    rows = prepare(MLP + '\ndata "penguins.csv": target=species').split.test
-    before = fitted(MLP, penguins, target="species")
+    penguins["bird"] = range(344)  # a group of its own keeps a row in its part when its cells change
+    rows = prepare(MLP + '\ndata "penguins.csv": target=species, group=bird', penguins).split.test
+    before = fitted(MLP, penguins, target="species", group="bird")
     penguins.loc[rows, ["bill_length_mm", "body_mass_g", "island"]] = [-1e4, np.nan, "Atlantis"]
-    after = fitted(MLP, penguins, target="species")
+    after = fitted(MLP, penguins, target="species", group="bird")
     assert_array_equal(after.parameters, before.parameters)
     assert after.scores["test"]["accuracy"] < before.scores["test"]["accuracy"]
 

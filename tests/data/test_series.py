@@ -98,9 +98,12 @@ def test_sequences_of_one_class_are_also_scored_by_their_last_answer():
 
 
 @pytest.mark.parametrize("time", [{"Year": range(2000, 2020)}, {"day": pd.date_range("2020-01-25", periods=20)}])
-def test_a_series_with_its_latest_row_first_is_refused(prepare, time):
+def test_a_series_is_put_in_the_order_of_time(prepare, time):
     frame, spec = SQUARES.assign(**time), DELAYED + "inputs=v, target=v, ahead=1"
-    encoding = prepare(spec, frame).encoding
-    for use in encoding.encode, lambda table: prepare(spec, table):
-        with pytest.raises(netdsl.DataError, match="runs backwards"):
-            use(frame[::-1])
+    tidy, backwards = prepare(spec, frame), prepare(spec, frame[::-1])
+    assert_array_equal(backwards.test.inputs, tidy.test.inputs)
+    assert "the oldest first" in backwards.choices[0] and "the oldest first" not in "".join(tidy.choices)
+    with pytest.warns(netdsl.Warning, match="the oldest first"):
+        examples, restore = tidy.encoding.encode(frame[::-1])
+    assert_array_equal(examples.inputs, tidy.encoding.encode(frame)[0].inputs)
+    assert_array_equal(restore(examples.inputs), examples.inputs[::-1])

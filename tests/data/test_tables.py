@@ -132,7 +132,7 @@ def test_targets_lie_within_the_reach_of_the_output(prepare, penguins, activatio
 def test_a_short_table_of_prices_is_not_taken_for_classes(prepare):
     x = np.arange(12) / 7
     assert output(prepare(MLP + "target=y", {"x": x, "y": np.arange(12) ** 2 * 500})) == (1, "linear")
-    assert output(prepare(MLP + "target=y, split=none", {"x": x, "y": np.arange(12)})) == (12, "softmax")
+    assert output(prepare(MLP + "target=y, split=none", {"x": x, "y": np.arange(12) * 5 % 12})) == (12, "softmax")
     assert output(prepare(MLP + "target=y", {"x": x, "y": [200, 404, 500] * 4})) == (3, "softmax")
 
 
@@ -264,13 +264,16 @@ def test_groups_stay_whole_in_splits_and_folds(prepare, penguins):
 @pytest.mark.filterwarnings("ignore::netdsl.Warning")
 @pytest.mark.parametrize("options", ["target=species", "target=body_mass_g", "target=flipper_length_mm, split=ordered"])
 def test_held_out_rows_leave_no_trace(prepare, penguins, options):
+    # Each row is its own group, so that it stays in its part when its cells change.
+    penguins, options = penguins.assign(bird=range(344)), options + ", group=bird"
     before = prepare(MLP + options, penguins)
     held = np.concatenate([before.split.validation, before.split.test])
-    penguins.loc[held, MEASURES] = penguins.loc[held, MEASURES] * 1000 + 0.5
+    penguins.loc[held, MEASURES] += 0.5
+    penguins.loc[before.split.test, MEASURES] *= 1000
     penguins.loc[held, "island"] = [f"isle {row}" for row in held]
     penguins.loc[held, "year"] = np.nan
     after = prepare(MLP + options, penguins)
-    assert after.network == before.network
+    assert after.encoding.columns == before.encoding.columns
     assert_array_equal(after.train.inputs, before.train.inputs)
     assert_array_equal(after.train.targets, before.train.targets)
     assert not np.array_equal(after.test.inputs, before.test.inputs)
@@ -388,7 +391,7 @@ def test_formulas_that_cannot_be_columns(prepare, formula, cause):
         ("mpg", "mpg", (9, 1)),
         ("titanic", "survived", (35, 2)),
         ("wine", 13, (13, 3)),
-        ("winequality-red", "quality", (11, 6)),
+        ("winequality-red", "quality", (11, 1)),
     ],
 )
 def test_real_tables(prepare, reference_data, name, target, shape):

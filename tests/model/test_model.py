@@ -285,8 +285,9 @@ def test_further_training_keeps_the_split_and_refuses_another_encoding(tmp_path)
     for change in {"ignore": ["year", "island"]}, {"scale": "range"}, {"inputs": ["sex"]}, {"ahead": 1}:
         with pytest.raises(netdsl.DataError, match="cannot change now"):
             again.fit(**change)
-    with pytest.warns(netdsl.Warning, match="another split") as caught:
-        again.fit(split=[0.5, 0.5], epochs=1)
+    with pytest.warns(netdsl.Warning, match="does not change this model's split") as caught:
+        again.fit(split=[0.5, 0.5], split_seed=9, epochs=1)
+    assert np.array_equal(again.state.parts["test"].inputs, model.state.parts["test"].inputs)
     assert caught[0].filename == __file__
 
 

@@ -55,7 +55,9 @@ def test_settings_are_ranked_by_validation_and_divergence_is_recorded():
 
 
 @pytest.mark.parametrize("folds", [None, 3])
-def test_nothing_depends_on_the_test_rows(folds):
+def test_nothing_depends_on_the_test_rows(folds, folder):
+    (folder / "wave.net").write_text(SPEC.replace("target=t", "target=t, group=p"))  # so a changed row keeps its part
+    pd.read_csv("wave.csv").eval("x = p").to_csv("wave.csv", index=False)
     before = netdsl.sweep("wave.net", set={"width": [1, 6]}, seeds=2, folds=folds, jobs=1, seed=5)
     network, table = before.model.state.structure, pd.read_csv("wave.csv", dtype=str)
     table.loc[data.prepare(network, network.steps[0], seed=before.model.seed).split.test, "t"] = "3"

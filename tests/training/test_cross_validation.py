@@ -1,7 +1,5 @@
 """`cross_validate`, and what becomes of a validation part that has been learnt."""
 
-import warnings
-
 import numpy as np
 import pytest
 
@@ -144,33 +142,6 @@ def test_learnt_rows_never_validate_again(way, tmp_path):
     later = netdsl.load(paths[way]) if way in paths else trained if way == "itself" else netdsl.Model(trained.network)
     assert not len(later.fit(tmp_path / "t.csv", method="adam", epochs=2).validation)
     assert {part: scores["examples"] for part, scores in later.scores.items()} == {"train": 76, "test": 14}
-    assert len(later.fit(table(seed=1), method="adam", epochs=2).validation) == 2  # other rows can
-
-
-@pytest.mark.parametrize("change", [{"split": [0.75, 0.1, 0.15]}, {"split_seed": 5}, {"rows": 89}])
-def test_learnt_rows_are_known_in_another_split_or_a_table_of_another_length(change):
-    trained = model()
-    trained.fit(table(), target="y")
-    rows = {name: column[: change.get("rows")] for name, column in table().items()}
-    with warnings.catch_warnings(record=True, action="always") as told:
-        trained.fit(rows, epochs=1, **{name: value for name, value in change.items() if name != "rows"})
-    assert "validation" not in trained.scores and "joins the training part" in trained.choices[-1]
-    if "rows" not in change:
-        assert any("now in the test part" in str(each.message) for each in told) == ("split_seed" in change)
-
-
-def test_learnt_arrays_never_validate_again_but_others_do():
-    trained, train, held_out = model(), arrays(40, 0), arrays(9, 1)
-    trained.fit(*train, "adam", validation=held_out, epochs=2, cross_validate=1)
-    with pytest.warns(match="has learnt rows of `validation=`"):
-        assert not len(trained.fit(*train, "adam", validation=held_out, epochs=2).validation)
-    assert len(trained.fit(*train, "adam", validation=arrays(9, 2), epochs=2).validation) == 2
-
-
-def test_a_saved_fingerprint_keeps_its_meaning():
-    trained = netdsl.Model(netdsl.parse("network n = 2-1"))
-    trained.fit([[0.5, 2]], [[1.0]], "sgd", validation=([[-1, 0]], [[0.25]]), epochs=1, cross_validate=1)
-    assert "learnt=e3f010485fc078e6" in trained.network.to_spec()
 
 
 def test_later_default_fits_keep_the_decay_that_was_chosen():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
@@ -9,16 +10,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl.data.encoding.vectors import VALUE
-from netdsl.data.reading.cells import MISSING, Label, Rows, show
-from netdsl.data.reading.table import Table, counted, quoted
+from netdsl.data.reading.cells import ALL, MISSING, Label, Rows, show
+from netdsl.data.reading.table import Table, quoted
+from netdsl.data.series import DAY, seconds
+from netdsl.data.splitting.rule import frozen
 from netdsl.errors import SpecError, warn
-from netdsl.formula import Expr
+from netdsl.formula import Expr, call
 from netdsl.formula.evaluate import evaluate
 from netdsl.graph.arguments import computed
 from netdsl.graph.steps import Column
 from netdsl.syntax.scope import Scope, as_node
+from netdsl.wording import counted
 
 ABSTENTIONS = ("unknown", "ambiguous")  # the answers when no class is claimed, and when several are
+RARE = "(rare)"  # the category whose unit the rare ones share, with any that training never met
+CYCLES = {"year": 365.2425 * DAY, "week": 7 * DAY, "day": DAY}  # in seconds
 
 
 def voted(units: NDArray[Any]) -> NDArray[Any]:
@@ -35,16 +41,21 @@ class Coding:
     - `one_hot`: a unit for each category, at the high level for the row's own and at the low level for the rest.
     - `flag`: one unit for two categories, low for the first and high for the second.
     - `binary`: a unit for each bit of a whole number, the most significant first.
+    - `date`: its seconds since 1970, scaled as a number is for the `trend`, and a sine and a cosine for each cycle.
     """
 
     name: str
-    role: Literal["input", "target", "sequence", "unused"] = "unused"
+    role: Literal["input", "target", "sequence", "time", "unused"] = "unused"
     layer: str = ""
     unit: int = 0  # the first of its units in that layer
-    coding: Literal["number", "one_hot", "flag", "binary"] = "number"
+    coding: Literal["number", "one_hot", "flag", "binary", "date"] = "number"
     centre: float = 0.0
     scale: float = 1.0
+    clip: tuple[float, ...] = ()  # the bounds of an input, or of a target while it is learnt
     categories: tuple[Label, ...] = ()  # `?` is the category of missing cells
+    rare: tuple[Label, ...] = ()  # the categories that share the unit of `(rare)`
+    calendar: tuple[str, ...] = ()  # what a date gives: `trend`, and some of the `CYCLES`
+    dates: str | None = None  # the order of day, month and year in the training table
     bits: int = 0
     levels: tuple[float, ...] = (0.0, 1.0)
     fill: Label | None = None  # the training mean or majority: it replaces a missing input, and is a target's baseline
@@ -55,14 +66,14 @@ class Coding:
 
     @classmethod
     def of(cls, column: Column, scope: Scope) -> Coding:
-        options: dict[str, Any] = {
-            key: tuple(np.asarray(value, object).tolist()) if key in ("categories", "levels", "missing") else value
-            for key, value in column.options.items()
-        }
+        options = {key: frozen(value) for key, value in column.options.items() if key in cls.__dataclass_fields__}
         if options.get("formula") is not None:
             options["formula"] = computed(scope, options["formula"])
         coding = cls(column.name, **options)
         faults = {
+            f"{quoted(column.options.keys() - options)} needs `role=split`": len(options) < len(column.options),
+            "only an input can be a `date`, and it needs a `calendar`": coding.coding == "date"
+            and not (coding.role == "input" and coding.calendar),
             "`scale` must not be 0": coding.scale == 0,
             "`levels` must be a low and a high value": len(coding.levels) != 2 or coding.levels[0] >= coding.levels[1],
             "`one_hot` needs `categories`": coding.coding == "one_hot" and not coding.categories,
@@ -84,7 +95,8 @@ class Coding:
 
     @property
     def size(self) -> int:
-        return {"one_hot": len(self.categories), "binary": self.bits}.get(self.coding, 1)
+        dated = sum(2 if feature in CYCLES else 1 for feature in self.calendar)
+        return {"one_hot": len(self.categories), "binary": self.bits, "date": dated}.get(self.coding, 1)
 
     @property
     def is_classes(self) -> bool:
@@ -96,7 +108,17 @@ class Coding:
 
         The vector holds categories and bits as their units do.
         """
-        return [(VALUE - self.centre) / self.scale] if self.coding == "number" else [VALUE] * self.size
+        if self.coding not in ("number", "date"):
+            return [VALUE] * self.size
+        value = VALUE
+        if self.clip and self.role == "input":  # with the value second, so that a NaN comes through
+            value = call("max", self.clip[0], call("min", self.clip[1], value))
+        formulas = [(value - self.centre) / self.scale] * (self.coding == "number" or "trend" in self.calendar)
+        for period in (CYCLES[feature] for feature in self.calendar if feature in CYCLES):
+            # The cosine is a shifted sine, because onnxruntime has only the sine in double precision.
+            turns = VALUE / period - call("floor", VALUE / period)
+            formulas += [call("sin", turns * math.tau + shift) for shift in (0, math.pi / 2)]
+        return formulas
 
     @property
     def value_formula(self) -> Expr:
@@ -116,6 +138,8 @@ class Coding:
     @property
     def needs_float64(self) -> bool:
         """Whether a float32 is too coarse for the column's numbers, as it is for timestamps."""
+        if self.coding == "date":
+            return True
         return abs(self.centre) > 1e38 or bool(np.spacing(np.float32(abs(self.centre))) > abs(self.scale) / 2000)
 
     def _units(self, values: NDArray[Any]) -> NDArray[Any]:
@@ -125,11 +149,15 @@ class Coding:
             return np.asarray(low + (high - low) * (values[:, None] // self._place_values % 2))
         return np.transpose([evaluate(formula, {VALUE.value: values}) for formula in self.unit_formulas])
 
+    def numbers(self, table: Table, rows: Rows = ALL) -> NDArray[Any]:
+        """The column's numbers in a table, which for a date are seconds since 1970."""
+        return seconds(table, self.name, self.dates)[rows] if self.coding == "date" else table.numbers(self.name, rows)
+
     def encode(self, table: Table, rows: Rows, units: NDArray[Any]) -> None:
         """Fill `units`, which is [rows, size]. A missing target is NaN."""
         if self.is_classes:
             return self._encode_classes(table, rows, units)
-        values = table.numbers(self.name, rows)
+        values = self.numbers(table, rows)
         if self.role == "input" and self.fill is not None and (missing := np.isnan(values)).any():
             values = np.where(missing, self.fill, values)
         with np.errstate(over="ignore"):
@@ -147,13 +175,15 @@ class Coding:
 
     def _encode_classes(self, table: Table, rows: Rows, units: NDArray[Any]) -> None:
         cells = table.columns[self.name][rows]
-        places, (low, high) = cells.places(self.categories), self.levels
+        places, (low, high) = cells.places((*self.categories, *self.rare)), self.levels
         seen = places >= 0
+        if RARE in self.categories:
+            places[(places >= len(self.categories)) | ~seen & ~cells.is_missing] = self.categories.index(RARE)
         if self.coding == "flag":
             units[:, 0] = np.array([low, high, (low + high) / 2])[places]
         else:
             units[:] = low
-            units[seen, places[seen]] = high
+            units[places >= 0, places[places >= 0]] = high
         if self.role == "target":
             units[cells.is_missing] = np.nan
             seen |= cells.is_missing
@@ -161,6 +191,9 @@ class Coding:
             unseen = cells[~seen]
             labels = [*map(show, unseen.factors()[0]), *([MISSING] if unseen.is_missing.any() else [])]
             result = "no answer can be right" if self.role == "target" else "the column's units are all off"
+            result = (
+                "it counts as a rare category" if RARE in self.categories and not unseen.is_missing.all() else result
+            )
             warn(
                 f"column `{self.name}` of `{table.name}` holds {quoted(labels)}, which the training rows did not: "
                 f"{result} in {counted(len(unseen.numbers), 'row')}"

@@ -11,15 +11,17 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from netdsl.data.encoding.coding import ABSTENTIONS, Coding, voted
+from netdsl.data.encoding.interface import Interface, allocate, check_reach
+from netdsl.data.encoding.layout import ColumnLayout
 from netdsl.data.encoding.matching import match_columns
-from netdsl.data.encoding.outline import Outline, Port, allocate, check_reach, unit_names
-from netdsl.data.encoding.series import check_oldest_first, group_numbers, in_sequences, look_ahead, step_numbers
 from netdsl.data.encoding.vectors import VectorFormula
 from netdsl.data.examples import Examples, Restore
-from netdsl.data.reading.cells import ALL, Cells, Rows, show
+from netdsl.data.reading.cells import ALL, Rows, show
 from netdsl.data.reading.sources import read_table
 from netdsl.data.reading.table import Table
-from netdsl.errors import DataError, SpecError
+from netdsl.data.series import Timeline, look_ahead, step_numbers
+from netdsl.data.splitting.rule import SplitRule, is_rule
+from netdsl.errors import DataError, warn
 
 if TYPE_CHECKING:
     from netdsl.graph import Network
@@ -27,59 +29,26 @@ if TYPE_CHECKING:
 Feedback = tuple[int, int, int, float, float]  # input[unit, t] = scale * output[unit, t - lag] + offset
 
 
-class Encoding:
-    """A side of the network that no `column` statement mentions takes plain numbers, a column to a unit."""
+class Encoding(ColumnLayout):
+    """A network's `column` statements, put to work."""
 
-    def __init__(self, outline: Outline, columns: Sequence[Coding] = ()) -> None:
-        self.outline, self.columns = outline, list(columns)  # in the training file's order
-        self.fitted = bool(columns)
-        for role, ports in ("input", outline.inputs), ("target", outline.outputs):
-            if self.states(role):
-                _check_cover([coding for coding in columns if coding.role == role], ports)
+    def __init__(self, interface: Interface, columns: Sequence[Coding] = (), split: SplitRule | None = None) -> None:
+        super().__init__(interface, columns)
+        self.split = split  # which rows of a table the model may have learnt
 
     @classmethod
     def of(cls, network: Network) -> Encoding:
-        return cls(Outline.of(network), [Coding.of(column, network.scope) for column in network.columns])
+        codings = [Coding.of(column, network.scope) for column in network.columns if not is_rule(column)]
+        return cls(Interface.of(network), codings, SplitRule.among(network.columns))
 
     @cached_property
     def answering(self) -> Encoding:
         """The one to decode with: visible layers give back the columns that they took."""
-        if self.states("target") or not all(port.visible for port in self.outline.outputs):
+        if self.states("target") or not all(layer.visible for layer in self.interface.outputs):
             return self
-        visible = {port.name for port in self.outline.outputs}
+        visible = {layer.name for layer in self.interface.outputs}
         mirrored = [replace(c, role="target") for c in self.columns if c.role == "input" and c.layer in visible]
-        return Encoding(self.outline, self.columns + mirrored)
-
-    def states(self, role: str) -> bool:
-        return any(coding.role == role for coding in self.columns)
-
-    @cached_property
-    def inputs(self) -> list[Coding]:
-        """In the order of their units."""
-        return self._side("input", self.outline.inputs)
-
-    @cached_property
-    def targets(self) -> list[Coding]:
-        return self._side("target", self.outline.outputs)
-
-    def _side(self, role: Any, ports: list[Port]) -> list[Coding]:
-        if self.states(role):
-            return sorted((coding for coding in self.columns if coding.role == role), key=lambda c: self.units(c).start)
-        return [
-            Coding(name, role, port.name, unit)
-            for port in ports
-            for unit, name in enumerate(unit_names(port.name, port.units))
-        ]
-
-    def units(self, coding: Coding) -> slice:
-        """Where a column lies in the input or the output vector."""
-        start = self._starts[coding.role, coding.layer] + coding.unit
-        return slice(start, start + coding.size)
-
-    @cached_property
-    def _starts(self) -> dict[tuple[str, str], int]:
-        sides = {"input": self.outline.inputs, "target": self.outline.outputs}
-        return {(role, port.name): at.start for role, ports in sides.items() for port, at in Port.laid_out(ports)}
+        return Encoding(self.interface, self.columns + mirrored, self.split)
 
     @cached_property
     def input_units(self) -> VectorFormula:
@@ -98,7 +67,7 @@ class Encoding:
 
     def scaling(self, role: str) -> tuple[NDArray[Any], NDArray[Any]]:
         """A centre and a scale for each input, or each target, unit: it holds (value - centre) / scale."""
-        size = sum(port.units for port in (self.outline.inputs if role == "input" else self.outline.outputs))
+        size = sum(layer.units for layer in (self.interface.inputs if role == "input" else self.interface.outputs))
         centres, scales = np.zeros(size), np.ones(size)
         for coding in self.columns:
             if coding.role == role:
@@ -112,6 +81,22 @@ class Encoding:
     @property
     def sequence(self) -> list[str]:
         return [coding.name for coding in self.columns if coding.role == "sequence"]
+
+    @property
+    def is_series(self) -> bool:
+        """Whether rows are steps in time."""
+        return bool(self.interface.memory or self.ahead)
+
+    def timeline(self, table: Table) -> Timeline:
+        """How the rows of a table that `read` gave lie in time. It need not have the training table's time column."""
+        timeline = Timeline(sequence=tuple(self.sequence), is_series=self.is_series)
+        for coding in self.columns:
+            if coding.role == "time" and (name := table.find(coding.name)):
+                return replace(timeline, column=name, date_order=coding.dates)
+        # The columns that training met were not the time then, unless nothing recorded how its rows were ordered.
+        met = self.columns if self.split and self.split.by else [c for c in self.columns if c.role != "unused"]
+        others = [name for name in table.names if all(name != coding.name for coding in met)]
+        return timeline.found_in(table, others, others) if self.is_series else timeline
 
     @property
     def missing(self) -> set[str]:
@@ -153,14 +138,15 @@ class Encoding:
     ) -> tuple[Examples, Restore]:
         """One row for each of the table's, and then `forecast` more for each sequence, with every cell missing."""
         table = self.read(source, targets)
-        if self.outline.memory or self.ahead:
-            check_oldest_first(table, self.sequence, [coding.name for coding in self.targets])
-        if forecast:
-            table = self._extended(table, forecast)
         rows: Rows = ALL
         lengths = None
-        if self.outline.memory or self.ahead:
-            rows, lengths = in_sequences(table, self.sequence, np.arange(len(table)))
+        if self.is_series:
+            timeline = self.timeline(table)
+            if not timeline.is_in_order(table):
+                warn(f"the rows of `{table.name}` were taken in the order of `{timeline.column}`, the oldest first")
+            rows, lengths = timeline.steps(table)
+            if forecast:
+                table, rows, lengths = self._extended(table, timeline, lengths, forecast)
         examples = self.examples(table, rows, lengths, dtype, targets)
         if lengths is not None and not targets:
             for coding in self.inputs:
@@ -170,19 +156,14 @@ class Encoding:
         back = rows if isinstance(rows, slice) else rows.argsort()
         return examples, lambda outputs: outputs[back]
 
-    def _extended(self, table: Table, count: int) -> Table:
+    def _extended(
+        self, table: Table, timeline: Timeline, lengths: NDArray[np.int32], count: int
+    ) -> tuple[Table, NDArray[Any], NDArray[np.int32]]:
         if not self.feedback:
             raise DataError("this model cannot forecast", help="train it with `ahead=1` and the target as an input")
-        firsts = np.unique(group_numbers(table, self.sequence), return_index=True)[1]
-        allocate(len(firsts) * count, len(table.columns), float)
-        rows = np.concatenate([np.arange(len(table)), firsts.repeat(count)])
-        columns = {name: cells[rows] for name, cells in table.columns.items()}
-        for name in columns.keys() - self.sequence:
-            cells: Cells = columns[name]
-            cells.numbers[len(table) :] = np.nan
-            if cells.codes is not None:
-                cells.codes[len(table) :] = -1
-        return replace(table, columns=columns, lines=None if table.lines is None else table.lines[rows])
+        allocate(len(lengths) * count, len(table.columns), float)
+        table = timeline.extended(table, count)
+        return table, *timeline.steps(table)
 
     def examples(
         self,
@@ -191,11 +172,11 @@ class Encoding:
         lengths: NDArray[np.int32] | None,
         dtype: DTypeLike,
         targets: bool,
-        lead: int = 0,
+        unscored: NDArray[np.bool_] | None = None,
     ) -> Examples:
-        """Some rows of a table that `read` gave. No target is taken from the first `lead` of them."""
+        """Some rows of a table that `read` gave. No target is taken from those that are marked `unscored`."""
         inputs = self.matrix(self.inputs, table, rows, dtype)
-        for coding in self.inputs if not self.outline.settles else ():
+        for coding in self.inputs if not self.interface.settles else ():
             if coding.fill is None and (unknown := np.isnan(inputs[:, self.units(coding).start])).any():
                 remedy = "fill it in: this model learnt no value to put in its place"
                 raise table.fault(f"column `{coding.name}` is missing a value", rows, int(unknown.argmax()), remedy)
@@ -203,10 +184,11 @@ class Encoding:
             return Examples(inputs, None, lengths)
         wanted, previous = self.matrix(self.targets, table, rows, dtype), None
         if not self.states("target"):
-            check_reach(wanted, self.outline.outputs)
+            check_reach(wanted, self.interface.outputs)
         if lengths is not None:
             previous = wanted.copy() if self.ahead else None
-            wanted[:lead] = np.nan
+            if unscored is not None:
+                wanted[unscored] = np.nan
             wanted = look_ahead(wanted, lengths, self.ahead)
             wanted[step_numbers(lengths) < max(coding.warmup for coding in self.targets)] = np.nan
         return Examples(inputs, wanted, lengths, previous=previous)
@@ -214,7 +196,7 @@ class Encoding:
     def matrix(self, codings: list[Coding], table: Table, rows: Rows, dtype: DTypeLike) -> NDArray[Any]:
         count = len(table) if isinstance(rows, slice) else len(rows)
         matrix = allocate(count, sum(coding.size for coding in codings), dtype)
-        visible = {port.name for port in self.outline.inputs if port.visible}
+        visible = {layer.name for layer in self.interface.inputs if layer.visible}
         for coding in codings:
             # A missing class in a visible layer is unknown, as in a target, and settling fills it in.
             unknown = coding.is_classes and coding.layer in visible
@@ -223,7 +205,7 @@ class Encoding:
 
     def abstentions(self, coding: Coding) -> list[str]:
         """What a class target may answer in place of a class; in brackets if a class has the same name."""
-        abstains = any(port.abstains and port.name == coding.layer for port in self.outline.outputs)
+        abstains = any(layer.abstains and layer.name == coding.layer for layer in self.interface.outputs)
         words = ABSTENTIONS if abstains and coding.coding == "one_hot" else ()
         return [f"({word})" if word in coding.categories else word for word in words]
 
@@ -248,17 +230,3 @@ class Encoding:
                 narrow = coding.coding == "number" and abs(coding.centre) <= 100 * abs(coding.scale) < 1e30
                 answers[coding.name] = coding.values(units).astype(outputs.dtype if narrow else float)
         return answers | chances
-
-
-def _check_cover(codings: list[Coding], ports: list[Port]) -> None:
-    """Every unit must belong to exactly one column."""
-    reached: dict[str, int] = {}
-    for coding in sorted(codings, key=lambda coding: coding.unit):
-        reached[coding.layer] = coding.unit + coding.size if coding.unit == reached.get(coding.layer, 0) else -1
-    sizes = {port.name: port.units for port in ports}
-    for name in sizes | reached:
-        if reached.get(name) != sizes.get(name):
-            raise SpecError(
-                f"the `column` statements do not fit the units of layer `{name}`",
-                help="give the layer its former size, or delete every `column` line to fit the table afresh",
-            )

@@ -1,85 +1,51 @@
-"""Choosing and fitting each column's coding. It is shown the training rows and no others."""
+"""Choosing and fitting each column's coding. Means, scales and categories come from the training rows."""
 
 from __future__ import annotations
 
 import math
-import re
 import unicodedata
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.data.encoding.coding import Coding
-from netdsl.data.encoding.outline import MOST_WHOLE_CLASSES, Outline, Port, activation_for, share_out
+from netdsl.data.encoding.coding import RARE, Coding
+from netdsl.data.encoding.interface import MOST_WHOLE_CLASSES, DataLayer, Interface, activation_for, divide_units
+from netdsl.data.encoding.numbers import calendar, scaled
 from netdsl.data.encoding.roles import Roles
-from netdsl.data.encoding.series import in_sequences, step_numbers
 from netdsl.data.reading.cells import MISSING, Cells, Label, show
-from netdsl.data.reading.table import Table, counted, quoted
+from netdsl.data.reading.table import Table, quoted
+from netdsl.data.series import Timeline, seconds
 from netdsl.errors import DataError, Span, warn
+from netdsl.wording import counted
 
-_COUNTER = "it counts the rows"
-_KIN = "a formula ties it to the target"
-_ID = re.compile(r"(?i:(^|[\s_.])(id|index)$|^unnamed)|[a-z](Id|ID)$")
-
-
-def class_targets(table: Table, rows: NDArray[Any], outline: Outline, roles: Roles, task: str | None) -> list[str]:
-    """The targets that are classes rather than quantities."""
-    found = []
-    for port in outline.outputs:
-        columns = {name: table.columns[name][rows] for name in roles.targets.get(port.name, ())}
-        # Whole numbers are classes only if every number in the layer can be: one activation serves them all.
-        whole = all(
-            _may_be_classes(cells, port, len(columns))
-            for name, cells in columns.items()
-            if not cells.is_text and name not in roles.categorical + roles.binary
-        )
-        for name, cells in columns.items():
-            stated = task == "classification" or name in roles.categorical
-            if name not in roles.binary and (stated or task is None and (cells.is_text or whole)):
-                found.append(name)
-    return found
-
-
-def _may_be_classes(cells: Cells, port: Port, columns: int) -> bool:
-    if not cells.is_whole:
-        return False
-    if port.traits.is_distribution:
-        return columns == 1  # several are already a column for each class
-    if port.units > columns:
-        return True
-    most, values = 2 if port.units else MOST_WHOLE_CLASSES, cells.distinct_numbers
-    if port.is_unbounded or values > most:
-        return False
-    # In a short table even prices have few values, but unlike class numbers they lie far apart and seldom recur.
-    known = cells.numbers[~cells.is_missing]
-    return not (values > max(len(known) / 2, 2) and np.ptp(known) > MOST_WHOLE_CLASSES)
+MOST_RARE_ROWS = 4  # a category with so few training rows, and with under 1% of them, is rare
 
 
 @dataclass
 class Fitter:
     table: Table
     rows: NDArray[Any]
-    outline: Outline
+    interface: Interface
     roles: Roles
     options: dict[str, Any]
     span: Span | None = None
+    timeline: Timeline = Timeline()
+    validation: NDArray[Any] | None = None  # rows that training may go on to learn; None if no rows are held out
     choices: list[str] = field(default_factory=list)
     activations: dict[str, str] = field(default_factory=dict)  # what suits each output layer
     _gappy: list[str] = field(default_factory=list)
 
-    def inputs(self, kin: set[str]) -> list[Coding]:
-        """`kin` are the columns that would give a target away."""
-        ports = {port.name: port for port in self.outline.inputs}
+    def inputs(self, others: list[str]) -> list[Coding]:
+        """`others` are the columns for the layers that name none of their own."""
+        layers = {layer.name: layer for layer in self.interface.inputs}
         codings = []
-        for layer, names in self.roles.inputs.items():
-            codings += self._placed([self._input(name, ports[layer]) for name in names], [ports.pop(layer)], "inputs")
-        if ports:
-            names = self.roles.others if self.roles.chosen else self._useful(self.roles.others, kin)
-            rest = list(ports.values())
-            codings += self._placed([self._input(name, rest[0]) for name in names], rest, "inputs")
+        for key, names in self.roles.inputs.items():
+            codings += self._placed([self._input(name, layers[key]) for name in names], [layers.pop(key)], "inputs")
+        if rest := list(layers.values()):
+            codings += self._placed(self._other_inputs(others, rest), rest, "inputs")
         if self._gappy:
             self.choices.append(f"Missing cells of {quoted(self._gappy)} take the training mean.")
         return self._sharing_scales(codings) if self.options["scale"] == "shared" else codings
@@ -96,81 +62,82 @@ class Fitter:
             shared[layer] = {"centre": float(means.mean()), "scale": math.sqrt(variances.mean() + means.var()) or 1.0}
         return [replace(c, **shared[c.layer]) if c.coding == "number" else c for c in codings]
 
-    def _useful(self, names: list[str], kin: set[str]) -> list[str]:
-        reasons = {name: _KIN if name in kin else self._reason_to_drop(name) for name in names}
-        for last_resort in _KIN, _COUNTER:  # all there is to learn from, as in y = f(x) and y = f(0), f(1), …
-            if all(reasons.values()):
-                reasons = {name: reason for name, reason in reasons.items() if reason != last_resort}
-        self.choices += [f"Left out `{name}`: {reason}." for name, reason in reasons.items() if reason]
-        return [name for name in names if not reasons.get(name)]
+    def _other_inputs(self, names: list[str], layers: list[DataLayer]) -> list[Coding]:
+        if self.roles.chosen:
+            return [self._input(name, layers[0]) for name in names]
+        empty = [name for name in names if self.table.columns[name][self.rows].is_missing.all()]
+        self.choices += [f"Left out `{name}`: it is empty in the training rows." for name in empty]
+        codings = [self._input(name, layers[0], optional=len(names) > 1) for name in names if name not in empty]
+        sizes = [layer.units for layer in layers]
+        no_room = all(sizes) and sum(sizes) != sum(coding.size for coding in codings)
+        unused = [coding for coding in codings if coding.coding == "date" and (no_room or not coding.size)]
+        reason = "the stated size has no room for a date" if no_room else "its dates show no day, week or year"
+        self.choices += [f"`{coding.name}` is not an input: {reason}." for coding in unused]
+        return [coding for coding in codings if coding not in unused]
 
-    def _reason_to_drop(self, name: str) -> str | None:
-        cells = self.table.columns[name][self.rows]
-        filled = int(np.count_nonzero(~cells.is_missing))
-        if not filled:
-            return "it is empty"
-        if name in self.roles.categorical + self.roles.binary + self.roles.every_target:
-            return None
-        if cells.is_text:
-            return (
-                "it is text that mostly differs from row to row"
-                if len(cells.factors()[0]) > max(filled / 2, 5)
-                else None
-            )
-        if filled < max(len(self.rows), 5) or cells.numbers[0] % 1:
-            return None
-        if any(_counts(sign * cells.numbers, self.rows) for sign in (1, -1)):
-            return _COUNTER
-        if self.roles.sequence and np.ptp(cells.numbers - self._steps) == 0:
-            return _COUNTER
-        if _ID.search(name) and cells.is_whole:
-            if cells.distinct_numbers == filled:
-                return "it identifies the rows"
-            if not name.lower().endswith("index"):  # which may be a quantity, as a UV index is
-                warn(f"`{name}` is named as an identifier, but its values recur; consider `group=` or `categorical=`")
-        return None
-
-    @cached_property
-    def _steps(self) -> NDArray[Any]:
-        rows, lengths = in_sequences(self.table, self.roles.sequence, self.rows)
-        return step_numbers(lengths)[rows.argsort()]
-
-    def _input(self, name: str, port: Port) -> Coding:
-        cells, coding = self.table.columns[name][self.rows], Coding(name, "input", levels=(port.low_level, 1.0))
-        if name not in self.roles.binary and (name in self.roles.categorical or cells.is_text):
-            labels = self._labels(name, cells) + [MISSING] * bool(cells.is_missing.any() and not port.visible)
-            return replace(coding, coding="one_hot", categories=tuple(labels))
+    def _input(self, name: str, layer: DataLayer, optional: bool = False) -> Coding:
+        coding = Coding(name, "input", levels=(layer.low_level, 1.0))
+        is_told = name in self.roles.binary + self.roles.categorical + self.roles.every_target
+        if not is_told and self.table.is_dates(name):
+            return self._date(coding, optional)
+        if name not in self.roles.binary and (
+            name in self.roles.categorical or self.table.columns[name][self.rows].is_text
+        ):
+            return self._categories(coding, layer)
         values = self._known(name)
-        if len(values) < len(self.rows) and not self.outline.settles:
+        if len(values) < len(self.rows) and not self.interface.settles:
             self._gappy.append(name)
         coding = self._bits(coding, values) if name in self.roles.binary else self._scaled(coding, values)
-        return replace(coding, fill=None) if self.outline.settles else coding
+        return replace(coding, fill=None) if self.interface.settles else coding
+
+    def _date(self, coding: Coding, optional: bool) -> Coding:
+        coding = replace(coding, dates=self.table.dates(coding.name)[1])
+        times = self._filled(coding.name, seconds(self.table, coding.name)[self.rows])
+        # A series has its own past to tell it where the trend has got to, which a bare time would only guess at.
+        coding = calendar(coding, times, self.options["scale"], trend=not self.timeline.is_series)
+        return coding if coding.size or optional else replace(coding, calendar=("trend",))
+
+    def _categories(self, coding: Coding, layer: DataLayer) -> Coding:
+        cells = self.table.columns[coding.name][self.rows]
+        labels, rare = self._labels(coding.name, cells), []
+        # Pooling is for the sake of new rows. A layer of a stated size, or one that must answer, needs every category.
+        answers = layer.visible or coding.name in self.roles.every_target or not self.roles.targets
+        if self.validation is not None and not layer.units and not answers:
+            rare = _rare(labels, cells)
+        if rare:
+            pooled = set(rare)
+            labels = [*(label for label in labels if label not in pooled), RARE]
+            self.choices.append(f"{len(rare):,} rare categories of `{coding.name}` share one unit.")
+        labels += [MISSING] * bool(cells.is_missing.any() and not layer.visible)
+        return replace(coding, coding="one_hot", categories=tuple(labels), rare=tuple(rare))
 
     def targets(self, classes: list[str], inputs: list[Coding]) -> list[Coding]:
         codings = []
-        for port in self.outline.outputs:
-            if port.name in self.roles.targets:
-                names = self.roles.targets[port.name]
-                own = [self._target(name, port, name in classes, len(names)) for name in names]
+        for layer in self.interface.outputs:
+            if layer.name in self.roles.targets:
+                names = self.roles.targets[layer.name]
+                own = [self._target(name, layer, name in classes, len(names)) for name in names]
             else:  # it gives back its inputs
-                own = [replace(c, role="target") for c in inputs if c.layer == port.name or not port.visible]
-            codings += self._placed(own, [port], "outputs")
-            self.activations[port.name] = self._activation(own)
-            if port.traits.is_distribution and len(own) > 1 and any(c.coding != "number" for c in own):
+                own = [replace(c, role="target") for c in inputs if c.layer == layer.name or not layer.visible]
+            codings += self._placed(own, [layer], "outputs")
+            self.activations[layer.name] = self._activation(own)
+            if layer.traits.is_distribution and len(own) > 1 and any(c.coding != "number" for c in own):
                 remedy = "give each its own output layer, with `columns=`"
                 raise DataError(f"one softmax cannot learn {quoted(c.name for c in own)}", self.span, remedy)
         ahead, warmup = self.options.get("ahead") or 0, self.options.get("warmup") or 0
         return [replace(coding, ahead=ahead, warmup=warmup) for coding in codings]
 
-    def _target(self, name: str, port: Port, is_classes: bool, columns: int) -> Coding:
-        levels = tuple(map(float, self.options.get("levels") or (port.low_level, 1)))
+    def _target(self, name: str, layer: DataLayer, is_classes: bool, columns: int) -> Coding:
+        levels = tuple(map(float, self.options.get("levels") or (layer.low_level, 1)))
         coding = Coding(name, "target", levels=levels)
         if is_classes:
-            return self._classes(coding, port, columns)
+            return self._classes(coding, layer, columns)
         values = self._known(name)
         if name in self.roles.binary:
             return self._bits(coding, values)
-        coding, (low, high), (least, most) = self._scaled(coding, values), port.reach, (values.min(), values.max())
+        coding, (low, high) = self._scaled(coding, values), layer.reach
+        values = values.clip(coding.clip[0], coding.clip[1]) if coding.clip else values
+        least, most = values.min(), values.max()
         if "levels" in self.options:
             low, high = levels
         elif self.options["scale"] == "none" or low == -math.inf:
@@ -184,23 +151,23 @@ class Fitter:
         scale = float(most - least) / (high - low) or 1.0
         return replace(coding, centre=float(least) - low * scale, scale=scale)
 
-    def _classes(self, coding: Coding, port: Port, columns: int) -> Coding:
+    def _classes(self, coding: Coding, layer: DataLayer, columns: int) -> Coding:
         name = coding.name
         cells = self.table.columns[name][self.rows]
         labels = self._labels(name, cells)
-        if columns == 1 and len(labels) < max(port.units, 2) and set(labels) <= set(range(max(port.units, 2))):
-            labels = [float(index) for index in range(max(port.units, 2))] if port.units else labels  # class indices
+        if columns == 1 and len(labels) < max(layer.units, 2) and set(labels) <= set(range(max(layer.units, 2))):
+            labels = [float(index) for index in range(max(layer.units, 2))] if layer.units else labels  # class indices
         if len(labels) < 2:
             remedy = "give it rows of another class, or check the `target=`"
             raise DataError(
                 f"target `{name}` has {counted(len(labels), 'class')} in the training rows", self.span, remedy
             )
-        stated = self.options.get("task") or name in self.roles.categorical or port.units
+        stated = self.options.get("task") or name in self.roles.categorical or layer.units
         if not stated and len(labels) > max(np.count_nonzero(~cells.is_missing) / 2, MOST_WHOLE_CLASSES):
             remedy = "check the `target=`, or state `task=classification`"
             raise DataError(f"target `{name}` differs in nearly every row: {quoted(labels, 3)}", self.span, remedy)
         places = cells.places(labels)
-        shared = len(labels) == 2 and (port.units == 1 or columns > 1 and port.units != 2 * columns)
+        shared = len(labels) == 2 and (layer.units == 1 or columns > 1 and layer.units != 2 * columns)
         majority = labels[int(np.bincount(places[places >= 0]).argmax())]
         return replace(coding, coding="flag" if shared else "one_hot", categories=tuple(labels), fill=majority)
 
@@ -224,46 +191,41 @@ class Fitter:
         return labels
 
     def _known(self, name: str) -> NDArray[Any]:
-        values = self.table.numbers(name, self.rows)
+        return self._filled(name, self.table.numbers(name, self.rows))
+
+    def _filled(self, name: str, values: NDArray[Any]) -> NDArray[Any]:
         if (missing := np.isnan(values)).all():
             raise DataError(f"column `{name}` is empty in every training row", self.span, "fill it in, or leave it out")
         return values[~missing] if missing.any() else values
 
     def _scaled(self, coding: Coding, values: NDArray[Any]) -> Coding:
-        least, most = float(values.min()), float(values.max())
-        if (peak := max(-least, most)) > 1e150:
-            raise DataError(f"column `{coding.name}` holds {peak:g}, too large to scale", self.span, "correct the cell")
-        mean = least if least == most else float(values.mean())
-        coding = replace(coding, fill=mean, levels=(0.0, 1.0))
-        match self.options["scale"]:
-            case "standard" | "shared":
-                return replace(coding, centre=mean, scale=(float(values.std()) if least < most else 0.0) or 1.0)
-            case "range":
-                return replace(coding, centre=least, scale=most - least or 1.0)
-        return coding
+        # The later values of a series may well have left the range of the earlier ones.
+        looks_ahead = self.validation is not None and not self.timeline.is_series
+        held_out = self.table.columns[coding.name].numbers[self.validation] if looks_ahead else None
+        return scaled(coding, values, self.options["scale"], held_out)
 
     def _bits(self, coding: Coding, values: NDArray[Any]) -> Coding:
         bits = self.options.get("bits") or min(max(int(values.max()).bit_length(), 1), 53)
         return replace(coding, coding="binary", bits=bits, fill=float(round(values.mean())))
 
-    def _placed(self, codings: list[Coding], ports: list[Port], what: str) -> list[Coding]:
+    def _placed(self, codings: list[Coding], layers: list[DataLayer], what: str) -> list[Coding]:
         """Lay the columns along the layers, in order."""
         if not codings:
-            raise DataError(f"no column is left for layer `{ports[0].name}`", self.span, "name some with `inputs=`")
+            raise DataError(f"no column is left for layer `{layers[0].name}`", self.span, "name some with `inputs=`")
         try:
-            sizes = share_out(ports, sum(coding.size for coding in codings), what)
+            sizes = divide_units(layers, sum(coding.size for coding in codings), what)
         except DataError as fault:
             uses = (f"{c.name} ({c.size} units)" if c.size > 1 else c.name for c in codings)
             raise DataError(f"{fault.message}: {quoted(uses, 20)}", self.span, fault.help) from None
-        placed, layers, unit = [], list(sizes), 0
+        placed, left, unit = [], list(sizes), 0
         for coding in codings:
-            placed.append(replace(coding, layer=layers[0], unit=unit))
+            placed.append(replace(coding, layer=left[0], unit=unit))
             unit += coding.size
-            if unit > sizes[layers[0]]:
+            if unit > sizes[left[0]]:
                 remedy = "give each layer its `columns=`"
                 raise DataError(f"`{coding.name}` would be split between two layers", self.span, remedy)
-            if unit == sizes[layers[0]]:
-                layers, unit = layers[1:], 0
+            if unit == sizes[left[0]]:
+                left, unit = left[1:], 0
         return placed
 
     def warn_of_copies(self, inputs: list[Coding], targets: list[Coding]) -> None:
@@ -283,10 +245,13 @@ class Fitter:
                     warn(f"`{name}` gives the target `{quantities[0]}` away; consider `ignore=`")
 
 
-def _counts(numbers: NDArray[Any], rows: NDArray[Any]) -> bool:
-    """Whether they go up by one a row, apart from the gaps that deleted rows have left."""
-    gaps = np.diff(numbers - rows)
-    return bool(gaps.min() >= 0 and np.count_nonzero(gaps) <= len(gaps) / 3)
+def _rare(labels: list[Label], cells: Cells) -> list[Label]:
+    """The tail of categories with too few rows to learn from. Where they are much of the column, they are no tail."""
+    places = cells.places(labels)
+    counts = np.bincount(places[places >= 0], minlength=len(labels))
+    is_rare = counts <= min(MOST_RARE_ROWS, len(places) // 100)
+    is_tail = np.count_nonzero(is_rare) > 1 and counts[is_rare].sum() <= len(places) / 3 and RARE not in labels
+    return list(compress(labels, is_rare)) if is_tail else []
 
 
 def _in_line(first: NDArray[Any], second: NDArray[Any]) -> bool:

@@ -4,21 +4,19 @@ from __future__ import annotations
 
 from dataclasses import replace
 from difflib import get_close_matches
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from netdsl.data.encoding.coding import Coding
 from netdsl.data.encoding.computed import compute
+from netdsl.data.encoding.layout import ColumnLayout
 from netdsl.data.reading.cells import ALL, Cells
-from netdsl.data.reading.table import Table, counted, is_numbered, pattern_inputs, quoted
+from netdsl.data.reading.table import Table, is_numbered, pattern_inputs, quoted
 from netdsl.errors import DataError
-
-if TYPE_CHECKING:
-    from netdsl.data.encoding.encoder import Encoding
+from netdsl.wording import counted
 
 
-def match_columns(table: Table, encoding: Encoding, targets: bool) -> Table:
+def match_columns(table: Table, encoding: ColumnLayout, targets: bool) -> Table:
     """The table with the encoding's names on its columns, and its computed columns added."""
     sequence = [coding for coding in encoding.columns if coding.role == "sequence"]
     used = [*encoding.inputs, *(encoding.targets if targets else ()), *sequence]
@@ -52,7 +50,7 @@ def _require(table: Table, found: dict[str, str | None]) -> None:
         raise DataError(f"`{table.name}` has no column {quoted(absent)}, which the model needs", help=remedy)
 
 
-def _from_patterns(table: Table, encoding: Encoding, targets: bool) -> dict[str, Cells]:
+def _from_patterns(table: Table, encoding: ColumnLayout, targets: bool) -> dict[str, Cells]:
     """The file says where its inputs end, so a network that divides the columns otherwise is a mistake."""
     inputs, cells = pattern_inputs(table.names), list(table.columns.values())
     sides = [("input", _sources(encoding.inputs), cells[:inputs])]
@@ -81,20 +79,20 @@ def _by_position(table: Table, needed: list[str], stated: list[str], targets: se
     )
 
 
-def _unit_by_unit(table: Table, encoding: Encoding, targets: bool) -> dict[str, Cells]:
+def _unit_by_unit(table: Table, encoding: ColumnLayout, targets: bool) -> dict[str, Cells]:
     """First the inputs, and then any targets. One column for several plain outputs holds class indices."""
     inputs, outputs = [c.name for c in encoding.inputs], [c.name for c in encoding.targets]
     given, extra = list(table.columns.values()), len(table.columns) - len(inputs)
-    if all(port.columns for port in encoding.outline.inputs):
-        ports = encoding.outline.inputs + (encoding.outline.outputs if targets else [])
-        given = [table.columns[name] for port in ports for name in table.select(port.columns)]
+    if all(layer.columns for layer in encoding.interface.inputs):
+        layers = encoding.interface.inputs + (encoding.interface.outputs if targets else [])
+        given = [table.columns[name] for layer in layers for name in table.select(layer.columns)]
         extra = len(given) - len(inputs)
     if extra == 1 < len(outputs) and targets and not encoding.states("target"):
         classes = given.pop()
         if (wrong := ~np.isin(classes.numbers, range(len(outputs))) & ~classes.is_missing).any():
             remedy = f"give a number from 0 to {len(outputs) - 1}, or a column for each output"
             raise table.fault("the last cell is not a class index", ALL, int(wrong.argmax()), remedy)
-        low = encoding.outline.outputs[0].low_level
+        low = encoding.interface.outputs[0].low_level
         given += [
             Cells(np.where(classes.is_missing, np.nan, np.where(classes.numbers == i, 1, low)))
             for i in range(len(outputs))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from netdsl.data.encoding.outline import Outline, Port
+from netdsl.data.encoding.interface import DataLayer, Interface
 from netdsl.data.reading.table import Table, is_numbered, listed, quoted
 from netdsl.errors import DataError, Span
 
@@ -22,12 +22,12 @@ class Roles:
     sequence: list[str]
 
     @classmethod
-    def of(cls, table: Table, outline: Outline, options: dict[str, Any], span: Span | None) -> Roles:
+    def of(cls, table: Table, interface: Interface, options: dict[str, Any], span: Span | None) -> Roles:
         def named(option: str) -> list[str]:
             return table.select(listed(options.get(option)), span)
 
         ignored, group, sequence = named("ignore"), named("group"), named("sequence")
-        outputs = [port for port in outline.outputs if not port.visible]
+        outputs = [layer for layer in interface.outputs if not layer.visible]
         targets = _targets(table, outputs, named("target"), span)
         every_target = [name for names in targets.values() for name in names]
         barred = {*ignored, *group, *sequence, *(() if options.get("ahead") else every_target)}
@@ -42,17 +42,17 @@ class Roles:
                 raise DataError(f"column `{clash[0]}` is both an input and ignored", span, "take it out of one list")
             return [name for name in table.select(wanted, span) if name in exact or name not in barred]
 
-        by_layer = {port.name: inputs(port.columns) for port in outline.inputs if port.columns}
+        by_layer = {layer.name: inputs(layer.columns) for layer in interface.inputs if layer.columns}
         taken = {name for names in by_layer.values() for name in names}
         chosen = options.get("inputs") is not None
         others = inputs(options["inputs"]) if chosen else [name for name in table.names if name not in barred]
         others = [name for name in others if name not in taken]
-        if len(by_layer) == len(outline.inputs):
+        if len(by_layer) == len(interface.inputs):
             if chosen and others:
                 raise DataError(f"no input layer takes {quoted(others)}", span, "add it to a layer's `columns=`")
             others = []
         # Time does not run on from one group into the next.
-        sequence = [*group, *sequence] if outline.memory or options.get("ahead") else sequence
+        sequence = [*group, *sequence] if interface.memory or options.get("ahead") else sequence
         return cls(targets, by_layer, others, chosen, named("categorical"), named("binary"), group, sequence)
 
     @property
@@ -73,10 +73,10 @@ def _is_glob(table: Table, item: str | int) -> bool:
     return isinstance(item, str) and table.find(item) is None and any(mark in item for mark in "*?[")
 
 
-def _targets(table: Table, ports: list[Port], names: list[str], span: Span | None) -> dict[str, list[str]]:
-    by_layer = {port.name: table.select(port.columns, span) for port in ports if port.columns}
+def _targets(table: Table, layers: list[DataLayer], names: list[str], span: Span | None) -> dict[str, list[str]]:
+    by_layer = {layer.name: table.select(layer.columns, span) for layer in layers if layer.columns}
     names = [name for name in names if not any(name in taken for taken in by_layer.values())]
-    rest = [port for port in ports if not port.columns]
+    rest = [layer for layer in layers if not layer.columns]
     if not names and not (by_layer and rest):
         return by_layer
     counts = [len(names)] if len(rest) == 1 else [1] * len(rest) if len(rest) == len(names) else [p.units for p in rest]
@@ -87,6 +87,6 @@ def _targets(table: Table, ports: list[Port], names: list[str], span: Span | Non
             span,
             "give each output layer its `columns=`",
         )
-    for port, count in zip(rest, counts, strict=True):
-        by_layer[port.name], names = names[:count], names[count:]
-    return {port.name: by_layer[port.name] for port in ports}
+    for layer, count in zip(rest, counts, strict=True):
+        by_layer[layer.name], names = names[:count], names[count:]
+    return {layer.name: by_layer[layer.name] for layer in layers}

@@ -53,6 +53,8 @@ FAMILIES = {
     "gradient": ("sgd", "adaptive", "adam", "rprop", "quickprop", "lbfgs", "levenberg_marquardt", "least_squares"),
     "search": ("alopex", "evolve", "reinforce", "exhaustive"),
 }
+UNSUPERVISED = ("kmeans", "art")  # these need no targets, whatever the network
+BINARY_INPUTS = ("art",)  # these take only 0 and 1, so their inputs are not scaled
 
 # Which methods take which options. An option that a method would not use is an error.
 _RETRAINING = ("grow", "prune")  # these hand their options on to another method

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from netdsl.data.encoding.coding import Coding
 from netdsl.data.reading.cells import show
-from netdsl.data.reading.table import Split, quoted
+from netdsl.data.reading.table import quoted
 from netdsl.wording import counted
 
 _SCALINGS = {
@@ -18,9 +18,13 @@ _SCALINGS = {
 def describe(inputs: list[Coding], targets: list[Coding], scale: str, activations: dict[str, str]) -> list[str]:
     kinds = {"number": "numbers", "one_hot": "categories, a unit each", "binary": "whole numbers, a unit for each bit"}
     groups = {words: [c.name for c in inputs if c.coding == kind] for kind, words in kinds.items()}
+    for coding in (coding for coding in inputs if coding.calendar):
+        groups.setdefault(f"dates ({', '.join(coding.calendar)})", []).append(coding.name)
     listing = "; ".join(f"{quoted(names)} as {words}" for words, names in groups.items() if names)
     sentences = [f"Inputs ({counted(sum(coding.size for coding in inputs), 'unit')}): {listing}."]
     sentences += describe_targets(targets, activations)
+    if wild := dict.fromkeys(coding.name for coding in inputs + targets if coding.clip):
+        sentences.append(f"Wild values of {quoted(wild)} are clipped to the range of the rest, except as test targets.")
     return sentences + [_SCALINGS[scale]] * any(coding.coding == "number" for coding in inputs + targets)
 
 
@@ -37,13 +41,3 @@ def describe_targets(targets: list[Coding], activations: dict[str, str]) -> list
 
 
 _AS_QUANTITY = "; `task=regression` would learn it as a quantity"
-
-
-def describe_split(split: Split, how: str, test_file: object) -> list[str]:
-    parts = [
-        f"{len(rows):,} for {name}"
-        for rows, name in zip(split, ("training", "validation", "test"), strict=True)
-        if len(rows)
-    ]
-    sentences = [f"Split the rows {how}: {', '.join(parts)}."] if len(parts) > 1 else []
-    return sentences + ([f"The test rows are those of `{test_file}`."] if isinstance(test_file, str) else [])

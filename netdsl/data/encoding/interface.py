@@ -12,8 +12,10 @@ from numpy.typing import DTypeLike, NDArray
 
 from netdsl.errors import DataError
 from netdsl.graph.resolve.defaults import declared_traits
+from netdsl.graph.steps import Train
 from netdsl.graph.traits import LayerTraits
 from netdsl.memory import require_memory
+from netdsl.syntax.options.training import BINARY_INPUTS, UNSUPERVISED
 
 if TYPE_CHECKING:
     from netdsl.graph import Network
@@ -24,7 +26,7 @@ MOST_WHOLE_CLASSES = 20  # a target of whole numbers with more values is a quant
 
 
 @dataclass(frozen=True)
-class Port:
+class DataLayer:
     """A layer that data goes into or comes out of."""
 
     name: str
@@ -54,58 +56,65 @@ class Port:
         return -1.0 if self.reach[0] == -1 else 0.0
 
     @staticmethod
-    def laid_out(ports: Sequence[Port]) -> Iterator[tuple[Port, slice]]:
+    def laid_out(layers: Sequence[DataLayer]) -> Iterator[tuple[DataLayer, slice]]:
         """Each with its place in the vector that they make."""
         start = 0
-        for port in ports:
-            yield port, slice(start, start := start + port.units)
+        for layer in layers:
+            yield layer, slice(start, start := start + layer.units)
 
 
 @dataclass(frozen=True)
-class Outline:
-    inputs: list[Port]
-    outputs: list[Port]
+class Interface:
+    """The layers that data goes into and comes out of, and the few facts that decide how it is prepared."""
+
+    inputs: list[DataLayer]
+    outputs: list[DataLayer]
     memory: int  # its links' longest delay, or 1 if only formulas have any; with delays, rows are steps in time
     settles: bool  # so it can take unknown inputs
-    given: bool  # it has weights that were made for the data as it stands
-    self_taught: bool  # it can learn with no targets
+    has_given_weights: bool  # which were made for the data as it stands
+    learns_unsupervised: bool  # it can learn with no targets
+    wants_raw_inputs: bool = False  # one of its training methods takes only 0 and 1
 
     @classmethod
-    def of(cls, network: Network) -> Outline:
+    def of(cls, network: Network) -> Interface:
         """From the declarations, since a network with open sizes cannot be wired."""
         shapes, unsettled, links, feeds = network.shapes, network.unsettled, network.links, network.incoming()
 
-        def port(layer: LayerSpec) -> Port:
+        def described(layer: LayerSpec) -> DataLayer:
             units = math.prod(size or 0 for size in shapes[layer.name])
             columns = tuple(layer.options.get("columns", ()))
             if layer.role == "input" or layer.name in unsettled:
-                return Port(layer.name, units, columns=columns)
+                return DataLayer(layer.name, units, columns=columns)
             traits = declared_traits(network.scope, layer, feeds[layer.name])
-            return Port(layer.name, units, str(traits.formula), traits, columns, layer.role == "visible")
+            return DataLayer(layer.name, units, str(traits.formula), traits, columns, layer.role == "visible")
 
         layers = network.layers.values()
-        ports = {layer.name: port(layer) for layer in layers if layer.role != "hidden"}
-        inputs = [ports[layer.name] for layer in layers if layer.role in ("input", "visible")]
-        outputs = [ports[layer.name] for layer in layers if layer.role in ("output", "visible")]
+        by_name = {layer.name: described(layer) for layer in layers if layer.role != "hidden"}
+        inputs = [by_name[layer.name] for layer in layers if layer.role in ("input", "visible")]
+        outputs = [by_name[layer.name] for layer in layers if layer.role in ("output", "visible")]
         recalls = any(node.value == "@" for layer in layers if layer.formula for node in layer.formula.walk())
-        competes = any(port.visible or port.traits.competes for port in outputs)
+        competes = any(layer.visible or layer.traits.competes for layer in outputs)
+        methods = {step.method for step in network.steps if isinstance(step, Train)}
         return cls(
             inputs,
             outputs,
             memory=max([int(recalls), *(int(np.max(link.options.get("delay", 0))) for link in links)]),
             settles=bool(network.settles) or any(link.symmetric for link in links),
-            given=any("weights" in link.options for link in links),
-            self_taught=competes or any("rule" in link.options for link in links),
+            has_given_weights=any("weights" in link.options for link in links),
+            learns_unsupervised=competes
+            or any("rule" in link.options for link in links)
+            or not methods.isdisjoint(UNSUPERVISED),
+            wants_raw_inputs=not methods.isdisjoint(BINARY_INPUTS),
         )
 
 
-def ports_of(layers: Sequence[Layer]) -> list[Port]:
-    return [Port(layer.name, layer.size, str(layer.formula), layer.traits) for layer in layers]
+def data_layers(layers: Sequence[Layer]) -> list[DataLayer]:
+    return [DataLayer(layer.name, layer.size, str(layer.formula), layer.traits) for layer in layers]
 
 
-def share_out(ports: Sequence[Port], width: int, what: str) -> dict[str, int]:
+def divide_units(layers: Sequence[DataLayer], width: int, what: str) -> dict[str, int]:
     """Each layer's units, when together they must hold `width` values. One open layer takes what is left."""
-    fixed, spare = sum(port.units for port in ports), [port.name for port in ports if not port.units]
+    fixed, spare = sum(layer.units for layer in layers), [layer.name for layer in layers if not layer.units]
     if len(spare) > 1:
         raise DataError(
             f"cannot tell how to share {width} {what} between layers `{spare[0]}` and `{spare[1]}`",
@@ -113,16 +122,16 @@ def share_out(ports: Sequence[Port], width: int, what: str) -> dict[str, int]:
         )
     if width <= fixed if spare else width != fixed:
         remedy = "correct the data, or write `_` for the layer's size to take it from the data"
-        if not ports:
+        if not layers:
             remedy = "declare an `input` layer"
-        elif ports[-1].traits.contest == "nearest" and not ports[-1].visible:
+        elif layers[-1].traits.contest == "nearest" and not layers[-1].visible:
             remedy = (
-                f"to label a map, make it `hidden`, add `output y[_]` and `{ports[-1].name} -> y`, and `train label`"
+                f"to label a map, make it `hidden`, add `output y[_]` and `{layers[-1].name} -> y`, and `train label`"
             )
         raise DataError(
             f"the network takes {'more than ' * len(spare)}{fixed} {what}, but the data gives {width}", help=remedy
         )
-    return {port.name: port.units or width - fixed for port in ports}
+    return {layer.name: layer.units or width - fixed for layer in layers}
 
 
 def activation_for(targets: NDArray[Any]) -> str:
@@ -130,15 +139,15 @@ def activation_for(targets: NDArray[Any]) -> str:
     return "sigmoid" if ((targets == 0) | (targets == 1) | np.isnan(targets)).all() else "linear"
 
 
-def check_reach(targets: NDArray[Any], ports: Sequence[Port]) -> None:
-    for port, units in Port.laid_out(ports):
-        low, high = port.reach
+def check_reach(targets: NDArray[Any], layers: Sequence[DataLayer]) -> None:
+    for layer, units in DataLayer.laid_out(layers):
+        low, high = layer.reach
         if math.isfinite(low) and len(targets):
             least, most = np.fmin.reduce(targets[:, units], axis=None), np.fmax.reduce(targets[:, units], axis=None)
             if least < low or most > high:
                 raise DataError(
-                    f"layer `{port.name}` cannot reach the target {least if least < low else most:g}: "
-                    f"`{port.activation}` gives values from {low:g} to {high:g}",
+                    f"layer `{layer.name}` cannot reach the target {least if least < low else most:g}: "
+                    f"`{layer.activation}` gives values from {low:g} to {high:g}",
                     help="make the layer `linear`, or rescale the targets",
                 )
 

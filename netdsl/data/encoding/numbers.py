@@ -1,0 +1,64 @@
+"""Fitting the coding of a column of numbers or dates."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from netdsl.data.encoding.coding import CYCLES, Coding
+from netdsl.errors import DataError
+
+FEWEST_TO_JUDGE = 20  # values: among fewer, none can be called wild
+WILD = 3  # a wild value lies further outside the middle 98% of the values than so many times their spread
+
+
+def scaled(coding: Coding, values: NDArray[Any], how: str, held_out: NDArray[Any] | None = None) -> Coding:
+    """With a centre and a scale that suit these values, none of which is NaN. `how` is the `scale=` option.
+
+    Wild values play no part in them, and are clipped to the range of the rest. So are any among the `held_out` values,
+    which training may go on to learn.
+    """
+    if how in ("standard", "range") and (fences := _fences(values)):
+        low, high = fences
+        every = values if held_out is None else np.append(values, held_out)
+        below, above = (every < low).any(), (every > high).any()
+        if below or above:
+            values = values[(low <= values) & (values <= high)]
+            coding = replace(
+                coding, clip=(float(values.min()) if below else low, float(values.max()) if above else high)
+            )
+    least, most = float(values.min()), float(values.max())
+    if (peak := max(-least, most)) > 1e150:
+        raise DataError(f"column `{coding.name}` holds {peak:g}, too large to scale", help="correct the cell")
+    mean = least if least == most else float(values.mean())
+    coding = replace(coding, fill=mean, levels=(0.0, 1.0))
+    match how:
+        case "standard" | "shared":
+            return replace(coding, centre=mean, scale=(float(values.std()) if least < most else 0.0) or 1.0)
+        case "range":
+            return replace(coding, centre=least, scale=most - least or 1.0)
+    return coding
+
+
+def _fences(values: NDArray[Any]) -> tuple[float, float] | None:
+    """The bounds beyond which a value is wild."""
+    if len(values) < FEWEST_TO_JUDGE:
+        return None
+    ordered = np.sort(values)
+    # The distinct values count too, or the few nonzero cells of a sparse column would all be wild.
+    distinct = ordered[np.append(True, ordered[1:] != ordered[:-1])]
+    middles = [each[trim:-trim] for each in (ordered, distinct) for trim in [len(each) // 100 + 1]]
+    low, high = (float(end(each[at] for each in middles if len(each))) for end, at in ((min, 0), (max, -1)))
+    return (low - WILD * (high - low), high + WILD * (high - low)) if low < high else None
+
+
+def calendar(coding: Coding, seconds: NDArray[Any], how: str, trend: bool) -> Coding:
+    """A date's coding: the time itself if `trend`, and each cycle that the dates are fine and long enough to show."""
+    distinct = np.unique(seconds)
+    gap, span = np.median(np.diff(distinct)) if len(distinct) > 1 else np.inf, distinct[-1] - distinct[0]
+    cycles = [name for name, period in CYCLES.items() if gap < period / 2 < span]
+    coding = scaled(coding, seconds, "range" if how == "range" else "standard")
+    return replace(coding, coding="date", calendar=("trend",) * trend + tuple(cycles))

@@ -1,0 +1,225 @@
+"""Rows as steps in time: which column holds the time, which rows make a sequence, and in what order they come."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from netdsl.data.reading.cells import ALL, Cells
+from netdsl.data.reading.table import Table
+from netdsl.errors import DataError
+
+DAY = 86_400.0  # seconds
+_DATE_NAME = re.compile(r"(?i)date|datetime|timestamp")  # numbers under these names are dates in any table
+TIME_NAME = re.compile(r"(?i)year|quarter|month|week|day|hour|time|period")  # and these may be, in a series
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """How a table's rows lie in time."""
+
+    column: str | None = None  # holds each row's time, as a date or a number
+    date_order: str | None = None  # how to read a date such as 01/02/2024
+    sequence: tuple[str, ...] = ()  # rows that agree in these columns are the steps of one sequence
+    is_series: bool = False  # whether a row follows from those before it
+
+    def found_in(self, table: Table, names: Sequence[str], optional: Collection[str] = ()) -> Timeline:
+        """With the one of these columns that best tells when each row was recorded, if any does.
+
+        That is the fullest and then the latest, so a date of sale wins over a date of birth. Among numbers it is the
+        finest. An `optional` column that cannot be read is passed over.
+        """
+        found = {}
+        for name in names:
+            try:
+                if merit := self._merit(table, name):
+                    found[name] = merit
+            except DataError:
+                if name not in optional:
+                    raise
+        return self.along(table, max(found, key=found.__getitem__)) if found else self
+
+    def along(self, table: Table, column: str) -> Timeline:
+        return replace(self, column=column, date_order=table.dates(column)[1] if table.is_dates(column) else None)
+
+    def _merit(self, table: Table, name: str) -> tuple[float, ...] | None:
+        cells, is_dates = table.columns[name], table.is_dates(name)
+        is_named = _DATE_NAME.fullmatch(name) or self.is_series and TIME_NAME.fullmatch(name)
+        if not is_dates and (not is_named or cells.is_word.any()):
+            return None
+        times = seconds(table, name) if is_dates else cells.numbers
+        known = times[~np.isnan(times)]
+        distinct = len(np.unique(known))
+        if 2 * len(known) <= len(times) or distinct < 3 or is_dates and 0 <= known.min() <= known.max() < DAY:
+            return None
+        if not is_dates and not _DATE_NAME.fullmatch(name):
+            moves = self._moves(table, times)
+            if (moves < 0).any() and (moves > 0).any():  # it may be a duration, or a month of any year
+                return None
+        return is_dates, round(len(known) / len(times), 1), known.max() if is_dates else distinct
+
+    def _stated_times(self, table: Table) -> NDArray[Any]:
+        assert self.column is not None
+        name = table.select(self.column)[0]
+        return seconds(table, name, self.date_order) if table.is_dates(name) else table.numbers(name)
+
+    def _moves(self, table: Table, times: NDArray[Any]) -> NDArray[Any]:
+        """How the time changes from each row of a sequence to the next in the file."""
+        rows, lengths = in_sequences(table, self.sequence, np.flatnonzero(~np.isnan(times)))
+        return np.asarray(np.diff(times[rows])[step_numbers(lengths)[1:] > 0])
+
+    def times(self, table: Table) -> NDArray[Any]:
+        """Each row's time. A step with none has that of the step before, and any other row counts as the oldest."""
+        times = self._stated_times(table).copy()
+        if self.is_series and np.isnan(times).any():
+            rows, lengths = in_sequences(table, self.sequence, self._oldest_first(table, times))
+            known = ~np.isnan(times[rows]) | (step_numbers(lengths) == 0)
+            times[rows] = times[rows][np.maximum.accumulate(np.where(known, np.arange(len(rows)), 0))]
+        return np.where(np.isnan(times), -np.inf, times)
+
+    def _oldest_first(self, table: Table, times: NDArray[Any]) -> NDArray[Any]:
+        """The rows in file order, or in reverse if the file mostly runs backwards."""
+        return np.arange(len(table))[:: -1 if np.sign(self._moves(table, times)).sum() < 0 else 1]
+
+    def is_in_order(self, table: Table) -> bool:
+        return self.column is None or not (self._moves(table, self._stated_times(table)) < 0).any()
+
+    def steps(self, table: Table) -> tuple[NDArray[Any], NDArray[np.int32]]:
+        """The rows with each sequence's steps together and in the order of time, and the sequences' lengths."""
+        if self.is_in_order(table):
+            return in_sequences(table, self.sequence, np.arange(len(table)))
+        stated, times = self._stated_times(table), self.times(table)
+        rows = self._oldest_first(table, stated)
+        rows, lengths = in_sequences(table, self.sequence, rows[times[rows].argsort(kind="stable")])
+        repeats = (np.diff(stated[rows]) == 0) & (step_numbers(lengths)[1:] > 0)
+        if 3 * np.count_nonzero(repeats) > len(rows) and (self._moves(table, stated) > 0).any():
+            raise DataError(
+                f"the rows of `{table.name}` are steps in time, but `{self.column}` goes back and repeats itself",
+                help="if it holds several series, name their column with `sequence=`; `time=none` keeps this order",
+            )
+        return rows, lengths
+
+    def following(self, table: Table, count: int) -> NDArray[Any]:
+        """[sequences, count]: the times of the steps that would follow each sequence, as dates or as numbers."""
+        assert self.column is not None
+        rows, lengths = self.steps(table)
+        sequences = np.split(self._stated_times(table)[rows], lengths.cumsum()[:-1])
+        known = [np.unique(times[~np.isnan(times)]) for times in sequences]
+        is_dates, everything = table.is_dates(self.column), np.unique(np.concatenate(known))
+        future = []
+        for times, own in zip(sequences, known, strict=True):
+            blank = int(np.isnan(times)[::-1].argmin())  # the last steps may have no time of their own
+            steps, pattern = np.arange(1, count + 1) + blank, own if len(own) > 1 else everything
+            last = own[-1] if len(own) and len(pattern) > 1 else np.nan
+            future.append(_later_dates(last, pattern, steps) if is_dates else last + _usual_gap(pattern) * steps)
+        return np.array(future)
+
+    def extended(self, table: Table, count: int) -> Table:
+        """With `count` more rows for each sequence, in which every cell is missing but the sequence and the time."""
+        firsts = np.unique(group_numbers(table, self.sequence), return_index=True)[1]
+        order = np.arange(len(table)) if self.is_in_order(table) else self.steps(table)[0]
+        rows = np.concatenate([order, firsts.repeat(count)])
+        columns = {name: cells[rows] for name, cells in table.columns.items()}
+        for name in columns.keys() - set(self.sequence):
+            cells = columns[name]
+            cells.numbers[len(table) :] = np.nan
+            if cells.codes is not None:
+                cells.codes[len(table) :] = -1
+        if self.column and table.is_dates(self.column):
+            past = table.dates(self.column, self.date_order)[0][order]
+            columns[self.column] = Cells.of_dates(np.append(past, self.following(table, count)))
+        elif self.column:
+            columns[self.column] = Cells(np.append(table.numbers(self.column, order), self.following(table, count)))
+        return replace(table, columns=columns, lines=None if table.lines is None else table.lines[rows])
+
+
+def seconds(table: Table, name: str, order: str | None = None) -> NDArray[Any]:
+    """A column of dates as seconds since 1970, with NaN for its missing cells."""
+    return np.asarray((table.dates(name, order)[0] - np.datetime64(0, "us")) / np.timedelta64(1, "s"))
+
+
+def _usual_gap(times: NDArray[Any]) -> float:
+    gaps = np.sort(np.diff(times))
+    return float(gaps[(len(gaps) - 1) // 2]) if len(gaps) else np.nan
+
+
+def _later_dates(last: float, pattern: NDArray[Any], steps: NDArray[Any]) -> NDArray[Any]:
+    """The dates so many steps after `last`, going on as the times in `pattern` do: by months, weekdays or seconds."""
+    if np.isnan(last):
+        return np.full(len(steps), "NaT", "datetime64[us]")
+
+    def dates(seconds: Any) -> Any:
+        return np.rint(np.multiply(seconds, 1e6)).astype("datetime64[us]")
+
+    gap, start, days = _usual_gap(pattern), dates(last), dates(pattern).astype("datetime64[D]")
+    months = days.astype("datetime64[M]")
+    into_month, at_ends = days - months, (days + 1).astype("datetime64[M]") > months
+    if gap >= 28 * DAY and (at_ends.all() or (into_month == into_month[0]).all()):
+        later = start.astype("datetime64[M]") + int(_usual_gap(months.astype(int))) * steps
+        ends = (later + 1).astype("datetime64[D]") - 1
+        day = ends if at_ends.all() else np.minimum(later + into_month[0], ends)
+    elif gap == DAY and len(days) > 5 and np.is_busday(days).all():
+        day = np.busday_offset(start.astype("datetime64[D]"), steps)
+    else:
+        return np.asarray(dates(last + gap * steps))
+    return np.asarray(day + (start - start.astype("datetime64[D]")))
+
+
+def group_numbers(table: Table, names: Sequence[str]) -> NDArray[Any]:
+    """Each row's group, numbered in order of first appearance. Rows are in one group when all these columns agree."""
+    groups = np.zeros(len(table), int)
+    for name in names:
+        cells = table.columns[name]
+        if cells.is_missing.any():
+            remedy = "name the group or sequence on every row"
+            raise table.fault(f"column `{name}` is empty", ALL, int(cells.is_missing.argmax()), remedy)
+        if (huge := abs(cells.numbers) >= 2**53).any():  # neighbours this large would be read as one
+            raise table.fault(f"the number in `{name}` is too long", ALL, int(huge.argmax()), "put a letter before it")
+        labels, places = cells.factors()
+        _, firsts, groups = np.unique(groups * len(labels) + places, return_index=True, return_inverse=True)
+        groups = firsts.argsort().argsort()[groups]
+    return groups
+
+
+def in_sequences(table: Table, names: Sequence[str], rows: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int32]]:
+    """The rows with each sequence's steps together, and the sequences' lengths."""
+    if not names:
+        return rows, np.array([len(rows)], np.int32)
+    sequences = group_numbers(table, names)[rows]
+    lengths = np.bincount(sequences)
+    return rows[sequences.argsort(kind="stable")], lengths[lengths > 0].astype(np.int32)
+
+
+def step_numbers(lengths: NDArray[Any]) -> NDArray[Any]:
+    """How far each row is from the start of its sequence."""
+    return np.asarray(np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths))
+
+
+def look_ahead(values: NDArray[Any], lengths: NDArray[Any], ahead: int) -> NDArray[Any]:
+    """Row t takes the values of row t + ahead, or NaN where that is past the end of its sequence."""
+    later = np.full_like(values, np.nan)
+    sources = np.flatnonzero(step_numbers(lengths) >= ahead)
+    later[sources - ahead] = values[sources]
+    return later
+
+
+def steps_with_past(
+    steps: NDArray[Any], lengths: NDArray[Any], part: NDArray[Any], lead_in: int
+) -> tuple[NDArray[Any], NDArray[np.int32], NDArray[np.bool_]]:
+    """A part's rows as sequences, each after up to `lead_in` earlier steps, so that it does not start from rest.
+
+    `steps` and `lengths` are those of the whole table. It returns the rows, their lengths and which are earlier steps.
+    """
+    own, numbers, starts = np.isin(steps, part), step_numbers(lengths), lengths.cumsum() - lengths
+    first = np.minimum.reduceat(np.where(own, numbers, np.inf), starts)
+    last = np.maximum.reduceat(np.where(own, numbers, -1), starts)
+    if np.count_nonzero(own) != np.maximum(last - first + 1, 0).sum():
+        raise DataError("a part of a time series has gaps", help="split it in order, or name a `sequence=`")
+    kept = (numbers >= (first - lead_in).repeat(lengths)) & (numbers <= last.repeat(lengths))
+    counts = np.add.reduceat(kept, starts, dtype=np.int32)
+    return steps[kept], counts[counts > 0], ~own[kept]
