@@ -17,7 +17,7 @@ from netdsl.graph import arguments
 from netdsl.graph.declarations import End, LayerSpec, LinkSpec, OpenShape, write_shape
 from netdsl.graph.patterns import Side
 from netdsl.graph.topology import Topology
-from netdsl.graph.wiring import Link, Read, Selection, Shape
+from netdsl.graph.wiring import Read, Selection, Shape
 from netdsl.syntax import Written
 from netdsl.syntax.formulas import NAMES, Inliner
 from netdsl.syntax.options import OPTIONS
@@ -74,10 +74,6 @@ def units_of(topology: Topology, shapes: Mapping[str, OpenShape], end: End) -> S
 
 def side(end: End, units: Selection) -> Side:
     return Side(units.shape, end.layer, str(end))
-
-
-def connections(link: Link) -> int:  # until drawing/ and report/ have switched
-    return link.connections
 
 
 # ---- Formulas

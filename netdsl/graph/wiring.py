@@ -78,9 +78,6 @@ class Selection:
         return np.asarray(np.ravel_multi_index(picks, self.layer_shape)).reshape(self.shape)
 
 
-Units = Selection  # until drawing/ has switched
-
-
 @dataclass(frozen=True)
 class Read:
     """A formula's leaf: some units, `delay` steps ago. Its other kind of leaf is a `Tensor`, from `learn`."""

@@ -13,7 +13,7 @@ from netdsl.plan.forward import Forward
 
 
 @dataclass(frozen=True)
-class Traits:
+class ExampleTraits:
     """What code for a set of examples must allow for. Their number is not part of it, so code serves many sets."""
 
     targets: bool = False
@@ -23,10 +23,10 @@ class Traits:
     uneven: bool = False
 
 
-class Source:
+class ExampleBuffers:
     """The buffers of a set of examples."""
 
-    def __init__(self, wiring: Wiring, traits: Traits) -> None:
+    def __init__(self, wiring: Wiring, traits: ExampleTraits) -> None:
         self.traits = traits
         self.inputs = Buffer("inputs", (0, sum(layer.size for layer in wiring.inputs)), external=True)
         self.targets = Buffer("targets", (0, sum(layer.size for layer in wiring.outputs)), external=True)
@@ -47,7 +47,7 @@ class Feed:
     """
 
     def __init__(
-        self, forward: Forward, source: Source, draw: Value = 0, whole: bool = False, noise: Noise | None = None
+        self, forward: Forward, source: ExampleBuffers, draw: Value = 0, whole: bool = False, noise: Noise | None = None
     ) -> None:
         self.forward, self.source, self.whole = forward, source, whole
         traits, frame, rows = source.traits, forward.frame, forward.rows

@@ -2,155 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
 from functools import partial
 
-import numpy as np
-
-from netdsl.formula import Expr, Value, call, const, equal, leaf, rewrite, where, without_surrogates
-from netdsl.graph.wiring import Layer, Read, Tensor, Wiring
-from netdsl.ir import Block, Buffer, axis, loop, put
+from netdsl.formula import Expr, equal, where
+from netdsl.graph.wiring import Layer
+from netdsl.ir import Block, axis, loop, put
 from netdsl.plan.arrays import Arrays
-from netdsl.plan.fields import Field, Frame, Grid, Weights
+from netdsl.plan.fields import Grid
 from netdsl.plan.irregular import in_unit_order
-from netdsl.plan.links import Linker
+from netdsl.plan.layers import LayerValues
+from netdsl.plan.links import LinkPlanner
 from netdsl.plan.schedule import Phase, phases
 from netdsl.plan.settling import Settling
 
-LayerReader = Callable[[str, Expr, Expr], Expr]  # a layer's unit, at a delay
 
+class Forward(LayerValues):
+    """`body` computes every layer from `inputs`, in the order of the schedule."""
 
-class Forward:
-    """`body` computes every layer from `inputs`. `rest` clears the past, and `advance` makes these steps the past."""
-
-    def __init__(
-        self,
-        wiring: Wiring,
-        weights: Weights,
-        rows: int = 1,
-        steps: int = 1,
-        *,
-        uneven: bool = False,  # only `length` of the steps are run
-        taped: bool = False,  # settling keeps every sweep, for backpropagation
-        training: bool = False,  # units drop out, and the name `training` is 1
-        hold: bool = False,  # visible layers stay at the pattern that they are given
-        forcing: bool = False,  # delayed outputs are read from their targets
-        history: Mapping[str, int] | None = None,  # more of the past than the links need
-        switches: Mapping[str, Buffer] | None = None,  # for some layers, which more units are off, set at run time
-        precision: float = 1e-6,  # a change this small counts as none
-        seed: int = 0,
-    ) -> None:
-        self.wiring, self.weights, self.rows, self.steps = wiring, weights, rows, steps
-        self.taped, self.hold, self.precision, self.seed = taped, hold, precision, seed
-        self.training, self.switches = training, switches or {}
-        self.length = Buffer("length", integer=True, initial=steps, bounds=(-np.inf, steps))
-        self.t, self.r = axis(steps, self.length[()] if uneven and steps > 1 else None), axis(rows)
-        self.frame = Frame((self.t, self.r), (steps, rows))
-        self.depth = {name: max(depth, (history or {}).get(name, 0)) for name, depth in wiring.depths.items()}
-        self.values = {name: self._timeline(layer, name) for name, layer in wiring.layers.items()}
-        self.pasts = self.values | {
-            layer.name: self._timeline(layer, f"{layer.name}.forced")
-            for layer in wiring.outputs
-            if forcing and self.depth[layer.name]
-        }
-        self.inputs = {
-            layer.name: self.post(layer.name) if self._is_plain_input(layer) else self._field(layer, "given")
-            for layer in wiring.inputs
-        }
-        self.targets = {layer.name: self._field(layer, "target") for layer in wiring.outputs}
-        self.key = self.frame.field("key", integer=True).first  # of the random numbers of one row at one step
-        self.nets: dict[str, Field] = {}
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self.log_posts: dict[str, Expr] = {}  # of softmax layers
         self.settlings: list[Settling] = []
-        self.body = [statement for phase in phases(wiring) for statement in self._phase(phase)]
-
-    def read(self, name: str, unit: Expr, delay: Value = 0) -> Expr:
-        now = self.t + self.depth[name]
-        present, past = self.values[name][now - delay, self.r, unit], self.pasts[name][now - delay, self.r, unit]
-        return where(equal(delay, 0), present, past)
-
-    def post(self, name: str) -> Field:
-        return Field.of(self.wiring.layers[name].shape, partial(self.read, name))
-
-    @property
-    def rest(self) -> Block:
-        block: Block = []
-        for name, buffer in self.pasts.items():
-            if self.depth[name]:
-                layer = self.wiring.layers[name]
-                grid = Grid(layer.shape)
-                block.append(put(buffer[axis(self.depth[name]), self.r, grid.position], self.start(layer, grid)))
-        return block
-
-    @property
-    def advance(self) -> Block:
-        block: Block = []
-        for name, buffer in self.pasts.items():
-            if self.depth[name]:
-                past, unit = axis(self.depth[name]), axis(buffer.shape[-1])
-                block += loop(past, [put(buffer[past, self.r, unit], buffer[past + self.steps, self.r, unit])])
-        return block
-
-    def start(self, layer: Layer, grid: Grid) -> Expr:
-        return self.lesioned(layer, grid, grid.pick(np.asarray(layer.start, float)))
-
-    def lesioned(self, layer: Layer, grid: Grid, value: Expr) -> Expr:
-        flags = np.asarray(layer.off, float)
-        if layer.name in self.switches:
-            value = where(self.switches[layer.name][grid.position], 0.0, value)
-        return where(grid.pick(flags.reshape(layer.shape) if flags.ndim else flags), 0.0, value)
-
-    def biased(self, layer: Layer, block: Block) -> Field:
-        """A new net input that holds the bias."""
-        net, bias = self._field(layer, "net"), layer.bias and self.weights.field(layer.bias)
-        grid = self.grid(layer)
-        block.append(put(grid[net], grid[bias] if bias else 0.0))
-        return net
-
-    def grid(self, layer: Layer) -> Grid:
-        return Grid(layer.shape, [self.weights.field(layer.bias).index] if layer.bias else [])
-
-    def activated(
-        self, layer: Layer, net: Field | None, read: LayerReader, arrays: Arrays, progress: Value = 1.0
-    ) -> tuple[Grid, Expr]:
-        """The layer's value on a grid, from its net input or, for a formula layer, from the layers that it reads."""
-
-        def bound(node: Expr) -> Value | None:
-            if node.op == "name":
-                return (
-                    leaf(net) if node.value == "net" else float(self.training) if node.value == "training" else progress
-                )
-            if isinstance(node.value, Tensor):
-                return leaf(self.weights.field(node.value))
-            if isinstance(found := node.value, Read):
-                return leaf(
-                    Field(found.units.indices(), lambda unit: read(found.units.layer, unit, const(found.delay)))
-                )
-            return None
-
-        assert layer.formula is not None
-        formula = arrays.elementwise(rewrite(layer.formula if self.taped else without_surrogates(layer.formula), bound))
-        grid = arrays.grid(formula, layer.shape, *([self.weights.field(layer.bias)] if layer.bias else []))
-        return grid, self._thinned(layer, grid, arrays.at(formula, grid))
-
-    def _thinned(self, layer: Layer, grid: Grid, value: Expr) -> Expr:
-        """The value after dropout and lesions."""
-        if self.training and layer.dropout:
-            key = call("mix", call("mix", self.layer_key(layer.name), -1), -2)
-            is_kept = call("uniform", call("mix", key, grid.position)) >= layer.dropout
-            value = value * where(is_kept, 1 / (1 - layer.dropout), 0.0)
-        return self.lesioned(layer, grid, value)
-
-    def layer_key(self, name: str) -> Expr:
-        return call("mix", self.key, list(self.wiring.layers).index(name))
-
-    def _timeline(self, layer: Layer, name: str) -> Buffer:
-        return Buffer(
-            name, (self.depth[layer.name] + self.steps, self.rows, layer.size), scratch=True, family=layer.name
-        )
-
-    def _field(self, layer: Layer, part: str) -> Field:
-        return self.frame.field(f"{layer.name}.{part}", layer.shape, layer.name)
+        self.body = [statement for phase in phases(self.wiring) for statement in self._phase(phase)]
 
     def _phase(self, phase: Phase) -> Block:
         """What comes from outside a cycle is added first, for all steps and units at once."""
@@ -167,8 +40,8 @@ class Forward:
                     block = last if source in stage.layers else stepwise if source in phase.layers else first
                     if stage.settle and source in stage.layers:
                         taps = [tap for tap in taps if link.delays[tap]]  # type: ignore[assignment]
-                    linker = Linker(self.frame, self.weights, block, in_place=stage.by_unit and block is last)
-                    linker.feed(link, partial(self.read, source), net, taps)
+                    links = LinkPlanner(self.frame, self.weights, block, in_place=stage.by_unit and block is last)
+                    links.feed(link, partial(self.read, source), net, taps)
             if stage.settle:
                 self.settlings.append(Settling(self, stage.settle))
                 stepwise += self.settlings[-1].body
@@ -196,7 +69,3 @@ class Forward:
         elif not self._is_plain_input(layer):
             grid = Grid(layer.shape)
             block.append(put(grid[self.post(layer.name)], self._thinned(layer, grid, grid[self.inputs[layer.name]])))
-
-    def _is_plain_input(self, layer: Layer) -> bool:
-        is_thinned = np.any(layer.off) or layer.name in self.switches or (self.training and layer.dropout)
-        return layer.role == "input" and not is_thinned

@@ -27,7 +27,7 @@ class Connection:
     weight: Expr
 
 
-class Linker:
+class LinkPlanner:
     """Adds a link's statements to `block`. With `in_place`, sources may change between units, so none is copied."""
 
     def __init__(self, frame: Frame, weights: Weights, block: Block, in_place: bool = False) -> None:

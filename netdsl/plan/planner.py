@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from netdsl.graph.wiring import Wiring
-from netdsl.plan.feeding import Source, Traits
+from netdsl.plan.feeding import ExampleBuffers, ExampleTraits
 from netdsl.plan.fields import Weights
 from netdsl.plan.forward import Forward
 
@@ -27,12 +27,12 @@ class Planner:
 class DataShape(Protocol):
     """What a program needs to know about its examples. Their values are bound when it runs."""
 
-    traits: Traits
+    traits: ExampleTraits
     count: int  # of rows, or of sequences
     divisible: bool  # whether the program must also serve any part of them
 
     @property
-    def source(self) -> Source: ...
+    def source(self) -> ExampleBuffers: ...
 
     @property
     def has_every_input(self) -> bool: ...

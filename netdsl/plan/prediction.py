@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from netdsl.formula import Expr, call, equal, lift, where
 from netdsl.graph.wiring import Layer
 from netdsl.ir import HALT, Block, Buffer, Statement, add, axis, put, when
-from netdsl.plan.feeding import Feed, Source, Traits
+from netdsl.plan.feeding import ExampleBuffers, ExampleTraits, Feed
 from netdsl.plan.fields import Weights
 from netdsl.plan.forward import Forward
 from netdsl.plan.passes import RUN, tile_rows
@@ -35,7 +35,10 @@ class Prediction:
         self.switches = {name: Buffer(f"{name}.off", (wiring.layers[name].size,)) for name in switched}
         rows = tile_rows(wiring, rows, steps)
         forward = planner.forward(weights, rows, steps, uneven=True, history=history, switches=self.switches)
-        self.rows, self.source = forward.rows, Source(wiring, Traits(longest=16 * RUN * sequences, uneven=True))
+        self.rows, self.source = (
+            forward.rows,
+            ExampleBuffers(wiring, ExampleTraits(longest=16 * RUN * sequences, uneven=True)),
+        )
         self.width = sum(wiring.layers[name].size for name in layers)
         self.outputs = Buffer("outputs", (0, self.width), external=True)
         self.draw, self.spare = Buffer("draw", integer=True), Buffer("spare_row", integer=True)

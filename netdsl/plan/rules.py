@@ -15,7 +15,7 @@ from netdsl.ir import Assign, Block, add, covers, fill, put
 from netdsl.plan.arrays import Arrays
 from netdsl.plan.fields import Field, Grid
 from netdsl.plan.forward import Forward
-from netdsl.plan.links import Connection, Linker
+from netdsl.plan.links import Connection, LinkPlanner
 from netdsl.plan.losses import tensors_of
 from netdsl.plan.maps import closeness
 
@@ -42,10 +42,10 @@ class Rules:
         self.changes = {each: forward.weights[each].like(f"change.{each.key}", scratch=True) for each in tensors}
         self._terms: dict[Tensor, list[Assign]] = {tensor: [] for tensor in tensors}
         self._near: dict[str, Expr] = {}
-        wiring, linker = forward.wiring, Linker(forward.frame, forward.weights, self.body)
+        wiring, links = forward.wiring, LinkPlanner(forward.frame, forward.weights, self.body)
         for link in wiring.links:
             if link.tensor in tensors and link.tensor and not link.tied:
-                connection = linker.connection(link, partial(forward.read, link.source.layer))
+                connection = links.connection(link, partial(forward.read, link.source.layer))
                 self._add(link.tensor, wiring.layers[link.target.layer], connection)
         for layer in wiring.layers.values():
             for tensor in tensors_of(wiring, layer):

@@ -32,10 +32,6 @@ class Phase:
         return [name for stage in self.stages for name in stage.layers]
 
 
-def dependencies(wiring: Wiring) -> list[tuple[str, str, int]]:  # until training/ has switched
-    return [(edge.source, edge.target, d) for edge in wiring.edges for d in {min(edge.delays), max(edge.delays)}]
-
-
 def phases(wiring: Wiring) -> list[Phase]:
     """The layers in topological order. Those on a cycle share a phase, and a stage too if the cycle has no delay."""
     groups = {name: group for group in wiring.settles for name in group.layers}

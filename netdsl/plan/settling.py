@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,10 +16,8 @@ from netdsl.ir import HALT, Assign, Block, Buffer, assignments, axis, lookup, lo
 from netdsl.plan.arrays import Arrays
 from netdsl.plan.fields import Field, Frame, Grid
 from netdsl.plan.irregular import at_unit
-from netdsl.plan.links import Linker
-
-if TYPE_CHECKING:
-    from netdsl.plan.forward import Forward
+from netdsl.plan.layers import LayerValues
+from netdsl.plan.links import LinkPlanner
 
 BRIEF = 1000  # so many sweeps need not listen for Ctrl-C
 ORDERS = 64  # random orders of the units, which the sweeps take in turn
@@ -33,7 +31,7 @@ class Settling:
 
     def __init__(
         self,
-        forward: Forward,
+        forward: LayerValues,
         group: Settle,
         after: Settling | None = None,  # the same layers have settled once already, and now nothing is held
         starts: Mapping[str, Field] | None = None,  # states to start from, in place of the usual ones
@@ -155,10 +153,10 @@ class Settling:
         if layer.activation is not None:
             net = self.frame.field(f"{name}.net", layer.shape, name)
             block.append(put(net.load(unit), self.outside[name].load(unit)))
-            linker = Linker(self.frame, forward.weights, block, in_place=isinstance(done, Field))
+            links = LinkPlanner(self.frame, forward.weights, block, in_place=isinstance(done, Field))
             for link in forward.wiring.incoming(name):
                 if link.source.layer in order and 0 in link.delays:
-                    linker.feed(link, partial(read, link.source.layer), net, [link.delays.index(0)])
+                    links.feed(link, partial(read, link.source.layer), net, [link.delays.index(0)])
             final = (forward.t, self.taken - 1, forward.r) if forward.taped else self.frame.axes
             forward.nets[name] = replace(net, load=lambda u, buffer=net.buffer: buffer[(*final, u)])  # type: ignore[misc]
         arrays = Arrays(self.frame, block, layer, call("mix", forward.layer_key(name), self.sweep * 2 + self.repeat))

@@ -9,16 +9,16 @@ from itertools import accumulate
 from netdsl.formula import Expr
 from netdsl.graph.wiring import Link, Settle
 from netdsl.ir import Block, Buffer, add, axis, loop, put
-from netdsl.plan.feeding import Feed, Source
+from netdsl.plan.feeding import ExampleBuffers, Feed
 from netdsl.plan.fields import Frame, Weights
-from netdsl.plan.links import Linker
+from netdsl.plan.links import LinkPlanner
 from netdsl.plan.planner import Planner
 
 
 class Taping:
     """`body` settles one row. `tape` gets the group's state at each sweep, and `outside` its input from elsewhere."""
 
-    def __init__(self, planner: Planner, weights: Weights, source: Source, group: Settle, draw: int) -> None:
+    def __init__(self, planner: Planner, weights: Weights, source: ExampleBuffers, group: Settle, draw: int) -> None:
         forward = planner.forward(weights, taped=True)
         self.settling = settling = next(each for each in forward.settlings if each.group == group)
         self.sizes = sizes = [layer.size for layer in settling.layers]
@@ -43,6 +43,6 @@ def link_energy(
         return states[name][step, unit]
 
     for link in links:
-        c = Linker(Frame((), ()), weights, body).connection(link, partial(read, link.source.layer))
+        c = LinkPlanner(Frame((), ()), weights, body).connection(link, partial(read, link.source.layer))
         body.append(add(energy[step], -0.5 * c.weight * c.pre * read(link.target.layer, c.unit), c.axes))
     return loop(step, body)

@@ -12,7 +12,7 @@ from netdsl.backends import Kernel
 from netdsl.data.examples import Examples
 from netdsl.errors import DataError
 from netdsl.graph.wiring import Wiring
-from netdsl.plan import Source, Traits
+from netdsl.plan import ExampleBuffers, ExampleTraits
 
 MOST_ROWS = 2**31 - 2**20
 
@@ -43,11 +43,13 @@ class Dataset:
             self.shares = ~np.isnan(self.targets).all(axis=1) * (1.0 if self.shares is None else self.shares)
         self.scored = self.rows if self.shares is None else int(np.count_nonzero(self.shares))
         longest, shortest = (0, 0) if lengths is None or not self.rows else (int(lengths.max()), int(lengths.min()))
-        self.traits = Traits(self.targets is not None, gaps, self.shares is not None, longest, longest != shortest)
+        self.traits = ExampleTraits(
+            self.targets is not None, gaps, self.shares is not None, longest, longest != shortest
+        )
 
     @cached_property
-    def source(self) -> Source:
-        return Source(self.wiring, self.traits)
+    def source(self) -> ExampleBuffers:
+        return ExampleBuffers(self.wiring, self.traits)
 
     @property
     def has_every_input(self) -> bool:
@@ -56,7 +58,7 @@ class Dataset:
     def bind_part(self, kernel: Kernel, chosen: NDArray[np.bool_]) -> None:
         Dataset(self.wiring, replace(self.examples, weights=self.shares).where(chosen)).bind(kernel, self.source)
 
-    def bind(self, kernel: Kernel, source: Source | None = None) -> None:
+    def bind(self, kernel: Kernel, source: ExampleBuffers | None = None) -> None:
         source = source or self.source
         kernel[source.count], kernel[source.scored] = self.count, max(1, self.scored)
         kernel[source.inputs], kernel[source.firsts] = self.examples.inputs, self.firsts

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from netdsl.errors import Error
 from netdsl.ir import Block
-from netdsl.plan import Source, Weights
+from netdsl.plan import ExampleBuffers, Weights
 from netdsl.runtime.dataset import Dataset
 from netdsl.runtime.interrupts import run_interruptibly
 from netdsl.runtime.store import WeightStore
@@ -31,7 +31,7 @@ class Runner:
         self.version = self.machine.version
         self.machine.pack(self.kernel, self.weights)
 
-    def run_over(self, data: Dataset, source: Source) -> None:
+    def run_over(self, data: Dataset, source: ExampleBuffers) -> None:
         if self.version != self.machine.version:
             self.refresh()
         data.bind(self.kernel, source)

@@ -15,7 +15,7 @@ from netdsl.graph.patterns import Full
 from netdsl.graph.wiring import Layer, Link, Tensor
 from netdsl.ir import HALT, Block, Buffer, Callback, add, axis, fill, put, raise_to, when
 from netdsl.plan.arrays import Arrays
-from netdsl.plan.links import Linker
+from netdsl.plan.links import LinkPlanner
 from netdsl.plan.maps import Quantisation, distance_links
 from netdsl.runtime.maps import centres
 from netdsl.training.history import History, StopReason
@@ -76,7 +76,9 @@ def _epoch(clusters: Clusters, job: Job) -> Block:
         body.append(add(members[unit], won.load(unit), forward.frame.axes))
         for link in links:
             if link.tensor in job.tensors:
-                c = Linker(forward.frame, job.weights, body).connection(link, partial(forward.read, link.source.layer))
+                c = LinkPlanner(forward.frame, job.weights, body).connection(
+                    link, partial(forward.read, link.source.layer)
+                )
                 sums = job.weights[link.tensor].like("sums")
                 total, count = sums[c.weight.args], members[c.unit]
                 clear.append(fill(sums, 0.0))
