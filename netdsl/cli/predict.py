@@ -8,6 +8,7 @@ from contextlib import suppress
 from netdsl import data, files
 from netdsl.cli import common, flags, terminal
 from netdsl.cli.status import UsageError
+from netdsl.wording import counted
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -50,9 +51,7 @@ def run(args: Namespace) -> None:
     else:
         columns = model.answers(table, args.layer, keep=keep, interval=args.interval)
     if model.state.encoding.ahead and not (args.forecast or args.layer):
-        terminal.note(
-            f"note: each row holds the prediction for {terminal.count(model.state.encoding.ahead, 'step')} later"
-        )
+        terminal.note(f"note: each row holds the prediction for {counted(model.state.encoding.ahead, 'step')} later")
     result = {"rows": len(next(iter(columns.values())))}
     if args.output is not None:
         files.write_atomically(args.output, data.to_csv(columns))
@@ -61,4 +60,4 @@ def run(args: Namespace) -> None:
     elif args.output is None:
         terminal.emit(data.to_csv(columns))
     else:
-        terminal.note(f"wrote {terminal.count(result['rows'], 'row')} to {args.output}")
+        terminal.note(f"wrote {counted(result['rows'], 'row')} to {args.output}")

@@ -13,8 +13,8 @@ from netdsl.data.encoding.coding import ABSTENTIONS, Coding, voted
 from netdsl.data.encoding.encoder import Encoding
 from netdsl.data.encoding.interface import is_one_hot
 from netdsl.data.examples import Examples
-from netdsl.data.reading.table import counted
 from netdsl.errors import SpecError
+from netdsl.wording import counted
 
 Scores = dict[str, Any]
 UNSEEN = "(unseen)"

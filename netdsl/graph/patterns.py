@@ -131,7 +131,7 @@ class OneToOne(Pattern):
 
     def index_map(self, target: Side) -> IndexMap:
         if self.source.size != target.size:
-            sizes = f"`{self.source}` has {self.source.size:,} and `{target}` has {target.size:,}"
+            sizes = f"`{self.source}` and `{target}` have {self.source.size:,} and {target.size:,}"
             remedy = f"change a size, or write `{target.layer}[_]`"
             raise SpecError(f"`one_to_one` joins equal numbers of units, but {sizes}", help=remedy)
         unit = counter(target.size)

@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl.data.examples import Examples, with_learnt_joined
+from netdsl.graph.patterns import Full
 from netdsl.graph.traits import NET
-from netdsl.graph.wiring import Full, Layer
+from netdsl.graph.wiring import Layer
 from netdsl.model import saving
 from netdsl.model.scoring import record_results
 from netdsl.model.state import ModelState
