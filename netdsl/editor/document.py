@@ -19,9 +19,9 @@ from netdsl.graph.patterns import PATTERNS, option_tables
 from netdsl.graph.resolve import Resolver
 from netdsl.graph.wiring import Link, Tensor
 from netdsl.model import expectations
-from netdsl.syntax.builder import unquote
 from netdsl.syntax.options import Option
 from netdsl.syntax.parser import in_order
+from netdsl.syntax.transformer import unquote
 from netdsl.syntax.tree import Statement
 from netdsl.syntax.writer import write_name, write_node
 from netdsl.wording import counted

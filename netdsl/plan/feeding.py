@@ -14,7 +14,7 @@ from netdsl.plan.forward import Forward
 
 @dataclass(frozen=True)
 class ExampleTraits:
-    """What code for a set of examples must allow for. Their number is not part of it, so code serves many sets."""
+    """What a program must know about its examples. Their number is left out, so that one program serves many sets."""
 
     targets: bool = False
     gaps: bool = False  # some targets are NaN
@@ -114,13 +114,13 @@ class Feed:
         order: Buffer | None = None,
         stop: Value = 0,
         typical: int = 1024,
-        hand: Value = 0,
+        shard: Value = 0,
     ) -> Block:
         """Run the body on all the examples from `start` to `end`, unless `stop` becomes true.
 
-        If `hand` is an axis, the tiles are dealt out among its values, and only that hand's are run.
+        If `shard` is an axis, the tiles are split among its values in turn, and only that shard's tiles are run.
         """
-        first, stride = lift(hand) * self.forward.rows + start, extent(lift(hand)) * self.forward.rows
+        first, stride = lift(shard) * self.forward.rows + start, extent(lift(shard)) * self.forward.rows
         count = call("quotient", lift(end) - first + (stride - 1), stride)
         tile = axis(max(1, typical // stride), where(stop, 0, count))
         return loop(tile, self.tile(tile * stride + first, end, body, order))

@@ -11,9 +11,9 @@ from typing import Any
 from lark import Token, Tree, UnexpectedCharacters, UnexpectedInput, UnexpectedToken
 
 from netdsl.errors import Error, Span, SpecError
-from netdsl.syntax.builder import Builder
 from netdsl.syntax.mistakes import explain
-from netdsl.syntax.tables import parser
+from netdsl.syntax.parser_cache import parser
+from netdsl.syntax.transformer import Transformer
 from netdsl.syntax.tree import MAX_DEPTH, Node, Statement
 
 MAX_FAULTS = 50
@@ -39,7 +39,7 @@ def read_value(text: str, start: str = "value") -> Node:
     reader = Reader(text.strip(), "<value>")
     tree = reader.parse(start)
     raise_all(reader.faults)
-    return Builder(reader.span).node(tree)
+    return Transformer(reader.span).node(tree)
 
 
 def in_order(faults: list[Error]) -> list[Error]:
@@ -74,7 +74,7 @@ class Reader:
     def statements(self) -> list[Statement]:
         """The statements that are well formed."""
         tree = self.parse("spec")
-        return Builder(self.span).statements(tree, self.faults) if tree else []
+        return Transformer(self.span).statements(tree, self.faults) if tree else []
 
     def parse(self, start: str) -> Tree[Token] | None:
         session: Any = parser().parse_interactive(self.text, start=start)

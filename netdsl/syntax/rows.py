@@ -7,7 +7,7 @@ import re
 from dataclasses import replace
 
 from netdsl.errors import Span, SpecError
-from netdsl.syntax.builder import number, unquote
+from netdsl.syntax.transformer import number, unquote
 from netdsl.syntax.writer import quote, write_number
 
 Cell = float | str  # NaN for `?`; text is a class label. Picture strings are already spread into 0s and 1s.

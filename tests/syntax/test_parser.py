@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import netdsl
-from netdsl.syntax import tables
+from netdsl.syntax import parser_cache
 from netdsl.syntax.formatter import format_spec
 
 LAYERS = "input x[2]\nhidden middle[3]\noutput y\n"
@@ -19,7 +19,7 @@ CLEAN = "network n {\n  input x[2]  # in\n  output y: tanh,\n    bias=1\n  x -> 
 
 def test_the_grammar_has_no_conflicts(caplog):
     caplog.set_level("DEBUG", "lark")
-    lark.Lark(tables.grammar(), parser="lalr", start=tables.STARTS, debug=True)
+    lark.Lark(parser_cache.grammar(), parser="lalr", start=parser_cache.STARTS, debug=True)
     assert "conflict" not in caplog.text
 
 
@@ -162,7 +162,7 @@ def test_checking_imports_no_heavy_library_and_survives_a_bad_cache(tmp_path):
         for folder, content in (tmp_path, whole[:-9] + b"\x00" + whole[-8:]), (cached / "not a folder", whole):
             cached.write_bytes(content)
             patch.setenv("NETDSL_CACHE", str(folder))
-            assert tables.parser.__wrapped__().parse("x -> y", start="chain").data == "chain"
+            assert parser_cache.parser.__wrapped__().parse("x -> y", start="chain").data == "chain"
             assert len(cached.read_bytes()) == len(whole)
 
 

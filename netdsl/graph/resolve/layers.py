@@ -28,6 +28,8 @@ _LEARNING = ("learned", "frozen", "rule", "rate")
 
 
 class LayerResolver:
+    """Gives each declared layer its formula and its own tensors, once the links are resolved."""
+
     def __init__(self, context: Context, links: list[Link], temperatures: Mapping[str, Value]) -> None:
         self.context, self.topology, self.temperatures = context, context.topology, temperatures
         self.done: dict[str, Layer] = {}

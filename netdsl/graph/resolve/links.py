@@ -25,6 +25,8 @@ RECURRENT_GAIN = 0.9  # just under 1, so that at first a signal neither dies qui
 
 
 class LinkResolver:
+    """Gives each declared link its index map and its tensor."""
+
     def __init__(self, context: Context) -> None:
         self.context, self.topology = context, context.topology
         self.specs = self.topology.links

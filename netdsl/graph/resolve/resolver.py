@@ -23,7 +23,10 @@ from netdsl.syntax.tree import Node
 
 
 class Resolver(Context):
-    """A part that is wrong, or whose size is still open, is left out of `partial`, with whatever depends on it."""
+    """Turns a topology into a wiring.
+
+    A part that is wrong, or whose size is still open, is left out of `partial`, with whatever depends on it.
+    """
 
     def __init__(self, topology: Topology, seed: int) -> None:
         super().__init__(topology, seed)

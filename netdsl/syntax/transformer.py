@@ -26,7 +26,7 @@ def number(text: str, span: Span | None) -> int | float:
     return int(text) if len(text) < 400 and text.isdecimal() else value
 
 
-class Builder:
+class Transformer:
     def __init__(self, span: Callable[[Token], Span]) -> None:
         self.span = span
 
