@@ -1,9 +1,10 @@
 """A declarative neural network engine: any topology, compiled to machine code."""
 
-from importlib import import_module
+from importlib import import_module  # noqa: TID251
 from typing import TYPE_CHECKING, Any
 
 from netdsl.errors import DataError, Error, SpecError, TrainingError, Warning
+from netdsl.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from netdsl.api import Model, load
@@ -11,7 +12,6 @@ if TYPE_CHECKING:
     from netdsl.graph.networkx_import import from_networkx
     from netdsl.sweeps import sweep
 
-__version__ = "0.1.0"
 __all__ = [
     "DataError",
     "Error",

@@ -21,8 +21,14 @@ def run(args: Namespace) -> None:
     if args.json:
         terminal.show_json(scores)
         return
+    if "parts" in scores:
+        terminal.note("note: the model was trained on this table, so only its held-out parts foretell new rows")
     targets = scores.get("targets", {})
-    terminal.show(score_table({"all": scores} | {f"`{name}`": each for name, each in targets.items()}, omit=()))
+    terminal.show(
+        score_table(
+            {"all": scores} | scores.get("parts", {}) | {f"`{name}`": each for name, each in targets.items()}, omit=()
+        )
+    )
     for name, each in (targets or {"": scores}).items():
         if "confusion" in each:
             terminal.show(f"\n`{name}`" if name else "")

@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 from netdsl.data.encoding.encoder import Encoding
 from netdsl.data.examples import Examples
 from netdsl.data.inline import fit_rows, from_rows
-from netdsl.data.reading.table import Split, counted
+from netdsl.data.reading.table import Split, Table, counted
 from netdsl.data.splitting.rule import with_validation_learnt
 from netdsl.data.splitting.split import describe_split
 from netdsl.data.tabular import Tabular
@@ -34,6 +34,7 @@ class Prepared:
     files: list[Path] = field(default_factory=list)  # that were read
     split: Split | None = None
     is_sample: bool = False  # whether the aim is to do well on other rows, and not to learn these by heart
+    table: Table | None = None  # whose rows `split` numbers
 
 
 def prepare(
@@ -72,7 +73,7 @@ def prepare(
     # A table that has no part left to hold out is still a sample of other rows.
     is_sample = bool(validation or test or tabular.options.get("is_sample") or not stated and any(splitter.shares[1:]))
     choices = list(dict.fromkeys(choices))
-    return Prepared(network, encoding, train, validation, test, choices, tabular.files, split, is_sample)
+    return Prepared(network, encoding, train, validation, test, choices, tabular.files, split, is_sample, tabular.table)
 
 
 def rows_by_part(encoding: Encoding, source: Any) -> Split:

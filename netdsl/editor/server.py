@@ -9,11 +9,11 @@ import sys
 from lsprotocol import types as lsp
 from pygls.lsp.server import LanguageServer
 
-import netdsl
 from netdsl.editor import glossary
 from netdsl.editor.document import Document
 from netdsl.errors import Error, Span
 from netdsl.syntax.formatter import format_spec
+from netdsl.version import __version__
 
 _KINDS = {
     "keyword": lsp.CompletionItemKind.Keyword,
@@ -25,7 +25,7 @@ _KINDS = {
 _WARM_UP = "let n = 2\nnetwork a {\n input x[n]\n output y: tanh\n x -> y: weights=[1, 2]\n}\ntrain: rate=0.1"
 
 # Whole texts, since a spec is short and each version is read afresh.
-server = LanguageServer("netdsl", netdsl.__version__, lsp.TextDocumentSyncKind.Full)
+server = LanguageServer("netdsl", __version__, lsp.TextDocumentSyncKind.Full)
 documents: dict[str, Document] = {}
 _ending: set[str] = set()  # which of `shutdown` and `exit` the editor has sent
 

@@ -253,7 +253,7 @@ class Network(Topology):
 
     def _meaning(self) -> list[Any]:
         parts = [self.scope.definitions, list(self.layers.values()), self.links, self.settles, self.columns, self.steps]
-        return [self.name, self.seed, self.precision, *map(self.options.get, ("init", "learnt")), *parts]
+        return [self.name, self.seed, self.precision, self.options.get("init"), *parts]
 
     def __repr__(self) -> str:
         return f"Network({self.name!r}: {len(self.layers)} layers, {len(self.links)} links)"

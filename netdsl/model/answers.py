@@ -66,9 +66,9 @@ def read(state: ModelState, source: Any, keep: str | Sequence[str] = (), **readi
     return data.read_table(source, known=[column.name for column in state.structure.columns], **reading)
 
 
-def screened(state: ModelState, source: Any, targets: bool = False) -> data.Table:
+def screened(state: ModelState, source: Any) -> data.Table:
     """A user's table under the encoding's names for its columns, after any warnings about them."""
-    table = state.encoding.read(source, targets)
+    table = state.encoding.read(source, targets=False)
     screen(state, table)
     return table
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -20,14 +19,7 @@ class Record:
     scores: dict[str, dict[str, Any]] = field(default_factory=dict)  # of `train`, `validation` and `test`
     calibration: dict[str, Any] = field(default_factory=dict)  # errors on held-out rows, for `intervals`
     ranges: list[tuple[str, float, float]] = field(default_factory=list)  # of each numeric input, over training
-
-    def widen_ranges(self, seen: Mapping[str, tuple[float, float]]) -> None:
-        ranges = {name: (low, high) for name, low, high in self.ranges}
-        for name, (low, high) in seen.items():
-            if low <= high:  # a blank column has NaN for both
-                ends = (low, high, *ranges.get(name, ()))
-                ranges[name] = min(ends), max(ends)
-        self.ranges = [(name, *ends) for name, ends in ranges.items()]
+    marks: list[int] = field(default_factory=list)  # hashes of a few training rows, to know their table again
 
     def to_plain(self) -> dict[str, Any]:
         """As a model file holds it: nested lists and dicts of plain values and arrays."""
@@ -39,7 +31,9 @@ class Record:
         runs = [History(**{name: run[name] for name in known if name in run}) for run in stored.get("histories", [])]
         ranges = [(name, float(low), float(high)) for name, low, high in stored.get("ranges", [])]
         choices, scores = list(stored.get("choices", [])), dict(stored.get("scores", {}))
-        return cls(runs, choices, scores, dict(stored.get("calibration", {})), ranges)
+        return cls(
+            runs, choices, scores, dict(stored.get("calibration", {})), ranges, list(map(int, stored.get("marks", [])))
+        )
 
 
 def written_options(history: History) -> dict[str, str]:

@@ -15,27 +15,15 @@ from netdsl.data.splitting.split import JOINED
 from netdsl.errors import DataError, Error, SpecError, warn
 from netdsl.graph.initial import initial_values
 from netdsl.graph.steps import Data, Expect, Set, Step, Train
-from netdsl.model import answers, expectations, overrides, record, scoring
+from netdsl.model import answers, expectations, overrides, record, scoring, screening
 from netdsl.model.checkpoint import Checkpoint
 from netdsl.model.expectations import PARTS, Verdict
 from netdsl.model.state import ModelState
 
 Watch = Callable[[training.History, int], None]  # the history so far, and the most epochs that there may be
 
-_ENCODING = {
-    "inputs",
-    "ignore",
-    "categorical",
-    "binary",
-    "bits",
-    "levels",
-    "scale",
-    "ahead",
-    "warmup",
-    "sequence",
-    "time",
-    "trend",
-}
+_ENCODING = {"inputs", "ignore", "categorical", "binary", "bits", "levels", "scale"}
+_ENCODING |= {"ahead", "warmup", "sequence", "time", "trend"}
 _SPLITTING = {"split_seed", "ordered", "group"}
 
 
@@ -159,6 +147,7 @@ class Run:
         state.rebuild(network)
         self.parts = state.parts = {part: getattr(prepared, part) for part in PARTS}
         state.record.choices, self._is_sample = prepared.choices, prepared.is_sample
+        screening.remember(state, prepared)
         state.sources |= set(map(os.path.realpath, prepared.files))
 
     def _set(self, step: Set) -> None:

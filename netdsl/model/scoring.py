@@ -6,12 +6,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from netdsl import data
 from netdsl.data.examples import Examples
 from netdsl.errors import DataError
-from netdsl.model import answers, intervals, unsupervised
+from netdsl.model import answers, intervals, screening, unsupervised
 from netdsl.model.record import PYTHON_LOSS
 from netdsl.model.state import ModelState
 
@@ -40,9 +41,28 @@ def record_results(state: ModelState) -> None:
 def evaluate(state: ModelState, X: Any, Y: Any) -> Scores:
     if Y is None and (examples := unsupervised.unlabelled(state, X)) is not None:
         return score(state, examples)
+    if data.is_table(X):
+        X, Y = _with_targets(state, X, Y), None
+        screening.screen(state, X)
     if not (scores := score(state, labelled(state, X, Y))):
         raise DataError("no row has a target, so there is nothing to score", help="fill in the targets")
-    return scores
+    parts = score_parts(state, parts_of(state, X)) if data.is_table(X) else {}
+    return scores | ({"parts": parts} if parts else {})
+
+
+def parts_of(state: ModelState, table: data.Table) -> dict[str, Examples]:
+    """A table that the encoding has read, in the parts of the model's split. Empty unless it was trained on that."""
+    if not screening.was_trained_on(state, table):
+        return {}
+    encoding, parts = state.encoding, {}
+    split = table.split if table.split and not encoding.split else data.rows_by_part(encoding, table)
+    for name, rows in split._asdict().items():
+        if len(rows) and encoding.is_series:  # every step is run, since later ones depend on it
+            steps, lengths = encoding.timeline(table).steps(table)
+            parts[name] = encoding.examples(table, steps, lengths, state.precision, True, ~np.isin(steps, rows))
+        elif len(rows):
+            parts[name] = encoding.examples(table, rows, None, state.precision, True)
+    return parts
 
 
 def gradient(state: ModelState, X: Any, Y: Any, loss: str | None) -> tuple[float, NDArray[Any]]:
@@ -52,11 +72,15 @@ def gradient(state: ModelState, X: Any, Y: Any, loss: str | None) -> tuple[float
 def labelled(state: ModelState, X: Any, Y: Any) -> Examples:
     """A table or some arrays as examples with targets."""
     if data.is_table(X):
-        table = X if Y is None else answers.joined(X, Y, [coding.name for coding in state.encoding.targets])[0]
-        return state.encoding.encode(answers.screened(state, table, targets=True), state.precision, targets=True)[0]
+        return state.encoding.encode(_with_targets(state, X, Y), state.precision, targets=True)[0]
     if Y is None:
         raise DataError("arrays need their targets", help="give `Y` too")
     return state.examples(X, Y)[0]
+
+
+def _with_targets(state: ModelState, X: Any, Y: Any) -> data.Table:
+    table = X if Y is None else answers.joined(X, Y, [coding.name for coding in state.encoding.targets])[0]
+    return state.encoding.read(table, targets=True)
 
 
 @contextmanager

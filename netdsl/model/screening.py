@@ -1,14 +1,44 @@
-"""Warnings about a new table whose inputs are unlike those that the model was trained on."""
+"""Comparing a new table with the one that the model was trained on: are its inputs like those, or even the same?"""
 
 from __future__ import annotations
 
 import numpy as np
+from numpy.typing import NDArray
 
-from netdsl.data.reading.cells import show
+from netdsl.data import Prepared
+from netdsl.data.reading.cells import ALL, Rows, show
 from netdsl.data.reading.table import Table
+from netdsl.data.splitting.hashing import row_hashes
 from netdsl.errors import warn
 from netdsl.model.state import ModelState
 from netdsl.wording import counted
+
+MARKS = 16  # rows
+
+
+def remember(state: ModelState, prepared: Prepared) -> None:
+    """Put in the record what later tables are compared with."""
+    if (table := prepared.table) is None or (split := prepared.split) is None:
+        return
+    rows, ranges = np.concatenate([split.train, split.validation]), {name: ends for name, *ends in state.record.ranges}
+    for coding in state.encoding.inputs:
+        if coding.coding == "number" and coding.fill is not None:
+            values = np.append(table.columns[coding.name].numbers[rows], ranges.get(coding.name, []))
+            ranges[coding.name] = [float(np.fmin.reduce(values)), float(np.fmax.reduce(values))]
+    state.record.ranges = [(name, low, high) for name, (low, high) in ranges.items() if low <= high]
+    if state.encoding.states("target"):
+        state.record.marks = _hashes(state, table, split.train[:: -(-len(split.train) // MARKS)]).tolist()
+
+
+def was_trained_on(state: ModelState, table: Table) -> bool:
+    """Whether the table has most of the marked rows, in any order and among any others."""
+    marks = np.array(state.record.marks, np.uint32)
+    return bool(marks.size and np.isin(marks, _hashes(state, table, ALL)).mean() > 0.5)
+
+
+def _hashes(state: ModelState, table: Table, rows: Rows) -> NDArray[np.uint32]:
+    names = dict.fromkeys(coding.name for coding in (*state.encoding.inputs, *state.encoding.targets))
+    return row_hashes([table.columns[name][rows] for name in names], seed=0).astype(np.uint32)
 
 
 def screen(state: ModelState, table: Table) -> None:

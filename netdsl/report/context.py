@@ -13,6 +13,7 @@ from netdsl.drawing.drawn_network import Array, lattice_of
 from netdsl.errors import Error
 from netdsl.graph.units import unit_pairs
 from netdsl.graph.wiring import Layer, Link
+from netdsl.model.scoring import parts_of
 from netdsl.model.state import ModelState
 from netdsl.plan.maps import on_maps
 from netdsl.report.diagram import unit_names
@@ -23,8 +24,8 @@ class Unsuited(Error):
 
 
 class ModelContext:
-    def __init__(self, model: ModelState, source: Any = None) -> None:
-        self.model, self.source = model, source
+    def __init__(self, model: ModelState, source: Any = None, by_part: bool = False) -> None:
+        self.model, self.source, self.by_part = model, source, by_part
         self.machine, self.encoding = model.machine, model.encoding
         self.wiring = self.machine.wiring
         self._outputs: dict[str, Array] = {}
@@ -32,11 +33,14 @@ class ModelContext:
 
     @cached_property
     def parts(self) -> dict[str, Examples]:
-        """The examples given, or else the model's own in the parts that it was trained with."""
+        """The examples given, or else the model's own. With `by_part`, a table that it was trained on is split too."""
         if self.source is None:
             return self._own_parts()
         if data.is_table(self.source):
-            return {"data": self.encoding.encode(self.source, self.machine.dtype, targets=not self.unsupervised)[0]}
+            table = self.encoding.read(self.source, targets=not self.unsupervised)
+            if self.by_part and (parts := parts_of(self.model, table)):
+                return {"training" if name == "train" else name: part for name, part in parts.items()}
+            return {"data": self.encoding.encode(table, self.machine.dtype, targets=not self.unsupervised)[0]}
         arrays = self.source if isinstance(self.source, tuple) else (self.source,)
         return {"data": self.model.examples(*arrays)[0]}
 

@@ -44,7 +44,7 @@ def write_report(
 
 
 def _page(model: ModelState, data: Any, view: str | None, theme: str) -> str:
-    colours, context, name = theme_named(theme), ModelContext(model, data), model.structure.name
+    colours, context, name = theme_named(theme), ModelContext(model, data, by_part=True), model.structure.name
     absence = _absent_data(context)
     diagram = draw(model.weighted(), view=view, theme=theme, tooltips=True)
     hint = "Point at a unit or a link to see its values." if diagram.view == "units" else "Point at a layer or a link."

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from netdsl import __version__, data
+from netdsl import data
 from netdsl.access import Allowed
 from netdsl.api import Model
 from netdsl.data.splitting.rule import SHARES
@@ -26,6 +26,7 @@ from netdsl.model.scoring import record_results, score_parts
 from netdsl.model.settings import configured
 from netdsl.model.state import ModelState
 from netdsl.syntax.options.data import LAYOUT
+from netdsl.version import __version__
 
 
 class Trial(NamedTuple):

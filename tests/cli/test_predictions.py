@@ -1,4 +1,6 @@
 import io
+import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -72,6 +74,37 @@ def test_columns_are_kept_as_they_were_written(cli):
     assert found[["id", "version", "who"]].values.tolist() == new[["id", "version", "who"]].values.tolist()
     assert found["price.given"].astype(float).tolist() == new.price.tolist()
     assert "did you mean `who`" in cli("predict", "m", "new.csv", "--keep", "whom", status=1).err
+
+
+def test_blank_and_far_out_columns_are_named(cli):
+    train(cli, houses(100, 0), "--scale", "none")
+    new = houses(5, 1)
+    assert predicted(cli, new)[1] == ""
+    new.loc[3, "area"], new["age"] = 250_000, np.nan
+    blank, far = sorted(predicted(cli, new)[1].splitlines())
+    assert "`age`" in blank and "wholly blank" in blank
+    assert "`area`" in far and "250000, in line 5" in far
+    with warnings.catch_warnings(action="error"):
+        netdsl.load("m").predict({"area": 150, "age": None})
+
+
+@pytest.mark.parametrize("words", [(), ("--ahead", 1), ("--ordered",)])
+def test_the_table_that_was_learned_is_scored_by_part(cli, words):
+    trained = train(cli, houses(200, 0), "--json", *words).json
+    parts = cli("eval", "m", "t.csv", "--json").json["parts"]
+    for part in "train", "validation", "test":
+        assert parts[part]["examples"] == trained[part]["examples"]
+        assert parts[part]["rmse"] == pytest.approx(trained[part]["rmse"], rel=0.02)
+    assert "parts" not in netdsl.load("m").evaluate(houses(200, 1))
+
+
+def test_a_learned_table_is_known_when_sorted_and_grown(cli):
+    train(cli, houses(200, 0))
+    pd.concat([houses(200, 0), houses(100, 1)]).sort_values("age").to_csv("grown.csv", index=False)
+    outcome = cli("eval", "m", "grown.csv")
+    assert "was trained on this table" in outcome.err and "\ntest " in outcome.out
+    cli("report", "m", "grown.csv", "-o", "m.html")
+    assert all(f">{part}</t" in Path("m.html").read_text() for part in ("training", "validation", "test"))
 
 
 def test_a_wide_network_that_does_well_gets_no_advice(cli):

@@ -109,7 +109,7 @@ def test_a_change_to_any_byte_or_a_cut_anywhere_is_refused(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"version": "2"}, "format version 2"),
+        ({"version": "3"}, "format version 3"),
         ({"spec": "network n = 1000000-1000000"}, "do not fit"),
         ({"record": '{"histories": 3}'}, "damaged"),
         ({"record": "[" * 100_000}, "damaged"),
@@ -146,6 +146,16 @@ def test_a_file_of_the_first_version_opens_with_the_same_answers(engine):
     assert answers["p(Adelie)"][[0, 3, 200, 300]] == pytest.approx([0.99862, 0.993142, 0.000952, 0.001723], abs=1e-5)
     assert model.histories[0].epochs == len(model.histories[0].loss) == 20
     assert model.scores["test"]["examples"] == 52
+
+
+def test_a_first_version_that_holds_fingerprints_opens_and_tests_no_row_that_it_may_have_learned(tmp_path):
+    model = netdsl.load(Path(__file__).with_name("version_1_learnt.safetensors"), engine="numpy")
+    for each in model, netdsl.load(saved(model, tmp_path), engine="numpy"):
+        chances = each.answers(SPECS / "penguins.csv")["p(Adelie)"][[0, 200, 300]]
+        assert chances == pytest.approx([0.9662468, 0.001356453, 0.06178828], abs=1e-5)
+        assert each.scores["test"]["accuracy"] == pytest.approx(50 / 52)
+    model.fit(SPECS / "penguins.csv", epochs=1, cross_validate=0)
+    assert list(model.scores) == ["train"]
 
 
 def test_one_model_always_gives_the_same_bytes(tmp_path):

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from onnx import checker, helper
 
-import netdsl
 from netdsl.data.encoding.vectors import VectorFormula
 from netdsl.data.reading.cells import show
 from netdsl.errors import Error
@@ -16,6 +15,7 @@ from netdsl.formats.conversions import Conversions
 from netdsl.formats.onnx_file.formulas import converted, spread
 from netdsl.formats.onnx_file.graph import Graph
 from netdsl.formats.onnx_file.step import Step, switched_off
+from netdsl.version import __version__
 
 if TYPE_CHECKING:
     from netdsl.runtime import Machine
@@ -48,7 +48,7 @@ def serialise(machine: Machine) -> bytes:
         ir_version=IR_VERSION,
         opset_imports=[helper.make_opsetid("", OPSET)],
         producer_name="netdsl",
-        producer_version=netdsl.__version__,
+        producer_version=__version__,
     )
     helper.set_model_props(model, _column_metadata(conversions))
     content: bytes = model.SerializeToString()

@@ -1,6 +1,5 @@
 """The options of `network`, layer, `settle` and `expect` statements."""
 
-import re
 from dataclasses import replace
 
 from netdsl.syntax.options.kinds import (
@@ -16,7 +15,6 @@ from netdsl.syntax.options.kinds import (
     NUMBERS,
     POSITIVE,
     SEED,
-    Kind,
     Option,
     calls,
     choice,
@@ -37,22 +35,11 @@ INIT = replace(
     wanted="`uniform(low, high)`, `normal(mean, deviation)`, `glorot`, `he`, `orthogonal`, `orthogonal(gain)`, "
     "`spectral(radius)` or a number",
 )
-_FINGERPRINTS = Kind(
-    "hex digits in quotes, in eights",
-    lambda value: isinstance(value, str) and bool(re.fullmatch("([0-9a-f]{8})*", value)),
-    "text",
-)
 
 NETWORK = table(
     Option("init", INIT, None, "how weights start, on links that do not say; the default suits each activation"),
     Option("seed", SEED, 0, "the seed of every random choice"),
     Option("precision", choice("float32", "float64"), "float32", "the type of number that the network computes in"),
-    Option(
-        "learnt",
-        _FINGERPRINTS,
-        None,
-        "written by `cross_validate`: fingerprints of rows that it has learnt",
-    ),
 )
 
 SHORTHAND = NETWORK | table(
