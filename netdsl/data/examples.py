@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-_BY_ROW = "inputs", "targets", "weights", "previous", "ranks"
+_BY_ROW = "inputs", "targets", "weights", "previous", "ranks", "times"
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +22,7 @@ class Examples:
     weights: NDArray[Any] | None = None  # [rows]: each row's share in the loss, 1 when None
     previous: NDArray[Any] | None = None  # like `targets`: their last known values, which a forecast has to beat
     ranks: NDArray[Any] | None = None  # [rows]: the order of the split; rows that must stay together share a rank
+    times: NDArray[Any] | None = None  # [rows]: in a series, the date or time of each row's targets
     unseen_by: NDArray[Any] | None = None  # where a model has learnt these held-out rows: its parameters from before
 
     def __len__(self) -> int:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.data.reading.cells import ALL, Cells
+from netdsl.data.reading.cells import ALL, Cells, Rows
 from netdsl.data.reading.table import Table
 from netdsl.errors import DataError
 
@@ -82,6 +82,12 @@ class Timeline:
             times[rows] = times[rows][np.maximum.accumulate(np.where(known, np.arange(len(rows)), 0))]
         return np.where(np.isnan(times), -np.inf, times)
 
+    def of_targets(self, table: Table, rows: Rows, lengths: NDArray[Any], ahead: int) -> NDArray[Any]:
+        """The time `ahead` steps after each of these rows, as a date or a number. An unknown one is NaT or NaN."""
+        assert self.column is not None
+        times = look_ahead(self._stated_times(table)[rows], lengths, ahead)
+        return _as_dates(times) if table.is_dates(table.select(self.column)[0]) else times
+
     def _oldest_first(self, table: Table, times: NDArray[Any]) -> NDArray[Any]:
         """The rows in file order, or in reverse if the file mostly runs backwards."""
         return np.arange(len(table))[:: -1 if np.sign(self._moves(table, times)).sum() < 0 else 1]
@@ -143,6 +149,19 @@ def seconds(table: Table, name: str, order: str | None = None) -> NDArray[Any]:
     return np.asarray((table.dates(name, order)[0] - np.datetime64(0, "us")) / np.timedelta64(1, "s"))
 
 
+def times_after(times: NDArray[Any], count: int) -> NDArray[Any]:
+    """The `count` dates or numbers that would follow these, which must be known and rising."""
+    steps = np.arange(1, count + 1)
+    if times.dtype.kind != "M":
+        return np.asarray(times[-1] + _usual_gap(times) * steps)
+    pattern = (times - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+    return _later_dates(pattern[-1], pattern, steps)
+
+
+def _as_dates(seconds: Any) -> Any:
+    return np.rint(np.multiply(seconds, 1e6)).astype("datetime64[us]")
+
+
 def _usual_gap(times: NDArray[Any]) -> float:
     gaps = np.sort(np.diff(times))
     return float(gaps[(len(gaps) - 1) // 2]) if len(gaps) else np.nan
@@ -153,10 +172,7 @@ def _later_dates(last: float, pattern: NDArray[Any], steps: NDArray[Any]) -> NDA
     if np.isnan(last):
         return np.full(len(steps), "NaT", "datetime64[us]")
 
-    def dates(seconds: Any) -> Any:
-        return np.rint(np.multiply(seconds, 1e6)).astype("datetime64[us]")
-
-    gap, start, days = _usual_gap(pattern), dates(last), dates(pattern).astype("datetime64[D]")
+    gap, start, days = _usual_gap(pattern), _as_dates(last), _as_dates(pattern).astype("datetime64[D]")
     months = days.astype("datetime64[M]")
     into_month, at_ends = days - months, (days + 1).astype("datetime64[M]") > months
     if gap >= 28 * DAY and (at_ends.all() or (into_month == into_month[0]).all()):
@@ -166,7 +182,7 @@ def _later_dates(last: float, pattern: NDArray[Any], steps: NDArray[Any]) -> NDA
     elif gap == DAY and len(days) > 5 and np.is_busday(days).all():
         day = np.busday_offset(start.astype("datetime64[D]"), steps)
     else:
-        return np.asarray(dates(last + gap * steps))
+        return np.asarray(_as_dates(last + gap * steps))
     return np.asarray(day + (start - start.astype("datetime64[D]")))
 
 

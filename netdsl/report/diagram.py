@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from netdsl import data, runtime
+from netdsl.data.encoding.coding import CYCLES, Coding
 from netdsl.data.reading.cells import Cells
 from netdsl.data.reading.table import quoted
 from netdsl.drawing.drawn_network import Array
@@ -63,12 +64,19 @@ def unit_names(network: Network) -> dict[str, list[str]]:
                 lead = "" if coding.role == "target" and sole_target and coding.size > 1 else f"{coding.name}="
                 own = [f"{lead}{label}" for label in coding.labels[-coding.size :]]
             else:
-                own = (
-                    [coding.name] if coding.size == 1 else [f"{coding.name} bit {n}" for n in range(coding.size)][::-1]
-                )
+                own = [f"{coding.name} {part}".rstrip() for part in _parts(coding)]
             names.setdefault(coding.layer, {}).update(enumerate(own, coding.unit))
     sizes = {name: math.prod(filter(None, shape)) for name, shape in network.shapes.items()}
     return {name: [found.get(unit, str(unit)) for unit in range(sizes[name])] for name, found in names.items()}
+
+
+def _parts(coding: Coding) -> list[str]:
+    """What tells apart the units of a column that is not classes."""
+    if coding.coding == "date":
+        waves = {feature: [f"sin({feature})", f"cos({feature})"] for feature in CYCLES}
+        ordered = sorted(coding.calendar, key=lambda feature: feature in CYCLES)  # the trend comes first
+        return [part for feature in ordered for part in waves.get(feature, [feature])]
+    return [""] if coding.size == 1 else [f"bit {n}" for n in reversed(range(coding.size))]
 
 
 def _sized_by_data(network: Network, seed: int) -> Network:
@@ -113,8 +121,8 @@ def one_input(row: Any, encoding: data.Encoding, wiring: Wiring) -> data.Example
     elif isinstance(row, str):
         examples = data.from_rows([arguments.row(row)], encoding, "float64", targets=False)
     else:
-        examples, (centres, scales) = data.from_arrays(row, None, wiring, "float64")[0], encoding.scaling("input")
-        examples = replace(examples, inputs=(examples.inputs - centres) / scales)
+        examples = data.from_arrays(row, None, wiring, "float64")[0]
+        examples = replace(examples, inputs=encoding.input_units(examples.inputs))
     if len(examples) != 1:
         raise DataError(f"a picture shows one input, and {len(examples):,} were given", help="give one row or sequence")
     return examples

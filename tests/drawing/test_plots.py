@@ -78,6 +78,27 @@ def test_a_forecast_goes_on_as_the_models_own_does():
     assert onward.get_ydata()[1:] == pytest.approx(model.forecast(table, 5)["SUNACTIVITY"], abs=1e-2)
 
 
+@pytest.mark.filterwarnings("ignore:the rows of")
+def test_a_dated_series_is_plotted_drawn_and_explained_by_its_dates(tmp_path):
+    months = np.arange("2001-01", "2011-04", dtype="datetime64[M]").astype("datetime64[D]")
+    sales = 50 + 10 * np.sin(np.arange(120))
+    (tmp_path / "a.csv").write_text(
+        "day,sales\n" + "".join(f"{a},{b}\n" for a, b in zip(months[:120][::-1], sales[::-1], strict=True))
+    )
+    model = netdsl.load("_-2-_", engine="numpy")
+    model.fit(tmp_path / "a.csv", target="sales", inputs=["day", "sales"], ahead=1, epochs=1)
+    assert np.array_equal(model.plot("forecast").axes[0].lines[0].get_xdata(), months[1:120])
+    axes = model.plot("forecast", data=tmp_path / "a.csv", steps=3).axes[0]
+    actual, _, onward, *_ = axes.lines
+    assert axes.get_xlabel() == "day" and np.array_equal(actual.get_xdata(), months[1:120])
+    assert actual.get_ydata() == pytest.approx(sales[1:], abs=1e-3)
+    assert np.array_equal(onward.get_xdata(), months[119:])
+    assert onward.get_ydata()[1:] == pytest.approx(model.forecast(tmp_path / "a.csv", 3)["sales"], rel=1e-5)
+    assert {"day sin(year)", "day cos(year)"} <= {*texts(model.draw())}
+    row = {"day": "2010-12-01", "sales": sales[-1]}
+    assert model.explain(row)["answer(y)"] == pytest.approx(model.predict(tmp_path / "a.csv")[0], rel=1e-5)
+
+
 def test_a_hinton_squares_area_is_its_weight():
     model = model_of("input x[3];output y: bias=2;x -> y: weights=[4, -1, 3], mask=[1, 1, 0]")
     (squares,) = model.plot("hinton").axes[0].collections

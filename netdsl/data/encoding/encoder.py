@@ -182,7 +182,7 @@ class Encoding(ColumnLayout):
                 raise table.fault(f"column `{coding.name}` is missing a value", rows, int(unknown.argmax()), remedy)
         if not targets:
             return Examples(inputs, None, lengths)
-        wanted, previous = self.matrix(self.targets, table, rows, dtype), None
+        wanted, previous, times = self.matrix(self.targets, table, rows, dtype), None, None
         if not self.states("target"):
             check_reach(wanted, self.interface.outputs)
         if lengths is not None:
@@ -191,7 +191,9 @@ class Encoding(ColumnLayout):
                 wanted[unscored] = np.nan
             wanted = look_ahead(wanted, lengths, self.ahead)
             wanted[step_numbers(lengths) < max(coding.warmup for coding in self.targets)] = np.nan
-        return Examples(inputs, wanted, lengths, previous=previous)
+            if any(coding.role == "time" and table.find(coding.name) for coding in self.columns):
+                times = self.timeline(table).of_targets(table, rows, lengths, self.ahead)
+        return Examples(inputs, wanted, lengths, previous=previous, times=times)
 
     def matrix(self, codings: list[Coding], table: Table, rows: Rows, dtype: DTypeLike) -> NDArray[Any]:
         count = len(table) if isinstance(rows, slice) else len(rows)

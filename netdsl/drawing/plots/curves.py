@@ -74,13 +74,25 @@ def agreement(plot: Plot, parts: Mapping[str, tuple[Array, Array]], names: Seque
 
 
 def forecast(
-    plot: Plot, targets: Array, outputs: Array, starts: Mapping[str, int], names: Sequence[str], known: int
+    plot: Plot,
+    targets: Array,
+    outputs: Array,
+    starts: Mapping[str, int],
+    names: Sequence[str],
+    known: int,
+    across: str = "step",
+    times: Array | None = None,
 ) -> None:
-    """A series and its prediction. `starts` marks where each part begins; past step `known`, it runs on its own."""
-    theme, steps = plot.theme, np.arange(len(outputs))
+    """A series and its prediction. `starts` marks where each part begins; past step `known`, it runs on its own.
+
+    `times` has a date or a number for each of the outputs, and `across` is their name.
+    """
+    theme, steps = plot.theme, np.arange(len(outputs)) if times is None else times
     entries: dict[str, Artist] = {}
     for output, axes in enumerate(plot.panels(len(names), 7.0, 2.8, across=1)):
-        (entries["actual"],) = axes.plot(targets[:, output], color=theme.wash(theme.link, 0.7), linewidth=2.2)
+        (entries["actual"],) = axes.plot(
+            steps[: len(targets)], targets[:, output], color=theme.wash(theme.link, 0.7), linewidth=2.2
+        )
         (entries["predicted"],) = axes.plot(steps[:known], outputs[:known, output], color=theme.nth(0), linewidth=1.1)
         if known < len(outputs):
             free = slice(max(0, known - 1), None)
@@ -88,9 +100,11 @@ def forecast(
             (entries["forecast"],) = axes.plot(steps[free], outputs[free, output], "--", color=colour)
         for label, start in starts.items() if len(starts) > 1 else ():
             if start:
-                axes.axvline(start - 0.5, color=theme.muted, linewidth=0.6, linestyle=":")
-            axes.text(start, 1.01, f" {label}", transform=axes.get_xaxis_transform(), color=theme.muted, size=8.5)
-        axes.set(xlabel="step", ylabel=shown(names)[output])
+                axes.axvline(steps[start], color=theme.muted, linewidth=0.6, linestyle=":")
+            axes.text(
+                steps[start], 1.01, f" {label}", transform=axes.get_xaxis_transform(), color=theme.muted, size=8.5
+            )
+        axes.set(xlabel=shown([across])[0], ylabel=shown(names)[output])
         axes.margins(x=0.01)
     plot.key([(line, label) for label, line in entries.items()])
 

@@ -104,6 +104,7 @@ def styled(theme: Theme) -> Iterator[None]:
         "text.usetex": False,
         "axes.formatter.use_mathtext": False,
         "axes.formatter.useoffset": False,
+        "date.converter": "concise",
         "font.family": ["sans-serif", "DejaVu Sans"],
         "font.sans-serif": ["Helvetica", "Arial", "Liberation Sans", "DejaVu Sans"],
         "font.size": 10,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -36,9 +37,10 @@ def example_of(model: ModelState, inputs: Any, target: Any, row: int | None, tab
     if row is not None:
         raise DataError("both an input and a row were given", help="give one or the other")
     has_labels = any(coding.coding != "number" for coding in model.encoding.columns if coding.role == "input")
+    encoded = None
     if isinstance(inputs, Mapping) or (has_labels and isinstance(inputs, str) and ";" not in inputs):
-        centres, scales = model.encoding.scaling("input")
-        inputs = one_input(inputs, model.encoding, model.machine.wiring).inputs * scales + centres
+        encoded = one_input(inputs, model.encoding, model.machine.wiring).inputs
+        inputs = np.zeros_like(encoded)  # they only hold the inputs' place, while the target is read as part of a row
     steps, targets = _steps(inputs, model), [] if target is None else _steps(target, model, targets=True)
     if len(targets) not in (0, 1, len(steps)):
         raise DataError(
@@ -48,7 +50,8 @@ def example_of(model: ModelState, inputs: Any, target: Any, row: int | None, tab
         raise DataError("this network has no delays, so it takes one step", help="give one row of inputs")
     arrows = [""] * (len(steps) - len(targets)) + [f" -> {cells}" for cells in targets]
     parsed: Row = arguments.row("; ".join(map("".join, zip(steps, arrows, strict=True))))
-    return data.from_rows([parsed], model.encoding, "float64")
+    examples = data.from_rows([parsed], model.encoding, "float64")
+    return examples if encoded is None else replace(examples, inputs=encoded)
 
 
 def _steps(given: Any, model: ModelState, targets: bool = False) -> list[str]:

@@ -35,7 +35,7 @@ class ForwardLines:
         self, workings: Workings, names: Names, recording: Recording, encoding: Encoding, energies: Array
     ) -> None:
         self.workings, self.names, self.recording = workings, names, recording
-        self.scaling, self.energies = encoding.scaling("input"), energies
+        self.codings, self.energies = [coding for coding in encoding.inputs for _ in range(coding.size)], energies
         outputs = [(layer.name, unit) for layer in names.wiring.outputs for unit in range(layer.size)]
         self.output_scaling = dict(zip(outputs, zip(*encoding.scaling("target"), strict=True), strict=True))
         self.wiring, self.forward = names.wiring, recording.forward
@@ -78,13 +78,20 @@ class ForwardLines:
 
     def _inputs(self) -> None:
         units = [(layer, unit) for layer in self.wiring.inputs for unit in range(layer.size)]
-        for (layer, unit), centre, scale in zip(units, *self.scaling, strict=True):
+        for (layer, unit), coding in zip(units, self.codings, strict=True):
             if layer.role == "input":
                 quantity = self.value(layer.name, unit, self.time)
                 if is_off(layer, unit):
                     self.workings.state(quantity, None, "off")
+                elif coding.coding == "date":
+                    self.workings.state(quantity, None, f"from the date in {write_name(coding.name)}")
+                elif any(
+                    math.isclose(quantity.value, (end - coding.centre) / coding.scale, rel_tol=1e-6)
+                    for end in coding.clip
+                ):
+                    self.workings.state(quantity, None, "limited to the range that training allows, and scaled")
                 else:
-                    self.given(quantity, centre, scale, "input")
+                    self.given(quantity, coding.centre, coding.scale, "input")
 
     def given(self, quantity: Quantity, centre: float, scale: float, note: str = "") -> None:
         """The line of a value that comes from the data."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from netdsl.data.encoding.coding import Coding
 from netdsl.data.examples import Examples
+from netdsl.data.series import times_after
 from netdsl.drawing.plots import curves, grids
 from netdsl.drawing.plots.figure import Array, Plot
 from netdsl.errors import Error, suggest
@@ -86,34 +87,56 @@ def fit(plot: Plot, context: ModelContext) -> None:
 
 def forecast(plot: Plot, context: ModelContext, steps: int = 0) -> None:
     """A series and the model's predictions of it, and then `steps` more from its own predictions alone."""
-    parts = context.labelled()
-    if next(iter(parts.values()))[0].lengths is None:
+    parts, encoding = context.labelled(), context.encoding
+    if not encoding.is_series:
         raise Unsuited("the data is not a series", help="give the network delays, or the data `ahead=1`; or plot `fit`")
-    if steps < 0 or (steps and not context.encoding.feedback):
+    if steps < 0 or (steps and not encoding.feedback):
         raise Error(f"cannot forecast {steps} steps", help="train with `ahead=1` and the target as an input")
-    codings, starts = _numeric_targets(context), dict[str, int]()
+    codings, starts, stretches = _numeric_targets(context), dict[str, int](), []
     actual, predicted = (np.empty((0, sum(layer.size for layer in context.wiring.outputs))),) * 2
     for name, (part, targets) in parts.items():
-        assert part.lengths is not None
-        scored = np.flatnonzero(~np.isnan(targets).all(axis=1))
-        if len(scored):
-            shown = slice(scored[0], scored[-1] + 1 if len(part) == 1 else min(scored[-1] + 1, MAX_STEPS // len(parts)))
+        if len(scored := np.flatnonzero(~np.isnan(targets).all(axis=1))):
+            end, several = scored[-1] + 1, part.lengths is not None and len(part) > 1
+            shown = slice(scored[0], min(end, MAX_STEPS // len(parts)) if several else end)
             starts[name] = len(actual)
-            actual, predicted = (
-                np.vstack([actual, targets[shown]]),
-                np.vstack([predicted, context.outputs(name)[shown]]),
-            )
+            actual = np.vstack([actual, targets[shown]])
+            predicted = np.vstack([predicted, context.outputs(name)[shown]])
+            stretches += [] if part.times is None else [part.times[shown]]
     known = len(actual)
     if steps:
-        assert part.lengths is not None
-        last = part.inputs[-part.lengths[-1] :]
-        inputs = np.vstack([last, np.tile(last[-1], (steps, 1))])
-        inputs[len(last) :, [unit for unit, *_ in context.encoding.feedback]] = np.nan
-        run = Examples(inputs, None, np.array([len(inputs)], np.int32))
-        onward = context.machine.predict(run, feedback=context.encoding.feedback)[len(last) - context.encoding.ahead :]
-        predicted = np.vstack([predicted, onward[:steps]])
+        predicted = np.vstack([predicted, _continued(context, part, steps)])
+    across, times = "step", np.arange(known + steps)
+    if sum(map(len, stretches)) == known and _rises(joined := np.concatenate(stretches)):
+        across, times = _time_column(context), np.append(joined, times_after(joined, steps))
     values = (_values(context, codings, each) for each in (actual, predicted))
-    curves.forecast(plot, next(values), next(values), starts, [coding.name for coding in codings], known)
+    curves.forecast(plot, next(values), next(values), starts, [coding.name for coding in codings], known, across, times)
+
+
+def _continued(context: ModelContext, part: Examples, steps: int) -> Array:
+    """The outputs for the steps after the last sequence. As in `Model.forecast`, only the time is known there."""
+    if part.lengths is None:  # a network with no delays keeps only the rows that have targets
+        raise Error("continuing this series needs its table", help="name it after the kind of plot, or pass `data=`")
+    encoding, last = context.encoding, slice(-part.lengths[-1], None)
+    future = np.tile(np.concatenate([coding.missing_units for coding in encoding.inputs]), (steps, 1))
+    if part.times is not None and _rises(times := part.times[last][: -encoding.ahead]):
+        later = times_after(times, steps)
+        later = later.astype(float) / 1e6 if later.dtype.kind == "M" else later  # a date is encoded from its seconds
+        for coding in encoding.inputs:
+            if coding.name == _time_column(context) and coding.coding in ("number", "date"):
+                units = encoding.units(coding)
+                future[:, units] = encoding.input_units(np.broadcast_to(later[:, None], future.shape))[:, units]
+    future[:, [unit for unit, *_ in encoding.feedback]] = np.nan
+    inputs = np.vstack([part.inputs[last], future], dtype=part.inputs.dtype)
+    run = Examples(inputs, None, np.array([len(inputs)], np.int32))
+    return context.machine.predict(run, feedback=encoding.feedback)[-steps - encoding.ahead : -encoding.ahead]
+
+
+def _rises(times: Array) -> bool:
+    return len(times) > 1 and bool((times[1:] > times[:-1]).all())
+
+
+def _time_column(context: ModelContext) -> str:
+    return next(coding.name for coding in context.encoding.columns if coding.role == "time")
 
 
 def _numeric_targets(context: ModelContext) -> list[Coding]:
