@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import math
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,9 @@ from numpy.typing import NDArray
 
 from netdsl.errors import SpecError
 from netdsl.graph.wiring import Shape, Tensor
+from netdsl.interruptible import call_interruptibly
 
-# One call of LAPACK cannot be interrupted, so each is kept under a second.
-MOST_EXACT = 1000  # units whose eigenvalues are all computed
-PANEL_OPERATIONS = 2 * 10**9  # multiply-adds for one panel of an orthogonal matrix
+MOST_EXACT = 1000  # units whose eigenvalues are all computed, which takes about half a second
 
 
 def _generator(seed: int, key: str) -> np.random.Generator:
@@ -28,7 +28,8 @@ def random_mask(shape: Shape, symmetric: bool, kept: int, seed: int, key: str) -
     chosen = np.zeros(np.count_nonzero(mask), dtype=bool)
     chosen[:kept] = True
     if kept < len(chosen):
-        _generator(seed, f"mask {key}").shuffle(chosen)
+        shuffle = partial(np.random.Generator.permutation, _generator(seed, f"mask {key}"), chosen)
+        chosen = call_interruptibly(shuffle, seconds=len(chosen) / 2e7)
     mask[mask.copy()] = chosen
     return mask | mask.T if symmetric else mask
 
@@ -39,7 +40,8 @@ def initial_values(tensor: Tensor, seed: int) -> NDArray[np.float64]:
     if tensor.given is not None or kind == "constant":
         values = np.full(tensor.shape, args[0] if tensor.given is None else tensor.given, dtype=np.float64)
     elif kind == "orthogonal":
-        values = args[0] * _orthogonal(_generator(seed, tensor.key), tensor.shape)
+        size, draw = math.prod(tensor.shape), partial(_orthogonal, _generator(seed, tensor.key), tensor.shape)
+        values = args[0] * call_interruptibly(draw, seconds=size * min(tensor.shape[0], size / tensor.shape[0]) / 5e9)
     elif kind == "uniform":
         values = _generator(seed, tensor.key).uniform(args[0], args[1], tensor.shape)
     else:
@@ -55,16 +57,9 @@ def initial_values(tensor: Tensor, seed: int) -> NDArray[np.float64]:
 
 
 def _orthogonal(generator: np.random.Generator, shape: Shape) -> NDArray[np.float64]:
-    """Q of a random matrix's QR factorisation. A large one is made in panels, since LAPACK cannot hear Ctrl-C."""
     rows, columns = shape[0], math.prod(shape[1:])
-    q = generator.normal(size=(max(rows, columns), min(rows, columns)))
-    width = max(16, PANEL_OPERATIONS // q.size)
-    for first in range(0, q.shape[1], width):
-        done, panel = q[:, :first], q[:, first : first + width]
-        for _ in range(2 if first else 0):  # Gram-Schmidt needs a second pass to remove its own rounding errors
-            panel -= done @ (done.T @ panel)
-        unit, r = np.linalg.qr(panel)
-        panel[...] = unit * np.sign(np.diag(r))  # otherwise the draw would depend on the LAPACK build
+    q, r = np.linalg.qr(generator.normal(size=(max(rows, columns), min(rows, columns))))
+    q = q * np.sign(np.diag(r))  # otherwise the draw would depend on the LAPACK build
     return np.ascontiguousarray(q if rows >= columns else q.T, dtype=np.float64).reshape(shape)
 
 
@@ -108,4 +103,5 @@ def _largest_eigenvalue(matrix: Any) -> float:
             radii = [np.abs(eigs(side, 4, v0=start, ncv=150, tol=1e-3, maxiter=20)[0]).max() for side in sides]
             if math.isclose(radii[0], radii[-1], rel_tol=1e-3):
                 return float(radii[0])
-    return float(np.abs(np.linalg.eigvals(matrix.toarray() if issparse(matrix) else matrix)).max())
+    exact = partial(np.linalg.eigvals, matrix.toarray() if issparse(matrix) else matrix)
+    return float(np.abs(call_interruptibly(exact, seconds=size**3 / 2e9)).max())

@@ -212,7 +212,7 @@ def test_ctrl_c_stops_settling_that_would_never_end(inputs):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_ctrl_c_stops_a_long_compilation_and_leaves_no_process(tmp_path):
-    code = "import netdsl; netdsl.load('4-' * 60 + '1').fit([[1] * 4] * 8, [1] * 8, 'adam', epochs=1)"
+    code = "import netdsl; netdsl.load('4-' * 70 + '1').fit([[1] * 4] * 8, [1] * 8, 'adam', epochs=1)"
     environment = os.environ | {"NETDSL_CACHE": str(tmp_path)}
     with psutil.Popen([sys.executable, "-c", code], env=environment, stderr=subprocess.PIPE) as program:
         while not (assemblers := program.children()):
@@ -228,8 +228,8 @@ def test_ctrl_c_stops_a_long_compilation_and_leaves_no_process(tmp_path):
 def test_a_child_process_assembles_the_same_code(monkeypatch):
     program = Program([put(Buffer("a")[()], call("exp", Buffer("b")[()]))])
     here = compiler.build(program, 4, target.host())
-    monkeypatch.setattr(assembler, "LARGE", 0)
-    monkeypatch.setattr(assembler, "_object_file", None)
+    monkeypatch.setattr(assembler, "LINES_PER_SECOND", 1)
+    monkeypatch.setattr(assembler, "_optimise", None)
     assert compiler.build(program, 4, target.host()) == here
 
 
@@ -269,3 +269,21 @@ def test_threads_follow_a_cpu_quota(monkeypatch, tmp_path):
     monkeypatch.delenv("NETDSL_THREADS", raising=False)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     assert run("from netdsl.backends.native import target; print(target.thread_count())", tmp_path).stdout == "1\n"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize(("method", "rows"), [("least_squares", 4000), ("levenberg_marquardt", 8)])
+def test_ctrl_c_stops_a_large_system_of_equations(method, rows):
+    code = f"""
+import itertools, signal, time, numpy, netdsl
+X, looks, sent = numpy.random.default_rng(0).normal(size=({rows}, 6000)), itertools.count(), []
+def watch(*_):  # called ten times a second
+    if next(looks) == 8:
+        sent.append(time.process_time())
+        signal.raise_signal(signal.SIGINT)
+try:
+    netdsl.load("6000-1").fit(X, X[:, :1] * 3, "{method}", watch=watch)
+except KeyboardInterrupt:
+    print(time.process_time() - sent[0])
+"""
+    assert float(subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=30).stdout) < 1

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import netdsl
+from netdsl import interruptible
 from netdsl.graph import initial
 
 
@@ -31,9 +32,9 @@ def test_a_large_ring_is_scaled_and_a_large_chain_is_refused(monkeypatch):
         recurrent_weights(f"mask={np.tri(200, k=-1, dtype=int).tolist()}, init=spectral(0.9)", 200)
 
 
-def test_an_orthogonal_matrix_is_the_same_when_made_in_panels(monkeypatch):
-    whole = recurrent_weights("init=orthogonal")
-    monkeypatch.setattr(initial, "PANEL_OPERATIONS", 0)
-    in_panels = recurrent_weights("init=orthogonal")
-    np.testing.assert_allclose(in_panels, whole, atol=1e-10)
-    np.testing.assert_allclose(in_panels @ in_panels.T, np.eye(300), atol=1e-12)
+@pytest.mark.parametrize("options", ["init=orthogonal", "random(0.3)"])
+def test_a_child_process_draws_the_same_weights(options, monkeypatch):
+    here = recurrent_weights(options)
+    monkeypatch.setattr(interruptible, "LONG", 0)
+    monkeypatch.setattr(np.linalg, "qr", None)
+    np.testing.assert_array_equal(recurrent_weights(options), here)

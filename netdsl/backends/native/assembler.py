@@ -1,32 +1,27 @@
-"""From LLVM IR to an object file. It imports nothing of netdsl, so that it also starts quickly as a script."""
+"""From LLVM IR to an object file."""
 
 from __future__ import annotations
 
-import os
-import subprocess
-import sys
-from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import llvmlite.binding as llvm
 
-SMALL, LARGE = 1000, 25_000  # lines of LLVM IR; a large module takes over half a second
+from netdsl.backends.native.target import Target
+from netdsl.interruptible import call_interruptibly
+
+SMALL = 1000  # lines of LLVM IR
+LINES_PER_SECOND = 40_000
 
 
-def assemble(text: str, triple: str, cpu: str, features: str) -> bytes:
-    """LLVM cannot be interrupted, so a large module goes to a child process, which Ctrl-C can end."""
-    if text.count("\n") > LARGE and sys.executable and not hasattr(sys, "frozen"):
-        command = [sys.executable, "-P", __file__, triple, cpu, features]
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
-        with suppress(OSError, subprocess.CalledProcessError):  # then it is done here, where any fault will show
-            return subprocess.run(command, input=text.encode(), env=environment, capture_output=True, check=True).stdout
-    return _object_file(text, triple, cpu, features)
+def assemble(text: str, target: Target) -> bytes:
+    return call_interruptibly(partial(_object_file, text, target), text.count("\n") / LINES_PER_SECOND)
 
 
-def _object_file(text: str, triple: str, cpu: str, features: str) -> bytes:
+def _object_file(text: str, target: Target) -> bytes:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    machine = llvm.Target.from_triple(triple).create_target_machine(cpu, features, opt=1, jit=True)
+    machine = llvm.Target.from_triple(target.triple).create_target_machine(target.cpu, target.features, opt=1, jit=True)
     # The global context would keep every module's constants and types for ever.
     with machine, llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
         module.data_layout = str(machine.target_data)
@@ -55,7 +50,3 @@ def _optimise(module: Any, machine: Any, thoroughly: bool) -> None:
     # In llvmlite 0.50, closing a pass manager frees nothing, since an empty `_dispose` hides this one.
     llvm.newpassmanagers.NewPassManager._dispose(passes)
     passes.detach()
-
-
-if __name__ == "__main__":
-    sys.stdout.buffer.write(_object_file(sys.stdin.buffer.read().decode(), *sys.argv[1:]))

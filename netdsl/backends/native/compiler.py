@@ -58,7 +58,7 @@ def build(program: Program, real_bytes: int, target: Target) -> bytes:
 
     source = Generator(program, real_bytes, target).module()
     description = json.dumps([source.places, source.size, source.threaded]).encode()
-    return description + b"\n" + assemble(source.text, target.triple, target.cpu, target.features)
+    return description + b"\n" + assemble(source.text, target)
 
 
 def _link(content: bytes) -> Code:

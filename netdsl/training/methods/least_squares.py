@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import networkx as nx
@@ -11,7 +12,8 @@ from numpy.typing import NDArray
 from netdsl.backends import Kernel
 from netdsl.formula import name
 from netdsl.graph.patterns import Full
-from netdsl.ir import Block, Buffer, Callback, axis, fill, put
+from netdsl.interruptible import call_interruptibly
+from netdsl.ir import HALT, Block, Buffer, Callback, axis, fill, put
 from netdsl.training.history import History
 from netdsl.training.job import Job
 from netdsl.training.methods.squared_error import Errors, influences, moved_layers, with_squared_error
@@ -40,12 +42,12 @@ def _exact_solution(job: Job) -> Block:
 
     def take(kernel: Kernel) -> None:
         matrix = kernel[jacobian.matrix]
-        factor.include(np.hstack([matrix[:, columns[0]], kernel[sides] if alike else matrix[:, -1:]]))
+        factor.include(kernel, np.hstack([matrix[:, columns[0]], kernel[sides] if alike else matrix[:, -1:]]))
 
     def solve(kernel: Kernel) -> None:
         ridge = np.sqrt(kernel[decay][columns[0]].astype(float) * data.scored)
-        factor.include(np.eye(len(ridge), sum(columns.shape))[ridge > 0] * ridge[ridge > 0, None])
-        kernel[point.x][columns] = -factor.solution(kernel.dtype).T
+        factor.include(kernel, np.eye(len(ridge), sum(columns.shape))[ridge > 0] * ridge[ridge > 0, None])
+        kernel[point.x][columns] = -factor.solution(kernel).T
 
     def taking() -> Block:
         (t, r), unit = jacobian.forward.frame.axes, axis(len(columns))
@@ -104,16 +106,19 @@ class _Triangle:
     def __init__(self, unknowns: int) -> None:
         self.unknowns, self.parts = unknowns, list[NDArray[Any]]()
 
-    def include(self, rows: NDArray[Any]) -> None:
+    def include(self, kernel: Kernel, rows: NDArray[Any]) -> None:
         self.parts.append(rows)
         if sum(map(len, self.parts)) > max(4096, 8 * self.unknowns):
-            self.parts = [np.asarray(np.linalg.qr(np.vstack(self.parts, dtype=float), "r"))]
+            rows = np.vstack(self.parts, dtype=float)
+            factorise, seconds = partial(np.linalg.qr, rows, "r"), rows.size * self.unknowns / 2e10
+            self.parts = [np.asarray(call_interruptibly(factorise, seconds, kernel[HALT.value].any))]
 
-    def solution(self, precision: np.dtype[Any]) -> NDArray[Any]:
+    def solution(self, kernel: Kernel) -> NDArray[Any]:
         """The shortest of the best. Directions that the coefficients' rounding could explain are left at zero."""
         rows, self.parts = np.vstack(self.parts, dtype=float), []
         left, right = np.hsplit(rows, [self.unknowns])
         if not np.isfinite(rows).all():
             return np.full((self.unknowns, right.shape[1]), np.nan)
-        cut = max(float(np.finfo(precision).eps), np.finfo(float).eps * max(left.shape))
-        return np.asarray(np.linalg.lstsq(left, right, cut)[0])
+        cut = max(float(np.finfo(kernel.dtype).eps), np.finfo(float).eps * max(left.shape))
+        solve, seconds = partial(np.linalg.lstsq, left, right, cut), left.size * self.unknowns / 5e9
+        return np.asarray(call_interruptibly(solve, seconds, kernel[HALT.value].any)[0])

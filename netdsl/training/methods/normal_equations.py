@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from netdsl.formula import Expr, call, equal, where
-from netdsl.ir import Block, Buffer, add, axis, fill, loop, put
+from netdsl.ir import HALT, Block, Buffer, add, axis, fill, loop, put
 
 
 class NormalEquations:
@@ -21,11 +21,15 @@ class NormalEquations:
         self.width = self.blocks * self.block
         self.product, self.solution = Buffer("product", (self.width, self.width)), Buffer("solution", (self.width,))
 
+    def _turns(self, count: int) -> Expr:
+        """The axis of an outer loop, which Ctrl-C ends unless the matrix is one small block."""
+        return axis(count, where(HALT, 0, count) if self.blocks > 1 else None)
+
     def clear(self) -> Block:
         return [fill(self.product, 0.0)]
 
     def include(self, rows: Buffer) -> Block:
-        down, r = axis(self.blocks), axis(rows.shape[0])
+        down, r = self._turns(self.blocks), axis(rows.shape[0])
         across = axis(self.blocks, self.blocks - down) if self.blocks > 1 else down
         i, j = down * self.block + axis(self.block), (down + across) * self.block + axis(self.block)
         return loop(down, loop(across, [add(self.product[i, j], rows[r, i] * rows[r, j])]))
@@ -44,7 +48,7 @@ class NormalEquations:
         """Where rounding has left the matrix indefinite, the solution is NaN."""
         upper, row = Buffer("upper", (self.size, self.width)), Buffer("row", (self.width,))
         inverse, total = Buffer("inverse", (self.size,)), Buffer("total")[()]
-        k, whole = axis(self.size), axis(self.width)
+        k, whole = self._turns(self.size), axis(self.width)
         first = call("quotient", k, self.block) if self.blocks > 1 else 0
         across = axis(self.blocks, self.blocks - first) if self.blocks > 1 else axis(1)
         j, above = (first + across) * self.block + axis(self.block), axis(max(2, self.size // 2), k)
