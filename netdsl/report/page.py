@@ -141,20 +141,27 @@ def _scores(context: ModelContext) -> str:
     if not (scores := scores or score_parts(context.model, context.parts)):
         return ""
     part, last = list(scores.items())[-1]
-    tables = [_score_table("part", scores)]
+    # There are few parts and many scores, so a column for each part fits a phone.
+    by_score = _by_score(scores)
+    tables = [_table(["score", *scores], ([name, *values] for name, values in by_score.items()))]
     if "targets" in last:
-        tables.append(_score_table(f"target ({part})", last["targets"]))
+        by_score = _by_score(last["targets"])
+        tables.append(_table([f"target ({part})", *by_score], zip(last["targets"], *by_score.values(), strict=True)))
     if (confusion := last.get("confusion")) and 2 < len(confusion["labels"]) <= 40:
         columns = confusion["labels"], map(sum, confusion["counts"]), confusion["precision"], confusion["recall"]
         tables.append(_table([f"class ({part})", "examples", "precision", "recall"], zip(*columns, strict=True)))
     return "".join(tables)
 
 
-def _score_table(heading: str, scores: Mapping[str, Mapping[str, Any]]) -> str:
-    metrics = [name for name in METRICS if any(name in each for each in scores.values())]
-    bases = [name for name in metrics if any(name in each.get("baseline", {}) for each in scores.values())]
-    rows = ([name, *map(each.get, metrics), *map(each.get("baseline", {}).get, bases)] for name, each in scores.items())
-    return _table([heading, *map(METRICS.__getitem__, metrics), *(f"baseline {METRICS[name]}" for name in bases)], rows)
+def _by_score(scores: Mapping[str, Mapping[str, Any]]) -> dict[str, list[Any]]:
+    """Under each score's title, its value for each of these parts or targets. The baselines come last."""
+    sources = {"": list(scores.values()), "baseline ": [each.get("baseline", {}) for each in scores.values()]}
+    return {
+        lead + title: [each.get(name) for each in found]
+        for lead, found in sources.items()
+        for name, title in METRICS.items()
+        if any(name in each for each in found)
+    }
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
