@@ -6,6 +6,8 @@
 Both sides get the same training and test files, columns, width and activation. scikit-learn runs twice, with its
 default 200 epochs and with 2,000, and is credited with the better mean score and the shorter time of the two.
 The lead is over that better score, with its standard error across the seeds.
+The bar: the mean lead over all tables must not fall, and no table may be behind by more than two standard errors.
+`--peer-cache FILE` keeps scikit-learn's scores and times, so that a later run measures only netdsl.
 Set NETDSL_TEST_DATA to a folder whose `csv/` holds the tables named in `REAL` to include those.
 """
 
@@ -21,6 +23,8 @@ from pathlib import Path
 import numpy as np
 
 # pandas and scikit-learn are imported only for `scores`, since a child's peak memory starts from its parent's.
+
+LEAD_TO_KEEP = 1.2  # points: the mean lead over all of the tables, with the default options
 
 # file: target, task, columns to drop, how pandas reads it
 REAL = {
@@ -108,7 +112,7 @@ def timed(arguments, folder):
     return done.stdout, time.perf_counter() - start
 
 
-def one_seed(frame, task, seed, options, folder):
+def one_seed(name, frame, task, seed, options, folder, cache):
     """A score and the seconds taken: for netdsl, and for each of the peer's two settings."""
     from sklearn.model_selection import train_test_split
 
@@ -123,23 +127,41 @@ def one_seed(frame, task, seed, options, folder):
     printed, seconds = timed(["-m", "netdsl", "train", "table.net", "--seed", seed, "--json"], folder)
     scores = json.loads(printed)["test"]
     score = scores["accuracy"] if task == "classification" else 1 - scores["rmse"] ** 2 / test["target"].var(ddof=0)
-    peers = [timed(["-c", PEER, task, options.activation, options.width, n, seed], folder) for n in (200, 2000)]
-    return [(score, seconds), *((float(printed), seconds) for printed, seconds in peers)]
+    if (key := f"{name}, {options.width} {options.activation}, seed {seed}") not in cache:
+        peers = [timed(["-c", PEER, task, options.activation, options.width, n, seed], folder) for n in (200, 2000)]
+        cache[key] = [(float(printed), seconds) for printed, seconds in peers]
+    return [(score, seconds), *cache[key]]
 
 
 def compare_scores(options, folder):
     print("| table | score | netdsl | peer, 200 | peer, 2,000 | lead, points | netdsl, s | peer, s | times as fast |")
     print("|---|---|---|---|---|---|---|---|---|")
+    saved, mean_leads, behind = options.peer_cache, [], []
+    cache = json.loads(saved.read_text()) if saved and saved.exists() else {}
     for name, task, frame in tables():
         if options.only and name not in options.only:
             continue
-        runs = np.array([one_seed(frame, task, seed, options, folder) for seed in range(options.seeds)])
+        runs = np.array([one_seed(name, frame, task, seed, options, folder, cache) for seed in range(options.seeds)])
+        if saved:
+            saved.write_text(json.dumps(cache))
         scores, (ours, *theirs) = runs.mean(axis=0).T
         leads = 100 * (runs[:, 0, 0] - runs[:, 1 + scores[1:].argmax(), 0])
         cells = [name, "accuracy" if task == "classification" else "R²", *(f"{score:.3f}" for score in scores)]
-        cells.append(f"{leads.mean():+z.1f} ± {leads.std(ddof=1) / len(leads) ** 0.5:.1f}")
+        lead, error = leads.mean(), leads.std(ddof=1) / len(leads) ** 0.5
+        mean_leads.append(lead)
+        behind += [name] * bool(lead < -2 * error - 1e-9)
+        cells.append(f"{lead:+z.1f} ± {error:.1f}")
         cells += [f"{ours:.2f}", f"{min(theirs):.2f}", f"{min(theirs) / ours:.1f}"]
         print(f"| {' | '.join(cells)} |", flush=True)
+    lead = round(float(np.mean(mean_leads)), 1)
+    print(
+        f"\nThe mean lead over {len(mean_leads)} tables is {lead:+.1f} points, and must be at least {LEAD_TO_KEEP:+}."
+    )
+    print(f"Behind by more than two standard errors: {', '.join(behind) or 'none'}.")
+    if len(mean_leads) < len(REAL) + sum(name not in REAL for name, *_ in tables()):
+        print("The bar is for all of the tables, and some were left out.")
+    else:
+        print("The bar is met." if lead >= LEAD_TO_KEEP and not behind else "The bar is NOT met.")
 
 
 def compare_loading(options, folder):
@@ -172,6 +194,7 @@ def main():
     parser.add_argument("--width", type=int, default=16)
     parser.add_argument("--activation", choices=["relu", "tanh", "sigmoid"], default="tanh")
     parser.add_argument("--only", nargs="+", metavar="TABLE")
+    parser.add_argument("--peer-cache", type=Path, metavar="FILE")
     parser.add_argument("--rows", type=int, default=1_000_000)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

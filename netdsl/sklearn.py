@@ -68,7 +68,7 @@ class _Net(BaseEstimator):  # type: ignore[misc]
         """As a table, so that `model_` keeps its scaling wherever it is saved or exported."""
         columns = [Cells(np.array(column, float)) for column in (*X.T, *Y.T)]
         names, width = self._column_names(X.shape[1], Y.shape[1]), X.shape[1]
-        implied = {"inputs": names[:width], "target": names[width:], "task": task, "split": "none", "is_sample": True}
+        implied = {"inputs": names[:width], "target": names[width:], "task": task, "split": "none"}
         table = Table("X", dict(zip(names, columns, strict=True)), defaults=implied)
         if not isinstance(self.set, dict | None):
             raise FitError(f"`set` cannot be {self.set!r}", help='give a dict, such as `{"width": 8}`')

@@ -1,4 +1,4 @@
-"""Arrays from Python, which are used as given. Ones that are already right are not copied."""
+"""Arrays from Python. Ones that are already right are not copied."""
 
 from __future__ import annotations
 

@@ -33,7 +33,6 @@ class Prepared:
     choices: list[str] = field(default_factory=list)  # what was chosen for the user, as sentences
     files: list[Path] = field(default_factory=list)  # that were read
     split: Split | None = None
-    is_sample: bool = False  # whether the aim is to do well on other rows, and not to learn these by heart
     table: Table | None = None  # whose rows `split` numbers
 
 
@@ -70,10 +69,8 @@ def prepare(
     )
     if isinstance(step.options.get("test"), str):
         choices.append(f"The test rows are those of `{step.options['test']}`.")
-    # A table that has no part left to hold out is still a sample of other rows.
-    is_sample = bool(validation or test or tabular.options.get("is_sample") or not stated and any(splitter.shares[1:]))
     choices = list(dict.fromkeys(choices))
-    return Prepared(network, encoding, train, validation, test, choices, tabular.files, split, is_sample, tabular.table)
+    return Prepared(network, encoding, train, validation, test, choices, tabular.files, split, tabular.table)
 
 
 def rows_by_part(encoding: Encoding, source: Any) -> Split:

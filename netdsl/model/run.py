@@ -15,7 +15,7 @@ from netdsl.data.splitting.split import JOINED
 from netdsl.errors import DataError, Error, SpecError, warn
 from netdsl.graph.initial import initial_values
 from netdsl.graph.steps import Data, Expect, Set, Step, Train
-from netdsl.model import answers, expectations, overrides, record, scoring, screening
+from netdsl.model import answers, array_scaling, expectations, overrides, record, scoring, screening
 from netdsl.model.checkpoint import Checkpoint
 from netdsl.model.expectations import PARTS, Verdict
 from netdsl.model.state import ModelState
@@ -45,12 +45,8 @@ class Run:
         self.verdicts: list[Verdict] = []
         self.prepare: Callable[..., data.Prepared] = data.prepare  # a sweep brings its own tables and folds
         self.may_cross_validate = True  # where the options are left to netdsl
-        self._is_sample = False
-        # As it stands now, and not as a checkpoint will leave it.
-        self._is_fresh, self._earlier = (
-            state.needs_training,
-            state.record.histories[-1] if state.record.histories else None,
-        )
+        self._is_sample = True  # or else the rows are written in the spec, and are every case that there is
+        self._is_fresh = state.needs_training  # as it stands now, and not as a checkpoint will leave it
         self._scores: dict[str, dict[str, Any]] = {}
 
         options = dict(options or {})
@@ -73,7 +69,7 @@ class Run:
             self._stated = steps = overrides.with_tables_allowed(steps)
         elif for_data:
             raise DataError(
-                f"`{min(for_data)}` is for tables: arrays are used as given", help="give a data frame or a file"
+                f"`{min(for_data)}` is for tables, and this data is arrays", help="give a data frame or a file"
             )
         else:
             self._arrays, steps = (X, Y, validation), [s for s in state.structure.steps if not isinstance(s, Data)]
@@ -136,6 +132,13 @@ class Run:
         state.rebuild(data.size_for_arrays(state.structure, X, Y))
         if validation is not None and not (isinstance(validation, tuple | list) and len(validation) == 2):
             raise DataError("`validation` must be a pair of arrays", help="write `validation=(X, Y)`")
+        first = next((step for step in self.steps if isinstance(step, Train | Set)), None)
+        is_default = isinstance(first, Train) and not first.method and not self._python_loss
+        if first and is_default and self._is_fresh and not state.structure.columns:
+            network = state.structure.copy()
+            raw = data.from_arrays(X, Y, state.machine.wiring, "float64")[0]
+            network.columns = array_scaling.columns_for(state.machine.wiring, raw, first.options)
+            state.rebuild(network)
         held_out = state.examples(*validation)[0] if validation else None
         self.parts = state.parts = {"train": state.examples(X, Y)[0], "validation": held_out}
 
@@ -146,7 +149,7 @@ class Run:
         network.steps = self._stated  # so that a later run, or a plot, finds the same rows and the same split
         state.rebuild(network)
         self.parts = state.parts = {part: getattr(prepared, part) for part in PARTS}
-        state.record.choices, self._is_sample = prepared.choices, prepared.is_sample
+        state.record.choices, self._is_sample = prepared.choices, not step.rows or self._source is not None
         screening.remember(state, prepared)
         state.sources |= set(map(os.path.realpath, prepared.files))
 
@@ -190,8 +193,9 @@ class Run:
             warn("these weights are not fresh: if they have learnt the folds' rows, the folds will favour overfitting")
         if not self._is_sample:
             return None
-        # Whatever changes the model later may want a validation part that it has not learnt.
-        return training.Sample(self.may_cross_validate and step is changes[-1], is_fresh, self._earlier)
+        # Whatever changes the model later may want a validation part that it has not learnt, and so may the caller.
+        needs_validation = step is not changes[-1] or bool(self._arrays and self.parts["validation"])
+        return training.Sample(self.may_cross_validate and not needs_validation, is_fresh)
 
     def _learn_validation(self) -> None:
         """The current weights are the last that can score the validation part, and no later run may judge by it."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,30 +11,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl.data import Examples
-from netdsl.graph.wiring import Window, Wiring
 from netdsl.syntax.options import METHODS, OPTIONS
-from netdsl.training.folds import PIECES, most_folds
-from netdsl.training.history import History
+from netdsl.training.folds import PIECES, Folds, most_folds
 from netdsl.training.selection import UNFINISHED
-from netdsl.training.task import Task
+from netdsl.training.task import Task, fan_in
 
-TOY_ROWS = 64  # so few rows, with none held out, are every case that there is, and are to be learned exactly
 BATCH_ROWS = 64
-FEWEST_STEPS = 2000  # fewer can leave a curve of several bends still on its first plateau
-# Weight decay times the rows: the precision of a normal prior on the weights. The validation loss chooses one.
-PRIORS, MIDDLE_PRIOR, LONE_PRIOR, BLIND_PRIOR = (0.05, 0.25, 1, 4, 16), 2, 0.3, 0.03
-EXACT_PRIOR = 0.003  # one more to try for quantities, which may have no noise at all
-QUICK = 2e7  # rows times weights, up to which several runs take only seconds
-FEW_TO_STOP_BY = 200  # validation rows: with fewer, the best epoch is mostly luck, and the decay does better alone
-FOLD_WORK, ROW_WORK = 7e5, 200  # rows times weights, for all folds together; and what a row costs besides its weights
+# The budget of a trial. Steps of a small network are cheap, and it needs many of them to cross a plateau.
+TRIAL_WORK, FEWEST_STEPS, MOST_STEPS, FEWEST_EPOCHS = 5e8, 2000, 20_000, 100
+PATIENCE, CHECKS = 0.12, 3  # the share of the budget to wait for a better loss, and how often to look in that time
+# Weight decay times the rows, which is the precision of a normal prior on the weights. Held-out rows choose one.
+PRIORS, LONE_PRIOR = (0.05, 0.25, 1, 4, 16), 0.3
+EXACT_PRIOR = 0.001  # one more to try for quantities, which may have no noise at all
+# Work is rows times weights. A row costs as much as ROW_WORK weights, even in the smallest network.
+ROW_WORK = 200
+FOLD_WORK, SEARCH_WORK = 7e5, 2e7  # the most in an epoch: of all folds together, and for a search among decays
 
 
 class Sample(NamedTuple):
-    """The examples stand for other rows, and are not to be learnt by heart."""
+    """Says that the examples stand for other rows, and are not to be learnt by heart."""
 
-    may_cross_validate: bool
-    is_fresh: bool  # or else the weights may have learnt the training part, and no piece of it can judge them
-    earlier: History | None  # of the last fit
+    may_cross_validate: bool  # or else a later statement needs a validation part that has not been learnt
+    is_fresh: bool  # or else the weights already hold something that these rows could spoil
 
 
 def with_method(task: Task, sample: Sample | None = None) -> Task:
@@ -49,7 +48,8 @@ def with_method(task: Task, sample: Sample | None = None) -> Task:
     task = replace(task, method=method)
     if method != "adam" or task.examples is None or task.examples.targets is None or not len(task.examples):
         return task
-    return task.with_defaults(**_Adam(task, task.examples, sample).settings())
+    adam = _Adam(task, task.examples, sample)
+    return replace(task.with_defaults(**adam.settings()), must_improve=adam.must_improve())
 
 
 def takes(method: str, option: str) -> bool:
@@ -72,87 +72,134 @@ def _suited(task: Task) -> list[str]:
 
 
 class _Adam:
-    """Its settings. A user who gives `epochs` gets them all, in one run that a later fit can go on with."""
+    """Its settings: it trains until the loss stops improving, within a budget of steps.
+
+    A user who gives `epochs` gets them all, in one run that a later fit can go on with. One who gives `tolerance`
+    wants a close fit, which a penalty or an early stop would prevent.
+    """
 
     def __init__(self, task: Task, examples: Examples, sample: Sample | None) -> None:
         assert examples.targets is not None
-        self.task, self.given, self.examples, self.sample = task, task.options, examples, sample
+        self.task, self.given, self.examples = task, task.options, examples
         known = ~np.isnan(examples.targets)
         self.rows, self.targets = max(1, int(known.any(axis=1).sum())), examples.targets[known]
-        self.work = len(examples.inputs) * max(1, task.machine.vector.trainable)
-        self.validated = len(task.validation) if task.validation and task.is_validated else 0
+        self.work = len(examples.inputs) * (task.machine.vector.trainable + ROW_WORK)
         self.are_classes = _is_two_valued(self.targets[:, None])
-        is_small = not self.validated and self.work <= QUICK
-        self.is_truth_table = is_small and self.are_classes and _is_truth_table(examples.inputs)
-        # Each weight moves by about the rate, so a unit with many inputs needs a lower one.
-        self.most_rate = max(0.001, 0.6 / _widest(task.machine.wiring))
-        self.affordable = folds = self._affordable_folds()
-        if sample and not sample.is_fresh:
-            folds = min(folds, int(task.is_validated))
-        self.folds: int = self.given.get("cross_validate", folds)
+        self.is_automatic = not {"epochs", "tolerance"} & self.given.keys()
+        self.sample = None if sample and self._are_all_cases(sample) else sample
+        self.folds: int = self.given.get("cross_validate", self._folds())
+        self.holds_out = task.is_validated or self.folds > 0
+        self.is_logic = self.are_classes and not self.sample and not self.holds_out  # every row is to come out right
 
     def settings(self) -> dict[str, Any]:
-        if (self.rows <= TOY_ROWS or self.is_truth_table) and not (self.validated or self.folds or self.affordable):
-            return self._exact()
-        # A user who gives a tolerance wants a close fit, which a penalty or an early stop would prevent.
-        return self._steps() | ({} if "tolerance" in self.given else self._restraints())
-
-    def _affordable_folds(self) -> int:
-        """As many as are quick. The fewer the rows, the more each fold and the validation rows are worth."""
-        count = len(self.examples)
-        if not (self.sample and self.sample.may_cross_validate) or {"epochs", "tolerance"} & self.given.keys():
-            return 0
-        too_few = not self.validated and count < 2 * PIECES
-        if self.examples.lengths is not None or self.work > QUICK or too_few or self.is_truth_table:
-            return 0
-        quick = int(np.clip(FOLD_WORK // (self.work + ROW_WORK * count), 1, PIECES))
-        return min(quick, most_folds(self.task, self.examples))
-
-    def _exact(self) -> dict[str, Any]:
-        settings = {"epochs": 3000, "batch": "all", "rate": _round(min(0.05, self.most_rate)), "average": 0.8}
-        if "epochs" not in self.given and self.are_classes:
-            settings["tolerance"] = _round(0.05 * float(np.ptp(self.targets)))
-            memory = self.task.machine.memory  # a restart would throw away what an earlier fit has learned
-            if not memory or any(key.startswith(UNFINISHED) for key in memory):
-                settings["restarts"] = int(np.clip(1e6 // self.work, 1, 20))
+        settings, steps_per_epoch = self._batches()
+        steps = np.clip(TRIAL_WORK * steps_per_epoch / self.work, FEWEST_STEPS, MOST_STEPS)
+        epochs = max(FEWEST_EPOCHS, int(_round(steps / steps_per_epoch)))
+        settings |= {"epochs": epochs, "rate": self._rate(), "average": 0.9} | self._loss()
+        if self.task.hidden_biases:
+            settings["random_biases"] = True
+        if self.holds_out and "tolerance" not in self.given:
+            settings["weight_decay"] = self._decay()
+        if self.is_automatic:
+            patience = round(PATIENCE * epochs)
+            # Among many epochs, the best on a few held-out rows would mostly be the luckiest.
+            settings |= {"patience": patience, "check_every": max(1, patience // CHECKS)}
+        if self.folds:
+            settings["cross_validate"] = self.folds
+        if self.is_logic and "epochs" not in self.given:
+            settings |= self._until_all_are_right()
         return settings
 
-    def _steps(self) -> dict[str, Any]:
-        rows, examples, machine = self.rows, self.examples, self.task.machine
-        rate = min(self.most_rate, 0.02 * max(0.1, min(1.0, (4000 / rows) ** 0.5)))  # many steps can each be smaller
-        fewest = FEWEST_STEPS // math.ceil(rows / BATCH_ROWS) if self.folds else 0
-        settings: dict[str, Any] = {"epochs": max(int(np.clip(3e7 // rows, 20, 500)), fewest), "batch": BATCH_ROWS}
-        if examples.lengths is not None:
-            settings["batch"], rate = int(np.clip(BATCH_ROWS * len(examples) // rows, 1, 32)), min(rate, 0.01)
-            # A few long series would give only a few steps an epoch, unless they are cut up.
-            if len(examples) < 16 and examples.lengths.max() > BATCH_ROWS and 2 * rows > len(examples.inputs):
-                settings["truncate"] = BATCH_ROWS
-        settings |= {"rate": _round(rate), "average": 0.9}
+    def must_improve(self) -> bool:
+        """Whether new rows have to show that they help a trained model, wherever some of them could be held out."""
+        sample = self.sample
+        if not sample or sample.is_fresh or not self.is_automatic:
+            return False
+        return self.holds_out or (sample.may_cross_validate and self.examples.lengths is None)
+
+    def _are_all_cases(self, sample: Sample) -> bool:
+        """Whether no row could say anything about another, so that holding some out would only lose them."""
+        inputs, targets = self.examples.inputs, self.examples.targets
+        assert targets is not None
+        if self.task.is_validated:
+            return False
+        is_one_row_per_class = len(inputs) == targets.shape[1] and len(inputs) == len(np.unique(targets, axis=0))
+        if sample.is_fresh and (len(inputs) < 2 * PIECES or (self.are_classes and is_one_row_per_class)):
+            return True
+        return self.are_classes and _is_truth_table(inputs)
+
+    def _folds(self) -> int:
+        """As many as the budget pays for. The fewer the rows, the more each fold is worth."""
+        task, sample = self.task, self.sample
+        if not (sample and sample.may_cross_validate and self.is_automatic) or self.examples.lengths is not None:
+            return 0
+        if task.is_validated and self.work > SEARCH_WORK:
+            return 0
+        if task.is_validated and not sample.is_fresh:  # the weights may have learnt the training part already
+            return 1
+        return min(int(np.clip(FOLD_WORK // self.work, 1, PIECES)), most_folds(task, self.examples))
+
+    def _batches(self) -> tuple[dict[str, Any], int]:
+        """The settings that make batches of about BATCH_ROWS rows, and the steps that an epoch then has."""
+        count, lengths = len(self.examples), self.examples.lengths
+        if lengths is None and self.is_logic and self.work <= SEARCH_WORK:  # the noise of batches loses the last rows
+            return {"batch": "all"}, 1
+        if lengths is None:
+            batch = _even_batch(self._training_sizes())
+            return {"batch": batch}, math.ceil(count / batch)
+        batch = int(np.clip(BATCH_ROWS * count // self.rows, 1, 32))
+        # A few long series would give only a few steps an epoch, unless they are cut up.
+        if count < 16 and lengths.max() > BATCH_ROWS and 2 * self.rows > lengths.sum():
+            return {"batch": batch, "truncate": BATCH_ROWS}, math.ceil(lengths.sum() / BATCH_ROWS / batch)
+        return {"batch": batch}, math.ceil(count / batch)
+
+    def _training_sizes(self) -> set[int]:
+        """How many rows each trial will learn."""
+        if not self.folds or "tolerance" in self.given:
+            return {len(self.examples)}
+        folds = Folds(self.task.with_defaults(cross_validate=self.folds))
+        return {len(folds.examples) - int(size) for size in (0, *folds.sizes)}
+
+    def _rate(self) -> float:
+        """Many steps can each be smaller. Each weight moves by about the rate, so many inputs need a lower one too."""
+        wiring = self.task.machine.wiring
+        by_rows = 0.01 if self.examples.lengths is not None else 0.05 * min(1.0, (100 / self.rows) ** 0.25)
+        return _round(max(0.001, min(by_rows, 0.6 / max(fan_in(wiring, layer) for layer in wiring.layers.values()))))
+
+    def _loss(self) -> Mapping[str, Any]:
+        """Under squared error, the sigmoid unit of a rare class saturates at 0 and stays there."""
+        machine = self.task.machine
         sigmoids = all(layer.traits.is_logistic and not layer.loss for layer in machine.wiring.outputs)
         if sigmoids and np.isin(self.targets, (0, 1)).all():
-            # Under squared error the unit of a rare class saturates at 0, and stays there.
-            settings |= machine.structure.training("adam", loss="cross_entropy").options
-        return settings
-
-    def _restraints(self) -> dict[str, Any]:
-        settings: dict[str, Any] = {"weight_decay": self._decay()}
-        chooses_decay = isinstance((settings | self.given)["weight_decay"], list) and self.examples.lengths is None
-        held_out = self.validated or (self.rows / PIECES if self.folds else 0)
-        if held_out and "epochs" not in self.given and not (chooses_decay and held_out < FEW_TO_STOP_BY):
-            settings["patience"] = int(np.clip(1e6 // self.rows, 4, 50))
-        return settings | ({"cross_validate": self.folds} if self.folds else {})
+            return machine.structure.training("adam", loss="cross_entropy").options
+        return {}
 
     def _decay(self) -> float | list[float]:
-        if self.work <= QUICK and (self.folds or self.validated and "epochs" not in self.given):
-            priors = (EXACT_PRIOR, *PRIORS) if self.folds and not self.are_classes else PRIORS
-            return [_round(prior / self.rows) for prior in priors]
-        if self.validated or self.folds:
+        if self.work > SEARCH_WORK or not (self.is_automatic or self.folds):
             return _round(LONE_PRIOR / self.rows)
-        if self.sample and self.affordable:  # there are no rows to choose by, or the user wants no folds
-            earlier = self.sample.earlier
-            before = (earlier.options | earlier.chosen).get("weight_decay") if earlier else None
-            return before if isinstance(before, float) else _round(MIDDLE_PRIOR / self.rows)
-        return _round(BLIND_PRIOR / self.rows)
+        priors = PRIORS if self.are_classes else (EXACT_PRIOR, *PRIORS)
+        return [_round(prior / self.rows) for prior in priors]
+
+    def _until_all_are_right(self) -> dict[str, Any]:
+        settings: dict[str, Any] = {"tolerance": _round(0.05 * float(np.ptp(self.targets)))}
+        memory = self.task.machine.memory  # a restart would throw away what an earlier fit has learnt
+        if not memory or any(key.startswith(UNFINISHED) for key in memory):
+            settings["restarts"] = int(np.clip(1e6 // self.work, 1, 20))
+        return settings
+
+
+def _even_batch(sizes: set[int]) -> int:
+    """A batch size that leaves no trial a last batch under half full, if there is one.
+
+    A last batch of one or two rows takes a whole step on their noise alone, which can stall a small network for good.
+    """
+
+    def fullness(batch: int) -> float:
+        return min(0.5, *(((size - 1) % batch + 1) / min(batch, size) for size in sizes))
+
+    if max(sizes) > 100 * BATCH_ROWS:  # one step in so many does no harm
+        return BATCH_ROWS
+    return max((64, 72, 56, 80, 48, 88, 96), key=fullness)
 
 
 def _is_two_valued(columns: NDArray[Any]) -> bool:
@@ -167,17 +214,6 @@ def _is_truth_table(inputs: NDArray[Any]) -> bool:
     return (
         len(inputs) == 2 ** inputs.shape[1] and _is_two_valued(inputs) and len(np.unique(inputs, axis=0)) == len(inputs)
     )
-
-
-def _widest(wiring: Wiring) -> float:
-    """The most weights that lead into one unit."""
-    widths = dict.fromkeys(wiring.layers, 1.0)
-    for link in wiring.links:
-        if link.tensor:
-            pattern = link.pattern
-            sharing = math.prod(pattern.positions) if isinstance(pattern, Window) and pattern.shared else 1
-            widths[link.target.layer] += link.tensor.count * sharing / link.target.size
-    return max(widths.values())
 
 
 def _round(value: float) -> float:

@@ -21,6 +21,7 @@ class StopReason(StrEnum):
     LIMIT = "limit"  # the network reached the size that was asked for, or the largest that was allowed
     CONVERGED = "converged"  # the method had nothing more to do
     BEST_VALIDATION = "best_validation"  # at the epoch or the size that did best on held-out rows
+    NO_GAIN = "no_gain"  # new rows did not show that they improve a trained model, so it is unchanged
     INTERRUPTED = "interrupted"
 
 

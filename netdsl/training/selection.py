@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -24,6 +25,7 @@ CHECKPOINT_EVERY = 5.0  # seconds
 UNFINISHED = "unfinished/"  # the prefix of what a checkpoint adds to a machine's memory
 POOR_MINIMUM = 0.2  # a refit's loss is seldom higher than the validated trial's by this share, unless it is stuck
 JITTER = 0.002  # by which two losses near zero differ anyway
+EVIDENCE = 5.0  # the gain in log-likelihood on held-out rows that is too large to be the luck of the best trial
 
 
 def train_by_epochs(task: Task, build: Callable[[Job], Block]) -> History:
@@ -73,6 +75,9 @@ class Selection:
                     self._take_head_start()
                 outcome = trainer.run(self._trial(self.number), self._report, self._advanced)
                 self._record(outcome)
+                if self.task.must_improve and self.number + 1 == self.compared and not self._has_improved():
+                    self.best = None
+                    break
                 if trainer.meets_tolerance(outcome.state) or self.number + 1 == self.total:
                     break
                 self.number, trainer.state = self.number + 1, self._starting_state(self.number + 1)
@@ -135,8 +140,23 @@ class Selection:
         if outcome.trial.fold == 0 and (not self.best or outcome.score < self.best.score):
             self.best = outcome
 
+    def _has_improved(self) -> bool:
+        """Whether the winner beats the starting weights on the held-out rows, by more than so few could by chance."""
+        task, folds = self.task, self.folds
+        held_out = folds.examples.where(folds.pieces < folds.count) if folds else task.validation
+        if not (held_out and self.best and self.trainer.stopping.validates):
+            return False
+        self.trainer.give_to_model(self.start)
+        before = task.machine.loss(held_out, task.options.get("loss"))
+        after = self._means_over_folds()[0].min() if folds else self.best.score
+        # For normal errors, the log-likelihood of n rows is -n/2 times the log of their loss.
+        return bool(not after >= before - abs(before) * (1 - math.exp(-2 * EVIDENCE / len(held_out.inputs))))
+
     def _conclude(self) -> History:
-        assert self.best is not None
+        if self.best is None:
+            stopped = "Held-out rows did not show that more training helps, so the model keeps its weights."
+            notes = ["To train regardless, give `epochs` or name a method; or train afresh on all of the rows."]
+            return History(self.task.method, self.task.options, reason=StopReason.NO_GAIN, stopped=stopped, notes=notes)
         if self.best.score == DIVERGED:
             raise divergence_error(self.task, self.best.state.epochs + 1)
         history = self._history(self.best.trial, self.best.state)
@@ -210,7 +230,7 @@ class Selection:
         trainer.give_to_model(state)
         rest = replace(state, buffers={key: state.buffers[key] for key in trainer.job.passing})
         self._put("now", rest, run=self.number, results=np.reshape(self.results, (-1, 2)))
-        if len(self.settings) > 1 or self.folds:
+        if len(self.settings) > 1 or self.folds or self.task.must_improve:
             self._put("start", self.start)
         if best := self.best:  # the number of its candidate is that of its trial on the first fold
             self._put("kept", best.state, **{"run": self._candidate(best.trial), "score/run": best.score})

@@ -10,7 +10,7 @@ import numpy as np
 
 from netdsl.data import Examples
 from netdsl.errors import Span, TrainingError, suggest
-from netdsl.graph.wiring import Tensor
+from netdsl.graph.wiring import Layer, Tensor, Wiring
 from netdsl.plan.losses import tensors_of
 from netdsl.runtime import Machine
 from netdsl.training.history import History
@@ -27,6 +27,7 @@ class Task:
     checkpoint: Callable[[], None] | None = None  # called now and then, when the machine could go on exactly
     span: Span | None = None
     validated: Callable[[], None] | None = None  # called with the last weights that have not learnt the validation rows
+    must_improve: bool = False  # keep the model's weights unless held-out rows show that the new ones are better
 
     def with_defaults(self, **defaults: Any) -> Task:
         return replace(self, options=defaults | self.options)
@@ -52,13 +53,26 @@ class Task:
 
     @property
     def tensors(self) -> list[Tensor]:
-        """Those that may move."""
+        """The tensors that training may change."""
         wiring, only = self.machine.wiring, self.options.get("only")
         for name in only or ():
             if name not in wiring.layers:
                 raise self.fault(f"`only` names `{name}`, which is not a layer", suggest(name, wiring.layers))
         chosen = {tensor for name in only or wiring.layers for tensor in tensors_of(wiring, wiring.layers[name])}
         return [tensor for tensor in wiring.tensors if tensor in chosen and not tensor.frozen and tensor.count]
+
+    @property
+    def hidden_biases(self) -> dict[Tensor, float]:
+        """The hidden layers' biases that may change and that the spec does not give, each with its layer's fan-in."""
+        wiring, tensors = self.machine.wiring, self.tensors
+        hidden = [layer for layer in wiring.layers.values() if layer.role == "hidden" and layer.bias in tensors]
+        return {it.bias: fan_in(wiring, it) for it in hidden if it.bias and it.bias.given is None and it.bias.rate}
+
+
+def fan_in(wiring: Wiring, layer: Layer) -> float:
+    """The mean number of weights that lead into one of a layer's units, with its bias."""
+    links = [(link, link.tensor.mask) for link in wiring.incoming(layer.name) if link.tensor]
+    return 1 + sum(link.connections * (1 if mask is None else float(mask.mean())) for link, mask in links) / layer.size
 
 
 Method = Callable[[Task], History]

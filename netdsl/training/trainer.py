@@ -81,6 +81,7 @@ class Trainer:
         self.buffers = self.weights | job.states | job.passing
         self.tolerances = np.atleast_1d(self.options.get("tolerance", [])).astype(kernel.dtype)
         self._load_memory()
+        self._draw_biases(restart=0)
         self.state = State(self._copy(self.buffers))
 
     def fresh_state(self, restart: int) -> State:
@@ -91,6 +92,7 @@ class Trainer:
         for tensor in job.tensors:
             buffer = job.weights[tensor]
             self.kernel[buffer] = initial_values(tensor, self.seed(restart)).reshape(buffer.shape)
+        self._draw_biases(restart)
         return State(self._copy(self.buffers))
 
     def seed(self, restart: int) -> int:
@@ -174,6 +176,14 @@ class Trainer:
             self._write(memory)
         elif (key := self.job.epoch.value.name) in memory:  # other weights are moving now, but random draws go on
             self._write({key: memory[key]})
+
+    def _draw_biases(self, restart: int) -> None:
+        """With no biases, `tanh` units make only odd functions, and a curve can hold them at that saddle for long."""
+        if self.options.get("random_biases"):
+            random = np.random.default_rng(self.seed(restart))
+            for tensor, inputs in self.task.hidden_biases.items():
+                if not self.kernel[buffer := self.job.weights[tensor]].any():
+                    self.kernel[buffer] = random.uniform(-1, 1, buffer.shape) / math.sqrt(inputs)
 
     def _configure(self, trial: Trial) -> None:
         kernel, job = self.kernel, self.job

@@ -94,7 +94,7 @@ def test_a_last_run_that_ends_far_worse_is_not_used():
 def test_a_last_run_is_used_when_both_losses_are_nearly_zero():
     penguins = netdsl.load(shipped("specs") / "penguins.net")
     penguins.fit(cross_validate=0)
-    assert "learnt all 292 rows" in penguins.fit().notes[1]
+    assert "learnt all 292 rows" in penguins.fit(method="adam", weight_decay=0, cross_validate=1).notes[0]
 
 
 def test_rows_of_a_group_are_held_out_together():
@@ -121,7 +121,8 @@ def test_by_default_a_table_is_all_learnt_and_the_validation_score_is_still_hone
     learnt, held_out = model(), model()
     history = learnt.fit(table(), target="y")
     held_out.fit(table(), target="y", method="adam", **history.options | history.chosen | {"cross_validate": 0})
-    assert learnt.scores["validation"]["rmse"] == pytest.approx(held_out.scores["validation"]["rmse"], rel=1e-4)
+    assert learnt.scores["validation"]["loss"] == pytest.approx(history.validation.min(), rel=1e-9)
+    assert history.validation[:100] == pytest.approx(held_out.histories[0].validation[:100], rel=1e-9)
     assert learnt.scores["test"]["rmse"] != pytest.approx(held_out.scores["test"]["rmse"], rel=1e-3)
     assert [part["examples"] for part in learnt.scores.values()] == [62, 14, 14]
     assert "all 76 rows" in history.notes[1]
@@ -144,14 +145,15 @@ def test_learnt_rows_never_validate_again(way, tmp_path):
     assert {part: scores["examples"] for part, scores in later.scores.items()} == {"train": 76, "test": 14}
 
 
-def test_later_default_fits_keep_the_decay_that_was_chosen():
+def test_a_second_default_fit_on_the_same_rows_does_not_learn_their_noise():
     again = model()
-    chosen = again.fit(table(spread=1), target="y").chosen["weight_decay"]
-    assert [again.fit(table(spread=1)).options["weight_decay"] for _ in range(2)] == [chosen, chosen]
+    again.fit(table(spread=1), target="y")
+    before = again.parameters.copy()
+    assert again.fit(table(spread=1)).reason == "no_gain" and again.parameters.tolist() == before.tolist()
 
 
 def test_rows_that_the_weights_have_learnt_do_not_choose_the_decay():
-    overfitted, rows = model(), table(spread=5)
+    overfitted, rows = netdsl.Model(netdsl.parse("network n = _-30-_: hidden=tanh")), table(spread=5)
     overfitted.fit(rows, target="y", method="lbfgs")
     history = overfitted.fit(rows)
     assert history.options["cross_validate"] == 1 and history.chosen["weight_decay"] > 0.01

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import netdsl
+from netdsl.sklearn import NetRegressor
 
 XOR = "data {\n0 0 -> 0\n0 1 -> 1\n1 0 -> 1\n1 1 -> 0\n}"
 
@@ -40,14 +41,12 @@ def test_the_validation_loss_chooses_more_decay_for_noisier_data():
     assert chosen[0] < chosen[1]
 
 
-def test_a_few_validation_rows_choose_the_decay_and_not_the_epoch():
-    train, few = table(100, 1, 0), table(30, 1, 1)
-    history = regressor().fit(*train, validation=few)
-    decays = history.options["weight_decay"]
-    whole = [regressor().fit(*train, validation=few, weight_decay=decay, epochs=500).validation[-1] for decay in decays]
-    assert (history.epochs, history.validation[-1]) == (500, min(whole))
-    # With no choice of decay, nothing else would guard against learning the noise.
-    assert regressor().fit(*train, validation=few, weight_decay=0).epochs < 500
+def test_it_stops_when_the_loss_stops_improving_and_within_a_budget_of_steps():
+    for rows in 64, 65, 1000:
+        history = regressor().fit(*table(rows, 1, 0), validation=table(100, 1, 1))
+        steps_per_epoch = -(-rows // history.options["batch"])
+        assert history.reason == "patience"
+        assert 15_000 < history.options["epochs"] * steps_per_epoch < 25_000
 
 
 def test_a_list_of_decays_needs_validation_data():
@@ -85,9 +84,10 @@ def test_rare_classes_given_as_zeros_and_ones_are_learned_too():
     assert model.evaluate(X, Y)["accuracy"] > 0.98
 
 
-def test_a_long_truth_table_is_learned_exactly():
+@pytest.mark.parametrize("seed", range(3))
+def test_a_long_truth_table_is_learned_exactly(seed):
     X = np.indices([2] * 8).reshape(8, -1).T
-    model = netdsl.Model(netdsl.parse("network n = 8-24-1: hidden=tanh"))
+    model = netdsl.Model(netdsl.parse("network n = 8-24-1: hidden=tanh"), seed=seed)
     assert model.fit(X, X.sum(axis=1, keepdims=True) % 2).met
 
 
@@ -97,3 +97,90 @@ def test_a_short_table_with_no_noise_is_followed_closely(rows):
     model = netdsl.Model(netdsl.parse("network n = _-32-_: hidden=tanh"))
     model.fit({"x": x, "y": np.sin(2 * x)}, target="y")
     assert model.evaluate({"x": between, "y": np.sin(2 * between)})["r2"] > 0.95
+
+
+def curve(rows, function=np.sin, end=6 * np.pi):
+    """Points to learn, and others that lie between them."""
+    x, between = np.linspace(0, end, rows)[:, None], np.linspace(0, end, 211)[:, None]
+    return (x, function(x)), (between, function(between))
+
+
+def r2(predicted, true):
+    return 1 - np.mean((predicted - true) ** 2) / np.var(true)
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("rows", [64, 65, 300])
+def test_three_periods_of_a_sine_are_learnt_from_any_number_of_rows(rows, seed):
+    (X, Y), (between, true) = curve(rows)
+    model = netdsl.load("1-16-1", seed=seed)
+    model.fit(X, Y)
+    assert r2(model.predict(between), true) > 0.98
+    assert NetRegressor(random_state=seed).fit(X, Y.ravel()).score(between, true.ravel()) > 0.98
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(
+    ("points", "x_offset", "y_offset", "factor"),
+    [
+        (curve(100), 17_000, 0, 1),
+        (curve(100), 0, 17_000, 1),
+        (curve(100, np.square, 10), 0, 0, 1),
+        (curve(100), 0, 0, 1e-6),
+    ],
+)
+def test_arrays_are_learnt_in_any_units_and_answered_in_them(points, x_offset, y_offset, factor, seed, tmp_path):
+    (X, Y), (between, true) = ((x * factor + x_offset, y * factor + y_offset) for x, y in points)
+    model = netdsl.load("1-16-1", seed=seed)
+    model.fit(X, Y)
+    assert r2(model.predict(between), true) > 0.99
+    assert model.evaluate(between, true)["r2"] == pytest.approx(r2(model.predict(between), true), abs=1e-4)
+    model.save(tmp_path / "model")
+    assert netdsl.load(tmp_path / "model").predict(between[5]) == model.predict(between[5])
+
+
+def test_scaled_arrays_still_take_class_indices_and_tables_by_position(tmp_path):
+    X = np.random.default_rng(0).normal(1000, 50, (90, 2))
+    classes = np.digitize(X[:, 0], [975, 1025])
+    model = netdsl.load("_-8-_")
+    model.fit(X, classes)
+    np.savetxt(tmp_path / "rows.csv", np.c_[X, classes], delimiter=",")
+    assert model.evaluate(tmp_path / "rows.csv")["accuracy"] == model.evaluate(X, classes)["accuracy"] > 0.95
+
+
+@pytest.mark.parametrize(
+    ("spec", "options"),
+    [
+        ("input x\noutput y: linear\nx -> y", {"method": "adam"}),
+        ("input x\noutput y: linear\nx -> y: weights=1", {}),
+        ("input x\noutput y: linear, bias=none\nx -> y", {}),
+        ("input x\noutput y = learn(1) * log(x)", {}),
+    ],
+)
+def test_arrays_stay_as_given_where_scaling_would_change_the_method_or_the_model(spec, options):
+    model, X = netdsl.Model(netdsl.parse(spec)), np.linspace(5, 9, 20)[:, None]
+    model.fit(X, 2 * X, epochs=1, **options)
+    assert "column" not in model.network.to_spec()
+
+
+@pytest.mark.parametrize("rows", [40, 200])
+def test_noisy_arrays_are_not_learnt_by_heart(rows):
+    model, (fresh, true) = regressor(), table(1000, 1, 1)
+    model.fit(*table(rows, 1, 0))
+    assert r2(model.predict(fresh), true) > -0.15  # a close fit scores below -1
+
+
+@pytest.mark.parametrize("as_table", [False, True])
+def test_a_few_new_rows_never_make_a_model_worse_and_enough_of_them_teach_it(as_table):
+    def fit(X, Y):
+        return model.fit(dict(zip("abcdefy", np.c_[X, Y].T, strict=True)), target="y") if as_table else model.fit(X, Y)
+
+    model, (fresh, true) = regressor(), table(1000, 0.3, 1)
+    fit(*table(600, 0.3, 0))
+    before = r2(model.predict(fresh), true)
+    for seed, rows in enumerate([3 if as_table else 1, 9, 9, 20, 40], 2):
+        assert fit(*table(rows, 0.3, seed)).reason == "no_gain"
+        assert r2(model.predict(fresh), true) == before
+    X, Y = table(100, 0.3, 9)
+    fit(X, Y + X[:, 2:3])
+    assert r2(model.predict(fresh), true + fresh[:, 2:3]) > 0.7

@@ -29,7 +29,7 @@ def match_columns(table: Table, encoding: ColumnLayout, targets: bool) -> Table:
     elif not is_numbered(table.names) and (named or all(found.values())):
         _require(table, found)
         columns = {name: table.columns[str(match)] for name, match in found.items()}
-    elif encoding.states("input"):
+    elif encoding.states("input") and (encoding.states("target") or not pattern_inputs(stated)):
         columns = _by_position(table, needed, stated, set(_sources(encoding.targets)) - set(_sources(encoding.inputs)))
     else:
         columns = _unit_by_unit(table, encoding, targets)

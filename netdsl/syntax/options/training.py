@@ -170,6 +170,13 @@ TRAINING = table(
         (*_MINIMISING, "cascade", "boltzmann"),
     ),
     Option(
+        "random_biases",
+        FLAG,
+        False,
+        "hidden biases that are still 0 start from random values, as PyTorch's do",
+        (*_BATCHED, *_RETRAINING),
+    ),
+    Option(
         "average",
         _BELOW_ONE,
         0,

@@ -15,7 +15,7 @@ from netdsl.syntax.values import plain
 
 
 def edit(machine: Machine, change: Callable[[Network], object]) -> None:
-    """Today's weights go on as values, and not as given ones, so that a restart still draws afresh."""
+    """The current weights go on as values, and not as given ones, so that a restart still draws afresh."""
     structure, weighted = machine.structure.copy(), machine.network
     change(structure)
     change(weighted)
