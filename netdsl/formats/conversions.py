@@ -11,7 +11,7 @@ import numpy as np
 from netdsl import data
 from netdsl.data.encoding.coding import Coding
 from netdsl.data.encoding.vectors import VALUE, VectorFormula
-from netdsl.formula import Expr, Value, call, rewrite, where
+from netdsl.formula import Expr, Value, call, equal, rewrite, where
 from netdsl.runtime import Machine
 
 
@@ -33,6 +33,8 @@ class Conversions:
             is_unknown = coding.is_classes and machine.wiring.layers[coding.layer].role == "visible"
             for formula, fill in zip(coding.unit_formulas, coding.missing_units, strict=True):
                 formula = rewrite(formula, _subtracting_in_two_parts) if in_float32 else formula
+                if coding.clip:  # `predict` refuses an infinite input, so it must not pass for a large one
+                    formula = where(equal(abs(VALUE), math.inf), VALUE, formula)
                 has_fill = not (is_unknown or math.isnan(fill))
                 formulas.append(where(call("ne", VALUE, VALUE), fill, formula) if has_fill else formula)
         self.inputs, self.outputs = VectorFormula.of(formulas), encoding.output_values
@@ -50,8 +52,8 @@ def _number_type(codings: Sequence[Coding]) -> np.dtype[Any]:
 
 def _subtracting_in_two_parts(node: Expr) -> Value | None:
     """Subtracts a centre as a float32 and then what that rounded away, which matters for a column such as a year."""
-    if node.op != "sub" or node.args[0] != VALUE or node.args[1].op != "const":
+    if node.op != "sub" or node.args[1].op != "const":
         return None
     centre = float(node.args[1].value)
     rounded = float(np.float32(centre))
-    return VALUE - rounded - (centre - rounded)
+    return node.args[0] - rounded - (centre - rounded)

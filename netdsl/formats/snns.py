@@ -257,9 +257,9 @@ def _add_sites(
         moved[index] = feeding(target, *SITES[function]) if function else target
         if function == "Site_Pi":
             links.weights[inlet == index] = 1
-    for number, (record, unit) in enumerate(zip(records, units, strict=False)):
-        if record.act_func == "Act_Product" and unit.role != "input" and number not in products:
-            unit.bias, unit.frozen = 1.0, True  # the product of no links
+    for number, record in enumerate(records):
+        if record.act_func == "Act_Product" and units[number].role != "input" and number not in products:
+            units[number].bias, units[number].frozen = 1.0, True  # the product of no links
     if not added:
         return links
     links = links._replace(targets=np.where(moved[inlet] < 0, links.targets, moved[inlet]))

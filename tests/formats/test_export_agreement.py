@@ -1,6 +1,10 @@
 """Where rounding or a runtime's shortcuts could make C or ONNX disagree with `predict`."""
 
+import ctypes
+import json
+import re
 import subprocess
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
@@ -51,6 +55,77 @@ def test_a_column_with_a_large_offset_is_not_rounded(exported, target, tmp_path)
     rows = np.vstack([numbers, [[np.nan, 1, 1], [1_700_000_000, np.nan, 1]]])
     found = exported(model)(rows[:, :2] if target == "y" else rows[:, 1:])
     np.testing.assert_allclose(found[:, 0], model.predict(tmp_path / "new.csv"), rtol=0, atol=3e-4)
+
+
+@pytest.fixture
+def sales(tmp_path):
+    """A model of dated rows with a wild cell and rare shops, some new rows, and its predictions for them."""
+    numbers, lines = np.random.default_rng(0), ["when,shop,size,y"]
+    for row in range(400):
+        when = datetime(2021, 1, 1) + timedelta(hours=7 * row + 40 * row * (row % 50 == 0))
+        shop = f"kiosk {row}" if row < 200 and row % 20 == 5 else ["north", "south", "east"][row % 3]
+        size = 1e7 if row == 11 else round(numbers.normal(50, 9), 1)
+        lines.append(f"{when:%Y-%m-%d %H:%M},{shop},{size},{numbers.normal():.3f}")
+    model = fitted_to(tmp_path / "sales.csv", lines, target="y")
+    when, shop, size = model.state.encoding.inputs
+    assert len(when.calendar) > 1 and shop.rare and size.clip
+    rows = [
+        ("2021-06-01 13:45", "north", 48),
+        ("2022-02-28 23:59", shop.rare[0], 1e9),
+        ("1969-07-20 20:17", "unheard of", -1e9),
+        ("", "east", ""),
+        ("2021-03-03 03:03", "", 60),
+    ]
+    (tmp_path / "new.csv").write_text("when,shop,size\n" + "".join(f"{a},{b},{c}\n" for a, b, c in rows))
+    with pytest.warns(UserWarning):
+        wanted = model.predict(tmp_path / "new.csv")
+    times = [datetime.fromisoformat(row[0]).replace(tzinfo=UTC).timestamp() if row[0] else np.nan for row in rows]
+    return model, [(time, shop, size or np.nan) for time, (_, shop, size) in zip(times, rows, strict=True)], wanted
+
+
+def test_c_takes_dates_wild_cells_and_rare_categories(sales, tmp_path):
+    model, rows, wanted = sales
+    export = compiled(tmp_path, {"net": model}, "-O2")["net"]
+    place = {name: int(at) for name, at in re.findall(r"net_(\w+) = (\d+)", (tmp_path / "net.h").read_text())}
+    vector, found, known = np.zeros(place["INPUTS"]), [], []
+    for seconds, shop, size in rows:
+        export.set_when(vector.ctypes, ctypes.c_double(seconds))
+        known.append(export.set_shop(vector.ctypes, shop.encode()))
+        vector[place["IN_size"]] = size
+        found.append(export.step(vector)[0])
+    np.testing.assert_allclose(found, wanted, rtol=1e-5, atol=1e-5)
+    assert known == [1, 1, 0, 1, 1]
+    vector[place["IN_size"]] = np.inf
+    assert np.isnan(export.step(vector)).all() and export.status == place["BAD_INPUT"]
+
+
+def test_onnx_takes_dates_wild_cells_and_rare_categories(sales, tmp_path):
+    model, rows, wanted = sales
+    file, run = in_onnxruntime(model, tmp_path)
+    when, shops, _ = json.loads(file.metadata_props[0].value)
+    vectors = []
+    for seconds, shop, size in rows:
+        own = shop if shop in shops["labels"] else "(rare)"
+        vectors.append(
+            [seconds] * when["size"] + [label == own if shop else np.nan for label in shops["labels"]] + [size]
+        )
+    assert when["coding"] == "date" and rows[1][1] in shops["rare"]
+    np.testing.assert_allclose(run(vectors)[:, 0], wanted, rtol=1e-5, atol=1e-5)
+    np.testing.assert_allclose(model.predict(np.array(vectors[:3]))[:, 0], wanted[:3], rtol=1e-5, atol=1e-5)
+
+
+def test_a_forecast_of_a_dated_trend_feeds_on_its_own_answers(tmp_path):
+    days = [datetime(2020, 1, 1, tzinfo=UTC) + timedelta(days=day) for day in range(64)]
+    values = [*(100 + 3 * day + day % 7 for day in range(60)), *[""] * 4]
+    lines = ["day,value", *(f"{day:%Y-%m-%d},{value}" for day, value in zip(days, values, strict=True))]
+    model = fitted_to(tmp_path / "past.csv", lines[:61], target="value", ahead=1)
+    (tmp_path / "all.csv").write_text("\n".join(lines))
+    cells = {"day": [day.timestamp() for day in days], "value": [value or np.nan for value in values]}
+    vectors = np.transpose([cells[each.name] for each in model.state.encoding.inputs for _ in range(each.size)])
+    wanted = model.predict(tmp_path / "all.csv")
+    assert vectors.shape[1] > 1
+    np.testing.assert_allclose(compiled(tmp_path, {"net": model})["net"].run(vectors)[:, 0], wanted, rtol=1e-5)
+    np.testing.assert_allclose(in_onnxruntime(model, tmp_path)[1]([vectors])[0, :, 0], wanted, rtol=1e-5)
 
 
 def test_a_c_program_that_passes_floats_for_doubles_does_not_compile(tmp_path):

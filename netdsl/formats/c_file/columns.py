@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 from netdsl.backends.c import Names, braced, c_type, indented, number, quoted
-from netdsl.data.encoding.coding import Coding
-from netdsl.data.reading.cells import MISSING, show
+from netdsl.data.encoding.coding import RARE, Coding
+from netdsl.data.reading.cells import MISSING, Label, show
 from netdsl.formats.conversions import Conversions
 
 _SAME_TEXT = """\
@@ -47,12 +48,16 @@ class ColumnAccessors:
                     (self._setter if side == "in" else self._getter)(coding, place)
 
     def _setter(self, coding: Coding, place: str) -> None:
-        name = self.names.fresh(f"{self.prefix}_set", coding.name)
-        low, high, middle = (number(level, self.input_type) for level in (*coding.levels, sum(coding.levels) / 2))
-        nan = number(math.nan, self.input_type)
-        vector = f"{c_type(self.input_type)} *in"
+        name, vector = self.names.fresh(f"{self.prefix}_set", coding.name), f"{c_type(self.input_type)} *in"
+        low, high, middle, nan = (
+            number(value, self.input_type) for value in (*coding.levels, sum(coding.levels) / 2, math.nan)
+        )
         each = f"for (int i = 0; i < {coding.size}; i++)"
-        if not coding.is_classes:
+        if coding.coding == "date":
+            comment = "Writes a date as seconds since 1970-01-01 00:00 UTC, or NAN if it is missing."
+            body = [each, f"    in[{place} + i] = seconds;"]
+            return self._function(comment, f"void {name}({vector}, double seconds)", body)
+        if coding.coding == "binary":
             comment = f"Writes a whole number, or NAN if it is missing. Returns 0 if it is not of {coding.bits} bits."
             bit = f"((uint64_t)value >> ({coding.bits - 1} - i)) & 1"
             body = [
@@ -62,20 +67,24 @@ class ColumnAccessors:
                 "return fits || isnan(value);",
             ]
             return self._function(comment, f"int {name}({vector}, double value)", body)
-        labels, count = self._labels(coding, "IN"), len(coding.categories)
+        labels, count = self._labels(coding, "IN", coding.rare), len(coding.categories)
+        known = count + len(coding.rare)
         gaps = (f"same_text(label, {quoted(word)})" for word in (MISSING, "NA", *sorted(self.encoding.missing)))
         body = [
             f"const int missing = !label || !*label || {' || '.join(gaps)};",
             "int found = 0;",
-            f"while (!missing && found < {count} && !same_text(label, {labels}[found]))",
+            f"while (!missing && found < {known} && !same_text(label, {labels}[found]))",
             "    found++;",
         ]
+        unit = "found"
+        if RARE in coding.categories:
+            body.append(f"const int {(unit := 'unit')} = found < {count} ? found : {coding.categories.index(RARE)};")
         if coding.coding == "flag":
-            body.append(f"in[{place}] = missing ? {nan} : found == 0 ? {low} : found == 1 ? {high} : {middle};")
+            body.append(f"in[{place}] = missing ? {nan} : {unit} == 0 ? {low} : {unit} == 1 ? {high} : {middle};")
         else:
-            body += [each, f"    in[{place} + i] = missing ? {nan} : i == found ? {high} : {low};"]
+            body += [each, f"    in[{place} + i] = missing ? {nan} : i == {unit} ? {high} : {low};"]
         comment = "Writes a label, or NULL for a missing cell. Returns 0 for one that training never saw."
-        return self._function(comment, f"int {name}({vector}, const char *label)", [*body, f"return found < {count};"])
+        return self._function(comment, f"int {name}({vector}, const char *label)", [*body, f"return found < {known};"])
 
     def _getter(self, coding: Coding, place: str) -> None:
         name = self.names.fresh(f"{self.prefix}_get", coding.name)
@@ -102,9 +111,10 @@ class ColumnAccessors:
             ]
         self._function(comment, f"{signature}{name}(const {c_type(self.output_type)} *out)", body)
 
-    def _labels(self, coding: Coding, side: str) -> str:
+    def _labels(self, coding: Coding, side: str, pooled: Sequence[Label] = ()) -> str:
+        """Declares the labels of a column's units, followed by any that share the unit of rare categories."""
         name = self.names.fresh(f"{self.prefix}_{side}_LABELS", coding.name)
-        texts = [quoted(show(label)) for label in coding.categories]
+        texts = [quoted(show(label)) for label in (*coding.categories, *pooled)]
         declaration = f"const char *const {name}[{len(texts)}]"
         self.declarations.append(f"extern {declaration};")
         self.definitions.append(f"{declaration} = " + "\n".join(braced(texts, (len(texts),))) + ";")
@@ -121,6 +131,7 @@ def _summary(coding: Coding) -> str:
         "number": "a number",
         "one_hot": f"one value for each of {shown}",
         "flag": f"one value, low or high for {shown}",
+        "date": f"a date, as seconds since 1970 in each of {coding.size} values",
         "binary": f"{coding.bits} bits, the highest first",
     }
     return f"{quoted(coding.name)}: {kinds[coding.coding]}" + f", {coding.ahead} ahead" * bool(coding.ahead)
