@@ -47,6 +47,9 @@ class Timeline:
     def along(self, table: Table, column: str) -> Timeline:
         return replace(self, column=column, date_order=table.dates(column)[1] if table.is_dates(column) else None)
 
+    def tells_time(self, table: Table, name: str) -> bool:
+        return self._merit(table, name) is not None
+
     def _merit(self, table: Table, name: str) -> tuple[float, ...] | None:
         cells, is_dates = table.columns[name], table.is_dates(name)
         is_named = _DATE_NAME.fullmatch(name) or self.is_series and TIME_NAME.fullmatch(name)
@@ -78,8 +81,7 @@ class Timeline:
         times = self._stated_times(table).copy()
         if self.is_series and np.isnan(times).any():
             rows, lengths = in_sequences(table, self.sequence, self._oldest_first(table, times))
-            known = ~np.isnan(times[rows]) | (step_numbers(lengths) == 0)
-            times[rows] = times[rows][np.maximum.accumulate(np.where(known, np.arange(len(rows)), 0))]
+            times[rows] = carried_forward(times[rows], lengths)
         return np.where(np.isnan(times), -np.inf, times)
 
     def of_targets(self, table: Table, rows: Rows, lengths: NDArray[Any], ahead: int) -> NDArray[Any]:
@@ -214,6 +216,12 @@ def in_sequences(table: Table, names: Sequence[str], rows: NDArray[Any]) -> tupl
 def step_numbers(lengths: NDArray[Any]) -> NDArray[Any]:
     """How far each row is from the start of its sequence."""
     return np.asarray(np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths))
+
+
+def carried_forward(values: NDArray[Any], lengths: NDArray[Any]) -> NDArray[Any]:
+    """With each NaN replaced by the last known value of its sequence, if there is one."""
+    known = ~np.isnan(values) | (step_numbers(lengths) == 0)
+    return np.asarray(values[np.maximum.accumulate(np.where(known, np.arange(len(values)), 0))])
 
 
 def look_ahead(values: NDArray[Any], lengths: NDArray[Any], ahead: int) -> NDArray[Any]:

@@ -161,7 +161,8 @@ class Tabular:
 
     @cached_property
     def _left_out(self) -> dict[str, str]:
-        return selection.left_out(self.table, self.roles, self.timeline, self._tied_to_targets())
+        forecasts = bool(self.options.get("ahead")) and not all(layer.units for layer in self.interface.inputs)
+        return selection.left_out(self.table, self.roles, self.timeline, self._tied_to_targets(), forecasts)
 
     @cached_property
     def _inputs(self) -> list[str]:

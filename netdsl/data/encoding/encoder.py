@@ -19,7 +19,7 @@ from netdsl.data.examples import Examples, Restore
 from netdsl.data.reading.cells import ALL, Rows, show
 from netdsl.data.reading.sources import read_table
 from netdsl.data.reading.table import Table
-from netdsl.data.series import Timeline, look_ahead, step_numbers
+from netdsl.data.series import Timeline, carried_forward, look_ahead, step_numbers
 from netdsl.data.splitting.rule import SplitRule, is_rule
 from netdsl.errors import DataError, warn
 
@@ -187,6 +187,9 @@ class Encoding(ColumnLayout):
             check_reach(wanted, self.interface.outputs)
         if lengths is not None:
             previous = wanted.copy() if self.ahead else None
+            if previous is not None and np.isnan(previous).any():
+                previous = np.column_stack([carried_forward(unit, lengths) for unit in previous.T])
+                self._fill_gaps(inputs, previous, np.isnan(wanted))
             if unscored is not None:
                 wanted[unscored] = np.nan
             wanted = look_ahead(wanted, lengths, self.ahead)
@@ -194,6 +197,12 @@ class Encoding(ColumnLayout):
             if any(coding.role == "time" and table.find(coding.name) for coding in self.columns):
                 times = self.timeline(table).of_targets(table, rows, lengths, self.ahead)
         return Examples(inputs, wanted, lengths, previous=previous, times=times)
+
+    def _fill_gaps(self, inputs: NDArray[Any], previous: NDArray[Any], gaps: NDArray[Any]) -> None:
+        """Training has no predictions to put in the gaps of a series that it forecasts, so the last value stands in."""
+        for into, out_of, _, scale, offset in self.feedback:
+            filled = gaps[:, out_of] & ~np.isnan(previous[:, out_of])
+            inputs[filled, into] = scale * previous[filled, out_of] + offset
 
     def matrix(self, codings: list[Coding], table: Table, rows: Rows, dtype: DTypeLike) -> NDArray[Any]:
         count = len(table) if isinstance(rows, slice) else len(rows)

@@ -15,16 +15,23 @@ from netdsl.data.series import TIME_NAME, Timeline, in_sequences, step_numbers
 from netdsl.errors import warn
 
 _COUNTER = "it counts the rows"
+_CLOCK = "it only tells the time, and a forecast is for times that training never saw"
 _TIED = "a formula ties it to the target"
 _ID = re.compile(r"(?i:(^|[\s_.])(id|index)$|^unnamed)|[a-z](Id|ID)$")
 
 
-def left_out(table: Table, roles: Roles, timeline: Timeline, tied: Collection[str]) -> dict[str, str]:
-    """The columns to leave out, each with the reason. `tied` are those that would give a target away."""
+def left_out(table: Table, roles: Roles, timeline: Timeline, tied: Collection[str], forecasts: bool) -> dict[str, str]:
+    """The columns to leave out, each with the reason. `tied` are those that would give a target away.
+
+    `forecasts` is whether the network forecasts, and has no stated size that the columns must fill.
+    """
     if roles.chosen:
         return {}
     reasons = {name: _TIED if name in tied else _reason(table, name, roles, timeline) for name in roles.others}
-    for last_resort in _TIED, _COUNTER:  # all there is to learn from, as in y = f(x) and y = f(0), f(1), …
+    for name in roles.others if forecasts else ():
+        if not (reasons[name] or name in roles.every_target or table.is_dates(name)) and timeline.tells_time(table, name):
+            reasons[name] = _CLOCK
+    for last_resort in _TIED, _COUNTER, _CLOCK:  # all there is to learn from, as in y = f(x) and y = f(0), f(1), …
         if last_resort in reasons.values() and all(
             reasons.get(name) or _is_constant(table, name) for name in roles.others
         ):
