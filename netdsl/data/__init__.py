@@ -1,6 +1,7 @@
 """Tables, arrays and inline rows into examples, and outputs back into the user's labels and units.
 
-A table passes through `reading`, `splitting` and `encoding`, in that order; `tabular` leads it.
+A table passes through `reading`, `splitting` and `encoding`, in that order; `tabular` leads it, and
+`preparation` is the way in. `series` knows the order of rows in time, which both splitting and encoding need.
 """
 
 from netdsl.data.arrays import from_arrays, size_for_arrays

@@ -63,10 +63,10 @@ def fit_rows(network: Network, step: Data) -> tuple[Network, list[str]]:
     fitter = Fitter(table, np.arange(len(table)), replace(interface, outputs=layers), roles, {}, step.span)
     fitter.options = step.options | {"scale": "none", "task": "classification"}
     codings = fitter.targets([layer.name for layer in layers if layer.units > 1 or table.columns[layer.name].words], [])
-    settled = {name: it for name, it in fitter.activations.items() if name in network.unsettled}
-    network = network.sized(inputs, {coding.layer: coding.size for coding in codings}, settled)
+    chosen = {name: it for name, it in fitter.activations.items() if name in network.unsettled}
+    network = network.sized(inputs, {coding.layer: coding.size for coding in codings}, chosen)
     network.columns = [coding.statement() for coding in codings]
-    return network, choices + describe_targets(codings, settled)
+    return network, choices + describe_targets(codings, chosen)
 
 
 def from_rows(rows: Sequence[Row], encoding: Encoding, dtype: DTypeLike = "float32", targets: bool = True) -> Examples:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
-    network: Network  # sized, with its output activations settled and its `column` statements
+    network: Network  # sized, with its output activations chosen and its `column` statements
     encoding: Encoding
     train: Examples
     validation: Examples | None = None

@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from netdsl.data.encoding import selection, trends
 from netdsl.data.encoding.coding import Coding
-from netdsl.data.encoding.computed import PLACES, repeatable, with_computed
+from netdsl.data.encoding.computed import repeatable, tied_to, with_computed
 from netdsl.data.encoding.descriptions import describe
 from netdsl.data.encoding.encoder import Encoding
 from netdsl.data.encoding.fitting import Fitter
@@ -22,7 +22,7 @@ from netdsl.data.encoding.tasks import class_targets
 from netdsl.data.examples import Examples
 from netdsl.data.reading.sources import read_table
 from netdsl.data.reading.table import Split, Table, listed, quoted
-from netdsl.data.series import Timeline, in_sequences, steps_with_past
+from netdsl.data.series import Timeline, steps_with_past
 from netdsl.data.splitting.split import Splitter
 from netdsl.errors import DataError, warn
 from netdsl.graph.steps import Data
@@ -96,7 +96,7 @@ class Tabular:
         return {"scale": "none" if as_it_stands else "range" if bounded else "standard"}
 
     def _kept_roles(self, encoding: Encoding) -> Roles:
-        """A fitted encoding stays. Its roles must give the same split again, or test rows would be trained on."""
+        """A fitted encoding stays. The roles are then those that it records."""
         supervised = encoding.states("target") or not (encoding.states("input") or self.interface.learns_unsupervised)
         mirrored = set() if encoding.ahead else {coding.name for coding in encoding.columns if coding.role == "input"}
         names = [coding.name for coding in encoding.targets if coding.name not in mirrored] if supervised else []
@@ -162,7 +162,10 @@ class Tabular:
     @cached_property
     def _left_out(self) -> dict[str, str]:
         forecasts = bool(self.options.get("ahead")) and not all(layer.units for layer in self.interface.inputs)
-        return selection.left_out(self.table, self.roles, self.timeline, self._tied_to_targets(), forecasts)
+        # In a forecast, or with no file, the formula is what there is to learn.
+        formulas = self.step.computed if self.as_saved.columns and not self.options.get("ahead") else {}
+        tied = tied_to(self.roles.every_target, formulas, self.table)
+        return selection.left_out(self.table, self.roles, self.timeline, tied, forecasts)
 
     @cached_property
     def _inputs(self) -> list[str]:
@@ -181,8 +184,8 @@ class Tabular:
     @cached_property
     def splitter(self) -> Splitter:
         used = list(dict.fromkeys([*self._inputs, *self.roles.every_target])) or self.table.names
-        # A column that comes of chance or of the row's place would change when the file is sorted.
-        fickle = self.step.computed.keys() - repeatable(self.step.computed).keys() if self.as_saved.columns else set()
+        # A column that is computed from chance or from the row's place would change when the file is sorted.
+        unstable = self.step.computed.keys() - repeatable(self.step.computed).keys() if self.as_saved.columns else set()
         return Splitter(
             self.table,
             self.rows,
@@ -191,7 +194,7 @@ class Tabular:
             stored=self.kept.split if self.kept else None,
             timeline=self.timeline,
             is_supervised=self.supervised,
-            content=[name for name in used if name not in fickle] or self.as_saved.names,
+            content=[name for name in used if name not in unstable] or self.as_saved.names,
             targets=self.roles.every_target,
             classes=self._classes,
             groups=self.roles.group,
@@ -217,7 +220,7 @@ class Tabular:
         )
         inputs = fitter.inputs([name for name in self.roles.others if name not in self._left_out])
         targets = fitter.targets(self._classes, inputs) if self.supervised else []
-        carried = self._forecast_changes(inputs, targets, split.train, fitter.activations)
+        carried = trends.forecast_by_change(fitter, self.network, inputs, targets)
         inputs = [carried[coding.name][0] if coding.name in carried else coding for coding in inputs]
         targets = [carried[coding.name][1] if coding.name in carried else coding for coding in targets]
         fitter.warn_of_copies(inputs, targets)
@@ -239,59 +242,18 @@ class Tabular:
             for name, codings in by_name.items()
             for coding in codings or [Coding(name)]
         ]
-        settled = {name: it for name, it in fitter.activations.items() if name in self.network.unsettled}
-        self.choices += describe(inputs, targets, self.options["scale"], settled) + fitter.choices
+        chosen = {name: it for name, it in fitter.activations.items() if name in self.network.unsettled}
+        self.choices += describe(inputs, targets, self.options["scale"], chosen) + fitter.choices
         self.choices += [f"Left out `{name}`: {reason}." for name, reason in self._left_out.items()]
         for source, target in carried.values():
             trends.link_last_value(network, source, target)
-            self.choices.append(
-                f"The level of `{target.name}` drifts, so a frozen link adds its last value to the output, "
-                "and the network learns the change (`trend=false` would not)."
-            )
         return network
-
-    def _forecast_changes(
-        self, inputs: list[Coding], targets: list[Coding], train: NDArray[Any], activations: dict[str, str]
-    ) -> dict[str, tuple[Coding, Coding]]:
-        """The input's and target's codings of each column that is best forecast as a change from its last value."""
-        stated, found = self.options.get("trend"), {}
-        sources = {coding.name: coding for coding in inputs if coding.coding == "number"}
-        as_given = self.options["scale"] == "none" or "levels" in self.options or self.interface.has_given_weights
-        for target in targets if stated or stated is None and not as_given else ():
-            source = sources.get(target.name)
-            if not (
-                source and target.ahead and trends.can_link(self.network, self.interface, source, target, activations)
-            ):
-                continue
-            rows, lengths = in_sequences(self.table, self.timeline.sequence, train)
-            values = self.table.numbers(target.name, rows)
-            if (stated or trends.drifts(values, lengths)) and (
-                change := trends.as_change(source, target, values, lengths)
-            ):
-                found[target.name] = replace(source, clip=()), change
-        if stated and not found:
-            remedy = (
-                "it needs `ahead=`, a linear output, and a target of numbers that is also an input; or leave it out"
-            )
-            raise DataError("`trend=true` does not apply here", self.span, remedy)
-        return found
-
-    def _tied_to_targets(self) -> set[str]:
-        """Columns that a target is computed from, or that are computed from one, as `price` and `log(price)` are."""
-        if self.options.get("ahead") or not self.as_saved.columns:  # then the formula is what there is to learn
-            return set()
-        origins: dict[str, set[str]] = {}
-        for name, formula in self.step.computed.items():
-            read = self.table.select(sorted(formula.names() - PLACES))
-            origins[name] = {name}.union(*(origins.get(each, {each}) for each in read))
-        telling = set().union(*(origins.get(name, {name}) for name in self.roles.every_target))
-        return telling | {name for name, sources in origins.items() if sources & telling}
 
     def parts(self, encoding: Encoding, split: Split, dtype: DTypeLike) -> list[Examples | None]:
         """Training, validation and test."""
         train = self._examples(encoding, self.table, split.train, dtype)
         if train is None:
-            remedy = "lower `ahead` or `warmup`, or add rows" if len(split.train) else "all are held out: add more rows"
+            remedy = "lower `ahead` or `warmup`, or add rows"
             raise DataError("no training row is left with a target", self.span, remedy)
         _clip_targets(train, encoding)
         if train.targets is not None:

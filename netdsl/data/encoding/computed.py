@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -70,3 +70,13 @@ def repeatable(formulas: Mapping[str, Expr]) -> dict[str, Expr]:
         for name, formula in whole.items()
         if PLACES.isdisjoint(formula.names()) and all(node.op != "random" for node in formula.walk())
     }
+
+
+def tied_to(targets: Sequence[str], formulas: Mapping[str, Expr], table: Table) -> set[str]:
+    """Columns that a target is computed from, or that are computed from one, as `price` and `log(price)` are."""
+    origins: dict[str, set[str]] = {}
+    for name, formula in formulas.items():
+        read = table.select(sorted(formula.names() - PLACES))
+        origins[name] = {name}.union(*(origins.get(each, {each}) for each in read))
+    telling = set().union(*(origins.get(name, {name}) for name in targets))
+    return telling | {name for name, sources in origins.items() if sources & telling}

@@ -24,7 +24,7 @@ def describe(inputs: list[Coding], targets: list[Coding], scale: str, activation
     sentences = [f"Inputs ({counted(sum(coding.size for coding in inputs), 'unit')}): {listing}."]
     sentences += describe_targets(targets, activations)
     if wild := dict.fromkeys(coding.name for coding in inputs + targets if coding.clip):
-        sentences.append(f"Wild values of {quoted(wild)} are clipped to the range of the rest, except as test targets.")
+        sentences.append(f"Wild values of {quoted(wild)} are clipped to the range of the rest.")
     return sentences + [_SCALINGS[scale]] * any(coding.coding == "number" for coding in inputs + targets)
 
 

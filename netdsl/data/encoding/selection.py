@@ -29,7 +29,8 @@ def left_out(table: Table, roles: Roles, timeline: Timeline, tied: Collection[st
         return {}
     reasons = {name: _TIED if name in tied else _reason(table, name, roles, timeline) for name in roles.others}
     for name in roles.others if forecasts else ():
-        if not (reasons[name] or name in roles.every_target or table.is_dates(name)) and timeline.tells_time(table, name):
+        is_plain_input = not (reasons[name] or name in roles.every_target or table.is_dates(name))
+        if is_plain_input and timeline.tells_time(table, name):
             reasons[name] = _CLOCK
     for last_resort in _TIED, _COUNTER, _CLOCK:  # all there is to learn from, as in y = f(x) and y = f(0), f(1), …
         if last_resort in reasons.values() and all(

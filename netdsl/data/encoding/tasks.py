@@ -79,8 +79,15 @@ def _is_ordered(table: Table, name: str, inputs: Sequence[str]) -> bool:
         if (spread := float(counts @ means**2)) > 3 * (len(labels) - 1) * chance:
             between += spread - (len(labels) - 1) * chance
             along += (feature @ ranks) ** 2 / (ranks @ ranks) - chance
-    # Where the inputs show nothing, the frequencies may: counts and ratings have a thin tail, and classes seldom do.
-    return bool(along > ORDER_EXPLAINS * between if between else 4 * min(counts[0], counts[-1]) < counts.max())
+    if _tails_off(counts):  # which is evidence in itself, so the inputs need only not gainsay it
+        return bool(along >= ORDER_EXPLAINS / 3 * between or not between)
+    return bool(along > ORDER_EXPLAINS * between > 0)
+
+
+def _tails_off(counts: NDArray[Any]) -> bool:
+    """Whether the frequencies have one peak and a thin tail, give or take chance, as counts and ratings do."""
+    envelope = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
+    return bool((envelope - counts <= 3 * np.sqrt(envelope)).all() and 4 * min(counts[0], counts[-1]) < counts.max())
 
 
 def _features(cells: Cells) -> Iterator[NDArray[Any]]:

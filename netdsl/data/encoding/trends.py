@@ -14,13 +14,41 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl.data.encoding.coding import Coding
+from netdsl.data.encoding.fitting import Fitter
 from netdsl.data.encoding.interface import Interface
-from netdsl.data.series import look_ahead, step_numbers
+from netdsl.data.series import in_sequences, look_ahead, step_numbers
+from netdsl.errors import DataError
 from netdsl.graph import Network
 from netdsl.graph.declarations import End
 
 
-def can_link(
+def forecast_by_change(
+    fitter: Fitter, network: Network, inputs: list[Coding], targets: list[Coding]
+) -> dict[str, tuple[Coding, Coding]]:
+    """The input's and target's codings of each column that is best forecast as a change from its last value."""
+    options, interface, found = fitter.options, fitter.interface, {}
+    stated = options.get("trend")
+    as_given = options["scale"] == "none" or "levels" in options or interface.has_given_weights
+    sources = {coding.name: coding for coding in inputs if coding.coding == "number"}
+    for target in targets if stated or stated is None and not as_given else ():
+        source = sources.get(target.name)
+        if source and target.ahead and _can_link(network, interface, source, target, fitter.activations):
+            rows, lengths = in_sequences(fitter.table, fitter.timeline.sequence, fitter.rows)
+            values = fitter.table.numbers(target.name, rows)
+            change = _as_change(source, target, values, lengths)
+            if change and (stated or _drifts(values, lengths)):
+                found[target.name] = replace(source, clip=()), change
+                fitter.choices.append(
+                    f"The level of `{target.name}` drifts, so a frozen link adds its last value to the output, "
+                    "and the network learns the change; `trend=false` turns that off."
+                )
+    if stated and not found:
+        remedy = "leave it out: it needs `ahead=`, a linear output, and a target of numbers that is also an input"
+        raise DataError("`trend=true` does not apply here", fitter.span, remedy)
+    return found
+
+
+def _can_link(
     network: Network, interface: Interface, source: Coding, target: Coding, activations: dict[str, str]
 ) -> bool:
     """Whether a link from the input would add its value to the target's. `activations` are those still to be set."""
@@ -35,7 +63,7 @@ def can_link(
     )
 
 
-def drifts(values: NDArray[Any], lengths: NDArray[Any]) -> bool:
+def _drifts(values: NDArray[Any], lengths: NDArray[Any]) -> bool:
     """Whether the slow movement of the level makes up most of the variance, as it does not in cycles or noise."""
     known, steps = ~np.isnan(values), step_numbers(lengths)
     stretches = (np.cumsum(steps % max(math.isqrt(int(lengths.max())), 3) == 0) - 1)[known]
@@ -43,7 +71,7 @@ def drifts(values: NDArray[Any], lengths: NDArray[Any]) -> bool:
     return bool(means[stretches].var() > values[known].var() / 2)
 
 
-def as_change(source: Coding, target: Coding, values: NDArray[Any], lengths: NDArray[Any]) -> Coding | None:
+def _as_change(source: Coding, target: Coding, values: NDArray[Any], lengths: NDArray[Any]) -> Coding | None:
     """The target, scaled so that what is left to learn beside the link has mean 0 and a size of about 1."""
     changes = look_ahead(values, lengths, target.ahead) - values
     changes = changes[~np.isnan(changes)]

@@ -108,7 +108,7 @@ class Splitter:
             return SplitRule()
         # New rows fall evenly among the hashes, but they come last in time, where the cuts must follow them.
         stays = self.stored.by == "hash" and self.shares == self.stored.shares
-        return self.stored if stays else self.stored.cut(self.placed, self.shares)
+        return self.stored if stays and len(self.stored.split(self.placed).train) else self.stored.cut(self.placed, self.shares)
 
     def split(self) -> Split:
         return self.rule.split(self.placed) if self.rule.by else Split(self.rows, self.rows[:0], self.rows[:0])
@@ -139,7 +139,7 @@ class Splitter:
                 "For a test score, name a file of other rows with `test=`, or train from the spec."
             ]
         how = {
-            "time": f"by `{self.timeline.column}`, with the latest last (`time=none` would not)",
+            "time": f"in the order of `{self.timeline.column}`, so that the test rows are the latest",
             "order": "in file order",
         }.get(rule.by, f"at random (seed {rule.seed})" + ", stratified by class" * bool(rule.stratify))
         if rule.groups:
