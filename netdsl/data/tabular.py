@@ -163,8 +163,8 @@ class Tabular:
     def _left_out(self) -> dict[str, str]:
         forecasts = bool(self.options.get("ahead")) and not all(layer.units for layer in self.interface.inputs)
         # In a forecast, or with no file, the formula is what there is to learn.
-        formulas = self.step.computed if self.as_saved.columns and not self.options.get("ahead") else {}
-        tied = tied_to(self.roles.every_target, formulas, self.table)
+        may_leak = self.as_saved.columns and not self.options.get("ahead")
+        tied = tied_to(self.roles.every_target, self.step.computed, self.table) if may_leak else set()
         return selection.left_out(self.table, self.roles, self.timeline, tied, forecasts)
 
     @cached_property

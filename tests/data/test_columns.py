@@ -44,7 +44,7 @@ def test_a_telling_name_decides_first(prepare, name, case, is_classes):
 
 @pytest.mark.parametrize("name, other", [("year", 0.2), ("year", NOISE[:30]), ("n", 0.2)])
 def test_a_year_or_the_only_column_that_varies_is_no_row_counter(prepare, name, other):
-    frame = pd.DataFrame({name: range(1990, 2020), "other": other, "y": np.arange(30) * 1.5})
+    frame = pd.DataFrame({name: range(1990, 2020), "other": other, "y": np.arange(30) + NOISE[:30]})
     assert prepare(PLAIN, frame).encoding.inputs[0].name == name
 
 

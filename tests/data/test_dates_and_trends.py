@@ -36,7 +36,7 @@ def test_calendar_inputs_agree_with_the_calendar_and_keep_the_order_of_day_and_m
     prepared = prepare(PLAIN + ", split=none", dated(days.strftime("%d/%m/%Y")), dtype="float64")
     trend, *cycles = prepared.train.inputs.T
     assert_allclose(trend, (np.arange(1200) - 599.5) / np.arange(1200).std(), atol=1e-9)
-    angles = 2 * np.pi * (days.dayofyear - 1) / 365.25, 2 * np.pi * (days.dayofweek - 3) / 7  # 1970 began on a Thursday
+    angles = 2 * np.pi * (days.day_of_year - 1) / 365.25, 2 * np.pi * (days.day_of_week - 3) / 7  # from a Thursday
     assert_allclose(cycles, [wave(angle) for angle in angles for wave in (np.sin, np.cos)], atol=0.02)
     stored = data.Encoding.of(netdsl.parse(prepared.network.to_spec()))
     inputs = stored.encode({"when": ["02/01/2020", None]}, "float64")[0].inputs

@@ -57,7 +57,7 @@ def test_a_stored_cut_point_keeps_its_meaning(prepare):
     """Saved models hold cut points, so the hash may never change."""
     table = {"a": np.arange(12) / 4 - 1, "w": ["ü", "b", None] * 4, "y": [np.nan, *np.arange(11) ** 2 / 7]}
     prepared = prepare(PLAIN + "target=y", table)
-    assert (prepared.encoding.split.test_from, prepared.split.test.tolist()) == GOLDEN
+    assert (prepared.encoding.split.test_from, prepared.split.test.tolist()) == ((0.8740408672661064,), [5, 9])
 
 
 def test_cases_that_recur_keep_their_parts_as_more_come(prepare):

@@ -114,5 +114,5 @@ COLUMN_OPTIONS = table(
     Option("shares", list_of(NOT_NEGATIVE), None, "the shares that the cut points were made for"),
     Option("validation_from", list_of(NUMBER), None, "the position at which the validation part begins"),
     Option("test_from", list_of(NUMBER), None, "the position at which the test part begins"),
-    Option("checksum", INDEX, 0, "of the rows before the test part, in a split by file order"),
+    Option("checksum", whole(0, 2**32), 0, "of the rows before the test part, in a split by file order"),
 )
