@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from netdsl.data.encoding import selection, trends
+from netdsl.data.encoding import selection
 from netdsl.data.encoding.coding import Coding
 from netdsl.data.encoding.computed import repeatable, tied_to, with_computed
 from netdsl.data.encoding.descriptions import describe
@@ -19,6 +19,7 @@ from netdsl.data.encoding.fitting import Fitter
 from netdsl.data.encoding.interface import Interface, allocate, check_reach
 from netdsl.data.encoding.roles import Roles, no_target
 from netdsl.data.encoding.tasks import class_targets
+from netdsl.data.encoding.trends import trend_links
 from netdsl.data.examples import Examples
 from netdsl.data.reading.sources import read_table
 from netdsl.data.reading.table import Split, Table, listed, quoted
@@ -220,9 +221,9 @@ class Tabular:
         )
         inputs = fitter.inputs([name for name in self.roles.others if name not in self._left_out])
         targets = fitter.targets(self._classes, inputs) if self.supervised else []
-        carried = trends.forecast_by_change(fitter, self.network, inputs, targets)
-        inputs = [carried[coding.name][0] if coding.name in carried else coding for coding in inputs]
-        targets = [carried[coding.name][1] if coding.name in carried else coding for coding in targets]
+        links = trend_links(fitter, self.network, inputs, targets)
+        linked = {(end.name, end.role): end for link in links for end in (link.source, link.target)}
+        inputs, targets = ([linked.get((c.name, c.role), c) for c in side] for side in (inputs, targets))
         fitter.warn_of_copies(inputs, targets)
         formulas = repeatable(self.step.computed)
         used = [*inputs, *targets, *(Coding(name, "sequence") for name in dict.fromkeys(self.roles.sequence))]
@@ -245,8 +246,9 @@ class Tabular:
         chosen = {name: it for name, it in fitter.activations.items() if name in self.network.unsettled}
         self.choices += describe(inputs, targets, self.options["scale"], chosen) + fitter.choices
         self.choices += [f"Left out `{name}`: {reason}." for name, reason in self._left_out.items()]
-        for source, target in carried.values():
-            trends.link_last_value(network, source, target)
+        for link in links:
+            link.add_to(network)
+            self.choices.append(link.describe())
         return network
 
     def parts(self, encoding: Encoding, split: Split, dtype: DTypeLike) -> list[Examples | None]:

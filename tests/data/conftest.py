@@ -15,8 +15,8 @@ def penguins():
 def prepare():
     """Run a spec's `data` statement, on a data frame or a file if one is given."""
 
-    def prepare(spec, source=None, **options):
-        network = netdsl.parse(spec, folder=shipped("specs"))
+    def prepare(spec, source=None, folder=None, **options):
+        network = netdsl.parse(spec, folder=folder or shipped("specs"))
         return data.prepare(network, network.steps[0], source, **options)
 
     return prepare

@@ -281,7 +281,8 @@ def test_held_out_rows_leave_no_trace(prepare, penguins, options):
 
 def test_a_separate_test_file(prepare, penguins, tmp_path):
     penguins[:50][penguins.columns[::-1]].to_csv(tmp_path / "test.csv", sep=";", index=False)
-    prepared = prepare(MLP + f'target=species, test="{tmp_path.as_posix()}/test.csv"')
+    penguins.to_csv(tmp_path / "penguins.csv", index=False)
+    prepared = prepare(MLP + 'target=species, test="test.csv"', folder=tmp_path)
     assert list(map(len, (prepared.train, prepared.validation, prepared.test))) == [292, 52, 50]
     assert_array_equal(prepared.test.inputs, prepared.encoding.encode(penguins[:50])[0].inputs)
     assert [path.name for path in prepared.files] == ["penguins.csv", "test.csv"]

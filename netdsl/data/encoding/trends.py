@@ -1,13 +1,14 @@
-"""Forecasting a series whose level does not stay put.
+"""Predicting a target whose level does not stay put.
 
-A network that has to give the level itself cannot give one that it never saw. So the last value goes straight to the
-output, over a link that never changes, and the network learns only the change from it.
+Hidden units flatten out beyond the values that they have met, so a network alone cannot follow a trend into the future.
+One more link, straight from an input to the output, can. In a series it is frozen and carries the last value, so that
+the network learns only the change. In a table of dated rows it carries the time, and learns the slope.
 """
 
 from __future__ import annotations
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,30 +23,50 @@ from netdsl.graph import Network
 from netdsl.graph.declarations import End
 
 
-def forecast_by_change(
-    fitter: Fitter, network: Network, inputs: list[Coding], targets: list[Coding]
-) -> dict[str, tuple[Coding, Coding]]:
-    """The input's and target's codings of each column that is best forecast as a change from its last value."""
-    options, interface, found = fitter.options, fitter.interface, {}
+@dataclass(frozen=True)
+class TrendLink:
+    """A link to add, and the codings that its two ends need."""
+
+    source: Coding
+    target: Coding
+
+    @property
+    def carries_last_value(self) -> bool:
+        return self.source.name == self.target.name
+
+    def add_to(self, network: Network) -> None:
+        ends = (End(coding.layer, (coding.unit,)) for coding in (self.source, self.target))
+        frozen: dict[str, Any] = {"weights": self.source.scale / self.target.scale, "frozen": True}
+        network.link(*ends, **frozen if self.carries_last_value else {})
+
+    def describe(self) -> str:
+        how = f"a link from `{self.source.name}` straight to the output learns its trend"
+        if self.carries_last_value:
+            how = "a frozen link adds its last value to the output, and the network learns the change"
+        return f"The level of `{self.target.name}` drifts, so {how}; `trend=false` turns that off."
+
+
+def trend_links(fitter: Fitter, network: Network, inputs: list[Coding], targets: list[Coding]) -> list[TrendLink]:
+    """A link for each target that drifts."""
+    options, timeline, table, links = fitter.options, fitter.timeline, fitter.table, []
     stated = options.get("trend")
-    as_given = options["scale"] == "none" or "levels" in options or interface.has_given_weights
-    sources = {coding.name: coding for coding in inputs if coding.coding == "number"}
-    for target in targets if stated or stated is None and not as_given else ():
-        source = sources.get(target.name)
-        if source and target.ahead and _can_link(network, interface, source, target, fitter.activations):
-            rows, lengths = in_sequences(fitter.table, fitter.timeline.sequence, fitter.rows)
-            values = fitter.table.numbers(target.name, rows)
-            change = _as_change(source, target, values, lengths)
-            if change and (stated or _drifts(values, lengths)):
-                found[target.name] = replace(source, clip=()), change
-                fitter.choices.append(
-                    f"The level of `{target.name}` drifts, so a frozen link adds its last value to the output, "
-                    "and the network learns the change; `trend=false` turns that off."
-                )
-    if stated and not found:
-        remedy = "leave it out: it needs `ahead=`, a linear output, and a target of numbers that is also an input"
+    as_given = options["scale"] == "none" or "levels" in options or fitter.interface.has_given_weights
+    sources = {coding.name: coding for coding in inputs if coding.coding == "number" or "trend" in coding.calendar}
+    for target in targets if fitter.roles.targets and (stated or stated is None and not as_given) else ():
+        source = sources.get(target.name if target.ahead else timeline.column or "")
+        if not (source and _can_link(network, fitter.interface, source, target, fitter.activations)):
+            continue
+        rows, lengths = in_sequences(table, timeline.sequence, fitter.rows)
+        values = table.numbers(target.name, rows)
+        if not target.ahead:
+            if stated or _follows_a_line(values, source.numbers(table, rows)):
+                links.append(TrendLink(source, target))
+        elif (stated or _drifts(values, lengths)) and (change := _as_change(source, target, values, lengths)):
+            links.append(TrendLink(replace(source, clip=()), change))
+    if stated and not links:
+        remedy = "leave it out: it needs a linear output, and as an input either the time or, with `ahead=`, the target"
         raise DataError("`trend=true` does not apply here", fitter.span, remedy)
-    return found
+    return links
 
 
 def _can_link(
@@ -71,6 +92,13 @@ def _drifts(values: NDArray[Any], lengths: NDArray[Any]) -> bool:
     return bool(means[stretches].var() > values[known].var() / 2)
 
 
+def _follows_a_line(values: NDArray[Any], times: NDArray[Any]) -> bool:
+    """Whether a straight line in time makes up most of the variance. A line through a season would mislead."""
+    known = ~np.isnan(values + times)
+    with np.errstate(all="ignore"):
+        return bool(np.count_nonzero(known) > 2 and np.corrcoef(values[known], times[known])[0, 1] ** 2 > 1 / 2)
+
+
 def _as_change(source: Coding, target: Coding, values: NDArray[Any], lengths: NDArray[Any]) -> Coding | None:
     """The target, scaled so that what is left to learn beside the link has mean 0 and a size of about 1."""
     changes = look_ahead(values, lengths, target.ahead) - values
@@ -80,8 +108,3 @@ def _as_change(source: Coding, target: Coding, values: NDArray[Any], lengths: ND
     return replace(
         target, centre=source.centre + float(changes.mean()), scale=math.sqrt(np.square(changes).mean()), clip=()
     )
-
-
-def link_last_value(network: Network, source: Coding, target: Coding) -> None:
-    ends = (End(coding.layer, (coding.unit,)) for coding in (source, target))
-    network.link(*ends, weights=source.scale / target.scale, frozen=True)

@@ -108,7 +108,11 @@ class Splitter:
             return SplitRule()
         # New rows fall evenly among the hashes, but they come last in time, where the cuts must follow them.
         stays = self.stored.by == "hash" and self.shares == self.stored.shares
-        return self.stored if stays and len(self.stored.split(self.placed).train) else self.stored.cut(self.placed, self.shares)
+        return (
+            self.stored
+            if stays and len(self.stored.split(self.placed).train)
+            else self.stored.cut(self.placed, self.shares)
+        )
 
     def split(self) -> Split:
         return self.rule.split(self.placed) if self.rule.by else Split(self.rows, self.rows[:0], self.rows[:0])

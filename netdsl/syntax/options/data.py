@@ -60,7 +60,7 @@ DATA = table(
     Option("group", _COLUMN, None, "rows with the same value here stay in one part"),
     Option("sequence", _COLUMN, None, "rows with the same value here are the steps of one sequence"),
     Option("ahead", INDEX, 0, "pair each row with the target so many rows later"),
-    Option("trend", FLAG, None, "whether a forecast learns the change from the last value; found unless told"),
+    Option("trend", FLAG, None, "whether a link to the output follows a drifting target; found unless told"),
     Option("warmup", INDEX, 0, "steps at the start of each sequence that are neither trained on nor scored"),
     Option("rows", COUNT, None, "how many rows of computed columns to make"),
     Option("header", FLAG, None, "whether the first row names the columns; found unless told"),
