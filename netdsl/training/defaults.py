@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,9 +11,9 @@ from numpy.typing import NDArray
 
 from netdsl.data import Examples
 from netdsl.syntax.options import METHODS, OPTIONS
-from netdsl.training.folds import PIECES, Folds, most_folds
+from netdsl.training.folds import FOLDS, Folds, most_folds
 from netdsl.training.selection import UNFINISHED
-from netdsl.training.task import Task, fan_in
+from netdsl.training.task import Task, fan_in, is_untrained
 
 BATCH_ROWS = 64
 # The budget of a trial. Steps of a small network are cheap, and it needs many of them to cross a plateau.
@@ -115,6 +114,9 @@ class _Adam:
         sample = self.sample
         if not sample or sample.is_fresh or not self.is_automatic:
             return False
+        links = {link.tensor for link in self.task.machine.wiring.links}
+        if any(is_untrained(self.task.machine, [tensor]) for tensor in self.task.tensors if tensor in links):
+            return False  # an earlier stage, such as `kmeans`, has left these to be learnt now
         return self.holds_out or (sample.may_cross_validate and self.examples.lengths is None)
 
     def _are_all_cases(self, sample: Sample) -> bool:
@@ -124,7 +126,7 @@ class _Adam:
         if self.task.is_validated:
             return False
         is_one_row_per_class = len(inputs) == targets.shape[1] and len(inputs) == len(np.unique(targets, axis=0))
-        if sample.is_fresh and (len(inputs) < 2 * PIECES or (self.are_classes and is_one_row_per_class)):
+        if sample.is_fresh and (len(inputs) < 2 * FOLDS or (self.are_classes and is_one_row_per_class)):
             return True
         return self.are_classes and _is_truth_table(inputs)
 
@@ -137,7 +139,7 @@ class _Adam:
             return 0
         if task.is_validated and not sample.is_fresh:  # the weights may have learnt the training part already
             return 1
-        return min(int(np.clip(FOLD_WORK // self.work, 1, PIECES)), most_folds(task, self.examples))
+        return min(int(np.clip(FOLD_WORK // self.work, 1, FOLDS)), most_folds(task, self.examples))
 
     def _batches(self) -> tuple[dict[str, Any], int]:
         """The settings that make batches of about BATCH_ROWS rows, and the steps that an epoch then has."""
@@ -166,12 +168,12 @@ class _Adam:
         by_rows = 0.01 if self.examples.lengths is not None else 0.05 * min(1.0, (100 / self.rows) ** 0.25)
         return _round(max(0.001, min(by_rows, 0.6 / max(fan_in(wiring, layer) for layer in wiring.layers.values()))))
 
-    def _loss(self) -> Mapping[str, Any]:
+    def _loss(self) -> dict[str, Any]:
         """Under squared error, the sigmoid unit of a rare class saturates at 0 and stays there."""
         machine = self.task.machine
         sigmoids = all(layer.traits.is_logistic and not layer.loss for layer in machine.wiring.outputs)
         if sigmoids and np.isin(self.targets, (0, 1)).all():
-            return machine.structure.training("adam", loss="cross_entropy").options
+            return dict(machine.structure.training("adam", loss="cross_entropy").options)
         return {}
 
     def _decay(self) -> float | list[float]:

@@ -1,4 +1,4 @@
-"""What a method builds one epoch from."""
+"""The parts from which a method builds the program of one epoch."""
 
 from __future__ import annotations
 
@@ -16,24 +16,25 @@ from netdsl.plan.feeding import Noise
 from netdsl.plan.passes import Learning, Measure
 from netdsl.runtime import Dataset
 from netdsl.training.folds import Folds
-from netdsl.training.noise import Disturbance
+from netdsl.training.noise import InputNoise
 from netdsl.training.task import Task
 
 Step = Callable[[Tensor, tuple[Expr, ...], Expr], Block]  # from a tensor, an element's index and its mean gradient
 
 
 class Job:
-    """A method gives the statements of one epoch, which leave the epoch's loss in `loss`.
+    """A method takes a job and gives the statements of one epoch, which must leave that epoch's loss in `loss`.
 
-    Its settings are `number`s, so that one compiled program serves them all; what it remembers is `state`.
+    It reads its options through `number`, so that one compiled program serves every value of them. It keeps what it
+    must remember, such as momentum, in buffers from `state` or `local`.
     """
 
     def __init__(self, task: Task) -> None:
         self.task, self.machine, self.options = task, task.machine, task.options
         self.weights, self.tensors = Weights(task.machine.wiring), task.tensors
-        self.states: dict[str, Buffer] = {}
-        self.passing: dict[str, Buffer] = {}
-        self.choices: dict[str, Buffer] = {}  # for an option that lists values to try, that of this run
+        self.states: dict[str, Buffer] = {}  # from `state`
+        self.trial_buffers: dict[str, Buffer] = {}  # from `local`
+        self.choices: dict[str, Buffer] = {}  # for each option that lists values to try, the current trial's
         self.datasets: list[Dataset] = []
         self.folds = Folds(task) if self.options.get("cross_validate") else None
         self.notes: list[Callable[[Kernel], str]] = []  # each gives a sentence for the history
@@ -43,7 +44,7 @@ class Job:
         self.loss, self.progress = Buffer("loss")[()], Buffer("progress")[()]
         self.done = self.local("done", integer=True)[()]  # the epochs of this run so far
         self.finished = self.local("finished", integer=True)[()]  # a method sets it when more epochs cannot help
-        self.ending = "More epochs could not lower the loss"  # and this is what the user is then told
+        self.ending = "More epochs could not lower the loss"  # what the user is told once `finished` is set
         self.backoff = Buffer("backoff", initial=1.0)
         self.seed = Buffer("seed", integer=True)
         self.epoch = self.state("epoch", integer=True)[()]  # counted over all fits, so that random draws go on
@@ -65,7 +66,7 @@ class Job:
         return data if (data := self._dataset(examples)).scored else None
 
     def _dataset(self, examples: Examples) -> Dataset:
-        """Any row may be on either side of a fold."""
+        """With folds, the program must serve any part of the rows."""
         self.datasets.append(Dataset(self.machine.wiring, examples, divisible=bool(self.folds)))
         return self.datasets[-1]
 
@@ -81,7 +82,7 @@ class Job:
 
     @property
     def noise(self) -> Noise | None:
-        return Disturbance(self.task, self.data.examples, self.draw) if self.options.get("noise") else None
+        return InputNoise(self.task, self.data.examples, self.draw) if self.options.get("noise") else None
 
     @property
     def is_steady(self) -> bool:
@@ -121,7 +122,7 @@ class Job:
 
     def local(self, name: str, shape: tuple[int, ...] = (), initial: Any = 0, integer: bool = False) -> Buffer:
         """A buffer that lasts from one epoch to the next, and through a checkpoint, but ends with the run."""
-        return self.passing.setdefault(name, Buffer(name, shape, integer, initial))
+        return self.trial_buffers.setdefault(name, Buffer(name, shape, integer, initial))
 
     def measure(self, data: Dataset) -> Measure:
         return Measure(self.machine, self.weights, data, self.draw)

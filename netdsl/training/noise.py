@@ -34,7 +34,7 @@ def normal(key: Expr, number: Value) -> Expr:
     return radius * angle * sine
 
 
-class Disturbance:
+class InputNoise:
     """Shifts, turns and zooms come first, as one resampling. The other kinds follow in the order written."""
 
     def __init__(self, task: Task, examples: Examples, draw: Expr) -> None:

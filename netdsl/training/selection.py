@@ -143,7 +143,7 @@ class Selection:
     def _has_improved(self) -> bool:
         """Whether the winner beats the starting weights on the held-out rows, by more than so few could by chance."""
         task, folds = self.task, self.folds
-        held_out = folds.examples.where(folds.pieces < folds.count) if folds else task.validation
+        held_out = folds.examples.where(folds.fold_of < folds.count) if folds else task.validation
         if not (held_out and self.best and self.trainer.stopping.validates):
             return False
         self.trainer.give_to_model(self.start)
@@ -171,7 +171,7 @@ class Selection:
         """No rows judge a refit, but it should fit them all about as well as the trial that learnt only some."""
         if not (self.folds and self.task.is_validated and validated.state.epochs and refit.state.epochs):
             return False
-        share = self.folds.sizes[0] / len(self.folds.pieces)
+        share = self.folds.sizes[0] / len(self.folds.fold_of)
         losses = validated.state.curves[validated.best_epoch - 1 if self.trainer.stopping.early else -1]
         before = losses @ [1 - share, share]
         return bool(refit.state.curves[-1, 0] > before + POOR_MINIMUM * abs(before) + JITTER)
@@ -228,7 +228,7 @@ class Selection:
         """Put all that `_resume` needs into the machine, which the checkpoint then saves."""
         trainer, state = self.trainer, self.trainer.state
         trainer.give_to_model(state)
-        rest = replace(state, buffers={key: state.buffers[key] for key in trainer.job.passing})
+        rest = replace(state, buffers={key: state.buffers[key] for key in trainer.job.trial_buffers})
         self._put("now", rest, run=self.number, results=np.reshape(self.results, (-1, 2)))
         if len(self.settings) > 1 or self.folds or self.task.must_improve:
             self._put("start", self.start)

@@ -35,7 +35,7 @@ class Stopping:
         self.validates = not job.task.has_python_loss and bool(job.validation)
         self.monitors = self.validates or bool(self.early) or options.get("restarts", 1) > 1
         self.best = {tensor: job.weights[tensor].like("best") for tensor in job.tensors if self.monitors}
-        job.passing |= {f"best/{tensor.key}": buffer for tensor, buffer in self.best.items()}
+        job.trial_buffers |= {f"best/{tensor.key}": buffer for tensor, buffer in self.best.items()}
         self.epochs = Buffer("epochs", integer=True, initial=options["epochs"])[()]
 
         self.is_judged = Buffer("is_judged")  # 0 when no rows are held out of a cross-validation

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from netdsl.data import Examples
 from netdsl.errors import Span, TrainingError, suggest
+from netdsl.graph.initial import initial_values
 from netdsl.graph.wiring import Layer, Tensor, Wiring
 from netdsl.plan.losses import tensors_of
 from netdsl.runtime import Machine
@@ -23,8 +24,8 @@ class Task:
     options: dict[str, Any]
     examples: Examples | None = None
     validation: Examples | None = None
-    watch: Callable[[History, int], None] | None = None  # told of the run so far, and of its most epochs
-    checkpoint: Callable[[], None] | None = None  # called now and then, when the machine could go on exactly
+    watch: Callable[[History, int], None] | None = None  # gets the history so far, and the most epochs
+    checkpoint: Callable[[], None] | None = None  # saves the machine, which then holds all of training's state
     span: Span | None = None
     validated: Callable[[], None] | None = None  # called with the last weights that have not learnt the validation rows
     must_improve: bool = False  # keep the model's weights unless held-out rows show that the new ones are better
@@ -67,6 +68,16 @@ class Task:
         wiring, tensors = self.machine.wiring, self.tensors
         hidden = [layer for layer in wiring.layers.values() if layer.role == "hidden" and layer.bias in tensors]
         return {it.bias: fan_in(wiring, it) for it in hidden if it.bias and it.bias.given is None and it.bias.rate}
+
+
+def is_untrained(machine: Machine, tensors: Iterable[Tensor | None]) -> bool:
+    """Whether these still hold the values that were drawn for them, and so nothing that is worth keeping."""
+    return all(
+        tensor.given is None
+        and np.array_equal(machine.read(tensor), initial_values(tensor, machine.seed).astype(machine.dtype))
+        for tensor in tensors
+        if tensor
+    )
 
 
 def fan_in(wiring: Wiring, layer: Layer) -> float:

@@ -78,7 +78,7 @@ class Trainer:
         kernel[self.stopping.curves] = np.zeros((MOST_AT_ONCE, 2), kernel.dtype)
         self.seconds_per_epoch = job.passes * self.machine.seconds_for(rows)
         self.weights = {f"weights/{tensor.key}": job.weights[tensor] for tensor in job.tensors}
-        self.buffers = self.weights | job.states | job.passing
+        self.buffers = self.weights | job.states | job.trial_buffers
         self.tolerances = np.atleast_1d(self.options.get("tolerance", [])).astype(kernel.dtype)
         self._load_memory()
         self._draw_biases(restart=0)
@@ -87,7 +87,7 @@ class Trainer:
     def fresh_state(self, restart: int) -> State:
         """Newly drawn weights, and a method that remembers nothing."""
         job = self.job
-        for buffer in (job.states | job.passing).values():
+        for buffer in (job.states | job.trial_buffers).values():
             self.kernel[buffer] = buffer.initial
         for tensor in job.tensors:
             buffer = job.weights[tensor]

@@ -153,10 +153,11 @@ def test_a_second_default_fit_on_the_same_rows_does_not_learn_their_noise():
 
 
 def test_rows_that_the_weights_have_learnt_do_not_choose_the_decay():
-    overfitted, rows = netdsl.Model(netdsl.parse("network n = _-30-_: hidden=tanh")), table(spread=5)
+    overfitted, rows = netdsl.Model(netdsl.parse("network n = _-30-_: hidden=tanh")), table(300, spread=1)
     overfitted.fit(rows, target="y", method="lbfgs")
+    before = overfitted.scores["test"]["rmse"]
     history = overfitted.fit(rows)
-    assert history.options["cross_validate"] == 1 and history.chosen["weight_decay"] > 0.01
+    assert history.options["cross_validate"] == 1 and overfitted.scores["test"]["rmse"] < 0.8 * before
     with pytest.warns(match="not fresh"):
         overfitted.fit(rows, method="adam", epochs=1, cross_validate=3)
 

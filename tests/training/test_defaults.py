@@ -184,3 +184,9 @@ def test_a_few_new_rows_never_make_a_model_worse_and_enough_of_them_teach_it(as_
     X, Y = table(100, 0.3, 9)
     fit(X, Y + X[:, 2:3])
     assert r2(model.predict(fresh), true + fresh[:, 2:3]) > 0.7
+
+
+def test_weights_that_an_earlier_stage_left_untrained_need_no_proof():
+    model, (X, Y) = regressor(), table(10, 1, 0)
+    model.fit(X, Y, "sgd", epochs=1, only=["h1"])
+    assert model.fit(X, Y).reason != "no_gain"

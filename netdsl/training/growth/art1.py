@@ -16,7 +16,7 @@ from netdsl.runtime import Machine
 from netdsl.syntax import Call
 from netdsl.training.growth.edits import put_layer, put_link, unused_name
 from netdsl.training.growth.prototypes import Prototypes
-from netdsl.training.growth.requirements import Needs
+from netdsl.training.growth.requirements import Requirements
 from netdsl.training.history import History
 from netdsl.training.task import Task
 from netdsl.wording import counted
@@ -33,7 +33,7 @@ train art: grow=category, vigilance=0.7"""
 
 def art(task: Task) -> History:
     task = task.with_defaults(vigilance=0.7, limit=1000, epochs=100, shuffle=False)
-    needs, machine = Needs(task, SHAPE, EXAMPLE), task.machine
+    needs, machine = Requirements(task, SHAPE, EXAMPLE), task.machine
     source, category = needs.one("input"), needs.grown("output")
     resets = needs.layers("hidden")[:1] if category.traits.competes and not category.traits.contest else []
     needs.only_layers([source, category, *resets])
@@ -67,7 +67,7 @@ def art(task: Task) -> History:
     return history
 
 
-def _binary_inputs(needs: Needs) -> NDArray[Any]:
+def _binary_inputs(needs: Requirements) -> NDArray[Any]:
     examples = needs.examples(targets=False)
     if examples.targets is not None:
         raise needs.task.fault("`art` finds its own categories, but this data has targets", "give the inputs alone")

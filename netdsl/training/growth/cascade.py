@@ -17,9 +17,9 @@ from netdsl.graph.wiring import Layer
 from netdsl.runtime import Dataset
 from netdsl.training.growth.cascade_kernel import Phases
 from netdsl.training.growth.edits import put_layer, put_link, unused_name
-from netdsl.training.growth.requirements import Needs, is_untrained
+from netdsl.training.growth.requirements import Requirements
 from netdsl.training.history import History, StopReason
-from netdsl.training.task import Task
+from netdsl.training.task import Task, is_untrained
 from netdsl.wording import counted
 
 Array = NDArray[Any]
@@ -37,26 +37,26 @@ FIRST_ROOM = 64  # units; each time that they run out, the program is compiled f
 
 
 @dataclass(frozen=True)
-class Stack:
+class CascadeWeights:
     """A cascade's weights. Columns are features: 1 for the bias, then the inputs, then the units in order."""
 
     hidden: Array  # [unit, feature]; NaN where there is no link
     output: Array  # [output, feature]; likewise
 
-    def with_unit(self, weights: Array) -> Stack:
+    def with_unit(self, weights: Array) -> CascadeWeights:
         hidden = np.pad(np.vstack([self.hidden, weights]), ((0, 0), (0, 1)), constant_values=np.nan)
-        return Stack(hidden, np.pad(self.output, ((0, 0), (0, 1))))
+        return CascadeWeights(hidden, np.pad(self.output, ((0, 0), (0, 1))))
 
 
 @dataclass(frozen=True)
-class Outcome:
-    stack: Stack
+class GrownCascade:
+    stack: CascadeWeights
     score: float  # the less the better
     met: bool
 
 
 def cascade(task: Task) -> History:
-    needs = Needs(task, SHAPE, EXAMPLE)
+    needs = Requirements(task, SHAPE, EXAMPLE)
     task.require_formula_loss()
     for name in ("rate", "weight_decay"):
         if isinstance(task.options.get(name), Expr | list):
@@ -70,7 +70,7 @@ def cascade(task: Task) -> History:
 
 
 class Cascade:
-    def __init__(self, needs: Needs) -> None:
+    def __init__(self, needs: Requirements) -> None:
         self.task, self.machine, self.options = needs.task, needs.task.machine, needs.task.options
         self.inputs, self.output = needs.layers("input"), needs.one("output")
         hidden = [needs.grown("hidden")] if needs.layers("hidden") else []
@@ -82,14 +82,14 @@ class Cascade:
         into = [link.tensor for (_, target), link in self.links.items() if target == self.name]
         # Declared units that have learnt nothing only hold the place.
         self.kept = [] if is_untrained(self.machine, into) else hidden
-        self.start = Stack(self._read(self.kept), self._read([self.output]))
+        self.start = CascadeWeights(self._read(self.kept), self._read([self.output]))
         if len(self.start.hidden) > self.options["limit"]:
             raise self.task.fault(f"`{self.name}` already has more units than the `limit`", "raise it, or use `prune`")
         if not np.isnan(self.start.hidden[:, -len(self.start.hidden) :][np.triu_indices(len(self.start.hidden))]).all():
             raise needs.fault(f"a unit of `{self.name}` feeds an earlier one")
         self.parts = [needs.examples(targets=True), *([self.task.validation] if self.task.is_validated else [])]
         self.history = History(self.task.method, self.options)
-        self.best: Outcome | None = None
+        self.best: GrownCascade | None = None
         self.phases: Phases | None = None
         self._ending = StopReason.LIMIT
 
@@ -132,7 +132,7 @@ class Cascade:
                 return
             met = bool(worst <= np.min(options.get("tolerance", -1)))
             if met or not self.best or score < self.best.score:
-                self.best = Outcome(stack, float(score), met)
+                self.best = GrownCascade(stack, float(score), met)
             least, waited = min(least, score), 0 if score < least else waited + 1
             self._record(curves[1:])
             if met or len(stack.hidden) >= options["limit"] or waited >= options.get("patience", math.inf):
@@ -188,7 +188,7 @@ class Cascade:
                 blocks.append(np.full((target.size, source.size), 0.0 if target is self.output else np.nan))
         return np.hstack(blocks)
 
-    def _frozen(self, stack: Stack) -> Array:
+    def _frozen(self, stack: CascadeWeights) -> Array:
         """Which features' links to the output must stay as they are."""
         links = [(source, self.links.get((source.name, self.output.name))) for source in self.inputs]
         flags = [bool(self.output.bias and self.output.bias.frozen)]
@@ -201,7 +201,7 @@ class Cascade:
         stated = self.kept or (declared and "activation" in declared.options)
         return {"learned": ...} | ({} if stated else {"activation": "tanh"})
 
-    def _build(self, stack: Stack) -> None:
+    def _build(self, stack: CascadeWeights) -> None:
         network, count = self.machine.network, len(stack.hidden)
         sizes = {layer.name: layer.size for layer in self.inputs} | ({self.name: count} if count else {})
         if count:

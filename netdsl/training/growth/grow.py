@@ -11,7 +11,7 @@ from netdsl.errors import SpecError
 from netdsl.graph import Network
 from netdsl.graph.wiring import Layer, Wiring
 from netdsl.training.growth.edits import edit, put_layer
-from netdsl.training.growth.requirements import Needs
+from netdsl.training.growth.requirements import Requirements
 from netdsl.training.growth.retraining import Retraining
 from netdsl.training.history import History, StopReason
 from netdsl.training.task import Task
@@ -25,7 +25,7 @@ PATIENCE = 3  # sizes in a row that fail to lower the validation loss
 
 
 def grow(task: Task) -> History:
-    needs, machine = Needs(task, SHAPE, EXAMPLE), task.machine
+    needs, machine = Requirements(task, SHAPE, EXAMPLE), task.machine
     layer = resizable(needs, needs.grown("hidden"))
     needs.examples(targets=True)
     task = task.with_defaults(limit=max(32, 2 * layer.size), **({} if task.is_validated else {"tolerance": 0.1}))
@@ -74,7 +74,7 @@ def grow(task: Task) -> History:
     return history
 
 
-def resizable(needs: Needs, layer: Layer) -> Layer:
+def resizable(needs: Requirements, layer: Layer) -> Layer:
     machine = needs.task.machine
     try:
         machine.structure.copy().resize(layer.name, layer.size + 1, machine.seed)

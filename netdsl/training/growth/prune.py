@@ -16,10 +16,10 @@ from netdsl.syntax.values import plain
 from netdsl.training.growth import saliency
 from netdsl.training.growth.edits import edit, put_layer
 from netdsl.training.growth.grow import SHAPE, is_silenced_by_off, resizable
-from netdsl.training.growth.requirements import Needs, is_untrained
+from netdsl.training.growth.requirements import Requirements
 from netdsl.training.growth.retraining import Retraining
 from netdsl.training.history import History, StopReason
-from netdsl.training.task import Task
+from netdsl.training.task import Task, is_untrained
 from netdsl.wording import counted
 
 EXAMPLE = """\
@@ -31,7 +31,7 @@ def prune(task: Task) -> History:
     aimless = not task.options.keys() & {"share", "limit", "tolerance"}
     task = task.with_defaults(by="magnitude", rounds=5, **({"share": 0.5} if aimless else {}))
     options, runs = task.options, Retraining(task)
-    parts = (Units if "grow" in options else Links)(Needs(task, SHAPE, EXAMPLE))
+    parts = (PrunableUnits if "grow" in options else PrunableLinks)(Requirements(task, SHAPE, EXAMPLE))
     careful, before = "tolerance" in options, parts.count
     parts.needs.examples(targets=careful)
     shares = [before - round(before * options["share"])] if "share" in options else []
@@ -69,10 +69,10 @@ def prune(task: Task) -> History:
     return history
 
 
-class Parts(ABC):
+class Prunable(ABC):
     noun: str
 
-    def __init__(self, needs: Needs) -> None:
+    def __init__(self, needs: Requirements) -> None:
         self.needs, self.task, self.machine = needs, needs.task, needs.task.machine
         self.by_saliency = self.task.options["by"] == "saliency"
 
@@ -88,12 +88,12 @@ class Parts(ABC):
         """Called once, after the last removal."""
 
 
-class Links(Parts):
+class PrunableLinks(Prunable):
     """A removed link is a 0 in its tensor's mask. Biases and frozen links stay."""
 
     noun = "link"
 
-    def __init__(self, needs: Needs) -> None:
+    def __init__(self, needs: Requirements) -> None:
         super().__init__(needs)
         if not self._tensors and not any(link.tensor and not link.tensor.count for link in self.machine.wiring.links):
             raise self.task.fault("there is no link to prune", "remove a `frozen`, or name more layers in `only=`")
@@ -129,12 +129,12 @@ class Links(Parts):
         edit(machine, cut)
 
 
-class Units(Parts):
+class PrunableUnits(Prunable):
     """Removed units are only `off` until the end, so that every round runs the same compiled program."""
 
     noun = "unit"
 
-    def __init__(self, needs: Needs) -> None:
+    def __init__(self, needs: Requirements) -> None:
         super().__init__(needs)
         layer = resizable(needs, needs.grown("hidden"))
         if not is_silenced_by_off(self.machine.wiring, layer):

@@ -14,7 +14,7 @@ from netdsl.ir import Block, Buffer, add, put, raise_to, when
 from netdsl.runtime import Machine
 from netdsl.training.growth.edits import put_layer, put_link
 from netdsl.training.growth.prototypes import Prototypes
-from netdsl.training.growth.requirements import Needs
+from netdsl.training.growth.requirements import Requirements
 from netdsl.training.history import History
 from netdsl.training.task import Task
 from netdsl.wording import counted
@@ -32,7 +32,7 @@ train rce: grow=cell, radius=3"""
 
 
 def rce(task: Task) -> History:
-    needs, machine = Needs(task, SHAPE, EXAMPLE), task.machine
+    needs, machine = Requirements(task, SHAPE, EXAMPLE), task.machine
     source, cell, output = needs.one("input"), needs.grown("hidden"), needs.one("output")
     needs.only_layers([source, cell, output])
     links = needs.links([(source, cell), (cell, output)])
@@ -71,7 +71,7 @@ def rce(task: Task) -> History:
     return history
 
 
-def _classified(needs: Needs, output: Layer) -> tuple[NDArray[Any], NDArray[Any]]:
+def _classified(needs: Requirements, output: Layer) -> tuple[NDArray[Any], NDArray[Any]]:
     """The inputs that have a class, and the output unit of each."""
     examples = needs.examples(targets=True)
     assert examples.targets is not None

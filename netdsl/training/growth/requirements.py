@@ -1,8 +1,8 @@
-"""What a method needs of its network, its data and its options, and how it says so."""
+"""Checks that a network and its data suit a growth method, with errors that show an example that does."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from textwrap import indent
 
@@ -10,15 +10,14 @@ import numpy as np
 
 from netdsl.data import Examples
 from netdsl.errors import TrainingError, suggest
-from netdsl.graph.initial import initial_values
 from netdsl.graph.patterns import Full
-from netdsl.graph.wiring import Layer, Link, Tensor
-from netdsl.runtime import Dataset, Machine
+from netdsl.graph.wiring import Layer, Link
+from netdsl.runtime import Dataset
 from netdsl.training.task import Task
 
 
 @dataclass(frozen=True)
-class Needs:
+class Requirements:
     task: Task
     shape: str  # completes "`art` needs …"
     example: str
@@ -86,13 +85,3 @@ class Needs:
             if (source, target) not in found:
                 raise self.fault(f"there is no link `{source} -> {target}`")
         return found
-
-
-def is_untrained(machine: Machine, tensors: Iterable[Tensor | None]) -> bool:
-    """Whether these still hold the values that were drawn for them, and so nothing that is worth keeping."""
-    return all(
-        tensor.given is None
-        and np.array_equal(machine.read(tensor), initial_values(tensor, machine.seed).astype(machine.dtype))
-        for tensor in tensors
-        if tensor
-    )

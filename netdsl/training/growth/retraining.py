@@ -13,10 +13,9 @@ from netdsl.graph import Network
 from netdsl.syntax.options import OPTIONS
 from netdsl.syntax.options.growth import GROWTH
 from netdsl.training.defaults import with_method
-from netdsl.training.growth.requirements import is_untrained
 from netdsl.training.history import History
 from netdsl.training.methods import WEIGHT_METHODS
-from netdsl.training.task import Task
+from netdsl.training.task import Task, is_untrained
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 from netdsl.formula import Expr, call, equal, where
 from netdsl.ir import HALT, Block, Buffer, add, axis, fill, loop, put, when
 from netdsl.training.job import Job
-from netdsl.training.methods.weight_vector import Flat, Point
+from netdsl.training.methods.weight_vector import Point, WeightVector
 from netdsl.training.selection import by_epochs
 
 ALLOWED_RISE = 0.04  # of the loss, in one step of `adaptive`
@@ -20,7 +20,7 @@ DESCENT, FLATTENING = 1e-4, 0.9  # Wolfe's two constants
 @by_epochs(epochs=1000, rate=0.5)
 def adaptive(job: Job) -> Block:
     """Vogl and others (1988): a step that raises the loss by over 4% is taken back, and the rate and momentum cut."""
-    flat = Flat(job)
+    flat = WeightVector(job)
     here, trial, p = Point(flat, "here"), Point(flat, "trial"), axis(flat.size)
     factor, step, kept = job.state("factor", initial=1.0)[()], flat.state("step"), Buffer("kept")[()]
     increase, decrease = job.number("increase", 1.05), job.number("decrease", 0.7)
@@ -42,7 +42,7 @@ def adaptive(job: Job) -> Block:
 @by_epochs(epochs=500)
 def lbfgs(job: Job) -> Block:
     """Liu and Nocedal (1989). An epoch is one direction, and a search along it."""
-    flat = Flat(job)
+    flat = WeightVector(job)
     here, trial, p = Point(flat, "here"), Point(flat, "trial"), axis(flat.size)
     memory, direction = _Curvature(job, flat), flat.vector("direction")
     fell, failed = Buffer("fell")[()], Buffer("failed")[()]
@@ -90,7 +90,7 @@ def _search(job: Job, here: Point, trial: Point, direction: Buffer) -> Block:
 class _Curvature:
     """The last steps, and the change that each made in the gradient, in a ring. An empty slot has an `inverse` of 0."""
 
-    def __init__(self, job: Job, flat: Flat) -> None:
+    def __init__(self, job: Job, flat: WeightVector) -> None:
         self.steps, self.changes = flat.state("steps", PAIRS), flat.state("changes", PAIRS)
         self.inverse, self.scale = job.state("inverse", (PAIRS,)), job.state("scale")[()]
         self.next = job.state("next", integer=True)[()]

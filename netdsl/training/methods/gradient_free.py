@@ -8,7 +8,7 @@ from netdsl.formula import Expr, call, equal, where
 from netdsl.ir import HALT, Block, Buffer, add, axis, fill, loop, put, table, when
 from netdsl.training.history import History
 from netdsl.training.job import Job
-from netdsl.training.methods.weight_vector import Flat, Point
+from netdsl.training.methods.weight_vector import Point, WeightVector
 from netdsl.training.noise import normal, uniform
 from netdsl.training.selection import by_epochs, train_by_epochs
 from netdsl.training.task import Task
@@ -18,11 +18,11 @@ MOST_SETTINGS, SETTINGS_AT_ONCE = 10**9, 4096
 NEEDS_DATA = "noise", "class_weights", "feedback"
 
 
-def _flat(job: Job) -> Flat:
+def _flat(job: Job) -> WeightVector:
     for name in NEEDS_DATA:
         if job.task.has_python_loss and name in job.options:
             raise job.task.fault(f"`{name}` acts on examples, and a Python loss uses none", "leave it out")
-    return Flat(job)
+    return WeightVector(job)
 
 
 def _or_worst(value: Expr) -> Expr:

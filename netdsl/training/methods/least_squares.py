@@ -17,7 +17,7 @@ from netdsl.ir import HALT, Block, Buffer, Callback, axis, fill, put
 from netdsl.training.history import History
 from netdsl.training.job import Job
 from netdsl.training.methods.squared_error import Errors, influences, moved_layers, with_squared_error
-from netdsl.training.methods.weight_vector import Flat, Point
+from netdsl.training.methods.weight_vector import Point, WeightVector
 from netdsl.training.selection import train_by_epochs
 from netdsl.training.task import Task
 
@@ -31,7 +31,7 @@ def least_squares(task: Task) -> History:
 
 def _exact_solution(job: Job) -> Block:
     """From zero weights the errors are linear in the step, so one QR factorisation, in float64, finds the best."""
-    flat, data, job.ending = Flat(job), job.scored, "The solution is exact"
+    flat, data, job.ending = WeightVector(job), job.scored, "The solution is exact"
     _require_linear(job)
     by_unit = _places_by_unit(job, flat)
     alike, columns = by_unit is not None, np.arange(flat.size)[None] if by_unit is None else by_unit
@@ -66,7 +66,7 @@ def _exact_solution(job: Job) -> Block:
     ]
 
 
-def _places_by_unit(job: Job, flat: Flat) -> NDArray[Any] | None:
+def _places_by_unit(job: Job, flat: WeightVector) -> NDArray[Any] | None:
     """Each output unit's weights, if all the units see the same inputs and so can share one factorisation."""
     wiring, targets = job.machine.wiring, job.scored.targets
     (layer, *others), links = wiring.outputs, [link for link in wiring.links if link.tensor in flat.tensors]

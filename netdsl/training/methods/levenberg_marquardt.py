@@ -8,7 +8,7 @@ from netdsl.training.history import History
 from netdsl.training.job import Job
 from netdsl.training.methods.normal_equations import NormalEquations
 from netdsl.training.methods.squared_error import Errors, with_squared_error
-from netdsl.training.methods.weight_vector import Flat, Point
+from netdsl.training.methods.weight_vector import Point, WeightVector
 from netdsl.training.selection import train_by_epochs
 from netdsl.training.task import Task
 
@@ -21,7 +21,7 @@ def levenberg_marquardt(task: Task) -> History:
 
 def _damped_step(job: Job) -> Block:
     """Raise the damping until a step lowers the loss, then move it by how well that was foreseen (Nielsen, 1999)."""
-    flat = Flat(job)
+    flat = WeightVector(job)
     job.passes, equations = 3 + flat.size, NormalEquations(flat.size)
     errors, p = Errors(job, flat, equations.width), axis(flat.size)
     here, trial, step = Point(flat, "here"), Point(flat, "trial"), equations.solution

@@ -17,7 +17,7 @@ from netdsl.plan.jacobian import Jacobian
 from netdsl.plan.losses import loss_of, tensors_of
 from netdsl.plan.passes import RUN, tile_rows
 from netdsl.training.job import Job
-from netdsl.training.methods.weight_vector import Flat
+from netdsl.training.methods.weight_vector import WeightVector
 from netdsl.training.task import Task
 
 
@@ -32,7 +32,9 @@ def with_squared_error(task: Task) -> Task:
 class Errors:
     """Passes over the examples that find the loss, and the Jacobian a tile at a time."""
 
-    def __init__(self, job: Job, flat: Flat, width: int, unknowns: int | None = None, first_unit: bool = False) -> None:
+    def __init__(
+        self, job: Job, flat: WeightVector, width: int, unknowns: int | None = None, first_unit: bool = False
+    ) -> None:
         job.require_full_batch()
         self.job, self.first_unit, machine, data = job, first_unit, job.machine, job.scored
         wiring, longest, unknowns = machine.wiring, max(1, data.traits.longest), unknowns or flat.size

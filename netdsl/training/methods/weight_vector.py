@@ -1,4 +1,4 @@
-"""The weights that a method moves as one vector, and the loss as a function of it."""
+"""All of the trained weights as one vector, for methods that treat the loss as a function of that vector."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from netdsl.runtime.vector import Vector
 from netdsl.training.job import Job
 
 
-class Flat:
+class WeightVector:
     """Each independent value has one place. A masked weight has none, and the halves of a symmetric one share it."""
 
     def __init__(self, job: Job) -> None:
@@ -44,7 +44,7 @@ class Flat:
         return self.job.state(f"{name}/{which:08x}", (*leading, self.size))
 
     def each(self, value: Callable[[Tensor], float]) -> NDArray[Any]:
-        """At each place, a property of its tensor."""
+        """A vector that holds, for each weight, a property of the tensor that it belongs to."""
         return np.repeat([float(value(tensor)) for tensor in self.tensors], [tensor.count for tensor in self.tensors])
 
     def rate(self, place: Expr) -> Expr:
@@ -87,7 +87,7 @@ class Flat:
 class Point:
     """A vector of weights with what is known there. `value` is `loss` plus the weight decay's penalty."""
 
-    def __init__(self, flat: Flat, name: str) -> None:
+    def __init__(self, flat: WeightVector, name: str) -> None:
         self.flat, job = flat, flat.job
         self.x, self.gradient = (job.local(f"{name}/{part}", (flat.size,)) for part in ("x", "gradient"))
         self.loss, self.value = (job.local(f"{name}/{part}")[()] for part in ("loss", "value"))
