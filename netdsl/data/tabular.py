@@ -162,11 +162,11 @@ class Tabular:
 
     @cached_property
     def _left_out(self) -> dict[str, str]:
-        forecasts = bool(self.options.get("ahead")) and not all(layer.units for layer in self.interface.inputs)
+        forecasts, is_sized = bool(self.options.get("ahead")), all(layer.units for layer in self.interface.inputs)
         # In a forecast, or with no file, the formula is what there is to learn.
-        may_leak = self.as_saved.columns and not self.options.get("ahead")
+        may_leak = self.as_saved.columns and not forecasts
         tied = tied_to(self.roles.every_target, self.step.computed, self.table) if may_leak else set()
-        return selection.left_out(self.table, self.roles, self.timeline, tied, forecasts)
+        return selection.left_out(self.table, self.roles, self.timeline, tied, forecasts, is_sized)
 
     @cached_property
     def _inputs(self) -> list[str]:

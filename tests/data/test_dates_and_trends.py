@@ -116,3 +116,14 @@ def test_real_series_are_forecast_better_than_by_their_last_value(reference_data
     model = netdsl.Model(netdsl.parse(TAPS))
     model.fit(reference_data / "series" / f"{name}.csv", target="value", ahead=1)
     assert model.scores["test"]["rmse"] < model.scores["test"]["baseline"]["rmse"]
+
+
+def test_part_of_a_year_is_a_season_unless_the_target_follows_a_line(prepare):
+    days, steps = pd.date_range("2020-01-01", periods=400), np.arange(400)
+    season = prepare(PLAIN, {"when": days, "serial": 43831.5 + steps, "y": np.cos(steps / 45)})
+    assert [coding.calendar for coding in season.encoding.inputs] == [("year", "week")]
+    assert "Left out `serial`: it repeats `when`." in season.choices and len(season.network.links) == 2
+    rising = prepare(PLAIN, {"when": days, "y": steps / 45 + np.cos(steps)})
+    assert rising.encoding.inputs[0].calendar == ("trend", "year", "week") and len(rising.network.links) == 3
+    both = prepare(PLAIN + ", split=none", {"when": days[:350], "y": (steps / 6 + 30 * np.sin(steps / 58.1))[:350]})
+    assert "trend" in both.encoding.inputs[0].calendar

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.data.encoding.coding import RARE, Coding
+from netdsl.data.encoding.coding import CYCLES, RARE, Coding
 from netdsl.data.encoding.interface import MOST_WHOLE_CLASSES, DataLayer, Interface, activation_for, divide_units
-from netdsl.data.encoding.numbers import calendar, scaled
+from netdsl.data.encoding.numbers import COPY, calendar, linear_share, scaled, shows_trend
 from netdsl.data.encoding.roles import Roles
 from netdsl.data.reading.cells import MISSING, Cells, Label, show
 from netdsl.data.reading.table import Table, quoted
@@ -92,9 +92,15 @@ class Fitter:
 
     def _date(self, coding: Coding, optional: bool) -> Coding:
         coding = replace(coding, dates=self.table.dates(coding.name)[1])
-        times = self._filled(coding.name, seconds(self.table, coding.name)[self.rows])
+        times = seconds(self.table, coding.name)[self.rows]
+        known = self._filled(coding.name, times)
         # A series has its own past to tell it where the trend has got to, which a bare time would only guess at.
-        coding = calendar(coding, times, self.options["scale"], trend=not self.timeline.is_series)
+        coding = calendar(coding, known, self.options["scale"], trend=not self.timeline.is_series)
+        # Less than a year can seldom tell a trend from a season, and a season mistaken for a trend runs away in later rows.
+        if coding.name == self.timeline.column and "year" in coding.calendar and np.ptp(known) < CYCLES["year"]:
+            targets = (self.table.columns[name].numbers[self.rows] for name in self.roles.every_target)
+            if not any(shows_trend(target, times) for target in targets):
+                coding = replace(coding, calendar=tuple(name for name in coding.calendar if name in CYCLES))
         return coding if coding.size or optional else replace(coding, calendar=("trend",))
 
     def _categories(self, coding: Coding, layer: DataLayer) -> Coding:
@@ -241,7 +247,7 @@ class Fitter:
         quantities = [c.name for c in targets if c.coding == "number" and not c.ahead]
         if len(quantities) == 1 and quantities[0] not in numbers:
             for name in numbers:
-                if _in_line(self.table.numbers(name, rows), self.table.numbers(quantities[0], rows)):
+                if linear_share(self.table.numbers(name, rows), self.table.numbers(quantities[0], rows)) > COPY:
                     warn(f"`{name}` gives the target `{quantities[0]}` away; consider `ignore=`")
 
 
@@ -252,10 +258,3 @@ def _rare(labels: list[Label], cells: Cells) -> list[Label]:
     is_rare = counts <= min(MOST_RARE_ROWS, len(places) // 100)
     is_tail = np.count_nonzero(is_rare) > 1 and counts[is_rare].sum() <= len(places) / 3 and RARE not in labels
     return list(compress(labels, is_rare)) if is_tail else []
-
-
-def _in_line(first: NDArray[Any], second: NDArray[Any]) -> bool:
-    """Whether one is the other in different units, give or take rounding."""
-    both = ~np.isnan(first + second)
-    with np.errstate(all="ignore"):
-        return bool(np.count_nonzero(both) >= 10 and abs(np.corrcoef(first[both], second[both])[0, 1]) > 0.99999)

@@ -13,6 +13,8 @@ from netdsl.errors import DataError
 
 FEWEST_TO_JUDGE = 20  # values: among fewer, none can be called wild
 WILD = 3  # a wild value lies further outside the middle 98% of the values than so many times their spread
+TRENDING = 0.5  # the share of its variance that a straight line in time explains, in a target that trends
+COPY = 0.99998  # the share that one column explains of another that is the same in other units, give or take rounding
 
 
 def scaled(coding: Coding, values: NDArray[Any], how: str, held_out: NDArray[Any] | None = None) -> Coding:
@@ -62,3 +64,21 @@ def calendar(coding: Coding, seconds: NDArray[Any], how: str, trend: bool) -> Co
     cycles = [name for name, period in CYCLES.items() if gap < period / 2 < span]
     coding = scaled(coding, seconds, "range" if how == "range" else "standard")
     return replace(coding, coding="date", calendar=("trend",) * trend + tuple(cycles))
+
+
+def linear_share(first: NDArray[Any], second: NDArray[Any]) -> float:
+    """The share of one column's variance that a straight line in the other explains; 0 if there are too few rows."""
+    both = ~np.isnan(first + second)
+    if np.count_nonzero(both) < 10:
+        return 0.0
+    with np.errstate(all="ignore"):
+        return float(np.nan_to_num(np.corrcoef(first[both], second[both])[0, 1] ** 2))
+
+
+def shows_trend(values: NDArray[Any], seconds: NDArray[Any]) -> bool:
+    """Whether a straight line in time explains most of the values, or most of what a yearly wave leaves of them."""
+    both = np.column_stack([values, seconds])[~np.isnan(values + seconds)]
+    angles = both[:, 1] * (2 * np.pi / CYCLES["year"])
+    wave = np.column_stack([np.ones(len(both)), np.sin(angles), np.cos(angles)])
+    rest = both - wave @ np.linalg.lstsq(wave, both)[0]
+    return max(linear_share(*both.T), linear_share(*rest.T)) > TRENDING

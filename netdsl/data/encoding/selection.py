@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from netdsl.data.encoding.numbers import COPY, linear_share
 from netdsl.data.encoding.roles import Roles
 from netdsl.data.reading.table import Table
-from netdsl.data.series import TIME_NAME, Timeline, in_sequences, step_numbers
+from netdsl.data.series import TIME_NAME, Timeline, in_sequences, seconds, step_numbers
 from netdsl.errors import warn
 
 _COUNTER = "it counts the rows"
@@ -20,18 +21,26 @@ _TIED = "a formula ties it to the target"
 _ID = re.compile(r"(?i:(^|[\s_.])(id|index)$|^unnamed)|[a-z](Id|ID)$")
 
 
-def left_out(table: Table, roles: Roles, timeline: Timeline, tied: Collection[str], forecasts: bool) -> dict[str, str]:
-    """The columns to leave out, each with the reason. `tied` are those that would give a target away.
+def left_out(
+    table: Table, roles: Roles, timeline: Timeline, tied: Collection[str], forecasts: bool, is_sized: bool
+) -> dict[str, str]:
+    """The columns to leave out, each with the reason.
 
-    `forecasts` is whether the network forecasts, and has no stated size that the columns must fill.
+    `tied` are those that would give a target away. `is_sized` is whether the inputs have a stated size to fill.
     """
     if roles.chosen:
         return {}
     reasons = {name: _TIED if name in tied else _reason(table, name, roles, timeline) for name in roles.others}
-    for name in roles.others if forecasts else ():
-        is_plain_input = not (reasons[name] or name in roles.every_target or table.is_dates(name))
-        if is_plain_input and timeline.tells_time(table, name):
-            reasons[name] = _CLOCK
+    if timeline.column and not is_sized:
+        numbers = [
+            name for name in roles.others if not (reasons[name] or name in roles.every_target or table.is_dates(name))
+        ]
+        if forecasts:
+            reasons |= {name: _CLOCK for name in numbers if timeline.tells_time(table, name)}
+        if timeline.column in roles.others and table.is_dates(timeline.column):
+            times = seconds(table, timeline.column)
+            copies = (name for name in numbers if linear_share(table.columns[name].numbers, times) > COPY)
+            reasons |= dict.fromkeys(copies, f"it repeats `{timeline.column}`")
     for last_resort in _TIED, _COUNTER, _CLOCK:  # all there is to learn from, as in y = f(x) and y = f(0), f(1), …
         if last_resort in reasons.values() and all(
             reasons.get(name) or _is_constant(table, name) for name in roles.others

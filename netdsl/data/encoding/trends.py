@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from netdsl.data.encoding.coding import Coding
 from netdsl.data.encoding.fitting import Fitter
 from netdsl.data.encoding.interface import Interface
+from netdsl.data.encoding.numbers import TRENDING, linear_share
 from netdsl.data.series import in_sequences, look_ahead, step_numbers
 from netdsl.errors import DataError
 from netdsl.graph import Network
@@ -59,7 +60,7 @@ def trend_links(fitter: Fitter, network: Network, inputs: list[Coding], targets:
         rows, lengths = in_sequences(table, timeline.sequence, fitter.rows)
         values = table.numbers(target.name, rows)
         if not target.ahead:
-            if stated or _follows_a_line(values, source.numbers(table, rows)):
+            if stated or linear_share(values, source.numbers(table, rows)) > TRENDING:
                 links.append(TrendLink(source, target))
         elif (stated or _drifts(values, lengths)) and (change := _as_change(source, target, values, lengths)):
             links.append(TrendLink(replace(source, clip=()), change))
@@ -90,13 +91,6 @@ def _drifts(values: NDArray[Any], lengths: NDArray[Any]) -> bool:
     stretches = (np.cumsum(steps % max(math.isqrt(int(lengths.max())), 3) == 0) - 1)[known]
     means = np.bincount(stretches, values[known]) / np.maximum(np.bincount(stretches), 1)
     return bool(means[stretches].var() > values[known].var() / 2)
-
-
-def _follows_a_line(values: NDArray[Any], times: NDArray[Any]) -> bool:
-    """Whether a straight line in time makes up most of the variance. A line through a season would mislead."""
-    known = ~np.isnan(values + times)
-    with np.errstate(all="ignore"):
-        return bool(np.count_nonzero(known) > 2 and np.corrcoef(values[known], times[known])[0, 1] ** 2 > 1 / 2)
 
 
 def _as_change(source: Coding, target: Coding, values: NDArray[Any], lengths: NDArray[Any]) -> Coding | None:
