@@ -96,7 +96,7 @@ class Fitter:
         known = self._filled(coding.name, times)
         # A series has its own past to tell it where the trend has got to, which a bare time would only guess at.
         coding = calendar(coding, known, self.options["scale"], trend=not self.timeline.is_series)
-        # Less than a year can seldom tell a trend from a season, and a season mistaken for a trend runs away in later rows.
+        # Less than a year can seldom tell a trend from a season, and a false trend runs away in later rows.
         if coding.name == self.timeline.column and "year" in coding.calendar and np.ptp(known) < CYCLES["year"]:
             targets = (self.table.columns[name].numbers[self.rows] for name in self.roles.every_target)
             if not any(shows_trend(target, times) for target in targets):
