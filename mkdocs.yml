@@ -27,6 +27,7 @@ nav:
       - gallery.md
   - Describe and train:
       - language.md
+      - blocks.md
       - data.md
       - training.md
       - classic.md

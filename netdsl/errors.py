@@ -6,7 +6,7 @@ import builtins
 import sys
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 # What other libraries call things, where the spelling alone would not lead to netdsl's name.
 _ELSEWHERE = {
@@ -30,6 +30,15 @@ class Span:
     column: int = 0
     length: int = 1
     text: str = field(default="", compare=False, repr=False)  # the source line, for the caret
+    used_at: Span | None = None  # for a place in a block or in another file, the statement that brought it in
+
+    @property
+    def outermost(self) -> Span:
+        """The place in the spec itself."""
+        return self.used_at.outermost if self.used_at else self
+
+    def reached_from(self, outer: Span | None) -> Span:
+        return replace(self, used_at=self.used_at.reached_from(outer) if self.used_at else outer)
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}" + (f":{self.column}" if self.column else "")
@@ -47,6 +56,10 @@ class Error(Exception):
         lines = [self.message]
         if self.span:
             lines += [f" --> {self.span}", *_excerpt(self.span)]
+            outer = self.span.used_at
+            while outer:
+                lines += [f"note: used at {outer}", *_excerpt(outer)]
+                outer = outer.used_at
         if self.help:
             lines.append(f"help: {self.help}")
         return "\n\nerror: ".join(["\n".join(lines), *map(str, self.others)])

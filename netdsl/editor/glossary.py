@@ -9,6 +9,7 @@ from typing import Literal
 
 from netdsl.graph.patterns import PATTERNS
 from netdsl.model.expectations import QUANTITIES
+from netdsl.syntax.blocks import library, library_block
 from netdsl.syntax.formulas import (
     FUNCTIONS,
     PRIMITIVE_ACTIVATIONS,
@@ -45,6 +46,8 @@ _STATEMENTS = {
     "activation": "declares an activation",
     "rule": "declares a local learning rule",
     "loss": "declares a loss",
+    "block": "declares a part of a network, which a layer can then use",
+    "use": "takes in another file's blocks, activations, rules and losses",
     "data": "the examples: a file, inline rows or computed columns",
     "column": "how a table's column becomes units; training writes these",
     "train": "trains on the latest data",
@@ -96,6 +99,12 @@ def formulas(kind: str) -> list[Word]:
         words.append(Word("cross_entropy", "function", "cross_entropy", help))
     written = ((word, str(built_in(word)).removeprefix(f"{kind} ")) for word in built_in_names(kind))
     return words + [Word(word, "function", form, built_in_help(word)) for word, form in written]
+
+
+def blocks() -> list[Word]:
+    """The library's."""
+    shipped = ((library_block(name), help) for name, (_, help) in library().items())
+    return [Word(block.name, "function", block.head, help) for block, help in shipped if block]
 
 
 def readable() -> list[Word]:

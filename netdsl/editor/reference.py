@@ -39,6 +39,7 @@ def table(name: str) -> str:
         "losses": glossary.formulas("loss"),
         "rules": glossary.formulas("rule"),
         "functions": [word for word in glossary.functions() if word.text not in PRIMITIVE_ACTIVATIONS],
+        "blocks": glossary.blocks(),
         "names": glossary.readable(),
         "patterns": glossary.patterns(),
     }[name]

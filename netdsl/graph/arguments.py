@@ -28,7 +28,7 @@ from netdsl.syntax.writer import write_node, write_value
 MAX_UNITS = 10**12
 _SIZE = whole(1, MAX_UNITS)
 # Stating one of these changes nothing, so it is not stored: networks that mean the same are then equal.
-_IDLE = {
+IDLE = {
     "pattern": FULL,
     "delay": 0,
     "mask": None,
@@ -39,11 +39,11 @@ _IDLE = {
     "start": 0,
     "dropout": 0,
 }
-_IDLE |= dict.fromkeys(("frozen", "distance", "transposed", "off"), False)
+IDLE |= dict.fromkeys(("frozen", "distance", "transposed", "off"), False)
 
 
 def stated(options: Options) -> Options:
-    return options.changed(without=[name for name in options if name in _IDLE and same(options[name], _IDLE[name])])
+    return options.changed(without=[name for name in options if name in IDLE and same(options[name], IDLE[name])])
 
 
 def label(given: Any) -> End:
@@ -61,10 +61,14 @@ def each(given: Any) -> list[Any]:
     return list(given) if isinstance(given, list | tuple) else [given]
 
 
-def shape(scope: Scope, given: Any, span: Span | None) -> OpenShape:
+def shape(scope: Scope, given: Any, span: Span | None) -> tuple[OpenShape, tuple[Node | None, ...]]:
+    """The sizes, and if any of them follows another layer's through `size(…)`, the formulas in their places."""
+    items = [scope.bind(as_node(item)) if isinstance(item, Node | str) else item for item in each(_listed(given))]
+    items = [part for item in items for part in (item.args if getattr(item, "kind", "") == "list" else [item])]
+    formulas = tuple(item if isinstance(item, Node) and _has_size(item) else None for item in items)
     sizes: list[int | None] = []
-    for item in each(_listed(given)):
-        size = scope.value(as_node(item)) if isinstance(item, Node | str) else plain(item)
+    for item, formula in zip(items, formulas, strict=True):
+        size: Any = None if formula else scope.value(item) if isinstance(item, Node) else plain(item)
         inferred = size is None or same(size, "_")
         if not inferred and not _SIZE.accepts(size):
             remedy = f"declare it first, with `let {size} = 8`" if isinstance(size, str) else "write it like `h[8]`"
@@ -74,7 +78,11 @@ def shape(scope: Scope, given: Any, span: Span | None) -> OpenShape:
     if len(sizes) > MAX_AXES or (units := math.prod(filter(None, sizes))) > MAX_UNITS:
         size = f"{len(sizes)} axes" if len(sizes) > MAX_AXES else f"{units:,} units"
         raise SpecError(f"this layer has {size}", span, f"the limits are {MAX_AXES} axes and {MAX_UNITS:,} units")
-    return tuple(sizes) or (1,)
+    return tuple(sizes), formulas * any(formulas)
+
+
+def _has_size(node: Node) -> bool:
+    return any((part.kind, part.value) == ("call", "size") for part in node.walk())
 
 
 def shorthand(scope: Scope, given: Any) -> tuple[list[Node], bool]:

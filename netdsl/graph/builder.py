@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations, count, pairwise, product
@@ -14,10 +15,11 @@ from netdsl.graph.declarations import LayerSpec, LinkSpec, SettleSpec
 from netdsl.graph.steps import Column, Data, Expect, Set, Train
 from netdsl.graph.topology import Topology
 from netdsl.graph.wiring import Role
+from netdsl.syntax.blocks import Block, substituted, with_nodes
 from netdsl.syntax.formulas import FUNCTIONS, NAMES, Definition
 from netdsl.syntax.options import METHODS, OPTIONS
-from netdsl.syntax.scope import Options, as_node
-from netdsl.syntax.tree import Node
+from netdsl.syntax.scope import Options, Scope, as_node
+from netdsl.syntax.tree import Node, Statement
 from netdsl.syntax.writer import CONSTANTS
 
 MAX_LINKS = 100_000
@@ -35,6 +37,12 @@ class Builder:
 
     def __init__(self, topology: Topology, span: Span | None = None, faults: list[Error] | None = None) -> None:
         self.topology, self.scope, self.span, self.faults = topology, topology.scope, span, faults
+
+    def at(self, span: Span | None) -> Builder:
+        """A builder for a statement in another place."""
+        other = copy.copy(self)
+        other.span = span
+        return other
 
     def _options(self, subject: str, kind: str, given: Bare, named: Named) -> Options:
         return self.scope.options(subject, OPTIONS[kind], given, named, self.faults)
@@ -60,12 +68,10 @@ class Builder:
             self.link("x", "y", (), {})
 
     def layer(self, role: Role, names: Any, shape: Any, given: Bare, formula: Any, named: Named) -> None:
-        options = arguments.stated(self._options("a layer", "layer", given, named))
+        options = self._with_canonical_rule(arguments.stated(self._options("a layer", "layer", given, named)))
         node = None if formula is None else as_node(formula)
         for end in map(arguments.label, arguments.each(names)):
-            if earlier := self.topology.layers.get(end.layer):
-                place = f", on line {earlier.span.line}" if earlier.span else ""
-                raise SpecError(f"there is already a layer named `{end.layer}`{place}", end.span, "rename one of them")
+            end = replace(end, layer=self.require_new_layer(end.layer, end.span))
             for part in node.walk() if node else ():
                 if (
                     part.kind == "name"
@@ -73,10 +79,31 @@ class Builder:
                     and part.value in (*self.topology.layers, end.layer)
                 ):
                     raise SpecError(f"`{part.value}` is both a layer and a `let`", part.span, "rename one of them")
-            sizes = arguments.shape(self.scope, shape, end.span)
+            sizes, formulas = arguments.shape(self.scope, shape, end.span)
+            bound = node and self._canonical(self.scope.bind(node))
+            formulas = tuple(size and self._canonical(size) for size in formulas)
             self.topology.layers[end.layer] = LayerSpec(
-                options, end.span, end.layer, role, sizes, node and self.scope.bind(node)
+                options, end.span, end.layer, role, sizes or (() if node else (1,)), bound, formulas
             )
+
+    def require_new_layer(self, name: str, span: Span | None) -> str:
+        """The name that the layer will have."""
+        if earlier := self.topology.layers.get(name := self.topology.canonical(name)):
+            place = f", on line {earlier.span.outermost.line}" if earlier.span else ""
+            raise SpecError(f"there is already a layer named `{name}`{place}", span, "rename one of them")
+        return name
+
+    def _canonical(self, node: Node) -> Node:
+        aliases = self.topology.aliases
+        named = {part.value for part in node.walk() if part.kind in ("name", "text", "selection")} if aliases else ()
+        return (
+            substituted(node, {name: Node("name", aliases[name]) for name in named if name in aliases})
+            if named
+            else node
+        )
+
+    def _with_canonical_rule(self, options: Options) -> Options:
+        return options.changed({"rule": self._canonical(options["rule"])}) if "rule" in options else options
 
     def penalty(self, formula: Any) -> None:
         """It is a hidden layer of one unit, which holds the formula's sum."""
@@ -86,7 +113,7 @@ class Builder:
 
     def link(self, source: Any, target: Any, options: Bare, named: Named, symmetric: bool = False) -> None:
         given = arguments.stated(arguments.link_options(self.scope, options, named, self.faults))
-        sources, targets = (arguments.ends(self.scope, end, self.topology.layers) for end in (source, target))
+        given, sources, targets = self._with_canonical_rule(given), *map(self.topology.ends, (source, target))
         if len(self.topology.links) + len(sources) * len(targets) > MAX_LINKS:
             remedy = "put units that are alike in one layer, and link them with `pairs` or `mask=`"
             raise SpecError(f"this network has more than {MAX_LINKS:,} links between layers", self.span, remedy)
@@ -96,7 +123,8 @@ class Builder:
         if not layers:
             raise SpecError("`settle` names no layer", self.span, "name the layers that settle together")
         options = self._options("`settle`", "settle", given, named)
-        self.topology.settles.append(SettleSpec(options, self.span, tuple(map(arguments.label, layers))))
+        ends = (replace(end, layer=self.topology.canonical(end.layer)) for end in map(arguments.label, layers))
+        self.topology.settles.append(SettleSpec(options, self.span, tuple(ends)))
 
     # ---- Definitions
 
@@ -119,6 +147,20 @@ class Builder:
         own = [*NAMES[kind], *(name for name, _ in new.parameters)]
         parameters = tuple((name, default and self.scope.bind(default)) for name, default in new.parameters)
         self.scope.definitions[new.name] = replace(new, parameters=parameters, body=self.scope.bind(new.body, own))
+
+    def block(self, statement: Statement) -> None:
+        block = Block.of(statement)
+        self._fresh(statement.subject[0], self.scope.blocks, [*FUNCTIONS, *CONSTANTS])
+        local = [each.subject[0].value for each in block.body if each.keyword == "let"]
+        own = {*dict(block.parameters), *block.layers, *block.link_names, *local, "net"}
+        lets = {name: value for name, value in self.scope.lets.items() if name not in own}
+
+        def bound(node: Node) -> Node:
+            return Scope(lets).bind(node)
+
+        parameters = tuple((name, default and bound(default)) for name, default in block.parameters)
+        body = tuple(with_nodes(each, bound) for each in block.body)
+        self.scope.blocks[block.name] = replace(block, parameters=parameters, body=body)
 
     def _fresh(self, name: Name, declared: Mapping[str, Any], reserved: Sequence[str]) -> str:
         end = arguments.label(name)
@@ -158,6 +200,8 @@ class Builder:
             if name and (methods := OPTIONS["train"][option].methods) and name not in methods:
                 remedy = f"leave it out, or train with {' or '.join(f'`{each}`' for each in methods)}"
                 raise SpecError(f"`{option}` does not apply to `{name}`", given.spans[option], remedy)
+        if "only" in given:
+            given["only"] = [self.topology.canonical(layer) for layer in given["only"]]
         for layer in given.get("only", ()) if self.topology.layers else ():
             if layer not in self.topology.layers:
                 raise SpecError(

@@ -13,11 +13,14 @@ from netdsl.graph.wiring import Role
 from netdsl.syntax import Call
 from netdsl.syntax.scope import MAX_RANGE, Options
 from netdsl.syntax.tree import Node
-from netdsl.syntax.writer import write_name, write_value
+from netdsl.syntax.writer import write_name, write_value, write_word
 
 OpenShape = tuple[int | None, ...]  # None is `_`
 Pick = int | tuple[int | None, ...]  # an index, or a slice's start, stop and step
 FULL = Call("full")
+# The options that belong to whichever link or layer owns the values, and so not to one that is tied to it.
+OF_WEIGHTS = ("weights", "init", "frozen", "rule", "rate", "mask")
+OF_LAYER_VALUES = ("learned", "frozen", "rule", "rate")
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,11 @@ class End:
     span: Span | None = field(default=None, compare=False)
 
     def __str__(self) -> str:
-        return write_name(self.layer) + (f"[{', '.join(map(_write_pick, self.picks))}]" if self.picks else "")
+        return write_name(self.layer) + self.indices
+
+    @property
+    def indices(self) -> str:
+        return f"[{', '.join(map(_write_pick, self.picks))}]" if self.picks else ""
 
 
 def _write_pick(pick: Pick) -> str:
@@ -59,13 +66,14 @@ class Declaration:
 class LayerSpec(Declaration):
     name: str
     role: Role
-    shape: OpenShape
+    shape: OpenShape  # empty for a formula layer that takes whatever shape its formula gives
     formula: Node | None = None
+    sizes: tuple[Node | None, ...] = ()  # in the places of `shape`, the sizes that are formulas, such as `size(x)`
     is_penalty: bool = False  # made by a `penalty` statement
 
     def key(self, part: str) -> str:
         """The name of its `bias` tensor, or of `learn0`, `learn1` and so on."""
-        return f"{write_name(self.name)}.{part}"
+        return f"{write_word(self.name)}.{part}"
 
 
 @dataclass(frozen=True)
@@ -96,12 +104,26 @@ class SettleSpec(Declaration):
     layers: tuple[End, ...]
 
 
+@dataclass(frozen=True)
+class Use(Declaration):
+    """A use of a block, with the declarations that it expanded to. Later changes leave these as they were."""
+
+    name: str
+    role: Role
+    shape: OpenShape  # empty unless it states one
+    call: Node
+    layers: tuple[LayerSpec, ...]
+    links: tuple[LinkSpec, ...]
+    settles: tuple[SettleSpec, ...]
+
+
 def link_keys(links: Iterable[LinkSpec]) -> list[str]:
     """The name of each link's tensor: `x->h`, with `@delay` if it has one, and `#2` if that is taken."""
     keys, seen = [], Counter[str]()
     for link in links:
         delay = link.options.get("delay", 0)
-        key = f"{link.source}{'<->' if link.symmetric else '->'}{link.target}"
+        ends = (write_word(end.layer) + end.indices for end in (link.source, link.target))
+        key = ("<->" if link.symmetric else "->").join(ends)
         key += f"@{write_delay(delay).replace(' ', '')}" if delay else ""
         seen[key] += 1
         keys.append(key if seen[key] == 1 else f"{key}#{seen[key]}")

@@ -31,9 +31,9 @@ def subjects(topology: Topology, given: Any) -> list[Subject]:
     if isinstance(given, str) and "->" in given and given not in topology.layers:
         given = read_value(given, "chain")
     if isinstance(given, Node) and given.kind == "list":
-        sets = [arguments.ends(topology.scope, end, topology.layers) for end in given.args[::2]]
+        sets = [topology.ends(end) for end in given.args[::2]]
         return [pair for index in range(len(sets) - 1) for pair in product(sets[index], sets[index + 1])]
-    return [(end, None) for end in arguments.ends(topology.scope, given, topology.layers)]
+    return [(end, None) for end in topology.ends(given)]
 
 
 def links_meant(topology: Topology, source: End, target: End | None) -> list[int]:
@@ -122,7 +122,7 @@ def fill(topology: Topology, units: Mapping[str, int], activations: Mapping[str,
             if not (shape := filled(layer.shape, int(units[name]))):
                 message = f"{units[name]:,} values do not fit `{name}{write_shape(layer.shape)}`"
                 raise SpecError(message, layer.span, "change its other sizes, or the columns that it takes")
-            layer = replace(layer, shape=shape)
+            layer = replace(layer, shape=shape, sizes=())
         if name in activations and name in open_activations:
             layer = replace(layer, options=layer.options.changed({"activation": as_node(activations[name])}))
         topology.layers[name] = layer

@@ -6,8 +6,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from netdsl.errors import SpecError
 from netdsl.graph import arguments, edits
 from netdsl.graph.builder import Builder, Name
+from netdsl.graph.expansion import declare_layers
+from netdsl.graph.including import include
 from netdsl.graph.resolve import Resolver
 from netdsl.graph.resolve.defaults import open_outputs
 from netdsl.graph.script import Script
@@ -18,7 +21,8 @@ from netdsl.graph.wiring import Wiring
 from netdsl.graph.writing import write_spec
 from netdsl.syntax.options import Option
 from netdsl.syntax.options.kinds import COUNT, INDEX, list_of
-from netdsl.syntax.parser import raise_all
+from netdsl.syntax.parser import raise_all, read
+from netdsl.syntax.tree import Node
 from netdsl.syntax.values import same
 
 if TYPE_CHECKING:
@@ -55,15 +59,16 @@ class Network(Topology):
         return self
 
     def hidden(
-        self, name: Name | Sequence[Name], shape: Any = 1, *options: Any, formula: Any = None, **named: Any
+        self, name: Name | Sequence[Name], shape: Any = (), *options: Any, formula: Any = None, **named: Any
     ) -> Self:
-        Builder(self).layer("hidden", name, shape, options, formula, named)
+        """A `formula` computes the layer from others, or uses a block, as `formula="lstm(x, 16)"` does."""
+        declare_layers(Builder(self), "hidden", name, shape, options, formula, named)
         return self
 
     def output(
-        self, name: Name | Sequence[Name], shape: Any = 1, *options: Any, formula: Any = None, **named: Any
+        self, name: Name | Sequence[Name], shape: Any = (), *options: Any, formula: Any = None, **named: Any
     ) -> Self:
-        Builder(self).layer("output", name, shape, options, formula, named)
+        declare_layers(Builder(self), "output", name, shape, options, formula, named)
         return self
 
     def visible(self, name: Name | Sequence[Name], shape: Any = 1, *options: Any, **named: Any) -> Self:
@@ -104,6 +109,19 @@ class Network(Topology):
 
     def loss(self, head: Name, formula: Any, **defaults: Any) -> Self:
         Builder(self).define("loss", head, formula, defaults)
+        return self
+
+    def block(self, head: str, body: str) -> Self:
+        """`block("cell(x, size=8) -> h", text)`, where the text is what stands between the braces in a spec."""
+        statement, *others = read(f"block {head} {{{body}\n}}", "<block>")
+        if others:
+            raise SpecError("this block's text closes a brace that it has not opened", others[0].span, "leave it out")
+        Builder(self).block(statement)
+        return self
+
+    def use(self, path: str | Path) -> Self:
+        """Take in the blocks, activations, rules and losses of a spec file."""
+        include(self, Node("text", str(path)))
         return self
 
     # ---- Steps
@@ -210,10 +228,10 @@ class Network(Topology):
 
     @property
     def files(self) -> list[Path]:
-        """The files that weights and masks are read from."""
+        """The files that it uses, and those that weights and masks are read from."""
         holders: list[Any] = [*self.links, *(step for step in self.steps if isinstance(step, Set))]
         given = (holder.options.get(option) for holder in holders for option in ("weights", "mask"))
-        return [self.folder.path / path for path in given if isinstance(path, str)]
+        return [*self.included, *(self.folder.path / path for path in given if isinstance(path, str))]
 
     def check(self) -> None:
         """Raise every mistake that can be found without data."""

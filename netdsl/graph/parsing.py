@@ -14,6 +14,8 @@ from netdsl.errors import Error, Span, SpecError, suggest
 from netdsl.graph.arguments import row
 from netdsl.graph.builder import Builder
 from netdsl.graph.declarations import LayerSpec
+from netdsl.graph.expansion import ROLES, declare, find_block
+from netdsl.graph.including import include
 from netdsl.graph.network import Network
 from netdsl.graph.patterns import PATTERNS
 from netdsl.graph.steps import Data
@@ -22,7 +24,6 @@ from netdsl.syntax.parser import MAX_FAULTS, Reader, raise_all
 from netdsl.syntax.scope import Options, as_node, describe
 from netdsl.syntax.tree import Node, Statement
 
-ROLES = ("input", "hidden", "output", "visible")
 DEFINITIONS = ("let", "activation", "rule", "loss")
 _STEPS = ("data", "column", "train", "set", "expect")
 
@@ -63,9 +64,11 @@ def parse_leniently(
     if heads[1:]:
         faults.append(SpecError("a spec holds one network", heads[1].span, "move this one to a file of its own"))
     elif _run_all(network, _overridden(statements, overrides, faults), faults):
-        flawed = {fault.span.line for fault in faults if fault.span}  # what follows from those is not news
+        flawed = {fault.span.outermost.line for fault in faults if fault.span}  # what follows from those is not news
         faults += [
-            fault for fault in network.script.mistakes(network) if not fault.span or fault.span.line not in flawed
+            fault
+            for fault in network.script.mistakes(network)
+            if not fault.span or fault.span.outermost.line not in flawed
         ]
     network.scope.arrays = {}
     # Without a statement that others may depend on, their mistakes would be false alarms.
@@ -95,17 +98,29 @@ def _overridden(statements: list[Statement], overrides: Mapping[str, Any], fault
 def _run_all(network: Network, statements: list[Statement], faults: list[Error]) -> bool:
     """False if a mistake leaves too little to go on with."""
     # Order matters only among the definitions, within the network, and among the steps.
-    stages = {"let": 0} | dict.fromkeys(DEFINITIONS[1:], 1) | dict.fromkeys(_STEPS, 3)
+    stages = {"let": 0} | dict.fromkeys((*DEFINITIONS[1:], "block", "use"), 1) | dict.fromkeys(_STEPS, 3)
     for statement in sorted(statements, key=lambda each: stages.get(each.keyword, 2)):
         try:
             _run(network, statement, faults)
         except SpecError as fault:
             for each in (fault, *fault.others):
-                each.span = each.span if each.span and each.span.file == statement.span.file else statement.span
+                each.span = (
+                    each.span if each.span and each.span.outermost.file == statement.span.file else statement.span
+                )
             faults.append(fault)
-            if statement.keyword in ("shorthand", *DEFINITIONS) or len(faults) >= MAX_FAULTS:
+            if (
+                statement.keyword in ("shorthand", "block", "use", *DEFINITIONS)
+                or len(faults) >= MAX_FAULTS
+                or _is_cut_short(network, statement)
+            ):
                 return False
     return True
+
+
+def _is_cut_short(network: Network, statement: Statement) -> bool:
+    """Whether a statement that failed uses a block, and so may have left only a part of it."""
+    value = statement.value
+    return value is not None and value.kind == "call" and find_block(network.scope, value.value) is not None
 
 
 def flattened(statements: list[Statement] | tuple[Statement, ...]) -> Iterator[Statement]:
@@ -135,23 +150,18 @@ def _run(network: Network, statement: Statement, faults: list[Error]) -> None:
     match statement.keyword:
         case "network" | "shorthand":
             build.network(first or "net", value, options, {})
-        case role if role in ROLES:
-            for layer in subject:
-                try:
-                    build.layer(cast(Role, role), layer, layer.args, options, value, {})
-                except SpecError:  # left unsized, so that its links raise no further errors
-                    for each in subject:
-                        network.layers.setdefault(
-                            each.value, LayerSpec(Options(), each.span, each.value, cast(Role, role), (None,))
-                        )
-                    raise
-        case "link":
-            for source, arrow, target in zip(subject[::2], subject[1::2], subject[2::2], strict=False):
-                Builder(network, arrow.span, faults).link(source, target, options, {}, arrow.value == "<->")
-        case "settle":
-            build.settle(subject, options, {})
-        case "penalty":
-            build.penalty(value)
+        case role if role in (*ROLES, "link", "settle", "penalty"):
+            try:
+                declare(build, statement)
+            except SpecError:  # layers are left unsized, so that their links raise no further errors
+                for each in subject if role in ROLES else ():
+                    unsized = LayerSpec(Options(), each.span, each.value, cast(Role, role), (None,))
+                    network.layers.setdefault(each.value, unsized)
+                raise
+        case "use":
+            include(network, subject[0])
+        case "block":
+            build.block(statement)
         case "let":
             build.let(subject[0], value)
         case kind if kind in DEFINITIONS:

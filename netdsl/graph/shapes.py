@@ -6,11 +6,12 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import zip_longest
 from typing import cast
 
 from netdsl.errors import SpecError, suggest
-from netdsl.formula import Expr, leaf
+from netdsl.formula import Expr, const, leaf
 from netdsl.formula import name as variable
 from netdsl.formula.shapes import broadcast, shaped
 from netdsl.graph import arguments
@@ -19,11 +20,13 @@ from netdsl.graph.patterns import Side
 from netdsl.graph.topology import Topology
 from netdsl.graph.wiring import Read, Selection, Shape
 from netdsl.syntax import Written
+from netdsl.syntax.blocks import library
 from netdsl.syntax.formulas import NAMES, Inliner
 from netdsl.syntax.options import OPTIONS
 from netdsl.syntax.tree import Node
 
 MAX_PICKED = 10**7  # units in one layer, for `off` and other options that list them
+_TRUTH = {"true": const(1.0), "false": const(0.0)}
 
 
 class Open(Exception):
@@ -43,6 +46,9 @@ def filled(shape: OpenShape, units: int) -> Shape | None:
 
 
 def no_such_layer(topology: Topology, end: End) -> SpecError:
+    if end.layer in topology.aliases:  # only when it is named before the use of its block
+        message = f"`{end.layer}` is the result of its block"
+        return SpecError(message, end.span, f"write `{topology.aliases[end.layer]}`")
     remedy = suggest(end.layer, topology.layers) if topology.layers else f"declare it, as in `hidden {end}[8]`"
     return SpecError(f"no layer is named `{end.layer}`", end.span, remedy)
 
@@ -98,8 +104,9 @@ def layer_formula(
         return leaf(Read(units(arguments.selection(topology.scope, node)), delay))
 
     assert layer.formula
-    visible = {name: value for name, value in names.items() if name not in topology.layers}
-    return Inliner("formula", topology.scope.definitions, visible, read, learn)(layer.formula)
+    visible = {name: value for name, value in (_TRUTH | dict(names)).items() if name not in topology.layers}
+    blocks = {*topology.scope.blocks, *library()}
+    return Inliner("formula", topology.scope.definitions, visible, read, learn, blocks)(layer.formula)
 
 
 def fitted_formula(layer: LayerSpec, formula: Written, units: OpenShape) -> tuple[Written, Shape]:
@@ -118,23 +125,45 @@ def fitted_formula(layer: LayerSpec, formula: Written, units: OpenShape) -> tupl
     return Written(expr, formula.text), shape
 
 
+def stated_shape(topology: Topology, layer: LayerSpec, shapes: Mapping[str, OpenShape]) -> OpenShape:
+    """The layer's shape as written, with a number for each size that is a formula of other layers' sizes."""
+
+    def worked_out(size: Node) -> int:
+        alone = replace(layer, formula=size)
+        formula = layer_formula(topology, alone, partial(units_of, topology, shapes), {}, lambda _: variable("_"))
+        value = fitted_formula(alone, formula, ())[0]
+        if value.op != "const" or not 1 <= value.value <= arguments.MAX_UNITS or value.value % 1:
+            found = f"{value.value:g}" if value.op == "const" else "not a constant"
+            raise SpecError(f"this size of `{layer.name}` is {found}", size.span, "a size is a whole number above 0")
+        return int(value.value)
+
+    return tuple(worked_out(size) if size else given for given, size in zip_longest(layer.shape, layer.sizes))
+
+
 # ---- Inference
 
 
 def infer_shapes(topology: Topology) -> dict[str, OpenShape]:
     """Fill each `_` that follows from a link's pattern or from a formula. Mistakes leave it open."""
-    shapes = {name: layer.shape for name, layer in topology.layers.items()}
+    shapes = {name: layer.shape or (None,) for name, layer in topology.layers.items()}
     pending: dict[str, list[LinkSpec]] = {name: [] for name, shape in shapes.items() if None in shape}
     for link in filter(sizes_target, _with_tied_patterns(topology.links)):
         pending.get(link.target.layer, []).append(link)
-    while True:
+    stuck = False
+    while pending:
         before = len(pending)
         for name, links in list(pending.items()):
-            if shape := next(filter(None, _inferences(topology, topology.layers[name], links, shapes)), None):
-                shapes[name] = shape
+            layer = topology.layers[name]
+            if shape := next(filter(None, _inferences(topology, layer, links, shapes, stuck)), None):
+                shapes[name], stuck = shape, False
                 del pending[name]
         if len(pending) == before:
-            return shapes
+            if stuck or any(topology.layers[name].role in ("input", "visible") for name in pending):
+                break
+            stuck = True
+    # An output that states no shape does not take one from the data.
+    alone = (name for name in pending if not topology.layers[name].shape)
+    return shapes | {name: (1,) for name in alone if topology.layers[name].role != "hidden"}
 
 
 def _with_tied_patterns(links: list[LinkSpec]) -> Iterator[LinkSpec]:
@@ -149,16 +178,27 @@ def sizes_target(link: LinkSpec) -> bool:
 
 
 def _inferences(
-    topology: Topology, layer: LayerSpec, links: list[LinkSpec], shapes: Mapping[str, OpenShape]
+    topology: Topology, layer: LayerSpec, links: list[LinkSpec], shapes: Mapping[str, OpenShape], stuck: bool
 ) -> Iterator[Shape | None]:
+    """With `stuck`, formula layers that wait on each other round a cycle take each other to be single units."""
+
     def following(known: Shape) -> Shape | None:
+        if not layer.shape:
+            return known
         if len(known) != len(layer.shape):
             return filled(layer.shape, math.prod(known))
         return tuple(given or size for given, size in zip(layer.shape, known, strict=True))
 
     def units(end: End) -> Selection:
-        return Selection.whole(end.layer, (1,)) if end.layer == layer.name else units_of(topology, shapes, end)
+        waits = stuck and end.layer in shapes and not topology.layers[end.layer].shape and None in shapes[end.layer]
+        return Selection.whole(end.layer, (1,)) if waits or end.layer == layer.name else units_of(topology, shapes, end)
 
+    try:
+        layer = replace(layer, shape=stated_shape(topology, layer, shapes))
+    except (Open, SpecError):
+        return
+    if layer.shape and None not in layer.shape:
+        yield closed(layer.shape)
     with suppress(Open, SpecError):
         if layer.formula:
             unknown = variable("_")

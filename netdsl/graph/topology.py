@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import copy
 from collections import defaultdict
-from typing import Self
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
 
 from netdsl.access import Folder
 from netdsl.errors import Span
-from netdsl.graph.declarations import LayerSpec, LinkSpec, SettleSpec
+from netdsl.graph import arguments
+from netdsl.graph.declarations import End, LayerSpec, LinkSpec, SettleSpec, Use
 from netdsl.syntax.options import OPTIONS
 from netdsl.syntax.scope import Options, Scope
 
@@ -23,6 +26,9 @@ class Topology:
         self.layers: dict[str, LayerSpec] = {}
         self.links: list[LinkSpec] = []
         self.settles: list[SettleSpec] = []
+        self.uses: dict[str, Use] = {}  # of blocks; one that lies inside another comes before it
+        self.aliases: dict[str, str] = {}  # a block's result has a name inside it, such as `a.h`, and is the layer `a`
+        self.included: list[Path] = []  # the files that `use` statements have read
         self.folder = Folder()  # what paths are relative to, and which files they may reach
         self.span: Span | None = None
 
@@ -33,6 +39,14 @@ class Topology:
     @property
     def precision(self) -> str:
         return str(self.options.get("precision", OPTIONS["network"]["precision"].default))
+
+    def canonical(self, name: str) -> str:
+        """The layer that a name stands for."""
+        return self.aliases.get(name, name)
+
+    def ends(self, given: Any) -> list[End]:
+        """The layers or units that one end of a link, or the subject of a `set`, names."""
+        return [replace(end, layer=self.canonical(end.layer)) for end in arguments.ends(self.scope, given, self.layers)]
 
     def incoming(self) -> dict[str, list[LinkSpec]]:
         """The links into each layer. `a <-> b` leads into both."""
@@ -47,5 +61,6 @@ class Topology:
         """Declarations never change and arrays are read-only, so a copy shares them."""
         twin = copy.copy(self)
         twin.layers, twin.links, twin.settles = dict(self.layers), list(self.links), list(self.settles)
-        twin.scope = Scope(dict(self.scope.lets), dict(self.scope.definitions))
+        twin.scope = Scope(dict(self.scope.lets), dict(self.scope.definitions), dict(self.scope.blocks))
+        twin.uses, twin.aliases, twin.included = dict(self.uses), dict(self.aliases), list(self.included)
         return twin

@@ -172,6 +172,7 @@ class Wiring:
     links: tuple[Link, ...]
     settles: tuple[Settle, ...] = ()
     losses: dict[str, Expr] = field(default_factory=dict)  # built-in and declared, with default arguments
+    aliases: dict[str, str] = field(default_factory=dict)  # the names that blocks' results have inside them
 
     @cached_property
     def inputs(self) -> list[Layer]:

@@ -14,7 +14,7 @@ from netdsl.runtime import Machine
 
 
 def layer(wiring: Wiring, name: str) -> Layer:
-    if not isinstance(name, str) or name not in wiring.layers:
+    if not isinstance(name, str) or (name := wiring.aliases.get(name, name)) not in wiring.layers:
         raise SpecError(f"no layer is named `{name}`", help=suggest(str(name), wiring.layers))
     return wiring.layers[name]
 
@@ -42,6 +42,10 @@ def weights(machine: Machine, source: str, target: str | None, delay: int | None
     return np.array(values[link.delays.index(delay)] if delay is not None and link.tapped else values)
 
 
+def _plain(key: str) -> str:
+    return key.replace(" ", "").replace('"', "")
+
+
 def _links(wiring: Wiring, source: str, target: str | None) -> list[Link]:
     if target is None:
         named = {link.name: link for link in reversed(wiring.links) if link.name}  # the first direction of a `<->`
@@ -49,11 +53,12 @@ def _links(wiring: Wiring, source: str, target: str | None) -> list[Link]:
             remedy = suggest(str(source), named) if named else "give its two ends, as in `weights(x, h)`"
             raise SpecError(f"no link is named `{source}`", help=remedy)
         return [named[source]]
-    key = f"{source}->{target}".replace(" ", "")
+    source, target = (wiring.aliases.get(name, name) for name in (source, target))
+    key = _plain(f"{source}->{target}")
     found = [link for link in wiring.links if (link.source.layer, link.target.layer) == (source, target)] or [
         link  # ends with selections, such as `h[0:2]`, are spelt out only in the tensor's key
         for link in wiring.links
-        if link.tensor and not link.tied and link.tensor.key.replace(" ", "").partition("@")[0].partition("#")[0] == key
+        if link.tensor and not link.tied and _plain(link.tensor.key).partition("@")[0].partition("#")[0] == key
     ]
     if not found:
         known = dict.fromkeys(f"{link.source.layer} -> {link.target.layer}" for link in wiring.links)

@@ -70,7 +70,7 @@ def _lines(words: Iterable[tuple[str, str]]) -> Iterator[_Line]:
         elif kind == "COMMENT":
             line.comment = text.rstrip()
         else:
-            block = text == "{" and statement.keyword in ("NETWORK", "DATA")
+            block = text == "{" and statement.keyword in ("NETWORK", "DATA", "BLOCK")
             space = " " if block or (text == "}" and inside == "block") else statement.space_before(kind, text, inside)
             line.code += (space if line.code else "") + text
             statement.add(kind, text, inside)
@@ -110,7 +110,7 @@ class _Statement:
             return self.in_options or inside != "block"
         if kind == "MINUS":
             return self.keyword == "NETWORK" and not self.in_options and inside == "block"
-        return text in ("^", "@", "..", ".") and not (text == ".." and self.last.endswith("."))
+        return text in ("^", "@", "..") and not (text == ".." and self.last.endswith("."))
 
 
 def _without_spare_blanks(lines: list[_Line]) -> list[_Line]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, reduce
 from pathlib import Path
@@ -36,7 +36,7 @@ FUNCTIONS = {
     "mean": ("x", "the mean over all units, or along `axis=`"),
     "random": ("", "uniform from 0 to 1; each call is drawn afresh for each unit or row"),
     "row": ("", "in a computed column, the row's number, from 0"),
-    "learn": ("start", "a trainable value for each unit"),
+    "learn": ("start", "a trainable value for each unit; with `axis=`, one for each place along those axes"),
     "ramp": ("from, to", "moves in equal steps as `progress` runs from 0 to 1"),
     "decay": ("from, to", "moves in equal ratios as `progress` runs from 0 to 1"),
     "sigmoid": ("x", "1 / (1 + exp(-x))"),
@@ -56,11 +56,44 @@ NAMES = {
 }
 
 
+Parameters = tuple[tuple[str, Node | None], ...]  # each with its default
+
+
+def parameters_of(kind: str, head: Node) -> Parameters:
+    """From a head such as `swish(x, slope=1)`."""
+    if head.kind not in ("name", "call") or any(arg.kind not in ("name", "named") for arg in head.args):
+        raise SpecError(f"this cannot name a new {kind}", head.span, "write it like `name(x, slope=1)`")
+    parameters = tuple((arg.value, arg.args[0] if arg.args else None) for arg in head.args)
+    if len(dict(parameters)) < len(parameters):
+        raise SpecError(f"`{head.value}` has two parameters of one name", head.span, "rename one of them")
+    return parameters
+
+
+def write_head(name: str, parameters: Parameters) -> str:
+    parts = [word + (f"={write_node(default)}" if default else "") for word, default in parameters]
+    return name + (f"({', '.join(parts)})" if parts else "")
+
+
+def bound_arguments(name: str, parameters: Parameters, call: Node, usage: str) -> dict[str, Node]:
+    """The call's arguments by their parameters' names. Any that is left out has a default."""
+    words, bound = [word for word, _ in parameters], dict[str, Node]()
+    for index, arg in enumerate(call.args):
+        word = arg.value if arg.kind == "named" else words[index] if index < len(words) else None
+        if word not in words or word in bound:
+            fault = "is given too many arguments" if word is None else f"cannot be given `{word}` here"
+            raise SpecError(f"`{name}` {fault}", arg.span or call.span, usage)
+        bound[word] = arg.args[0] if arg.kind == "named" else arg
+    for word, default in parameters:
+        if word not in bound and default is None:
+            raise SpecError(f"`{name}` needs a value for `{word}`", call.span, usage)
+    return bound
+
+
 @dataclass(frozen=True)
 class Definition:
     kind: str  # activation, rule or loss
     name: str
-    parameters: tuple[tuple[str, Node | None], ...]  # each with its default
+    parameters: Parameters
     body: Node
     stores: bool = False  # a rule that writes patterns into a memory
     span: Span | None = field(default=None, compare=False)
@@ -72,11 +105,7 @@ class Definition:
             if kind != "rule" or option != Node("name", "stores"):
                 remedy = "the only option here is `stores`, on a rule"
                 raise SpecError(f"this {kind} cannot take `{write_node(option)[:40]}`", option.span, remedy)
-        if head.kind not in ("name", "call") or any(arg.kind not in ("name", "named") for arg in head.args):
-            raise SpecError(f"this cannot name a new {kind}", head.span, "write it like `name(x, slope=1)`")
-        parameters = tuple((arg.value, arg.args[0] if arg.args else None) for arg in head.args)
-        if len(dict(parameters)) < len(parameters):
-            raise SpecError(f"`{head.value}` has two parameters of one name", head.span, "rename one of them")
+        parameters = parameters_of(kind, head)
         if kind == "activation" and (not parameters or parameters[0][1] is not None):
             remedy = f"write it like `activation {head.value}(x) = …`"
             raise SpecError("an activation's first parameter is its net input, with no default", head.span, remedy)
@@ -84,8 +113,7 @@ class Definition:
 
     @property
     def head(self) -> str:
-        parts = [word + (f"={write_node(default)}" if default else "") for word, default in self.parameters]
-        return self.name + (f"({', '.join(parts)})" if parts else "")
+        return write_head(self.name, self.parameters)
 
     def __str__(self) -> str:
         return f"{self.kind} {self.head} = {write_node(self.body)}" + ": stores" * self.stores
@@ -122,6 +150,7 @@ class Inliner:
     names: Mapping[str, Expr]  # visible inside definitions too
     read: Callable[[Node], Expr | None] | None = None  # gives any other name, selection or `@` that it knows
     learn: Callable[[Node], Expr] | None = None  # gives `learn(v)`, or a list with a constant for each unit
+    blocks: Collection[str] = ()  # for messages
     _calls: list[str] = field(default_factory=list)
     _work: int = 0
     _draws: int = 0  # the calls of `random` so far
@@ -180,7 +209,16 @@ class Inliner:
                 return self._function(node, local, depth)
             case "call", word:
                 if not (definition := self._definition(word)) or definition.kind not in ("activation", self.kind):
-                    known = [*self.known(self.kind), *FUNCTIONS, *LAYER_FUNCTIONS, *self.known("activation")]
+                    known = [
+                        *self.known(self.kind),
+                        *FUNCTIONS,
+                        *LAYER_FUNCTIONS,
+                        *self.known("activation"),
+                        *self.blocks,
+                    ]
+                    if word in self.blocks:
+                        remedy = f"give it a layer of its own, as in `hidden a = {word}(…)`, and use that layer here"
+                        raise SpecError(f"`{word}` is a block, which cannot stand inside a formula", node.span, remedy)
                     raise SpecError(
                         f"`{word}` is not a function that this {self.kind} can use", node.span, suggest(word, known)
                     )
@@ -203,18 +241,19 @@ class Inliner:
     def _function(self, node: Node, local: Mapping[str, Expr], depth: int) -> Expr:
         word, (wanted, _) = node.value, FUNCTIONS[node.value]
         count = max(1, len(node.args)) if "…" in wanted else len(wanted.split())
-        if len(node.args) != count or any(arg.kind == "named" for arg in node.args):
+        plain = [arg for arg in node.args if (word, arg.kind, arg.value) != ("learn", "named", "axis")]
+        if len(plain) != count or any(arg.kind == "named" for arg in plain):
             raise SpecError(f"`{word}` cannot take these arguments", node.span, f"write `{word}({wanted})`")
         if word == "learn":
             if not self.learn:
                 raise SpecError(f"`learn` cannot stand in this {self.kind}", node.span, "use it in a layer's formula")
             if node.args[0].kind in ("list", "literal"):
                 return self.learn(node)
-        args = [self._expr(arg, local, depth) for arg in node.args]
+        args = [self._expr(arg, local, depth) for arg in plain]
         if word == "learn" and self.learn:
             if args[0].op != "const":
                 raise SpecError("`learn` must start from a number", node.span, "write it like `learn(1)`")
-            return self.learn(Node("call", word, (Node("literal", args[0].value),), node.span))
+            return self.learn(Node("call", word, (Node("literal", args[0].value), *node.args[1:]), node.span))
         if word in ("ramp", "decay") and "progress" not in self.names:
             remedy = "schedules belong in training options, rules, temperatures and computed columns"
             raise SpecError(f"`{word}` cannot stand in this {self.kind}", node.span, remedy)
@@ -254,21 +293,13 @@ class Inliner:
         if definition.name in self._calls:
             circle = " -> ".join([*self._calls[self._calls.index(definition.name) :], definition.name])
             raise SpecError(f"`{definition.name}` is defined by itself: {circle}", node.span, "formulas cannot recurse")
-        words = [word for word, _ in definition.parameters]
-        bound: dict[str, Expr] = {}
-        for index, arg in enumerate(node.args):
-            word = arg.value if arg.kind == "named" else words[index] if index < len(words) else None
-            if word not in words or word in bound:
-                fault = "is given too many arguments" if word is None else f"cannot be given `{word}` here"
-                raise SpecError(f"`{definition.name}` {fault}", arg.span or node.span, usage)
-            bound[word] = self._expr(arg.args[0] if arg.kind == "named" else arg, local, depth)
+        given = bound_arguments(definition.name, definition.parameters, node, usage)
+        bound = {word: self._expr(arg, local, depth) for word, arg in given.items()}
         self._calls.append(definition.name)
         self._stores |= definition.stores
         try:
             for word, default in definition.parameters:
-                if word not in bound:
-                    if default is None:
-                        raise SpecError(f"`{definition.name}` needs a value for `{word}`", node.span, usage)
+                if word not in bound and default:
                     bound[word] = self._expr(default, bound, depth)
             return self._expr(definition.body, bound, depth)
         except SpecError as fault:
@@ -287,7 +318,7 @@ def definition_faults(definitions: Mapping[str, Definition]) -> list[Error]:
         unknown = {word: name(f"${word}") for word, _ in definition.parameters}
         learn = (lambda node: name("$learn")) if definition.kind == "activation" else None
         inliner = Inliner(
-            definition.kind, definitions, NAMES[definition.kind] | unknown, None, learn, [definition.name]
+            definition.kind, definitions, NAMES[definition.kind] | unknown, None, learn, (), [definition.name]
         )
         try:
             for node in (definition.body, *(default for _, default in definition.parameters if default)):

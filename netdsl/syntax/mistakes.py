@@ -16,6 +16,8 @@ FORMS = {
     "output": "output y[3]: softmax",
     "visible": "visible m[5, 5]: sign",
     "settle": "settle a, b: steps=50",
+    "block": "block cell(x, size=8) -> h { … }",
+    "use": 'use "cells.net"',
     "penalty": "penalty 0.01 * mean(h^2)",
     "let": "let width = 8",
     "activation": "activation swish(x, slope=1) = x * sigmoid(slope * x)",

@@ -47,7 +47,8 @@ def in_order(faults: list[Error]) -> list[Error]:
     distinct = {(fault.message, fault.span): fault for each in faults for fault in (each, *each.others)}
     for fault in distinct.values():
         fault.others = []
-    return sorted(distinct.values(), key=lambda fault: (fault.span.line, fault.span.column) if fault.span else (0, 0))
+    places = {fault: fault.span.outermost if fault.span else Span("", 0) for fault in distinct.values()}
+    return sorted(places, key=lambda fault: (places[fault].line, places[fault].column))
 
 
 def raise_all(faults: list[Error]) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 from netdsl.errors import Error, Span, SpecError, suggest
 from netdsl.formula import ACROSS, REDUCTIONS, Expr, substitute
+from netdsl.syntax.blocks import Block
 from netdsl.syntax.formulas import FUNCTIONS, NAMES, Definition, Inliner
 from netdsl.syntax.options import Option
 from netdsl.syntax.options.kinds import FLAG
@@ -45,6 +46,7 @@ def as_node(value: Any) -> Node:
 class Scope:
     lets: dict[str, Node] = field(default_factory=dict)
     definitions: dict[str, Definition] = field(default_factory=dict)
+    blocks: dict[str, Block] = field(default_factory=dict)
     arrays: Mapping[str, Any] = field(default_factory=dict)  # what a model file holds in place of long lists
 
     def bind(self, node: Node, hidden: Collection[str] = ()) -> Node:

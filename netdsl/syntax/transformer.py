@@ -50,6 +50,8 @@ class Transformer:
         match tree.data:
             case "network":
                 body = tuple(self.statements(parts[-1], faults))
+            case "block":
+                subject, body = [parts[0], parts[2]], tuple(self.statements(parts[3], faults))
             case "data" if parts[-1]:
                 body = self._nodes(parts[-1].children)
             case "shorthand" | "let" | "define":
@@ -84,8 +86,8 @@ class Transformer:
                 return Node(
                     "literal", parts[0].value, (), span and Span(span.file, span.line, span.column, 1, span.text)
                 )
-            case "name" | "dotted":
-                return Node("name", ".".join(parts), (), span)
+            case "name":
+                return Node("name", str(parts[0]), (), span)
             case "text":
                 return Node("text", unquote(parts[0]), (), span)
             case "call" | "named":

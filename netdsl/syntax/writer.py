@@ -17,6 +17,7 @@ OPERATIONS = {"+": "add", "-": "sub", "*": "mul", "/": "div", "^": "pow", "<": "
 _SYMBOLS = {op: symbol for symbol, op in OPERATIONS.items()}
 _BINDING = {"+": 2, "-": 2, "*": 3, "/": 3, "sign": 4, "^": 5, "@": 6}  # comparisons and `..` are 1
 _WORD = re.compile(r"[^\W\d]\w*")
+_DOTTED = re.compile(r"[^\W\d]\w*(\.\w+)+")
 _WIDTH = 100
 
 
@@ -26,6 +27,11 @@ def quote(text: str) -> str:
 
 
 def write_name(name: str) -> str:
+    """A layer's name, which may have dots."""
+    return name if _DOTTED.fullmatch(name) else write_word(name)
+
+
+def write_word(name: str) -> str:
     return name if _WORD.fullmatch(name) and name not in CONSTANTS and name != "pi" else quote(name)
 
 
@@ -51,7 +57,7 @@ def write_value(value: Any) -> str:
         case int() | float():
             return write_number(value)
         case str():
-            return write_name(value)
+            return write_word(value)
         case Node():
             return write_node(value)
         case Written():

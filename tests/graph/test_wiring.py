@@ -104,7 +104,7 @@ def test_huge_networks_are_counted_without_being_allocated():
         ("x <-> y", "input layer", "visible"),
         ("hidden f = y\nx -> f", "formula layer", "linear"),
         ("hidden f = x + middle", "mixes the shapes [2] and [3]", "equal or 1"),
-        ("hidden f = 2 * x", "gives the shape [2]", "`f[2]`"),
+        ("hidden f[1] = 2 * x", "gives the shape [2]", "`f[2]`"),
         ("hidden f = y: bias=1", "`bias` does not apply", "leave it out"),
         ("hidden h: columns=[a]", "`columns` does not apply", "leave it out"),
         ("hidden h[_]\nx -> h", "cannot be inferred", "write it"),

@@ -35,7 +35,7 @@ data:rows=3{p=ramp(-1,1)}
 data{
  1   0 -> 1
 }
-expect test . accuracy>=-1"""
+expect test.accuracy>=-1"""
 TIDY = """\
 #first
 let w = 2 * (3 + -1)^2

@@ -78,7 +78,7 @@ def test_operators_bind_as_in_mathematics(formula, value):
         ("hidden f = x**2", (4, 14), "`**`", "`^`"),
         ("network n {", (4, 11), "`{` is never closed", "`}`"),
         ("}", (4, 1), "`}` cannot come here", "statement"),
-        ("data table.csv", (4, 11), "`.csv`", "quotes"),
+        ("data table.csv", (4, 6), "quotes", 'data "table.csv"'),
         ("data “table.csv”", (4, 6), "`“`", '`"`'),
         ('data "table.csv', (4, 6), "quote is never closed", '`"`'),
         ("data {\n  1 a -> 1\n}", (5, 5), "`a` is not a number", "labels follow the arrow"),

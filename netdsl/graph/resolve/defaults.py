@@ -37,6 +37,14 @@ def activation_of(layer: LayerSpec, links: list[LinkSpec]) -> Node:
     return node
 
 
+def has_values(scope: Scope, layer: LayerSpec, links: list[LinkSpec]) -> bool:
+    """Whether a layer has a bias or a `learn` value."""
+    lacks_bias = only_pooled(links) or any(link.options.get("distance") for link in links) or "bias" in layer.options
+    leaves = declared_traits(scope, layer, links).formula.leaves()
+    has_bias = not layer.formula and (layer.options.get("bias") is not None or not lacks_bias)
+    return has_bias or any(text.startswith(("learn(", "[")) for text in leaves)
+
+
 def declared_traits(scope: Scope, layer: LayerSpec, links: list[LinkSpec], at_start: bool = False) -> LayerTraits:
     """A layer's traits before its size is known. With `at_start`, a `learn` value is the number that it starts from."""
 

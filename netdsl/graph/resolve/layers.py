@@ -12,19 +12,18 @@ from typing import Any
 from netdsl.errors import SpecError, suggest
 from netdsl.formula import Expr, Value, leaf, lift, name
 from netdsl.formula.shapes import broadcast
-from netdsl.graph.declarations import LayerSpec, write_shape
+from netdsl.graph.arguments import each
+from netdsl.graph.declarations import OF_LAYER_VALUES, LayerSpec, write_shape
 from netdsl.graph.patterns import Full
 from netdsl.graph.resolve.context import Context
 from netdsl.graph.resolve.defaults import only_pooled
 from netdsl.graph.resolve.tensors import fitted
-from netdsl.graph.shapes import MAX_PICKED, Open, closed, fitted_formula, layer_formula
+from netdsl.graph.shapes import MAX_PICKED, Open, closed, fitted_formula, layer_formula, stated_shape
 from netdsl.graph.wiring import Layer, Link, Shape, Tensor
 from netdsl.syntax import Written
 from netdsl.syntax.formulas import NAMES, Inliner
 from netdsl.syntax.tree import Node
 from netdsl.syntax.values import shape_of
-
-_LEARNING = ("learned", "frozen", "rule", "rate")
 
 
 class LayerResolver:
@@ -47,6 +46,7 @@ class LayerResolver:
     def _layer(self, spec: LayerSpec) -> Layer:
         options = spec.options
         _check_options(spec)
+        stated_shape(self.topology, spec, self.context.shapes)  # for the mistakes in its sizes
         loss = self.topology.scope.formula("loss", options["loss"]) if "loss" in options else None
         learning = self.context.learning(spec, spec.role)
         formula, made = None, tuple[int, ...]()
@@ -65,7 +65,7 @@ class LayerResolver:
             raise spec.fault(
                 "learned", f"`learned` has more items than `{spec.name}` has `learn`s", "give one for each"
             )
-        for option in (*_LEARNING, "tie"):
+        for option in (*OF_LAYER_VALUES, "tie"):
             if option in options and not bias and not self.learned[spec.name]:
                 message = f"`{option}` applies to a bias or a `learn` value, and `{spec.name}` has neither"
                 raise spec.fault(option, message, "put it on the layer's links")
@@ -91,7 +91,7 @@ class LayerResolver:
         """The layer that owns this one's bias and `learn` values, if it is another."""
         if (name := spec.options.get("tie")) is None:
             return None
-        if name not in self.topology.layers:
+        if (name := self.topology.canonical(name)) not in self.topology.layers:
             raise spec.fault("tie", f"no layer is named `{name}`", suggest(name, self.topology.layers))
         if "tie" in self.topology.layers[name].options:
             raise spec.fault("tie", f"`{name}` is itself tied", "tie to the layer that owns the values")
@@ -115,6 +115,8 @@ class LayerResolver:
             raise SpecError("this is not a rectangular list of numbers", node.span, "give one for each unit")
         if None in shape:
             return name("_")
+        if trainable and node.args[1:]:
+            shape = self._shared_over(spec, node.args[1], closed(shape))
         if lender := self._lender(spec):
             lent = self.learned[lender.name]
             if number >= len(lent) or lent[number].shape != shape:
@@ -128,6 +130,14 @@ class LayerResolver:
         fields = begins | (learning if trainable else {"frozen": True})
         tensors.append(Tensor(spec.key(f"learn{number}"), closed(shape), **fields))
         return leaf(tensors[-1])
+
+    def _shared_over(self, spec: LayerSpec, axis: Node, shape: Shape) -> Shape:
+        """The shape of a `learn(v, axis=…)`: the layer's, with one value for the whole of each other axis."""
+        axes = each(self.topology.scope.value(axis.args[0]))
+        if not all(type(number) is int and -len(shape) <= number < len(shape) for number in axes):
+            message = f"this is not an axis of `{spec.name}{write_shape(shape)}`"
+            raise SpecError(message, axis.span, "axes count from 0, or back from -1")
+        return tuple(size if at in axes or at - len(shape) in axes else 1 for at, size in enumerate(shape))
 
     def _bias(self, spec: LayerSpec, shape: Shape, learning: dict[str, Any]) -> Tensor | None:
         links, stated = self.context.incoming[spec.name], spec.options.get("bias")
@@ -161,11 +171,11 @@ def _check_options(spec: LayerSpec) -> None:
     if spec.formula and spec.role in ("input", "visible"):
         raise SpecError(f"`{spec.name}` takes its values from the data", spec.span, "give formulas to hidden layers")
     for barred, reason, applies in (
-        (("activation", "bias", *_LEARNING, "tie", "loss"), "an input layer", spec.role == "input"),
+        (("activation", "bias", *OF_LAYER_VALUES, "tie", "loss"), "an input layer", spec.role == "input"),
         (("columns", "loss"), "a hidden layer", spec.role == "hidden"),
         (("dropout",), "whose values are the network's answer", spec.role in ("output", "visible")),
         (("activation", "bias"), "a formula layer", spec.formula is not None),
-        (("bias", *_LEARNING), "a layer that is tied to another", "tie" in spec.options),
+        (("bias", *OF_LAYER_VALUES), "a layer that is tied to another", "tie" in spec.options),
     ):
         for option in barred if applies else ():
             if option in spec.options:

@@ -10,7 +10,7 @@ from itertools import product
 from typing import Any
 
 from netdsl.errors import SpecError, suggest
-from netdsl.graph.declarations import LinkSpec, link_keys, write_shape
+from netdsl.graph.declarations import OF_WEIGHTS, LinkSpec, link_keys, write_shape
 from netdsl.graph.index_map import IndexMap
 from netdsl.graph.patterns import PATTERNS, Full, Pattern, Random, Side
 from netdsl.graph.resolve.context import Context
@@ -20,7 +20,6 @@ from netdsl.graph.wiring import Link, Selection, Shape, Tensor
 from netdsl.syntax import Call
 from netdsl.syntax.values import same
 
-_OF_WEIGHTS = ("weights", "init", "frozen", "rule", "rate", "mask")
 RECURRENT_GAIN = 0.9  # just under 1, so that at first a signal neither dies quickly nor grows
 
 
@@ -126,8 +125,8 @@ class LinkResolver:
                 raise SpecError(f"`{end.layer}` is {what}, and so takes no links", end.span, remedy)
         one_way = not PATTERNS[pattern].reversible
         for barred, reason, applies in (
-            (_OF_WEIGHTS, "a tied link, which learns as its owner does", "tie" in spec.options),
-            (_OF_WEIGHTS, "a pool with no `gain=true`, which has no weights", spec.weightless),
+            (OF_WEIGHTS, "a tied link, which learns as its owner does", "tie" in spec.options),
+            (OF_WEIGHTS, "a pool with no `gain=true`, which has no weights", spec.weightless),
             (("transposed",), f"a {pattern}", one_way),
             (("delay", "distance", *("pattern",) * one_way), "a `<->` link", spec.symmetric),
         ):

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from netdsl.errors import Error, SpecError
+from netdsl.errors import Error, SpecError, suggest
 from netdsl.formula import Expr
 from netdsl.formula import name as variable
 from netdsl.graph.cycles import cycle_faults
@@ -35,7 +36,10 @@ class Resolver(Context):
         self.partial = Wiring(topology.name, LayerResolver(self, links, temperatures).layers(), tuple(links), settles)
 
     def mistakes(self) -> list[Error]:
-        topology, faults = self.topology, self.faults + cycle_faults(self.partial)
+        topology = self.topology
+        if faults := list(_tie_faults(topology)):  # the faults of each link and layer inside would follow from these
+            return faults
+        faults = self.faults + cycle_faults(self.partial)
         if not topology.layers:
             faults.append(SpecError("there is no network here", topology.span, "start with `network xor = 2-1-1x`"))
         elif not any(layer.role in ("output", "visible") for layer in topology.layers.values()):
@@ -46,7 +50,7 @@ class Resolver(Context):
         for layer in unknown:
             from_data = layer.role != "hidden" and layer.shape.count(None) == 1
             links = self.incoming[layer.name]
-            follows = layer.formula or any(sizes_target(link) or "tie" in link.options for link in links)
+            follows = layer.formula or layer.sizes or any(sizes_target(link) or "tie" in link.options for link in links)
             if not from_data and not (blocked and follows):
                 message = f"the size of `{layer.name}{write_shape(layer.shape)}` cannot be inferred"
                 remedy = "write it: `_` follows from a window, a pool, `one_to_one`, a formula, or once from the data"
@@ -63,4 +67,18 @@ class Resolver(Context):
         for name in Inliner("loss", self.topology.scope.definitions, {}).known("loss"):
             with suppress(SpecError):  # one that needs arguments has no meaning by its name alone
                 losses[name] = self.topology.scope.formula("loss", Node("name", name))
-        return replace(self.partial, losses=losses)
+        return replace(self.partial, losses=losses, aliases=self.topology.aliases)
+
+
+def _tie_faults(topology: Topology) -> Iterator[Error]:
+    for use in topology.uses.values():
+        alike = {name: other for name, other in topology.uses.items() if other.call.value == use.call.value}
+        if (name := use.options.get("tie")) is None:
+            continue
+        if name not in alike or name == use.name:
+            remedy = suggest(name, [other for other in alike if other != use.name])
+            yield use.fault("tie", f"no other use of `{use.call.value}` is named `{name}`", remedy)
+        elif "tie" in alike[name].options:
+            yield use.fault("tie", f"`{name}` is itself tied", "tie to the use that owns the weights")
+        elif any(alike[name].options.get(option) != use.options.get(option) for option in ("repeat", "shared")):
+            yield use.fault("tie", f"`{name}` is repeated in another way", "give both the same `repeat` and `shared`")

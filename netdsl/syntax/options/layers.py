@@ -66,6 +66,13 @@ LAYER = table(
     Option("off", FLAG | list_of(INDEX, "a list of unit numbers"), False, "these units give 0: a lesion"),
 )
 
+USE = table(
+    Option("repeat", COUNT, 1, "so many copies in a row: each result is the next copy's first argument"),
+    Option("shared", FLAG, False, "with `repeat`: the copies have one set of weights"),
+    Option("tie", NAME, None, "have the weights of that other use of the block"),
+    Option("reverse", FLAG, False, "run from a sequence's last step to its first; the result lines up with the steps"),
+    Option("frozen", FLAG, False, "none of its weights change"),
+)
 SETTLE = table(
     Option("update", choice("async", "layers", "sync"), "async", "a unit, a layer or everything at a time"),
     Option("order", choice("index", "random"), "index", "the order of the units, for `update=async`"),
