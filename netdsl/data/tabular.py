@@ -27,6 +27,7 @@ from netdsl.data.series import Timeline, steps_with_past
 from netdsl.data.splitting.split import Splitter
 from netdsl.errors import DataError, warn
 from netdsl.graph.steps import Data
+from netdsl.graph.wiring import whole_sequence_needed
 from netdsl.syntax.options.data import LAYOUT
 from netdsl.wording import counted
 
@@ -122,6 +123,12 @@ class Tabular:
             raise no_target(self.table, self.span)
         if self.options.get("ahead") and not self.supervised:
             raise no_target(self.table, self.span)
+        if layer := self.interface.reversing:
+            if self.options.get("ahead"):  # the later steps hold the very values to be forecast
+                raise whole_sequence_needed(layer, self.span, "a forecast", "leave out `ahead=`, or `reverse`")
+            self.choices.append(
+                f"`{layer}` reads later steps, so the scores hold only where whole sequences are known."
+            )
         if self.options.get("warmup") and not (self.interface.memory or self.options.get("ahead")):
             raise DataError("`warmup` needs a network with delays", self.span, "leave it out")
 

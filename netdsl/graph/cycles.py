@@ -1,4 +1,4 @@
-"""Reporting cycles that have no delay and do not settle.
+"""Reporting cycles that have no delay and do not settle, and those that run both ways in time.
 
 Layers may form a cycle as long as their units do not, so the units are examined only where the layers form one.
 """
@@ -20,6 +20,9 @@ def cycle_faults(wiring: Wiring) -> list[Error]:
     # A settling group is one node: it runs as a whole, so nothing outside it may lie between two of its layers.
     leader = {name: settle.layers[0] for settle in wiring.settles for name in settle.layers}
 
+    if wiring.reversals and (faults := _reversal_faults(wiring, leader)):
+        return faults
+
     def counts(edge: Edge) -> bool:
         return 0 in edge.delays and (edge.source not in leader or leader[edge.source] != leader.get(edge.target))
 
@@ -34,6 +37,23 @@ def cycle_faults(wiring: Wiring) -> list[Error]:
     knots = (sorted(key for *_, key in graph.subgraph(part).edges) for part in nx.strongly_connected_components(graph))
     found = (_fault(wiring, [wiring.edges[key] for key in keys], leader) for keys in sorted(filter(None, knots)))
     return [fault for fault in found if fault]
+
+
+def _reversal_faults(wiring: Wiring, leader: dict[str, str]) -> list[Error]:
+    """On a cycle with `reversed`, a first step would wait for a last one that waits for it, whatever the delays."""
+    import networkx as nx
+
+    graph = nx.relabel_nodes(wiring.graph, leader)
+    part = {name: number for number, names in enumerate(nx.strongly_connected_components(graph)) for name in names}
+    faults: dict[int, Error] = {}
+    for edge in wiring.reversals:
+        source, target = leader.get(edge.source, edge.source), leader.get(edge.target, edge.target)
+        if part[source] == part[target]:
+            path = _short(map(write_name, [*nx.shortest_path(graph, target, source), target]), " -> ")
+            message = f"`{edge.target}` runs in `reverse`, and so cannot lie on a cycle: {path}"
+            remedy = f"`{edge.source}` must be known at every step first, so it cannot depend on `{edge.target}`"
+            faults.setdefault(part[source], SpecError(message, edge.span, remedy))
+    return list(faults.values())
 
 
 def _layer_cycle(wiring: Wiring, edges: list[Edge], leader: dict[str, str]) -> list[str]:

@@ -15,7 +15,7 @@ from netdsl.graph.initial import initial_values
 from netdsl.graph.resolve import Resolver
 from netdsl.graph.topology import Topology
 from netdsl.graph.units import read_pairs, unit_pairs
-from netdsl.graph.wiring import Layer, Wiring
+from netdsl.graph.wiring import Layer, Read, Wiring
 from netdsl.syntax import Call
 from netdsl.syntax.tree import Node
 from netdsl.syntax.writer import write_value
@@ -41,8 +41,12 @@ def layer_graph(topology: Topology) -> nx.MultiDiGraph:
         )
     for resolved in resolver.partial.layers.values():
         for read in resolver.partial.reads(resolved):
-            graph.add_edge(read.units.layer, resolved.name, pattern="formula", delay=read.delay)
+            graph.add_edge(read.units.layer, resolved.name, pattern="formula", **_timing(read))
     return graph
+
+
+def _timing(read: Read) -> dict[str, Any]:
+    return {"delay": read.delay} | ({"reversed": True} if read.is_reversed else {})
 
 
 def _attributes(declared: Declaration) -> dict[str, Any]:
@@ -91,7 +95,7 @@ def unit_graph(wiring: Wiring, seed: int) -> nx.MultiDiGraph:
     for layer in wiring.layers.values():
         for read in wiring.reads(layer):
             a, b = read_pairs(layer, read)
-            connect(read.units.layer, layer.name, a, b, [{"delay": read.delay}] * len(a))
+            connect(read.units.layer, layer.name, a, b, [_timing(read)] * len(a))
     return graph
 
 

@@ -18,7 +18,7 @@ from netdsl.graph import arguments
 from netdsl.graph.declarations import End, LayerSpec, LinkSpec, OpenShape, write_shape
 from netdsl.graph.patterns import Side
 from netdsl.graph.topology import Topology
-from netdsl.graph.wiring import Read, Selection, Shape
+from netdsl.graph.wiring import Read, Selection, Shape, with_reversed_reads
 from netdsl.syntax import Written
 from netdsl.syntax.blocks import library
 from netdsl.syntax.formulas import NAMES, Inliner
@@ -118,7 +118,7 @@ def fitted_formula(layer: LayerSpec, formula: Written, units: OpenShape) -> tupl
         return tuple(node.value.units.shape if isinstance(node.value, Read) else node.value.shape)
 
     try:
-        expr, shape = shaped(formula, shape_of_leaf)
+        expr, shape = shaped(with_reversed_reads(formula), shape_of_leaf)
         broadcast(shape, () if None in units else closed(units))
     except SpecError as fault:
         raise SpecError(f"the formula of `{layer.name}` {fault.message}", layer.span, fault.help) from None

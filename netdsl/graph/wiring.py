@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
-from netdsl.errors import Span
-from netdsl.formula import Expr, substitute, without_surrogates
+from netdsl.errors import Span, SpecError
+from netdsl.formula import Expr, leaf, rewrite, substitute, without_surrogates
 from netdsl.graph.index_map import IndexMap
 from netdsl.graph.index_map import Shape as Shape
 from netdsl.graph.patterns import Full as Full
@@ -84,6 +84,18 @@ class Read:
 
     units: Selection
     delay: int = 0
+    is_reversed: bool = False  # at step t of n, the delay counts back from step n - 1 - t
+
+
+def with_reversed_reads(formula: Expr, backwards: bool = False) -> Expr:
+    """The formula with each call of `reversed` turned into a mark on the reads inside it."""
+
+    def change(node: Expr) -> Expr | None:
+        if node.op == "reversed":
+            return with_reversed_reads(node.args[0], not backwards)
+        return leaf(replace(node.value, is_reversed=True)) if backwards and isinstance(node.value, Read) else None
+
+    return rewrite(formula, change)
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,6 +166,10 @@ class Edge:
     delays: tuple[int, ...]
     via: Link | Read
     span: Span | None
+
+    @property
+    def is_reversed(self) -> bool:
+        return isinstance(self.via, Read) and self.via.is_reversed
 
 
 @dataclass(frozen=True)
@@ -234,6 +250,21 @@ class Wiring:
         return depths
 
     @cached_property
+    def reversals(self) -> list[Edge]:
+        """The reads that run backwards in time. With any, no step can be computed until its whole sequence is known."""
+        return [edge for edge in self.edges if edge.is_reversed]
+
+    @cached_property
     def memory(self) -> int:
-        """The longest delay: 0 for a network with no sense of time."""
-        return max(self.depths.values(), default=0)
+        """The longest delay, and at least 1 if anything is reversed: 0 for a network with no sense of time."""
+        return max([int(bool(self.reversals)), *self.depths.values()])
+
+    def refuse_reversal(self, what: str, remedy: str) -> None:
+        """For something that has only a part of a sequence at a time."""
+        for edge in self.reversals[-1:]:
+            raise whole_sequence_needed(edge.target, edge.span, what, remedy)
+
+
+def whole_sequence_needed(layer: str, span: Span | None, what: str, remedy: str) -> SpecError:
+    message = f"{what} is not possible, since `{layer}` runs in `reverse` and so reads later steps of its sequence"
+    return SpecError(message, span, remedy)

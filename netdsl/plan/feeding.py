@@ -60,6 +60,7 @@ class Feed:
         if traits.longest:
             self.first, self.length = (Buffer(n, (rows,), True, scratch=True)[forward.r] for n in ("first", "length"))
             if traits.longest > forward.steps:
+                forward.wiring.refuse_reversal("taking a sequence in parts", "train it with `adam`")
                 chunks = call("quotient", self.longest + (forward.steps - 1), forward.steps)
                 self.chunk = axis(min(16, -(-traits.longest // forward.steps)), chunks)
             step, self.row = self.chunk * forward.steps + forward.t, frame.field("row", integer=True).first
@@ -103,6 +104,8 @@ class Feed:
                 put(self.longest, 0),
                 raise_to(self.longest, self.length),
             ]
+            if forward.wiring.reversals:
+                block.append(put(forward.lengths[forward.r], call("min", self.length, forward.steps)))
         advance = forward.advance if self.chunk.op == "axis" else []
         return block + forward.rest + loop(self.chunk, self.loading + body + advance)
 

@@ -11,7 +11,7 @@ from netdsl.plan.arrays import Arrays
 from netdsl.plan.feeding import Feed
 from netdsl.plan.fields import Grid, Weights
 from netdsl.plan.forward import Forward
-from netdsl.plan.passes import tile_rows
+from netdsl.plan.passes import steps_at_once, tile_rows
 from netdsl.plan.planner import DataShape, Planner
 
 
@@ -42,7 +42,9 @@ class Held:
         wiring, self.data = planner.wiring, data
         self.is_complete = data.has_every_input
         wiring = replace(wiring, settles=tuple(self._held(wiring, group) for group in wiring.settles))
-        self.forward = forward = Forward(wiring, weights, tile_rows(wiring, batch), hold=True, seed=planner.seed)
+        steps = steps_at_once(wiring, data.traits.longest, 1)
+        rows, uneven = tile_rows(wiring, batch, steps), data.traits.uneven
+        self.forward = forward = Forward(wiring, weights, rows, steps, uneven=uneven, hold=True, seed=planner.seed)
         self.feed = Feed(forward, data.source, draw)
         self.error, layers = forward.frame.field("error").first, recalling(wiring)
         self.body = [*forward.body, put(self.error, 0.0)]

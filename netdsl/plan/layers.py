@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from netdsl.formula import Expr, Value, call, const, equal, leaf, rewrite, where, without_surrogates
+from netdsl.formula import Expr, Value, call, const, equal, leaf, lift, rewrite, where, without_surrogates
 from netdsl.graph.wiring import Layer, Read, Tensor, Wiring
 from netdsl.ir import Block, Buffer, axis, loop, put
 from netdsl.plan.arrays import Arrays
@@ -42,6 +42,8 @@ class LayerValues:
     def __post_init__(self) -> None:
         self.length = Buffer("length", integer=True, initial=self.steps, bounds=(-np.inf, self.steps))
         self.t, self.r = axis(self.steps, self.length[()] if self.uneven and self.steps > 1 else None), axis(self.rows)
+        # Of each row's own sequence. Only a reversed read needs them, and its sequences fit in one run of steps.
+        self.lengths = Buffer("lengths", (self.rows,), integer=True, initial=self.steps, bounds=(-np.inf, self.steps))
         self.frame = Frame((self.t, self.r), (self.steps, self.rows))
         self.depth = {name: max(depth, (self.history or {}).get(name, 0)) for name, depth in self.wiring.depths.items()}
         self.values = {name: self._timeline(layer, name) for name, layer in self.wiring.layers.items()}
@@ -62,6 +64,14 @@ class LayerValues:
         now = self.t + self.depth[name]
         present, past = self.values[name][now - delay, self.r, unit], self.pasts[name][now - delay, self.r, unit]
         return where(equal(delay, 0), present, past)
+
+    def read_reversed(self, name: str, unit: Expr, delay: Value = 0) -> Expr:
+        """A step past the end of its sequence reads itself, so that no two steps read the same one."""
+        length = self.lengths[self.r]
+        own = where(self.t < length, call("max", length - 1 - self.t, 0), self.t)
+        mirrored = own if self.uneven and self.steps > 1 else self.steps - 1 - self.t
+        timeline = self.values if lift(delay).is_const(0) else self.pasts
+        return timeline[name][mirrored + self.depth[name] - delay, self.r, unit]
 
     def post(self, name: str) -> Field:
         return Field.of(self.wiring.layers[name].shape, partial(self.read, name))
@@ -117,9 +127,8 @@ class LayerValues:
             if isinstance(node.value, Tensor):
                 return leaf(self.weights.field(node.value))
             if isinstance(found := node.value, Read):
-                return leaf(
-                    Field(found.units.indices(), lambda unit: read(found.units.layer, unit, const(found.delay)))
-                )
+                reader, source = self.read_reversed if found.is_reversed else read, found.units.layer
+                return leaf(Field(found.units.indices(), lambda unit: reader(source, unit, const(found.delay))))
             return None
 
         assert layer.formula is not None

@@ -31,6 +31,16 @@ def tile_rows(wiring: Wiring, count: int, steps: int = 1, most: int = 256) -> in
     return max(1, count) if tiles <= 1 else min(most, -(-count // (tiles * 16)) * 16)
 
 
+def steps_at_once(wiring: Wiring, longest: int, most: int = RUN) -> int:
+    """How many steps of a sequence to run at once: all of them if any layer is reversed."""
+    return max(1, longest if wiring.reversals else min(longest, most))
+
+
+def room_for(longest: int) -> int:
+    """Few lengths of a whole sequence, so that one compiled program serves many."""
+    return max(16, 1 << (longest - 1).bit_length())
+
+
 def measured_at_once(count: int) -> int:
     """Few sizes of tile, so that the parts of a table share one compiled program."""
     return 1 if count == 1 else 8 if count <= 8 else 64
@@ -50,7 +60,7 @@ class Measure:
         training: bool = False,  # it finds the training loss, with dropout and penalties
     ) -> None:
         traits = data.traits
-        steps = max(1, min(traits.longest, RUN))
+        steps = steps_at_once(planner.wiring, traits.longest)
         rows = tile_rows(planner.wiring, measured_at_once(data.count), steps)
         self.data, self.forward = (
             data,
@@ -99,7 +109,7 @@ class Learning:
         self.weights, self.data, self.tensors = weights, data, [*by_gradient, *by_rule]
         self.batch = min(batch or data.count, data.count)
         longest = max(1, traits.longest)
-        steps = min(longest, options.get("truncate") or (longest if by_gradient else 1))
+        steps = steps_at_once(planner.wiring, longest, options.get("truncate") or (longest if by_gradient else 1))
         rows = tile_rows(planner.wiring, self.batch, steps)
         # When one tile is a whole step, each gradient can be used as it is made, without going through memory.
         self.is_one_tile = rows >= self.batch and (batch is not None or steps == longest)

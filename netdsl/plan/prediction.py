@@ -5,15 +5,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from netdsl.formula import Expr, call, equal, lift, where
-from netdsl.graph.wiring import Layer
+from netdsl.graph.wiring import Layer, Wiring
 from netdsl.ir import HALT, Block, Buffer, Statement, add, axis, put, when
 from netdsl.plan.feeding import ExampleBuffers, ExampleTraits, Feed
 from netdsl.plan.fields import Weights
 from netdsl.plan.forward import Forward
-from netdsl.plan.passes import RUN, tile_rows
+from netdsl.plan.passes import RUN, room_for, steps_at_once, tile_rows
 from netdsl.plan.planner import Planner
 
 Feedback = tuple[int, int, int, float, float]  # input[t] = scale * output[t - lag] + offset: those five, units first
+
+
+def longest_served(wiring: Wiring, longest: int) -> int:
+    """A program that takes its sequences in runs of steps serves any length, and then this is only a usual one."""
+    return 0 if not longest else room_for(longest) if wiring.reversals else 16 * RUN
 
 
 class Prediction:
@@ -25,26 +30,25 @@ class Prediction:
         weights: Weights,
         layers: Sequence[str],
         rows: int,
-        sequences: bool,
+        longest: int,  # of the sequences that it serves, from `longest_served`
         feedback: Sequence[Feedback],
         switched: Sequence[str],
     ) -> None:
         wiring = planner.wiring
-        steps = RUN if sequences and not feedback else 1
+        if feedback:
+            wiring.refuse_reversal("a forecast", "leave out `ahead=`, or `reverse`")
+        steps = steps_at_once(wiring, longest, 1 if feedback else RUN)
         history = {layer.name: max((lag for _, _, lag, _, _ in feedback), default=0) for layer in wiring.outputs}
         self.switches = {name: Buffer(f"{name}.off", (wiring.layers[name].size,)) for name in switched}
         rows = tile_rows(wiring, rows, steps)
         forward = planner.forward(weights, rows, steps, uneven=True, history=history, switches=self.switches)
-        self.rows, self.source = (
-            forward.rows,
-            ExampleBuffers(wiring, ExampleTraits(longest=16 * RUN * sequences, uneven=True)),
-        )
+        self.rows, self.source = forward.rows, ExampleBuffers(wiring, ExampleTraits(longest=longest, uneven=True))
         self.width = sum(wiring.layers[name].size for name in layers)
         self.outputs = Buffer("outputs", (0, self.width), external=True)
         self.draw, self.spare = Buffer("draw", integer=True), Buffer("spare_row", integer=True)
         self.restless = Buffer("restless")
         feed = Feed(forward, self.source, self.draw[()])
-        row = where(feed.present, feed.row, self.spare[()]) if sequences else feed.place
+        row = where(feed.present, feed.row, self.spare[()]) if longest else feed.place
         body = [*_fed_back(forward, feedback), *forward.body, *_joined(forward, layers, self.outputs, row)]
         body += [add(self.restless[()], feed.present * each.restless) for each in forward.settlings]
         self.body = feed.tiles(0, self.source.count[()], body, stop=HALT)
@@ -55,6 +59,7 @@ class Stepping:
 
     def __init__(self, planner: Planner, weights: Weights) -> None:
         wiring = planner.wiring
+        wiring.refuse_reversal("a stream", "pass whole sequences to `predict`")
         forward = planner.forward(weights)
         inputs = Buffer("inputs", (sum(layer.size for layer in wiring.inputs),))
         outputs = Buffer("outputs", (1, sum(layer.size for layer in wiring.outputs)))

@@ -13,7 +13,7 @@ from netdsl.errors import DataError, Error, suggest
 from netdsl.formula import Expr
 from netdsl.graph import Network
 from netdsl.plan.passes import measured_at_once
-from netdsl.plan.prediction import Feedback
+from netdsl.plan.prediction import Feedback, longest_served
 from netdsl.runtime.dataset import Dataset
 from netdsl.runtime.prediction import Predictor, SmallBatchPredictor, Stream
 from netdsl.runtime.runners import Pool
@@ -47,7 +47,8 @@ class Machine(WeightStore):
             if name not in self.wiring.layers:
                 raise Error(f"no layer is named `{name}`", help=suggest(str(name), self.wiring.layers))
         data = Dataset(self.wiring, examples, targets=False)
-        key = names, self._at_once(data.count), bool(data.traits.longest), tuple(feedback), tuple(off or ())
+        longest = longest_served(self.wiring, data.traits.longest)
+        key = names, self._at_once(data.count), longest, tuple(feedback), tuple(off or ())
         with self._pool.lend(key, lambda: Predictor(self, *key)) as predictor:
             return predictor(data, off or {})
 

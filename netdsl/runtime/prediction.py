@@ -26,12 +26,12 @@ class Predictor(Runner):
         machine: WeightStore,
         layers: Sequence[str],
         rows: int,
-        sequences: bool,
+        longest: int,
         feedback: Sequence[Feedback],
         switched: Sequence[str],
     ) -> None:
         super().__init__(machine)
-        self.program = Prediction(machine, self.weights, layers, rows, sequences, feedback, switched)
+        self.program = Prediction(machine, self.weights, layers, rows, longest, feedback, switched)
         self.load(self.program.body)
 
     def __call__(self, data: Dataset, off: Mapping[str, NDArray[Any]]) -> NDArray[Any]:
@@ -50,7 +50,7 @@ class SmallBatchPredictor(Predictor):
     """For a few rows, which are quicker to copy into arrays that stay bound than to bind."""
 
     def __init__(self, machine: WeightStore, rows: int, most: int) -> None:
-        super().__init__(machine, [layer.name for layer in machine.wiring.outputs], rows, False, (), ())
+        super().__init__(machine, [layer.name for layer in machine.wiring.outputs], rows, 0, (), ())
         kernel, program, source = self.kernel, self.program, self.program.source
         for buffer in source.inputs, program.outputs:
             kernel[buffer] = np.zeros((most + program.rows, buffer.shape[1]), machine.dtype)

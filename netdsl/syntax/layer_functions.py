@@ -1,4 +1,4 @@
-"""Calls that work along axes, that draw normal numbers, or that change a gradient."""
+"""Calls that work along axes or along time, that draw normal numbers, or that change a gradient."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ LAYER_FUNCTIONS = {
     "concat": ("a, b, axis=0", "its arguments, joined along an axis"),
     "size": ("x, axis=0", "the size of an axis of x; with no axis, how many units it has"),
     "arange": ("n", "the numbers from 0 to n - 1"),
+    "reversed": ("x", "x with its sequence run backwards: at step t of n, its value at step n - 1 - t"),
     "normal": ("", "a standard normal draw, made afresh as `random()` is"),
     "surrogate": ("value, proxy", "the value, with the gradient of the proxy"),
     "stop_gradient": ("x", "x, with no gradient"),
@@ -34,7 +35,7 @@ def layer_function(node: Node, kind: str, value: Callable[[Node], Expr], draw: C
     """Axes and sizes are kept as written, until `formula.shapes` can check them against the layers."""
     word, given = node.value, [arg for arg in node.args if arg.kind != "named"]
     named = {arg.value: arg.args[0] for arg in node.args if arg.kind == "named"}
-    if kind not in ("formula", "activation") and word not in _ANYWHERE:
+    if word not in _ANYWHERE and kind != "formula" and (kind != "activation" or word == "reversed"):
         what = f"`{word}` along axes" if word in _ALONG_AXES else f"`{word}`"
         raise SpecError(f"{what} cannot stand in this {kind}", node.span, "use it in a layer's formula")
 
@@ -68,7 +69,7 @@ def layer_function(node: Node, kind: str, value: Callable[[Node], Expr], draw: C
             return Expr(word, values(operands), subscripts)
         case "reshape", [array, sizes], None:
             return Expr(word, (*values([array]), *numbers(sizes)))
-        case "arange", [_], None:
+        case "arange" | "reversed", [_], None:
             return Expr(word, values(given))
         case "concat", [_, *_], None | True if len(along((0,)).axes or ()) == 1:
             return Expr(word, values(given), along((0,)))

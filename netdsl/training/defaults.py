@@ -151,7 +151,8 @@ class _Adam:
             return {"batch": batch}, math.ceil(count / batch)
         batch = int(np.clip(BATCH_ROWS * count // self.rows, 1, 32))
         # A few long series would give only a few steps an epoch, unless they are cut up.
-        if count < 16 and lengths.max() > BATCH_ROWS and 2 * self.rows > lengths.sum():
+        is_long = count < 16 and lengths.max() > BATCH_ROWS and 2 * self.rows > lengths.sum()
+        if is_long and not self.task.machine.wiring.reversals:
             return {"batch": batch, "truncate": BATCH_ROWS}, math.ceil(lengths.sum() / BATCH_ROWS / batch)
         return {"batch": batch}, math.ceil(count / batch)
 

@@ -54,6 +54,8 @@ def _require_time(task: Task) -> None:
     wiring = task.machine.wiring
     if "truncate" in task.options and not wiring.memory:
         raise task.fault("`truncate` does not apply to a network with no delays", "leave it out")
+    if "truncate" in task.options:
+        wiring.refuse_reversal("`truncate`", "leave it out, and cut long sequences into shorter ones in the data")
     fed_back = any(wiring.depths[layer.name] for layer in wiring.outputs)
     if task.options.get("feedback") == "target" and not fed_back:
         remedy = "leave it out, or add a link such as `y -> h: delay=1`"

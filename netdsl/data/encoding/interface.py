@@ -74,6 +74,7 @@ class Interface:
     has_given_weights: bool  # which were made for the data as it stands
     learns_unsupervised: bool  # it can learn with no targets
     wants_raw_inputs: bool = False  # one of its training methods takes only 0 and 1
+    reversing: str | None = None  # a layer that reads later steps of its sequence
 
     @classmethod
     def of(cls, network: Network) -> Interface:
@@ -93,19 +94,28 @@ class Interface:
         inputs = [by_name[layer.name] for layer in layers if layer.role in ("input", "visible")]
         outputs = [by_name[layer.name] for layer in layers if layer.role in ("output", "visible")]
         recalls = any(node.value == "@" for layer in layers if layer.formula for node in layer.formula.walk())
+        reversing = [] if "reversed" in network.scope.definitions else [each.name for each in layers if _reverses(each)]
         competes = any(layer.visible or layer.traits.competes for layer in outputs)
         methods = {step.method for step in network.steps if isinstance(step, Train)}
         return cls(
             inputs,
             outputs,
-            memory=max([int(recalls), *(int(np.max(link.options.get("delay", 0))) for link in links)]),
+            memory=max(
+                [int(recalls or bool(reversing)), *(int(np.max(link.options.get("delay", 0))) for link in links)]
+            ),
             settles=bool(network.settles) or any(link.symmetric for link in links),
             has_given_weights=any("weights" in link.options for link in links),
             learns_unsupervised=competes
             or any("rule" in link.options for link in links)
             or not methods.isdisjoint(UNSUPERVISED),
             wants_raw_inputs=not methods.isdisjoint(BINARY_INPUTS),
+            reversing=reversing[-1] if reversing else None,
         )
+
+
+def _reverses(layer: LayerSpec) -> bool:
+    nodes = layer.formula.walk() if layer.formula else ()
+    return any(node.kind == "call" and node.value == "reversed" for node in nodes)
 
 
 def data_layers(layers: Sequence[Layer]) -> list[DataLayer]:

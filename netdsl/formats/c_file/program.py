@@ -26,6 +26,7 @@ class StepProgram:
 
     def __init__(self, machine: Machine, conversions: Conversions) -> None:
         wiring, weights, self.conversions = machine.wiring, Weights(machine.wiring), conversions
+        wiring.refuse_reversal("C's step function", "export it to ONNX, which takes whole sequences")
         history = {layer.name: conversions.longest_lag for layer in wiring.outputs}
         forward = machine.forward(weights, history=history)
         for tensor, buffer in weights.items():

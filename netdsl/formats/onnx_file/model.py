@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+import networkx as nx
 import numpy as np
 from onnx import checker, helper
 
@@ -15,6 +17,7 @@ from netdsl.formats.conversions import Conversions
 from netdsl.formats.onnx_file.formulas import converted, spread
 from netdsl.formats.onnx_file.graph import Graph
 from netdsl.formats.onnx_file.step import Step, switched_off
+from netdsl.graph.wiring import Read
 from netdsl.version import __version__
 
 if TYPE_CHECKING:
@@ -28,11 +31,11 @@ def serialise(machine: Machine) -> bytes:
     is_sequence = machine.wiring.memory or conversions.longest_lag
     rows = graph("Concat", graph("Shape", "input", end=1), [1], axis=0)
     if is_sequence:
-        outputs = _scan_steps(machine, conversions, graph, rows)
+        outputs = _Scans(machine, conversions, graph, rows).outputs()
     else:
-        outputs = _decode(
-            graph, conversions, Step(machine, graph, rows, {}, {}).run(_encode(graph, conversions, "input"))
-        )
+        step = Step(machine, graph, rows, {}, {})
+        step.run(_encode(graph, conversions, "input"), machine.wiring.layers)
+        outputs = _decode(graph, conversions, step.outputs())
     graph.nodes.append(helper.make_node("Identity", [outputs], ["output"], "output"))
     if sum(len(key[-1]) for key in graph.constants) > checker.MAXIMUM_PROTOBUF * 0.99:
         raise Error("an ONNX file cannot hold more than 2 GB of weights", help="use smaller layers")
@@ -70,41 +73,76 @@ def _convert(source: Graph, conversion: VectorFormula, vectors: str, target: Gra
     return target.cast(converted(wider, conversion, wider.cast(vectors, source.dtype)), wider.dtype)
 
 
-def _scan_steps(machine: Machine, conversions: Conversions, graph: Graph, rows: str) -> str:
-    """Runs each sequence from the start. The scan carries the count of steps, and each layer's delayed values."""
-    wiring, body = machine.wiring, graph.body()
-    depths = {layer.name: conversions.longest_lag for layer in wiring.outputs if conversions.longest_lag}
-    depths |= {name: depth for name, depth in wiring.depths.items() if depth > depths.get(name, 0)}
-    age, given, pasts = body.fresh("age"), body.fresh("step"), {name: body.fresh("past") for name in depths}
-    known, step = _encode(body, conversions, given), Step(machine, body, rows, pasts, depths)
-    if conversions.longest_lag:
-        forecasts = (
-            body("IsNaN", given),
-            body("GreaterOrEqual", age, np.where(conversions.lags, conversions.lags, np.inf)),
+class _Scans:
+    """Scans over time, each of which runs every sequence from its start. What a layer reverses has its own scan."""
+
+    def __init__(self, machine: Machine, conversions: Conversions, graph: Graph, rows: str) -> None:
+        self.machine, self.wiring, self.conversions = machine, machine.wiring, conversions
+        self.graph, self.rows = graph, rows
+        # Left to Scan, this crashes onnxruntime on an empty batch.
+        self.by_step = graph("Transpose", "input", perm=[1, 0, 2])
+        self.reversed: dict[Read, str] = {}
+
+    def outputs(self) -> str:
+        conversions = self.conversions
+
+        def decoded(step: Step) -> Any:
+            body, vectors = step.graph, _decode(step.graph, conversions, step.outputs())
+            return body.computing_in(conversions.output_type).declare(vectors, "batch", conversions.outputs.size)
+
+        scanned = self._scan([layer.name for layer in self.wiring.outputs], decoded)
+        return self.graph("Transpose", scanned, perm=[1, 0, 2])
+
+    def _backwards(self, read: Read) -> str:
+        if read not in self.reversed:
+            found = self._scan(
+                [read.units.layer], lambda step: step.graph.declare(step.units(read), "batch", read.units.size)
+            )
+            self.reversed[read] = self.graph("Slice", found, [-1], [-(2**62)], [0], [-1])
+        return self.reversed[read]
+
+    def _scan(self, layers: list[str], result: Callable[[Step], Any]) -> str:
+        """[steps, batch, units] of what `result` declares. It carries the count of steps, and the delayed values."""
+        wiring, conversions, graph = self.wiring, self.conversions, self.graph
+        ahead = nx.subgraph_view(wiring.graph, filter_edge=lambda _, __, key: not wiring.edges[key].is_reversed)
+        wanted = set(layers).union(*(nx.ancestors(ahead, name) for name in layers))
+        reads = [read for layer in wiring.layers.values() if layer.name in wanted for read in wiring.reads(layer)]
+        earlier = {read: self._backwards(read) for read in reads if read.is_reversed}
+        depths = {layer.name: conversions.longest_lag for layer in wiring.outputs if conversions.longest_lag}
+        depths |= {name: n for name, n in wiring.depths.items() if name in wanted and n > depths.get(name, 0)}
+        body = graph.body()
+        age, given, pasts = body.fresh("age"), body.fresh("step"), {name: body.fresh("past") for name in depths}
+        known, step = _encode(body, conversions, given), Step(self.machine, body, self.rows, pasts, depths)
+        step.reversed = {read: body.fresh("reversed") for read in earlier}
+        if conversions.longest_lag:
+            forecasts = (
+                body("IsNaN", given),
+                body("GreaterOrEqual", age, np.where(conversions.lags, conversions.lags, np.inf)),
+            )
+            known = body("Where", body("And", *forecasts), _forecast(step, conversions), known)
+        step.run(known, wanted)
+        widths = {name: depth * wiring.layers[name].size for name, depth in depths.items()}
+        loop_body = body.finish_body(
+            [
+                body.declare(age),
+                *(body.declare(pasts[name], "batch", width) for name, width in widths.items()),
+                body.computing_in(conversions.input_type).declare(given, "batch", conversions.inputs.size),
+                *(body.declare(value, "batch", read.units.size) for read, value in step.reversed.items()),
+            ],
+            [
+                body.declare(body("Add", age, 1.0)),
+                *(body.declare(step.next_past(name), "batch", width) for name, width in widths.items()),
+                result(step),
+            ],
         )
-        known = body("Where", body("And", *forecasts), _forecast(step, conversions), known)
-    outputs = _decode(body, conversions, step.run(known))
-    widths = {name: depth * wiring.layers[name].size for name, depth in depths.items()}
-    loop_body = body.finish_body(
-        [
-            body.declare(age),
-            *(body.declare(pasts[name], "batch", width) for name, width in widths.items()),
-            body.computing_in(conversions.input_type).declare(given, "batch", conversions.inputs.size),
-        ],
-        [
-            body.declare(body("Add", age, 1.0)),
-            *(body.declare(step.next_past(name), "batch", width) for name, width in widths.items()),
-            body.computing_in(conversions.output_type).declare(outputs, "batch", conversions.outputs.size),
-        ],
-    )
-    rest = []
-    for name, depth in depths.items():
-        layer = wiring.layers[name]
-        start = np.where(switched_off(layer), 0.0, spread(layer.start, layer.shape))
-        rest.append(graph("Expand", np.tile(start, (1, depth)), rows))
-    by_step = graph("Transpose", "input", perm=[1, 0, 2])  # left to Scan, this crashes onnxruntime on an empty batch
-    scanned = graph.add_node(len(rest) + 2, "Scan", 0.0, *rest, by_step, body=loop_body, num_scan_inputs=1)[-1]
-    return graph("Transpose", scanned, perm=[1, 0, 2])
+        rest = []
+        for name, depth in depths.items():
+            layer = wiring.layers[name]
+            start = np.where(switched_off(layer), 0.0, spread(layer.start, layer.shape))
+            rest.append(graph("Expand", np.tile(start, (1, depth)), self.rows))
+        sequences = self.by_step, *earlier.values()
+        attributes = {"body": loop_body, "num_scan_inputs": len(sequences)}
+        return graph.add_node(len(rest) + 2, "Scan", 0.0, *rest, *sequences, **attributes)[-1]
 
 
 def _forecast(step: Step, conversions: Conversions) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -30,20 +30,25 @@ class Step:
         self.machine, self.graph, self.rows, self.pasts, self.depths = machine, graph, rows, pasts, depths
         self.wiring = machine.wiring
         self.values: dict[str, str] = {}
+        self.reversed: dict[Read, str] = {}  # the values of the reversed reads, which earlier scans have found
 
-    def run(self, inputs: str) -> str:
-        """The output vectors for some input vectors."""
+    def outputs(self) -> str:
+        return self.graph.joined([self.values[layer.name] for layer in self.wiring.outputs])
+
+    def run(self, inputs: str, wanted: Collection[str]) -> None:
+        """Compute these layers from some input vectors. They include all that they read, unless it is reversed."""
         start, width = 0, sum(layer.size for layer in self.wiring.inputs)
         for layer in self.wiring.inputs:
             units = np.arange(start, start := start + layer.size)
             self.values[layer.name] = self._switch_off(layer, self.graph.columns(inputs, width, units))
         for stage in (stage for phase in phases(self.wiring) for stage in phase.stages):
             layers = [self.wiring.layers[name] for name in stage.layers]
+            if layers[0].name not in wanted:
+                continue
             if stage.by_unit:
                 self._by_levels(layers)
             elif layers[0].formula is not None:
                 self.values[layers[0].name] = self._activate(layers[0], self._net(layers[0]))
-        return self.graph.joined([self.values[layer.name] for layer in self.wiring.outputs])
 
     def next_past(self, name: str) -> str:
         """A layer's delayed values, as the next step will see them."""
@@ -57,6 +62,9 @@ class Step:
         )
         chosen = (np.array(delays)[:, None] - (not now)) * size + units.ravel()
         return self.graph.columns(timeline, size * (now + past * self.depths.get(name, 0)), chosen)
+
+    def units(self, read: Read) -> str:
+        return self.read(read.units.layer, read.units.indices(), [read.delay])
 
     def _net(self, layer: Layer, cycle: Sequence[str] = (), outside: str | None = None) -> str:
         """A layer's net input, without the undelayed links from the layers of `cycle`.
@@ -78,7 +86,7 @@ class Step:
     def _activate(self, layer: Layer, net: str) -> str:
         def leaf(node: Expr) -> Operand:
             if isinstance(read := node.value, Read):
-                return Operand(self.read(read.units.layer, read.units.indices(), [read.delay]), read.units.shape)
+                return Operand(self.reversed[read] if read.is_reversed else self.units(read), read.units.shape)
             if node.op == "leaf":
                 return constant_operand(self.graph, self.machine.read(node.value))
             return Operand(net, layer.shape) if node.value == "net" else constant_operand(self.graph, 1.0)
