@@ -73,7 +73,7 @@ def _graph(wiring: Wiring) -> Iterator[str]:
 
 def _pattern_and_weights(via: Link | Read) -> tuple[str, str]:
     if isinstance(via, Read):
-        return "read by the formula", ""
+        return "read by the formula" + ", reversed" * via.is_reversed, ""
     pattern = re.sub("(?<!^)(?=[A-Z])", "_", type(via.pattern).__name__).lower()
     return pattern, f"{via.tensor.key} {write_shape(via.tensor.shape)}" if via.tensor else ""
 

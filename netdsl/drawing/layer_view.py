@@ -115,7 +115,7 @@ def _stroke(net: DrawnNetwork, edge: LayerEdge, theme: Theme, legend: Legend) ->
 def _words(edge: LayerEdge, terse: bool) -> list[str]:
     spec, link, delay = edge.spec, edge.link, [delay_words(edge.delays)] * any(edge.delays)
     if not spec or not link:
-        return delay
+        return delay + ["reversed"] * bool(edge.read and edge.read.is_reversed)
     selection = [f"{spec.source} → {spec.target}"] * bool(spec.source.picks or spec.target.picks)
     marks = [] if terse else ["distance"] * link.distance + ["frozen"] * bool(link.tensor and link.tensor.frozen)
     return [*selection, *pattern_words(spec, link), *delay, *marks, *learning_words(spec)] or ["full"] * (not terse)
