@@ -146,7 +146,7 @@ def test_sunspots_beat_last_year_and_are_forecast(cli):
     test = cli("train", "sunspots.net", "-o", "s.safetensors", "--json").json["test"]
     assert test["baseline"]["name"] == "last value" and test["rmse"] < test["baseline"]["rmse"]
     _, *years = rows(cli("predict", "s.safetensors", "sunspots_yearly.csv", "--forecast", "20").out)
-    assert len(years) == 20 and all(-50 < float(spots) < 250 for spots, _ in years)
+    assert len(years) == 20 and all(-50 < float(spots) < 250 for spots, *_ in years)
 
 
 def test_a_failed_expectation_shows_its_place_and_the_answer(cli):
