@@ -159,11 +159,11 @@ class Tabular:
             raise DataError(f"no row has a value for {quoted(names)}", self.span, "check the `target=`")
         if count := int(np.count_nonzero(blank)):
             self.choices.append(f"{counted(count, 'row')} with no target will be neither trained on nor scored.")
-        return (
-            self.timeline.steps(self.table)[0]
-            if self.timeline.is_series
-            else np.flatnonzero(np.broadcast_to(~blank, len(self.table)))
-        )
+        return self._steps[0] if self.timeline.is_series else np.flatnonzero(np.broadcast_to(~blank, len(self.table)))
+
+    @cached_property
+    def _steps(self) -> tuple[NDArray[Any], NDArray[np.int32]]:
+        return self.timeline.steps(self.table)
 
     # Choosing the columns and the split
 
@@ -286,8 +286,8 @@ class Tabular:
             return None
         lengths, unscored = None, None
         if self.timeline.is_series:
-            timeline = self.timeline if table is self.table else encoding.timeline(table)
-            rows, lengths, unscored = steps_with_past(*timeline.steps(table), rows, lead_in)
+            steps = self._steps if table is self.table else encoding.timeline(table).steps(table)
+            rows, lengths, unscored = steps_with_past(*steps, rows, lead_in)
         examples = encoding.examples(table, rows, lengths, dtype, self.supervised, unscored)
         if examples.targets is None:
             return examples
