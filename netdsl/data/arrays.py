@@ -34,13 +34,13 @@ def from_arrays(X: Any, Y: Any, wiring: Wiring, dtype: DTypeLike = "float32") ->
     shapes = [layers[0].shape] if len(layers) == 1 and len(layers[0].shape) > 1 else []
     shapes += [(width,), ()] if width == 1 else [(width,)]
     uneven = bool(memory) and _is_uneven(X)
-    pieces = [_numbers(piece, "X") for piece in X] if uneven else [_numbers(X, "X")]
-    leads = [_leading(piece, shapes, 2 if memory and not uneven else 1) for piece in pieces]
+    arrays = [_numbers(each, "X") for each in X] if uneven else [_numbers(X, "X")]
+    leads = [_leading(each, shapes, 2 if memory and not uneven else 1) for each in arrays]
     if uneven:
         leads = [lead or (1,) for lead in leads]
     if Y is not None and not all(map(math.prod, leads)):
         raise DataError("`X` has no rows, or an empty sequence", help="give at least one example")
-    inputs = _joined([x.reshape(math.prod(lead), width) for x, lead in zip(pieces, leads, strict=True)], dtype)
+    inputs = _joined([x.reshape(math.prod(lead), width) for x, lead in zip(arrays, leads, strict=True)], dtype)
     check_finite(inputs, "X", nan=bool(wiring.settles))
 
     targets = None
@@ -74,15 +74,15 @@ def size_for_arrays(network: Network, X: Any, Y: Any = None) -> Network:
     if Y is None:
         return network.sized(inputs, {}, {})
     layers = [replace(layer, units=inputs[layer.name]) if layer.visible else layer for layer in interface.outputs]
-    pieces = [np.atleast_1d(_numbers(y, "Y")) for y in (Y if uneven and hasattr(Y, "__len__") else [Y])]
-    y, rows = np.concatenate([piece.ravel() for piece in pieces]), x.size // width if width else math.prod(x.shape[:-1])
+    arrays = [np.atleast_1d(_numbers(y, "Y")) for y in (Y if uneven and hasattr(Y, "__len__") else [Y])]
+    y, rows = np.concatenate([each.ravel() for each in arrays]), x.size // width if width else math.prod(x.shape[:-1])
     if all(layer.units for layer in layers):
         columns = sum(layer.units for layer in layers)
-        indices = columns > 1 and (pieces[0].shape[-1] != columns or pieces[0].ndim == 1 and rows == columns)
+        indices = columns > 1 and (arrays[0].shape[-1] != columns or arrays[0].ndim == 1 and rows == columns)
     else:
-        one_each = pieces[0].ndim == 1 or pieces[0].shape == x.shape[:-1] and x.ndim == 3 and bool(interface.memory)
+        one_each = arrays[0].ndim == 1 or arrays[0].shape == x.shape[:-1] and x.ndim == 3 and bool(interface.memory)
         indices = one_each and _are_indices(y, layers[0])
-        columns = int(y.max()) + 1 if indices else 1 if one_each else pieces[0].shape[-1]
+        columns = int(y.max()) + 1 if indices else 1 if one_each else arrays[0].shape[-1]
         columns = max(columns, 2) if indices else columns
     outputs = divide_units(layers, columns, "outputs")
     if indices or y.size % columns:  # `from_arrays` explains a wrong shape
@@ -105,7 +105,7 @@ def _is_uneven(X: Any) -> bool:
     first = X[0]
     if isinstance(first, np.ndarray) and first.ndim > 1:
         return True
-    return all(hasattr(piece, "__len__") and getattr(piece, "ndim", 1) for piece in X) and len(set(map(len, X))) > 1
+    return all(hasattr(each, "__len__") and getattr(each, "ndim", 1) for each in X) and len(set(map(len, X))) > 1
 
 
 def _numbers(values: Any, name: str) -> NDArray[Any]:
@@ -169,9 +169,9 @@ def _one_hot(indices: NDArray[Any], layers: list[DataLayer], width: int) -> NDAr
     return units
 
 
-def _joined(pieces: list[NDArray[Any]], dtype: DTypeLike) -> NDArray[Any]:
+def _joined(arrays: list[NDArray[Any]], dtype: DTypeLike) -> NDArray[Any]:
     with np.errstate(over="ignore"):
-        return np.require(pieces[0] if len(pieces) == 1 else np.concatenate(pieces), dtype, ["C", "A"])
+        return np.require(arrays[0] if len(arrays) == 1 else np.concatenate(arrays), dtype, ["C", "A"])
 
 
 def check_finite(values: NDArray[Any], name: str, nan: bool) -> None:

@@ -24,6 +24,7 @@ class Timeline:
     """How a table's rows lie in time."""
 
     column: str | None = None  # holds each row's time, as a date or a number
+    holds_dates: bool = False  # or else plain numbers
     date_order: str | None = None  # how to read a date such as 01/02/2024
     sequence: tuple[str, ...] = ()  # rows that agree in these columns are the steps of one sequence
     is_series: bool = False  # whether a row follows from those before it
@@ -45,7 +46,8 @@ class Timeline:
         return self.along(table, max(found, key=found.__getitem__)) if found else self
 
     def along(self, table: Table, column: str) -> Timeline:
-        return replace(self, column=column, date_order=table.dates(column)[1] if table.is_dates(column) else None)
+        dated = table.is_dates(column)
+        return replace(self, column=column, holds_dates=dated, date_order=table.dates(column)[1] if dated else None)
 
     def tells_time(self, table: Table, name: str) -> bool:
         return self._merit(table, name) is not None
@@ -69,7 +71,7 @@ class Timeline:
     def _stated_times(self, table: Table) -> NDArray[Any]:
         assert self.column is not None
         name = table.select(self.column)[0]
-        return seconds(table, name, self.date_order) if table.is_dates(name) else table.numbers(name)
+        return seconds(table, name, self.date_order) if self.holds_dates else table.numbers(name)
 
     def _moves(self, table: Table, times: NDArray[Any]) -> NDArray[Any]:
         """How the time changes from each row of a sequence to the next in the file."""
@@ -118,13 +120,15 @@ class Timeline:
         rows, lengths = self.steps(table)
         sequences = np.split(self._stated_times(table)[rows], lengths.cumsum()[:-1])
         known = [np.unique(times[~np.isnan(times)]) for times in sequences]
-        is_dates, everything = table.is_dates(self.column), np.unique(np.concatenate(known))
+        everything = np.unique(np.concatenate(known))
         future = []
         for times, own in zip(sequences, known, strict=True):
             blank = int(np.isnan(times)[::-1].argmin())  # the last steps may have no time of their own
             steps, pattern = np.arange(1, count + 1) + blank, own if len(own) > 1 else everything
             last = own[-1] if len(own) and len(pattern) > 1 else np.nan
-            future.append(_later_dates(last, pattern, steps) if is_dates else last + _usual_gap(pattern) * steps)
+            future.append(
+                _later_dates(last, pattern, steps) if self.holds_dates else last + _usual_gap(pattern) * steps
+            )
         return np.array(future)
 
     def extended(self, table: Table, count: int) -> Table:
@@ -138,7 +142,7 @@ class Timeline:
             cells.numbers[len(table) :] = np.nan
             if cells.codes is not None:
                 cells.codes[len(table) :] = -1
-        if self.column and table.is_dates(self.column):
+        if self.column and self.holds_dates:
             past = table.dates(self.column, self.date_order)[0][order]
             columns[self.column] = Cells.of_dates(np.append(past, self.following(table, count)))
         elif self.column:

@@ -141,7 +141,7 @@ class Tabular:
             if self.kept.split and self.kept.split.by == "time":  # it must have the column that the cut points are in
                 table.select([coding.name for coding in self.kept.columns if coding.role == "time"], self.span)
         elif stated is None:
-            barred = {*self.roles.every_target, *self.roles.sequence, *self.roles.categorical}
+            barred = {*self.roles.every_target, *self.roles.sequence}
             names = [name for name in self.as_saved.names if name not in barred]
             ignored = table.select(listed(self.options.get("ignore")), self.span)
             timeline = timeline.found_in(table, names, optional=ignored if is_series else names)
@@ -235,7 +235,8 @@ class Tabular:
         formulas = repeatable(self.step.computed)
         used = [*inputs, *targets, *(Coding(name, "sequence") for name in dict.fromkeys(self.roles.sequence))]
         if self.timeline.column:
-            used.append(Coding(self.timeline.column, "time", dates=self.timeline.date_order))
+            time = Coding(self.timeline.column, "time", dates=self.timeline.date_order)
+            used.append(replace(time, coding="date") if self.timeline.holds_dates else time)
         by_name: dict[str, list[Coding]] = {name: [] for name in self.table.names}
         for coding in used:
             by_name[coding.name].append(coding)

@@ -144,7 +144,9 @@ class Run:
 
     def _take_data(self, step: Data) -> None:
         state = self.state
-        prepared = self.prepare(state.structure, step, self._source, state.seed, state.precision)
+        asked = state.structure.copy()
+        asked.steps = self.steps  # the methods that will run bear on how the data is prepared
+        prepared = self.prepare(asked, step, self._source, state.seed, state.precision)
         network = prepared.network.copy()
         network.steps = self._stated  # so that a later run, or a plot, finds the same rows and the same split
         state.rebuild(network)

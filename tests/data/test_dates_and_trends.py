@@ -127,3 +127,22 @@ def test_part_of_a_year_is_a_season_unless_the_target_follows_a_line(prepare):
     assert rising.encoding.inputs[0].calendar == ("trend", "year", "week") and len(rising.network.links) == 3
     both = prepare(PLAIN + ", split=none", {"when": days[:350], "y": (steps / 6 + 30 * np.sin(steps / 58.1))[:350]})
     assert "trend" in both.encoding.inputs[0].calendar
+
+
+def test_a_date_that_can_teach_nothing_is_no_input(prepare):
+    table = dated(pd.date_range("2020-01-01", periods=50)).assign(x=np.cos(np.arange(50)))
+    one_day = prepare(PLAIN, table.assign(when="2020-01-01"))
+    no_target = prepare(PLAIN.replace("target=y", "task=reconstruction"), table)
+    assert all("when" not in [coding.name for coding in it.encoding.inputs] for it in (one_day, no_target))
+
+
+def test_dates_written_as_numbers_stay_dates_in_a_short_table():
+    table, model = monthly().assign(date=lambda it: it["date"].str.replace("-", "").astype(int)), netdsl.load("_-2-_")
+    model.fit(table, method="adam", epochs=1, target="value", ahead=1)
+    assert model.forecast(table[-2:], 2)["date"].tolist() == ["2024-01-01", "2024-02-01"]
+
+
+def test_a_method_that_adds_units_gets_the_network_as_it_was_written():
+    model = netdsl.load("_-_")
+    model.fit(monthly(), method="cascade", epochs=2, target="value", ahead=1)
+    assert "drifts" not in "".join(model.choices)

@@ -72,8 +72,8 @@ class Coding:
         coding = cls(column.name, **options)
         faults = {
             f"{quoted(column.options.keys() - options)} needs `role=split`": len(options) < len(column.options),
-            "only an input can be a `date`, and it needs a `calendar`": coding.coding == "date"
-            and not (coding.role == "input" and coding.calendar),
+            "a target cannot be a `date`": coding.coding == "date" and coding.role == "target",
+            "a `date` needs a `calendar`": coding.coding == "date" and coding.role == "input" and not coding.calendar,
             "`scale` must not be 0": coding.scale == 0,
             "`levels` must be a low and a high value": len(coding.levels) != 2 or coding.levels[0] >= coding.levels[1],
             "`one_hot` needs `categories`": coding.coding == "one_hot" and not coding.categories,

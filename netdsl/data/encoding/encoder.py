@@ -92,7 +92,7 @@ class Encoding(ColumnLayout):
         timeline = Timeline(sequence=tuple(self.sequence), is_series=self.is_series)
         for coding in self.columns:
             if coding.role == "time" and (name := table.find(coding.name)):
-                return replace(timeline, column=name, date_order=coding.dates)
+                return replace(timeline, column=name, holds_dates=coding.coding == "date", date_order=coding.dates)
         # The columns that training met were not the time then, unless nothing recorded how its rows were ordered.
         met = self.columns if self.split and self.split.by else [c for c in self.columns if c.role != "unused"]
         others = [name for name in table.names if all(name != coding.name for coding in met)]

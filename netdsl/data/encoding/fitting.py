@@ -78,7 +78,7 @@ class Fitter:
     def _input(self, name: str, layer: DataLayer, optional: bool = False) -> Coding:
         coding = Coding(name, "input", levels=(layer.low_level, 1.0))
         is_told = name in self.roles.binary + self.roles.categorical + self.roles.every_target
-        if not is_told and self.table.is_dates(name):
+        if self.roles.targets and not (is_told or layer.visible) and self.table.is_dates(name):
             return self._date(coding, optional)
         if name not in self.roles.binary and (
             name in self.roles.categorical or self.table.columns[name][self.rows].is_text

@@ -15,7 +15,7 @@ from netdsl.graph.resolve.defaults import declared_traits
 from netdsl.graph.steps import Train
 from netdsl.graph.traits import LayerTraits
 from netdsl.memory import require_memory
-from netdsl.syntax.options.training import BINARY_INPUTS, UNSUPERVISED
+from netdsl.syntax.options.training import BINARY_INPUTS, CONSTRUCTIVE, UNSUPERVISED
 
 if TYPE_CHECKING:
     from netdsl.graph import Network
@@ -75,6 +75,7 @@ class Interface:
     learns_unsupervised: bool  # it can learn with no targets
     wants_raw_inputs: bool = False  # one of its training methods takes only 0 and 1
     reversing: str | None = None  # a layer that reads later steps of its sequence
+    keeps_its_form: bool = False  # one of them adds units, and could not if a link were added first
 
     @classmethod
     def of(cls, network: Network) -> Interface:
@@ -108,6 +109,7 @@ class Interface:
             learns_unsupervised=competes
             or any("rule" in link.options for link in links)
             or not methods.isdisjoint(UNSUPERVISED),
+            keeps_its_form=not methods.isdisjoint(CONSTRUCTIVE),
             wants_raw_inputs=not methods.isdisjoint(BINARY_INPUTS),
             reversing=reversing[-1] if reversing else None,
         )

@@ -63,7 +63,8 @@ def calendar(coding: Coding, seconds: NDArray[Any], how: str, trend: bool) -> Co
     gap, span = np.median(np.diff(distinct)) if len(distinct) > 1 else np.inf, distinct[-1] - distinct[0]
     cycles = [name for name, period in CYCLES.items() if gap < period / 2 < span]
     coding = scaled(coding, seconds, "range" if how == "range" else "standard")
-    return replace(coding, coding="date", calendar=("trend",) * trend + tuple(cycles))
+    scale = coding.scale if span else CYCLES["year"]  # a second would put any later date far out of range
+    return replace(coding, coding="date", scale=scale, calendar=("trend",) * bool(trend and span) + tuple(cycles))
 
 
 def linear_share(first: NDArray[Any], second: NDArray[Any]) -> float:

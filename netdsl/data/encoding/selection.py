@@ -37,7 +37,7 @@ def left_out(
         ]
         if forecasts:
             reasons |= {name: _CLOCK for name in numbers if timeline.tells_time(table, name)}
-        if timeline.column in roles.others and table.is_dates(timeline.column):
+        if timeline.column in roles.others and timeline.holds_dates:
             times = seconds(table, timeline.column)
             copies = (name for name in numbers if linear_share(table.columns[name].numbers, times) > COPY)
             reasons |= dict.fromkeys(copies, f"it repeats `{timeline.column}`")
@@ -58,8 +58,10 @@ def _reason(table: Table, name: str, roles: Roles, timeline: Timeline) -> str | 
     filled = int(np.count_nonzero(~cells.is_missing))
     if not filled:
         return "it is empty"
-    if name in roles.categorical + roles.binary + roles.every_target or table.is_dates(name):
+    if name in roles.categorical + roles.binary + roles.every_target:
         return None
+    if table.is_dates(name):
+        return None if roles.targets else "a date is an input only where there is a target"
     if cells.is_text:
         return (
             "it is text that mostly differs from row to row" if len(cells.factors()[0]) > max(filled / 2, 5) else None

@@ -52,6 +52,7 @@ def trend_links(fitter: Fitter, network: Network, inputs: list[Coding], targets:
     options, timeline, table, links = fitter.options, fitter.timeline, fitter.table, []
     stated = options.get("trend")
     as_given = options["scale"] == "none" or "levels" in options or fitter.interface.has_given_weights
+    as_given |= fitter.interface.keeps_its_form
     sources = {coding.name: coding for coding in inputs if coding.coding == "number" or "trend" in coding.calendar}
     for target in targets if fitter.roles.targets and (stated or stated is None and not as_given) else ():
         source = sources.get(target.name if target.ahead else timeline.column or "")

@@ -54,6 +54,7 @@ FAMILIES = {
     "search": ("alopex", "evolve", "reinforce", "exhaustive"),
 }
 UNSUPERVISED = ("kmeans", "art")  # these need no targets, whatever the network
+CONSTRUCTIVE = ("cascade", "rce", "art", "grow")  # these add units to a network of a set form
 BINARY_INPUTS = ("art",)  # these take only 0 and 1, so their inputs are not scaled
 
 # Which methods take which options. An option that a method would not use is an error.
