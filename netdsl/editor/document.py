@@ -128,7 +128,7 @@ class Document:
             yield from glossary.methods()
         elif cursor.keyword == "expect":
             yield from self._layers if cursor.call else glossary.quantities()
-        elif cursor.keyword in ("link", "settle", "set"):
+        elif cursor.keyword in ("link", "settle", "integrate", "set"):
             yield from (*self._layers, *(self._named_links() if cursor.keyword == "set" else ()))
         elif "=" in cursor.subject and cursor.keyword not in ("network", "let"):
             yield from glossary.readable() if cursor.keyword in ("activation", "rule", "loss") else self._layers

@@ -41,6 +41,7 @@ _STATEMENTS = {
     "output": "a layer whose values are the network's answer",
     "visible": "a layer that is both input and output",
     "settle": "runs these layers again and again, until they are stable",
+    "integrate": "says how these layers, which have a `derivative`, advance in time",
     "penalty": "adds a formula of any layers to the training loss",
     "let": "names a value, which `--set` can override",
     "activation": "declares an activation",

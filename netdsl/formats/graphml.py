@@ -100,7 +100,7 @@ def _from_units(graph: nx.MultiDiGraph, file: str, original: Network | None, del
         if re.search(r"learn\(|\[", str(own.get("activation"))):
             message = f"the activation of node `{node}` has values for each unit, which an edited graph cannot hold"
             raise SpecError(message, help="export the model as `.net`, and edit that")
-    if original and original.settles:
+    if original and original.groups:
         raise SpecError("layers that settle are not supported once edited", help="edit the model as a `.net` file")
     if all(isinstance(own.get("index", 0), int | float) for own in nodes.values()):  # editors reorder nodes
         nodes = dict(sorted(nodes.items(), key=lambda item: item[1].get("index", len(nodes))))

@@ -35,11 +35,12 @@ IDLE = {
     "rule": None,
     "loss": None,
     "activation": None,
+    "derivative": None,
     "rate": 1,
     "start": 0,
     "dropout": 0,
 }
-IDLE |= dict.fromkeys(("frozen", "distance", "transposed", "off"), False)
+IDLE |= dict.fromkeys(("frozen", "distance", "diffusive", "transposed", "off"), False)
 
 
 def stated(options: Options) -> Options:

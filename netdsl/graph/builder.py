@@ -7,11 +7,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations, count, pairwise, product
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from netdsl.errors import Error, Span, SpecError, suggest
 from netdsl.graph import arguments, edits
-from netdsl.graph.declarations import LayerSpec, LinkSpec, SettleSpec
+from netdsl.graph.declarations import GroupSpec, LayerSpec, LinkSpec
 from netdsl.graph.steps import Column, Data, Expect, Set, Train
 from netdsl.graph.topology import Topology
 from netdsl.graph.wiring import Role
@@ -68,7 +68,7 @@ class Builder:
             self.link("x", "y", (), {})
 
     def layer(self, role: Role, names: Any, shape: Any, given: Bare, formula: Any, named: Named) -> None:
-        options = self._with_canonical_rule(arguments.stated(self._options("a layer", "layer", given, named)))
+        options = self._with_canonical_names(arguments.stated(self._options("a layer", "layer", given, named)))
         node = None if formula is None else as_node(formula)
         for end in map(arguments.label, arguments.each(names)):
             end = replace(end, layer=self.require_new_layer(end.layer, end.span))
@@ -102,8 +102,8 @@ class Builder:
             else node
         )
 
-    def _with_canonical_rule(self, options: Options) -> Options:
-        return options.changed({"rule": self._canonical(options["rule"])}) if "rule" in options else options
+    def _with_canonical_names(self, options: Options) -> Options:
+        return options.changed({key: self._canonical(options[key]) for key in ("rule", "derivative") if key in options})
 
     def penalty(self, formula: Any) -> None:
         """It is a hidden layer of one unit, which holds the formula's sum."""
@@ -113,18 +113,22 @@ class Builder:
 
     def link(self, source: Any, target: Any, options: Bare, named: Named, symmetric: bool = False) -> None:
         given = arguments.stated(arguments.link_options(self.scope, options, named, self.faults))
-        given, sources, targets = self._with_canonical_rule(given), *map(self.topology.ends, (source, target))
+        given, sources, targets = self._with_canonical_names(given), *map(self.topology.ends, (source, target))
         if len(self.topology.links) + len(sources) * len(targets) > MAX_LINKS:
             remedy = "put units that are alike in one layer, and link them with `pairs` or `mask=`"
             raise SpecError(f"this network has more than {MAX_LINKS:,} links between layers", self.span, remedy)
         self.topology.links += [LinkSpec(given, self.span, a, b, symmetric) for a, b in product(sources, targets)]
 
-    def settle(self, layers: Sequence[Name], given: Bare, named: Named) -> None:
+    def group(
+        self, statement: Literal["settle", "integrate"], layers: Sequence[Name], given: Bare, named: Named
+    ) -> None:
         if not layers:
-            raise SpecError("`settle` names no layer", self.span, "name the layers that settle together")
-        options = self._options("`settle`", "settle", given, named)
+            raise SpecError(f"`{statement}` names no layer", self.span, f"name the layers to {statement} together")
+        options = self._options(f"`{statement}`", statement, given, named)
+        if isinstance(options.get("dt"), str):
+            options["dt"] = self.topology.canonical(options["dt"])
         ends = (replace(end, layer=self.topology.canonical(end.layer)) for end in map(arguments.label, layers))
-        self.topology.settles.append(SettleSpec(options, self.span, tuple(ends)))
+        self.topology.groups.append(GroupSpec(options, self.span, tuple(ends), statement))
 
     # ---- Definitions
 

@@ -24,6 +24,8 @@ def cycle_faults(wiring: Wiring) -> list[Error]:
         return faults
 
     def counts(edge: Edge) -> bool:
+        if (source := wiring.layers.get(edge.source)) is None or source.integration:  # a state is known from the start
+            return False
         return 0 in edge.delays and (edge.source not in leader or leader[edge.source] != leader.get(edge.target))
 
     if not _layer_cycle(wiring, list(filter(counts, wiring.edges)), leader):

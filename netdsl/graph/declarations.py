@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Literal
 
 from netdsl.errors import Span, SpecError
 from netdsl.formula.shapes import write_shape as write_shape
@@ -71,6 +72,18 @@ class LayerSpec(Declaration):
     sizes: tuple[Node | None, ...] = ()  # in the places of `shape`, the sizes that are formulas, such as `size(x)`
     is_penalty: bool = False  # made by a `penalty` statement
 
+    @property
+    def derivative(self) -> Node | None:
+        found: Node | None = self.options.get("derivative")
+        return found
+
+    @property
+    def has_net_input(self) -> bool:
+        """Whether it takes links. A state does if its derivative reads `net`."""
+        if self.derivative:
+            return Node("name", "net") in self.derivative.walk()
+        return self.role != "input" and not self.formula
+
     def key(self, part: str) -> str:
         """The name of its `bias` tensor, or of `learn0`, `learn1` and so on."""
         return f"{write_word(self.name)}.{part}"
@@ -100,8 +113,11 @@ class LinkSpec(Declaration):
 
 
 @dataclass(frozen=True)
-class SettleSpec(Declaration):
+class GroupSpec(Declaration):
+    """Layers that run together."""
+
     layers: tuple[End, ...]
+    statement: Literal["settle", "integrate"] = "settle"
 
 
 @dataclass(frozen=True)
@@ -114,7 +130,7 @@ class Use(Declaration):
     call: Node
     layers: tuple[LayerSpec, ...]
     links: tuple[LinkSpec, ...]
-    settles: tuple[SettleSpec, ...]
+    groups: tuple[GroupSpec, ...]
 
 
 def link_keys(links: Iterable[LinkSpec]) -> list[str]:

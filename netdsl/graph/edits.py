@@ -167,6 +167,6 @@ def remove(topology: Topology, subject: Any) -> None:
             gone = {
                 index for index, link in enumerate(topology.links) if name in (link.source.layer, link.target.layer)
             }
-            groups = [(group, tuple(end for end in group.layers if end.layer != name)) for group in topology.settles]
-            topology.settles = [replace(group, layers=layers) for group, layers in groups if layers]
+            groups = [(group, tuple(end for end in group.layers if end.layer != name)) for group in topology.groups]
+            topology.groups = [replace(group, layers=layers) for group, layers in groups if layers]
         topology.links = [link for index, link in enumerate(topology.links) if index not in gone]

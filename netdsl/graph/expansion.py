@@ -17,9 +17,9 @@ from netdsl.graph.declarations import (
     OF_LAYER_VALUES,
     OF_WEIGHTS,
     Declaration,
+    GroupSpec,
     LayerSpec,
     LinkSpec,
-    SettleSpec,
     Use,
     write_shape,
 )
@@ -45,14 +45,16 @@ def find_block(scope: Scope, name: str) -> Block | None:
 
 
 def declare(build: Builder, statement: Statement, within: tuple[str, ...] = ()) -> None:
-    """Carry out a statement of layers, a link, a `settle` or a `penalty`. `within` names the blocks around it."""
+    """Carry out a statement of layers, a link, a group or a `penalty`. `within` names the blocks around it."""
     subject, options = statement.subject, statement.options
     match statement.keyword:
         case "link":
             for source, arrow, target in zip(subject[::2], subject[1::2], subject[2::2], strict=False):
                 build.at(arrow.span).link(source, target, options, {}, arrow.value == "<->")
         case "settle":
-            build.settle(subject, options, {})
+            build.group("settle", subject, options, {})
+        case "integrate":
+            build.group("integrate", subject, options, {})
         case "penalty":
             build.penalty(statement.value)
         case role:
@@ -185,9 +187,9 @@ class _Expansion:
         return value.value != "size" and not is_rule and any(map(self._is_layers, value.args))
 
     def _nodes(self) -> Iterator[Node]:
-        """The parts of the body's links and formulas, which is where it can read a layer."""
+        """The parts of the body's statements."""
         for statement in self.block.body:
-            for node in (*statement.subject, *filter(None, [statement.value])):
+            for node in (*statement.subject, *filter(None, [statement.value]), *statement.options):
                 yield from node.walk()
 
     def _read(self, values: dict[str, Node]) -> list[str]:
@@ -224,12 +226,12 @@ class _Added:
 
     def __init__(self, topology: Topology) -> None:
         self.topology = topology
-        self.layers, self.links, self.settles = len(topology.layers), len(topology.links), len(topology.settles)
+        self.layers, self.links, self.groups = len(topology.layers), len(topology.links), len(topology.groups)
 
-    def declarations(self) -> tuple[tuple[LayerSpec, ...], tuple[LinkSpec, ...], tuple[SettleSpec, ...]]:
+    def declarations(self) -> tuple[tuple[LayerSpec, ...], tuple[LinkSpec, ...], tuple[GroupSpec, ...]]:
         topology = self.topology
         layers = tuple(islice(reversed(topology.layers.values()), len(topology.layers) - self.layers))[::-1]
-        return layers, tuple(topology.links[self.links :]), tuple(topology.settles[self.settles :])
+        return layers, tuple(topology.links[self.links :]), tuple(topology.groups[self.groups :])
 
     def name_links(self, prefix: str) -> None:
         """Every link gets a name, so that a tie or a `set` can tell it from others between the same layers."""

@@ -87,7 +87,12 @@ class Network(Topology):
         return self
 
     def settle(self, *layers: Name | Sequence[Name], **named: Any) -> Self:
-        Builder(self).settle([name for item in layers for name in arguments.each(item)], (), named)
+        Builder(self).group("settle", [name for item in layers for name in arguments.each(item)], (), named)
+        return self
+
+    def integrate(self, *layers: Name | Sequence[Name], **named: Any) -> Self:
+        """How these layers, each of which has a `derivative`, advance in time."""
+        Builder(self).group("integrate", [name for item in layers for name in arguments.each(item)], (), named)
         return self
 
     # ---- Definitions
@@ -270,7 +275,7 @@ class Network(Topology):
         return isinstance(other, Network) and same(self._meaning(), other._meaning())
 
     def _meaning(self) -> list[Any]:
-        parts = [self.scope.definitions, list(self.layers.values()), self.links, self.settles, self.columns, self.steps]
+        parts = [self.scope.definitions, list(self.layers.values()), self.links, self.groups, self.columns, self.steps]
         return [self.name, self.seed, self.precision, self.options.get("init"), *parts]
 
     def __repr__(self) -> str:

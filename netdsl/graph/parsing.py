@@ -150,7 +150,7 @@ def _run(network: Network, statement: Statement, faults: list[Error]) -> None:
     match statement.keyword:
         case "network" | "shorthand":
             build.network(first or "net", value, options, {})
-        case role if role in (*ROLES, "link", "settle", "penalty"):
+        case role if role in (*ROLES, "link", "settle", "integrate", "penalty"):
             try:
                 declare(build, statement)
             except SpecError:  # layers are left unsized, so that their links raise no further errors

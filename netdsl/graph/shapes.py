@@ -103,10 +103,12 @@ def layer_formula(
                 raise SpecError("`@` takes a layer and a number of steps", steps.span, "write it like `c@1`")
         return leaf(Read(units(arguments.selection(topology.scope, node)), delay))
 
-    assert layer.formula
+    formula = layer.formula or layer.derivative
+    assert formula
     visible = {name: value for name, value in (_TRUTH | dict(names)).items() if name not in topology.layers}
     blocks = {*topology.scope.blocks, *library()}
-    return Inliner("formula", topology.scope.definitions, visible, read, learn, blocks)(layer.formula)
+    visible |= {} if layer.formula else {"net": variable("net")}
+    return Inliner("formula", topology.scope.definitions, visible, read, learn, blocks)(formula)
 
 
 def fitted_formula(layer: LayerSpec, formula: Written, units: OpenShape) -> tuple[Written, Shape]:
@@ -200,7 +202,7 @@ def _inferences(
     if layer.shape and None not in layer.shape:
         yield closed(layer.shape)
     with suppress(Open, SpecError):
-        if layer.formula:
+        if layer.formula or layer.derivative:
             unknown = variable("_")
             expr = layer_formula(topology, layer, units, dict.fromkeys(NAMES["activation"], unknown), lambda _: unknown)
             yield following(fitted_formula(layer, expr, layer.shape)[1] or (1,))

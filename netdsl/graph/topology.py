@@ -11,7 +11,7 @@ from typing import Any, Self
 from netdsl.access import Folder
 from netdsl.errors import Span
 from netdsl.graph import arguments
-from netdsl.graph.declarations import End, LayerSpec, LinkSpec, SettleSpec, Use
+from netdsl.graph.declarations import End, GroupSpec, LayerSpec, LinkSpec, Use
 from netdsl.syntax.options import OPTIONS
 from netdsl.syntax.scope import Options, Scope
 
@@ -25,7 +25,7 @@ class Topology:
         self.scope = Scope()
         self.layers: dict[str, LayerSpec] = {}
         self.links: list[LinkSpec] = []
-        self.settles: list[SettleSpec] = []
+        self.groups: list[GroupSpec] = []
         self.uses: dict[str, Use] = {}  # of blocks; one that lies inside another comes before it
         self.aliases: dict[str, str] = {}  # a block's result has a name inside it, such as `a.h`, and is the layer `a`
         self.included: list[Path] = []  # the files that `use` statements have read
@@ -48,6 +48,15 @@ class Topology:
         """The layers or units that one end of a link, or the subject of a `set`, names."""
         return [replace(end, layer=self.canonical(end.layer)) for end in arguments.ends(self.scope, given, self.layers)]
 
+    def settles_by(self, link: LinkSpec) -> bool:
+        """Whether a link makes its ends settle: a `<->` does, unless it has a delay or joins a state."""
+        ends = filter(None, (self.layers.get(end.layer) for end in (link.source, link.target)))
+        return link.symmetric and "delay" not in link.options and not any(layer.derivative for layer in ends)
+
+    @property
+    def has_settling(self) -> bool:
+        return any(group.statement == "settle" for group in self.groups) or any(map(self.settles_by, self.links))
+
     def incoming(self) -> dict[str, list[LinkSpec]]:
         """The links into each layer. `a <-> b` leads into both."""
         links = defaultdict(list)
@@ -60,7 +69,7 @@ class Topology:
     def copy(self) -> Self:
         """Declarations never change and arrays are read-only, so a copy shares them."""
         twin = copy.copy(self)
-        twin.layers, twin.links, twin.settles = dict(self.layers), list(self.links), list(self.settles)
+        twin.layers, twin.links, twin.groups = dict(self.layers), list(self.links), list(self.groups)
         twin.scope = Scope(dict(self.scope.lets), dict(self.scope.definitions), dict(self.scope.blocks))
         twin.uses, twin.aliases, twin.included = dict(self.uses), dict(self.aliases), list(self.included)
         return twin

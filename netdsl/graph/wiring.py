@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from netdsl.errors import Span, SpecError
-from netdsl.formula import Expr, leaf, rewrite, substitute, without_surrogates
+from netdsl.formula import Expr, const, leaf, rewrite, substitute, without_surrogates
 from netdsl.graph.index_map import IndexMap
 from netdsl.graph.index_map import Shape as Shape
 from netdsl.graph.patterns import Full as Full
@@ -111,6 +111,7 @@ class Link:
     tapped: bool = False  # the tensor has a leading axis over `delays`
     transposed: bool = False  # the tensor's source and target sides are swapped
     distance: bool = False
+    diffusive: bool = field(default=False, kw_only=True)  # it carries the source less the target
     symmetric: bool = False  # written with `<->`
     tied: bool = False  # borrows its tensor, so a local rule does not run on this link
     name: str | None = None
@@ -125,6 +126,17 @@ class Link:
     def connections(self) -> int:
         """How many pairs of units it joins, before its mask and its padding."""
         return self.index_map.connections * len(self.delays)
+
+
+@dataclass(frozen=True)
+class Integration:
+    """How states advance in each row."""
+
+    states: tuple[str, ...] = ()  # those of one `integrate` statement; none for the defaults
+    dt: Expr = const(1.0)  # a number, or the `Read` of an input layer
+    steps: int = 1
+    by: Literal["euler", "exponential", "rk4"] = "euler"
+    span: Span | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,6 +156,7 @@ class Layer:
     span: Span | None = None
     dropout: float = 0.0
     is_penalty: bool = False  # its value is added to the training loss
+    integration: Integration | None = None  # on a state, whose `formula` is its derivative
 
     @property
     def size(self) -> int:
@@ -154,7 +167,8 @@ class Layer:
         """Those of the formula as it is in prediction, which is also what exports compute."""
         if self.formula is None:
             return LayerTraits()
-        return LayerTraits(without_surrogates(substitute(self.formula, {"training": 0.0})))
+        formula = without_surrogates(substitute(self.formula, {"training": 0.0}))
+        return LayerTraits(leaf("state") + formula if self.integration else formula)
 
 
 @dataclass(frozen=True)
@@ -211,15 +225,17 @@ class Wiring:
         return [tensor for tensor in dict.fromkeys(found) if isinstance(tensor, Tensor)]
 
     def reads(self, layer: Layer) -> list[Read]:
-        return [read for read in (layer.formula.leaves() if layer.formula else ()) if isinstance(read, Read)]
+        formulas = filter(None, [layer.formula, layer.integration.dt if layer.integration else None])
+        return [read for formula in formulas for read in formula.leaves() if isinstance(read, Read)]
 
     @cached_property
     def edges(self) -> list[Edge]:
-        """The links in declared order, and then the reads of formula layers."""
+        """The links in declared order, then formulas' reads, and then diffusive links' reads of their targets."""
         found = [Edge(link.source.layer, link.target.layer, link.delays, link, link.span) for link in self.links]
         for layer in self.layers.values():
             found += [Edge(read.units.layer, layer.name, (read.delay,), read, layer.span) for read in self.reads(layer)]
-        return found
+        ends = ((link, link.target.layer) for link in self.links if link.diffusive)
+        return found + [Edge(name, name, link.delays, link, link.span) for link, name in ends]
 
     @cached_property
     def graph(self) -> nx.MultiDiGraph:
@@ -244,7 +260,7 @@ class Wiring:
     @cached_property
     def depths(self) -> dict[str, int]:
         """For each layer, the longest delay at which it is read."""
-        depths = dict.fromkeys(self.layers, 0)
+        depths = {name: int(layer.integration is not None) for name, layer in self.layers.items()}
         for edge in self.edges:
             depths[edge.source] = max(depths.get(edge.source, 0), *edge.delays)
         return depths

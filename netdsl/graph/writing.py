@@ -21,7 +21,7 @@ from netdsl.syntax.tree import Node
 from netdsl.syntax.values import is_array, same
 from netdsl.syntax.writer import quote, write_name, write_node, write_options, write_value, write_word
 
-_BARE = ("activation", "pattern", "frozen", "off", "distance", "transposed", "shared", "reverse")
+_BARE = ("activation", "pattern", "frozen", "off", "distance", "diffusive", "transposed", "shared", "reverse")
 
 
 def write_spec(topology: Topology, columns: list[Column], steps: list[Step], arrays: dict[str, Any] | None) -> str:
@@ -70,7 +70,7 @@ class _Writer:
         whole = {use.name: use for use in owners.values()}
         if not all(map(self._is_intact, whole.values())):  # since the others may be tied to it, none stays a block
             owners, whole = {}, {}
-        links, settles = 0, [group for use in whole.values() for group in use.settles]
+        links, settles = 0, [group for use in whole.values() for group in use.groups]
         for layer in topology.layers.values():
             if not (use := owners.get(layer.name)):
                 lines.append(self._layer(layer))
@@ -79,8 +79,10 @@ class _Writer:
                 lines += [*map(self._link, topology.links[links:first]), self._use(use)]
                 links = first + len(use.links)
         lines += map(self._link, topology.links[links:])
-        groups = (group for group in topology.settles if not any(group is each for each in settles))
-        return lines + [f"settle {', '.join(map(str, group.layers))}{self.options(group.options)}" for group in groups]
+        groups = (group for group in topology.groups if not any(group is each for each in settles))
+        return lines + [
+            f"{group.statement} {', '.join(map(str, group.layers))}{self.options(group.options)}" for group in groups
+        ]
 
     def _layer(self, layer: LayerSpec) -> str:
         if layer.is_penalty and layer.formula:

@@ -9,6 +9,7 @@ from netdsl.graph.wiring import Layer
 from netdsl.ir import Block, axis, loop, put
 from netdsl.plan.arrays import Arrays
 from netdsl.plan.fields import Grid
+from netdsl.plan.integration import Integrator
 from netdsl.plan.irregular import in_unit_order
 from netdsl.plan.layers import LayerValues
 from netdsl.plan.links import LinkPlanner
@@ -37,14 +38,19 @@ class Forward(LayerValues):
                 net = self.nets[layer.name] = self.biased(layer, first)
                 for link in self.wiring.incoming(layer.name):
                     source, taps = link.source.layer, range(len(link.delays))
-                    block = last if source in stage.layers else stepwise if source in phase.layers else first
-                    if stage.settle and source in stage.layers:
+                    is_inside = source in stage.layers or link.diffusive
+                    block = last if is_inside else stepwise if source in phase.layers else first
+                    if (stage.settle or stage.integration) and is_inside:  # the stage itself adds the rest
                         taps = [tap for tap in taps if link.delays[tap]]  # type: ignore[assignment]
                     links = LinkPlanner(self.frame, self.weights, block, in_place=stage.by_unit and block is last)
-                    links.feed(link, partial(self.read, source), net, taps)
+                    links.feed(link, partial(self.read, source), net, taps, partial(self.read, layer.name))
             if stage.settle:
                 self.settlings.append(Settling(self, stage.settle))
                 stepwise += self.settlings[-1].body
+            elif stage.integration:
+                stepwise += Integrator(
+                    self, [self.wiring.layers[name] for name in stage.layers], stage.integration
+                ).body
             else:
                 for name in stage.layers:
                     self._output(self.wiring.layers[name], last)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,7 @@ class Connection:
     pre: Expr  # the source's value
     unit: Expr  # the target's place in its layer
     weight: Expr
+    delay: Expr = const(0)
 
 
 class LinkPlanner:
@@ -33,14 +34,21 @@ class LinkPlanner:
     def __init__(self, frame: Frame, weights: Weights, block: Block, in_place: bool = False) -> None:
         self.frame, self.weights, self.block, self.in_place = frame, weights, block, in_place
 
-    def feed(self, link: Link, read: Reader, net: Field, taps: Sequence[int] | None = None) -> None:
-        """Add what the link carries to its target's net input: over all its delays, or only some."""
+    def feed(
+        self, link: Link, read: Reader, net: Field, taps: Sequence[int] | None = None, own: Reader | None = None
+    ) -> None:
+        """Add what the link carries to its target's net input: over all its delays, or only some.
+
+        A diffusive link reads the target layer too, through `own`.
+        """
         taps = range(len(link.delays)) if taps is None else taps
         if link.index_map.reduce == "max":
             for tap in taps:
                 self._largest(link, self.connection(link, read, [tap]), net)
         elif taps:
             c = self.connection(link, read, taps)
+            if link.diffusive and own:
+                c = replace(c, pre=c.pre - own(c.unit, c.delay))
             gap = c.pre - c.weight
             term = self.weights.masked(c.weight, gap * gap) if link.distance else c.weight * c.pre
             share = 1 / link.index_map.field_size if link.index_map.reduce == "mean" else 1.0
@@ -67,7 +75,7 @@ class LinkPlanner:
             pre = read(loops.unit(index_map.source, link.source.indices()), delay)
         place = [*[lookup(chosen, [tap])] * link.tapped, *map(loops.index, index_map.weight)]
         weight = self.weights[link.tensor][tuple(place)] if link.tensor else const(1.0)
-        return Connection((tap, *loops.axes), pre, unit, weight)
+        return Connection((tap, *loops.axes), pre, unit, weight, delay)
 
     def _padded(
         self, link: Link, loops: _Loops, pads: list[tuple[int, int]], tap: Expr, delay: Expr, read: Reader

@@ -8,16 +8,19 @@ from operator import itemgetter
 import networkx as nx
 
 from netdsl.errors import SpecError
-from netdsl.graph.wiring import Settle, Wiring
+from netdsl.graph.wiring import Integration, Settle, Wiring
 
 
 @dataclass(frozen=True)
 class Stage:
-    """What runs as one piece within a time step: a layer, a group that settles, or layers ordered unit by unit."""
+    """What runs as one piece within a time step: a layer, a group that settles or is integrated, or layers
+    ordered unit by unit.
+    """
 
     layers: tuple[str, ...]
     settle: Settle | None = None
     by_unit: bool = False
+    integration: Integration | None = None
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,11 @@ def phases(wiring: Wiring) -> list[Phase]:
     for layer in wiring.inputs:
         if layer.role == "visible" and layer.name not in groups:  # it takes one update, if anything feeds it
             groups[layer.name] = Settle((layer.name,), "layers", steps=1)
-    graph = nx.relabel_nodes(wiring.graph, {name: group.layers[0] for name, group in groups.items()})
+    leaders = {name: group.layers[0] for name, group in groups.items()}
+    for name, layer in wiring.layers.items():
+        if layer.integration and layer.integration.states:
+            leaders[name] = layer.integration.states[0]
+    graph = nx.relabel_nodes(wiring.graph, leaders)
 
     def stage(members: list[str], undelayed: nx.MultiDiGraph) -> Stage:
         settling = [name for name in members if name in groups]
@@ -49,6 +56,8 @@ def phases(wiring: Wiring) -> list[Phase]:
                 wiring.layers[settling[0]].span,
                 "name all of these layers in one `settle` statement, or give one of the links `delay=1`",
             )
+        if any(wiring.layers[name].integration for name in members):
+            return _integrated(wiring, [name for name in wiring.layers if leaders.get(name, name) in members])
         if settling:
             return Stage(groups[members[0]].layers, groups[members[0]])
         return Stage(tuple(members), by_unit=len(members) > 1 or undelayed.has_edge(members[0], members[0]))
@@ -62,8 +71,25 @@ def phases(wiring: Wiring) -> list[Phase]:
                 if 0 in delays:
                     undelayed.add_edge(source, target, key)
         stages = tuple(stage(part, undelayed) for part in _components(undelayed))
-        result.append(Phase(stages, recurrent or any(each.settle for each in stages)))
+        result.append(Phase(stages, recurrent or any(each.settle or each.integration for each in stages)))
     return result
+
+
+def _integrated(wiring: Wiring, names: list[str]) -> Stage:
+    """States that advance together, and the layers on the paths with no delay from one of them to another."""
+    states = {name: integration for name in names if (integration := wiring.layers[name].integration)}
+    first, *others = list(dict.fromkeys(each for each in states.values() if each.states)) or [Integration()]
+    if others:
+        message = f"`{first.states[0]}` and `{others[0].states[0]}` act on each other, but are integrated apart"
+        raise SpecError(message, others[0].span, "name both in one `integrate`, or give a link between them a delay")
+    between = nx.empty_graph([name for name in names if name not in states], nx.DiGraph)
+    edges = wiring.graph.out_edges(list(between), data="delays")
+    between.add_edges_from((source, target) for source, target, delays in edges if target in between and 0 in delays)
+    if not nx.is_directed_acyclic_graph(between):
+        name = nx.find_cycle(between)[0][0]
+        message = f"`{name}` lies between states, and so cannot feed itself with no delay"
+        raise SpecError(message, wiring.layers[name].span, "give that link a delay, or split the layer in two")
+    return Stage((*states, *nx.topological_sort(between)), integration=first)
 
 
 def _components(graph: nx.MultiDiGraph) -> list[list[str]]:

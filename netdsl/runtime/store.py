@@ -167,4 +167,5 @@ def _work(wiring: Wiring) -> int:
         weights = link.tensor.count if link.tensor else 0
         uses = math.prod(link.pattern.positions) if isinstance(link.pattern, Window) else 1
         total += link.source.size + weights * uses
-    return total * max((group.steps for group in wiring.settles), default=1)
+    repeats = [layer.integration.steps for layer in wiring.layers.values() if layer.integration]
+    return total * max([1, *repeats, *(group.steps for group in wiring.settles)])

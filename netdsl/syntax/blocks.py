@@ -15,7 +15,7 @@ from netdsl.syntax.tree import MAX_DEPTH, MAX_NODES, Node, Statement
 from netdsl.syntax.writer import write_name, write_node
 
 LIBRARY = Path(__file__).parent.parent / "blocks"
-_ALLOWED = ("hidden", "link", "settle", "penalty", "let")
+_ALLOWED = ("hidden", "link", "settle", "integrate", "penalty", "let")
 
 
 @dataclass(frozen=True)

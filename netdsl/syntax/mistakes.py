@@ -18,6 +18,7 @@ FORMS = {
     "settle": "settle a, b: steps=50",
     "block": "block cell(x, size=8) -> h { … }",
     "use": 'use "cells.net"',
+    "integrate": "integrate v: dt=0.1, by=rk4",
     "penalty": "penalty 0.01 * mean(h^2)",
     "let": "let width = 8",
     "activation": "activation swish(x, slope=1) = x * sigmoid(slope * x)",

@@ -94,7 +94,9 @@ class Interface:
         by_name = {layer.name: described(layer) for layer in layers if layer.role != "hidden"}
         inputs = [by_name[layer.name] for layer in layers if layer.role in ("input", "visible")]
         outputs = [by_name[layer.name] for layer in layers if layer.role in ("output", "visible")]
-        recalls = any(node.value == "@" for layer in layers if layer.formula for node in layer.formula.walk())
+        recalls = any(layer.derivative for layer in layers) or any(
+            node.value == "@" for layer in layers if layer.formula for node in layer.formula.walk()
+        )
         reversing = [] if "reversed" in network.scope.definitions else [each.name for each in layers if _reverses(each)]
         competes = any(layer.visible or layer.traits.competes for layer in outputs)
         methods = {step.method for step in network.steps if isinstance(step, Train)}
@@ -104,7 +106,7 @@ class Interface:
             memory=max(
                 [int(recalls or bool(reversing)), *(int(np.max(link.options.get("delay", 0))) for link in links)]
             ),
-            settles=bool(network.settles) or any(link.symmetric for link in links),
+            settles=network.has_settling,
             has_given_weights=any("weights" in link.options for link in links),
             learns_unsupervised=competes
             or any("rule" in link.options for link in links)

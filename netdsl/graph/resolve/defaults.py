@@ -27,13 +27,15 @@ def open_outputs(topology: Topology) -> list[str]:
         name
         for name, layer in topology.layers.items()
         if layer.role == "output"
-        and not (layer.formula or "activation" in layer.options or only_pooled(links[name]))
+        and not (layer.formula or layer.derivative or "activation" in layer.options or only_pooled(links[name]))
         and not any("weights" in link.options or link.options.get("tie") in given for link in links[name])
     ]
 
 
 def activation_of(layer: LayerSpec, links: list[LinkSpec]) -> Node:
-    node: Node = layer.options.get("activation", Node("name", "linear" if only_pooled(links) else "sigmoid"))
+    node: Node = layer.options.get(
+        "activation", Node("name", "linear" if layer.derivative or only_pooled(links) else "sigmoid")
+    )
     return node
 
 
@@ -41,7 +43,7 @@ def has_values(scope: Scope, layer: LayerSpec, links: list[LinkSpec]) -> bool:
     """Whether a layer has a bias or a `learn` value."""
     lacks_bias = only_pooled(links) or any(link.options.get("distance") for link in links) or "bias" in layer.options
     leaves = declared_traits(scope, layer, links).formula.leaves()
-    has_bias = not layer.formula and (layer.options.get("bias") is not None or not lacks_bias)
+    has_bias = layer.has_net_input and (layer.options.get("bias") is not None or not lacks_bias)
     return has_bias or any(text.startswith(("learn(", "[")) for text in leaves)
 
 
@@ -59,6 +61,8 @@ def declared_traits(scope: Scope, layer: LayerSpec, links: list[LinkSpec], at_st
         "formula", scope.definitions, {"temperature": leaf("temperature"), "training": const(0.0)}, unknown, learned
     )
     with suppress(SpecError):  # a mistake in the formula is reported when the layer is resolved
+        if layer.derivative:
+            return LayerTraits(leaf("state") + inliner(layer.derivative))
         if layer.role != "input":
             return LayerTraits(
                 inliner(layer.formula) if layer.formula else inliner.activation(activation_of(layer, links))

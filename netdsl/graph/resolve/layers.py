@@ -17,6 +17,7 @@ from netdsl.graph.declarations import OF_LAYER_VALUES, LayerSpec, write_shape
 from netdsl.graph.patterns import Full
 from netdsl.graph.resolve.context import Context
 from netdsl.graph.resolve.defaults import only_pooled
+from netdsl.graph.resolve.integration import integrations
 from netdsl.graph.resolve.tensors import fitted
 from netdsl.graph.shapes import MAX_PICKED, Open, closed, fitted_formula, layer_formula, stated_shape
 from netdsl.graph.wiring import Layer, Link, Shape, Tensor
@@ -31,6 +32,7 @@ class LayerResolver:
 
     def __init__(self, context: Context, links: list[Link], temperatures: Mapping[str, Value]) -> None:
         self.context, self.topology, self.temperatures = context, context.topology, temperatures
+        self.integrations = integrations(context)
         self.done: dict[str, Layer] = {}
         self.learned: dict[str, list[Tensor]] = defaultdict(list)
         self.into: dict[str, list[Link]] = defaultdict(list)
@@ -57,8 +59,8 @@ class LayerResolver:
             message = f"this formula gives the shape {write_shape(made)}, and `{spec.name}` is {write_shape(shape)}"
             raise SpecError(message, spec.span, f"write `{spec.name}{write_shape(made)}` or `{spec.name}[_]`")
         bias, activation = None, None
-        if formula and not spec.formula:
-            node = self.context.activation(spec.name)
+        if formula and spec.has_net_input:
+            node = spec.derivative or self.context.activation(spec.name)
             activation = str(formula) if Node("name", "net") in node.walk() else node.value
             bias = self._bias(spec, shape, learning)
         if len(options.get("learned", ())) > len(self.learned[spec.name]):
@@ -85,6 +87,7 @@ class LayerResolver:
             spec.span,
             options.get("dropout", 0),
             spec.is_penalty,
+            self.integrations.get(spec.name),
         )
 
     def _lender(self, spec: LayerSpec) -> Layer | None:
@@ -102,7 +105,7 @@ class LayerResolver:
     def _formula(self, spec: LayerSpec, learning: dict[str, Any]) -> Written:
         names = NAMES["activation"] | {"temperature": lift(self.temperatures.get(spec.name, 1.0))}
         learn = partial(self._learn, spec, learning)
-        if spec.formula:
+        if spec.formula or spec.derivative:
             return layer_formula(self.topology, spec, self.context.units, names, learn)
         inliner = Inliner("activation", self.topology.scope.definitions, names, learn=learn)
         return inliner.activation(self.context.activation(spec.name))
@@ -168,13 +171,15 @@ class LayerResolver:
 
 
 def _check_options(spec: LayerSpec) -> None:
-    if spec.formula and spec.role in ("input", "visible"):
+    if (spec.formula or spec.derivative) and spec.role in ("input", "visible"):
         raise SpecError(f"`{spec.name}` takes its values from the data", spec.span, "give formulas to hidden layers")
     for barred, reason, applies in (
         (("activation", "bias", *OF_LAYER_VALUES, "tie", "loss"), "an input layer", spec.role == "input"),
         (("columns", "loss"), "a hidden layer", spec.role == "hidden"),
         (("dropout",), "whose values are the network's answer", spec.role in ("output", "visible")),
-        (("activation", "bias"), "a formula layer", spec.formula is not None),
+        (("activation", "bias", "derivative"), "a formula layer", spec.formula is not None),
+        (("activation", "dropout"), "which is a state", spec.derivative is not None),
+        (("bias",), "whose derivative does not read `net`", not spec.has_net_input),
         (("bias", *OF_LAYER_VALUES), "a layer that is tied to another", "tie" in spec.options),
     ):
         for option in barred if applies else ():

@@ -10,6 +10,7 @@ from itertools import product
 from typing import Any
 
 from netdsl.errors import SpecError, suggest
+from netdsl.graph.arguments import each
 from netdsl.graph.declarations import OF_WEIGHTS, LinkSpec, link_keys, write_shape
 from netdsl.graph.index_map import IndexMap
 from netdsl.graph.patterns import PATTERNS, Full, Pattern, Random, Side
@@ -103,6 +104,7 @@ class LinkResolver:
         link = Link(
             source, target, pattern, index_map, None, delays, tapped, transposed and isinstance(pattern, Full),
             options.get("distance", False), spec.symmetric, lender is not spec, options.get("name"), spec.span,
+            diffusive=options.get("diffusive", False),
         )  # fmt: skip
         if not self._recurrent(spec, link):
             count = link.connections * (call.args[0] if isinstance(pattern, Random) else 1)
@@ -116,10 +118,15 @@ class LinkResolver:
             with self.context.gathering():
                 self.context.units(end)
         for end in (spec.target, spec.source)[: 1 + spec.symmetric]:
-            if (layer := self.topology.layers.get(end.layer)) and (layer.role == "input" or layer.formula):
+            if (layer := self.topology.layers.get(end.layer)) and not layer.has_net_input:
                 what, remedy = (
                     ("a formula layer", "link to a `linear` layer, and use that in the formula")
                     if layer.formula
+                    else (
+                        "a state whose derivative does not read `net`",
+                        "add `net` to it, which is the sum of its links",
+                    )
+                    if layer.derivative
                     else ("an input layer", "turn the link round, or make the layer `visible`")
                 )
                 raise SpecError(f"`{end.layer}` is {what}, and so takes no links", end.span, remedy)
@@ -128,11 +135,28 @@ class LinkResolver:
             (OF_WEIGHTS, "a tied link, which learns as its owner does", "tie" in spec.options),
             (OF_WEIGHTS, "a pool with no `gain=true`, which has no weights", spec.weightless),
             (("transposed",), f"a {pattern}", one_way),
-            (("delay", "distance", *("pattern",) * one_way), "a `<->` link", spec.symmetric),
+            (("distance", *("pattern",) * one_way), "a `<->` link", spec.symmetric),
+            (
+                ("delay",),
+                "a `<->` link, which takes one delay and no list",
+                spec.symmetric and isinstance(spec.options.get("delay"), list),
+            ),
+            (("distance",), "a diffusive link", "diffusive" in spec.options),
+            (("diffusive",), f"a {pattern}", one_way),
+            (
+                ("diffusive",),
+                "a link into a layer that is not a state, unless it has a delay",
+                not self._knows_target(spec),
+            ),
         ):
             for option in (option for option in barred if applies and option in spec.options):
                 shown = pattern if option == "pattern" else option
                 raise spec.fault(option, f"`{shown}` does not apply to {reason}", "leave it out")
+
+    def _knows_target(self, spec: LinkSpec) -> bool:
+        """Whether the target's own value is known before the link is added to it."""
+        layers = (self.topology.layers.get(end.layer) for end in (spec.target, spec.source)[: 1 + spec.symmetric])
+        return 0 not in each(spec.options.get("delay", 0)) or all(not it or it.derivative for it in layers)
 
     def _recurrent(self, spec: LinkSpec, link: Link) -> bool:
         """A plain square link, one or more steps back, from units that the network computes."""

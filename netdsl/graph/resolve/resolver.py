@@ -50,7 +50,12 @@ class Resolver(Context):
         for layer in unknown:
             from_data = layer.role != "hidden" and layer.shape.count(None) == 1
             links = self.incoming[layer.name]
-            follows = layer.formula or layer.sizes or any(sizes_target(link) or "tie" in link.options for link in links)
+            follows = (
+                layer.formula
+                or layer.derivative
+                or layer.sizes
+                or any(sizes_target(link) or "tie" in link.options for link in links)
+            )
             if not from_data and not (blocked and follows):
                 message = f"the size of `{layer.name}{write_shape(layer.shape)}` cannot be inferred"
                 remedy = "write it: `_` follows from a window, a pool, `one_to_one`, a formula, or once from the data"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from netdsl.errors import Error, SpecError
 from netdsl.formula import Value
-from netdsl.graph.declarations import SettleSpec
+from netdsl.graph.declarations import GroupSpec
 from netdsl.graph.shapes import no_such_layer
 from netdsl.graph.topology import Topology
 from netdsl.graph.wiring import Settle
@@ -13,9 +13,10 @@ from netdsl.syntax.scope import Options
 
 def settle_groups(topology: Topology, faults: list[Error]) -> tuple[tuple[Settle, ...], dict[str, Value]]:
     """The groups, and the temperature of each layer in them."""
-    groups: list[tuple[SettleSpec, list[str]]] = []
+    groups: list[tuple[GroupSpec, list[str]]] = []
     home: dict[str, int] = {}
-    for spec in topology.settles:
+    stated = [spec for spec in topology.groups if spec.statement == "settle"]
+    for spec in stated:
         groups.append((spec, []))
         if "order" in spec.options and spec.options.get("update", "async") != "async":
             faults.append(spec.fault("order", "`order` applies only to `update=async`", "leave it out"))
@@ -26,6 +27,8 @@ def settle_groups(topology: Topology, faults: list[Error]) -> tuple[tuple[Settle
                 faults.append(
                     SpecError(f"`{end.layer}` is an input layer, which cannot settle", end.span, "make it `visible`")
                 )
+            elif topology.layers[end.layer].derivative:
+                faults.append(SpecError(f"`{end.layer}` is a state, which cannot settle", end.span, "use `integrate`"))
             elif end.layer in home:
                 faults.append(SpecError(f"`{end.layer}` settles twice", end.span, "name it once, in one `settle`"))
             else:
@@ -33,14 +36,14 @@ def settle_groups(topology: Topology, faults: list[Error]) -> tuple[tuple[Settle
                 groups[-1][1].append(end.layer)
     for link in topology.links:
         pair = (link.source.layer, link.target.layer)
-        if not link.symmetric or not all(name in topology.layers for name in pair):
+        if not topology.settles_by(link) or not all(name in topology.layers for name in pair):
             continue
         for name in pair:
             if name not in home:
                 home[name] = len(groups)
-                groups.append((SettleSpec(Options(), link.span, ()), [name]))
+                groups.append((GroupSpec(Options(), link.span, ()), [name]))
         kept, merged = sorted(home[name] for name in pair)
-        if kept != merged and merged < len(topology.settles):
+        if kept != merged and merged < len(stated):
             faults.append(SpecError(f"`{link}` joins two `settle` statements", link.span, "name both layers in one"))
         elif kept != merged:
             home |= dict.fromkeys(groups[merged][1], kept)

@@ -3,7 +3,7 @@
 from netdsl.syntax.options.data import COLUMN_OPTIONS, DATA
 from netdsl.syntax.options.growth import GROWTH
 from netdsl.syntax.options.kinds import Kind, Option
-from netdsl.syntax.options.layers import EXPECT, LAYER, NETWORK, SETTLE, SHORTHAND, USE
+from netdsl.syntax.options.layers import EXPECT, INTEGRATE, LAYER, NETWORK, SETTLE, SHORTHAND, USE
 from netdsl.syntax.options.links import LINK
 from netdsl.syntax.options.training import METHODS, TRAINING
 
@@ -17,6 +17,7 @@ OPTIONS: dict[str, dict[str, Option]] = {
     "link": LINK,
     "use": USE,
     "settle": SETTLE,
+    "integrate": INTEGRATE,
     "data": DATA,
     "column": COLUMN_OPTIONS,
     "train": TRAINING | GROWTH,

@@ -22,6 +22,7 @@ from netdsl.syntax.options.kinds import (
     number,
     schedule,
     table,
+    whole,
 )
 
 _DISTRIBUTION = (
@@ -51,6 +52,7 @@ SHORTHAND = NETWORK | table(
 _CHANCE = number("a number from 0 to below 1", lambda value: 0 <= value < 1)
 LAYER = table(
     Option("activation", FORMULA, "sigmoid", "usually written bare: a name such as `tanh`, or a formula of `net`"),
+    Option("derivative", FORMULA, None, "makes the layer a state, which changes at this rate in continuous time"),
     Option("bias", NUMBERS | NONE, 0, "the starting bias: one number, one for each unit, or `none` for no bias"),
     Option("learned", list_of(NUMBERS | NONE), None, "the current values for each `learn` in the layer's formula"),
     Option("frozen", FLAG, False, "the bias and the `learn` values never change"),
@@ -81,4 +83,11 @@ SETTLE = table(
     Option("clamp", FLAG, False, "given inputs stay fixed, and only unknown ones move"),
 )
 
+INTEGRATE = table(
+    Option(
+        "dt", replace(POSITIVE | NAME, wanted="a number above 0, or an input layer"), 1, "the time that each row lasts"
+    ),
+    Option("steps", whole(1, 10_000), 1, "the equal parts in which that time is taken"),
+    Option("by", choice("euler", "exponential", "rk4"), "euler", "the method of each step"),
+)
 EXPECT = table(Option("within", NOT_NEGATIVE, 1e-6, "the largest absolute difference that counts as equal"))

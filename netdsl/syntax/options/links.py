@@ -22,6 +22,7 @@ _ARRAY = NUMBERS | Kind('a file such as `"w.npy"`', lambda value: PATH.accepts(v
 LINK = table(
     Option("mask", _ARRAY | NONE, None, "1 where there is a weight and 0 where there is none, shaped as `weights`"),
     Option("distance", FLAG, False, "add the squared distance between source and weights, not their dot product"),
+    Option("diffusive", FLAG, False, "add weight × (source − target), as a gap junction does"),
     Option("delay", one_or_list(_DELAY), 0, "read the source so many steps ago; a list is a tapped delay line"),
     Option("weights", _ARRAY, None, "one number for all, or `[to][from]` as in y = W x"),
     Option("init", INIT, None, "how the weights start; the default suits the activation"),

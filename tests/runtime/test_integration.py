@@ -1,0 +1,105 @@
+"""Continuous time, against SciPy's integrator and finite differences."""
+
+import numpy as np
+import pytest
+from scipy.integrate import solve_ivp
+
+import netdsl
+
+# A recurrent rate network with gap junctions and a slow adaptation, sampled at uneven times.
+CIRCUIT = """input  u, dt
+hidden drive[3]: linear
+hidden v[3]: derivative=(drive - v - slow + net) / softplus(learn(1)), bias=none, start=0.1
+hidden slow[3]: derivative=0.5 * (r - slow)
+hidden r = tanh(v)
+output y: linear
+{{u, r}} -> drive
+v <-> v: diffusive, init=uniform(0.1, 0.5)
+r -> y
+integrate v, slow: dt=dt, steps={}, by={}
+"""
+ROWS = np.array([[1.0, 0.5], [-0.5, 0.2], [0.3, 0.8], [0.0, 0.4]])
+
+
+def model_of(spec, engine="numpy"):
+    return netdsl.Model(netdsl.parse(spec), precision="float64", engine=engine)
+
+
+def solved(model):
+    inward, recurrent, gaps = model.weights("u", "drive")[:, 0], model.weights("r", "drive"), model.weights("v", "v")
+
+    def rates(time, state, u):
+        v, slow = state[:3], state[3:]
+        net = gaps @ v - gaps.sum(axis=1) * v
+        return np.r_[(inward * u + recurrent @ np.tanh(v) - v - slow + net) / np.log1p(np.e), (np.tanh(v) - slow) / 2]
+
+    states = [np.array([0.1] * 3 + [0] * 3)]
+    for u, dt in ROWS:
+        states.append(
+            solve_ivp(rates, (0, dt), states[-1], args=(u,), rtol=1e-12, atol=1e-13, method="DOP853").y[:, -1]
+        )
+    return np.tanh(np.array(states)[1:, :3]) @ model.weights("r", "y").T
+
+
+@pytest.mark.parametrize(("by", "order"), [("euler", 1), ("exponential", 1), ("rk4", 4)])
+def test_the_error_falls_at_the_methods_order(by, order, engine):
+    models = [model_of(CIRCUIT.format(steps, by), engine) for steps in (16, 32)]
+    coarse, fine = (abs(model.predict(ROWS) - solved(model)).max() for model in models)
+    assert np.log2(coarse / fine) == pytest.approx(order, abs=0.15) and fine < 0.5 * 32.0**-order
+
+
+@pytest.mark.parametrize(("by", "steps"), [("euler", 1), ("exponential", 3), ("rk4", 2)])
+def test_gradients_are_those_of_the_steps_taken(by, steps, engine):
+    model, sequences = model_of(CIRCUIT.format(steps, by), engine), [ROWS, ROWS[:0:-1]]
+    targets = [np.full((len(each), 1), 0.3) for each in sequences]
+    gradient, start = model.gradient(sequences, targets)[1], model.parameters.copy()
+    for direction in np.random.default_rng(0).normal(size=(3, model.size)):
+        losses = []
+        for step in (1e-6, -1e-6):
+            model.parameters = start + step * direction
+            losses.append(0.5 * np.mean((np.concatenate(model.predict(sequences)) - 0.3) ** 2))
+        assert gradient @ direction == pytest.approx((losses[0] - losses[1]) / 2e-6, rel=1e-6)
+
+
+def test_a_leak_is_exact_by_the_exponential_method_however_fast_it_is(engine):
+    spec = "input u\noutput v[4]: derivative=[0, 0.01, 1, 1000] * (u - v)\nintegrate v: dt=0.5, by=exponential"
+    expected = 1 - np.exp(-np.outer([0.5, 1, 1.5], [0, 0.01, 1, 1000]))
+    np.testing.assert_allclose(model_of(spec, engine).predict(np.ones((3, 1))), expected, atol=1e-12)
+
+
+def test_a_stream_a_saved_model_and_a_written_spec_agree(tmp_path):
+    model = model_of(CIRCUIT.format(2, "rk4"))
+    stream = model.stream()
+    np.testing.assert_allclose([stream.step(row) for row in ROWS], model.predict(ROWS), atol=1e-14)
+    model.save(tmp_path / "m.safetensors")
+    np.testing.assert_equal(netdsl.load(tmp_path / "m.safetensors", engine="numpy").predict(ROWS), model.predict(ROWS))
+    assert netdsl.parse(model.network.to_spec()) == model.network
+
+
+def test_with_no_statement_a_state_takes_one_euler_step_of_1():
+    model = model_of("input u\nhidden a: derivative=b + u\noutput b: derivative=-0.5 * a")
+    assert model.predict(np.ones((3, 1))).ravel().tolist() == [0, -0.5, -1.5]
+
+
+def test_a_symmetric_link_with_a_delay_does_not_settle(engine):
+    spec = "input u\noutput v[2]: linear\nu -> v: weights=[1, 0]\nv <-> v: delay=1, diffusive, weights=0.25"
+    assert model_of(spec, engine).predict([[1.0], [0.0], [0.0]]).tolist() == [[1, 0], [-0.25, 0.25], [0.125, -0.125]]
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        ("integrate v: dt=0", "`dt` cannot be `0`"),
+        ("integrate v: dt=v", "an input layer of one unit"),
+        ("integrate u", "`u` has no `derivative`"),
+        ("integrate v\nintegrate v", "integrated twice"),
+        ("u -> v", "does not read `net`"),
+        ("settle v", "cannot settle"),
+        ("hidden h\nu -> h: diffusive", "not a state"),
+        ("hidden h: tanh, derivative=u", "which is a state"),
+        ("hidden a: derivative=b\nhidden b: derivative=a\nintegrate a\nintegrate b", "integrated apart"),
+    ],
+)
+def test_mistakes(spec, message):
+    with pytest.raises(netdsl.SpecError, match=message):
+        model_of("input u\noutput v: derivative=u - v\n" + spec).predict([[1.0]])
