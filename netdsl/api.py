@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -16,7 +16,7 @@ from netdsl.access import Allowed
 from netdsl.errors import DataError, SpecError
 from netdsl.graph import Network
 from netdsl.graph.wiring import Layer
-from netdsl.model import answers, lookup, saving, scoring, unsupervised
+from netdsl.model import answers, jacobian, lookup, saving, scoring, unsupervised
 from netdsl.model.scaling import ScaledStream
 from netdsl.model.state import ModelState
 from netdsl.runtime.maps import Survey
@@ -69,10 +69,17 @@ class Model:
 
     # ---- Using it
 
-    def predict(self, X: Any, layer: str | None = None) -> Any:
-        """The outputs, or one layer's values, in the form of `X`. For a table: its labels, or numbers in its units."""
+    def predict(self, X: Any, layer: str | Sequence[str] | None = None) -> Any:
+        """The outputs, or one layer's values, in the form of `X`. For a table: its labels, or numbers in its units.
+
+        A list of layers gives a dict of their values, from one run.
+        """
         state = self.state
-        if layer is None and (shape := state.row_shape):  # the fast paths, for a few rows that need no encoding
+        if layer is not None:
+            if isinstance(layer, str) or not isinstance(layer, Collection):
+                return answers.predict_layers(state, X, [layer])[layer]
+            return answers.predict_layers(state, X, list(layer))
+        if shape := state.row_shape:  # the fast paths, for a few rows that need no encoding
             if type(X) is np.ndarray and X.shape == shape:
                 return state.machine.predict_row(X)
             if type(X) is np.ndarray and X.shape[1:] == shape and state.machine.takes_as_few(X):
@@ -81,7 +88,7 @@ class Model:
                 with suppress(TypeError, ValueError, OverflowError):
                     if (row := np.array(X, float)).ndim == 1:
                         return state.machine.predict_row(row)
-        return answers.predict(state, X, layer)
+        return answers.predict(state, X)
 
     def answers(
         self, table: Any, layer: str | None = None, *, keep: str | Sequence[str] = (), interval: float | None = None
@@ -98,7 +105,10 @@ class Model:
         return answers.forecast(self.state, table, steps)
 
     def stream(self) -> Any:
-        """Runs a step at a time and keeps the state between steps: `.step(x)` gives the outputs, `.reset()` forgets."""
+        """Runs a step at a time and keeps the state between steps: `.step(x)` gives the outputs, `.reset()` forgets.
+
+        `.state["v"]` is a layer's values now, which may be written.
+        """
         machine, scaling = self.state.machine, self.state.scaling
         return ScaledStream(machine, scaling) if scaling else machine.stream()
 
@@ -112,6 +122,13 @@ class Model:
     def gradient(self, X: Any, Y: Any = None, loss: str | None = None) -> tuple[float, Array]:
         """The mean loss over the examples, and its gradient, which lines up with `parameters`."""
         return scoring.gradient(self.state, X, Y, loss)
+
+    def jacobian(self, X: Any, output: int | None = None, step: int | None = None) -> Any:
+        """`[rows, outputs, inputs]`: the slope of each output at each input. One `output` gives `[rows, inputs]`.
+
+        With delays, the rows are the steps of the inputs, and the outputs are those at `step`: the last unless told.
+        """
+        return jacobian.jacobian(self.state, X, output, step)
 
     # ---- Training it
 
@@ -180,6 +197,10 @@ class Model:
 
     def bias(self, layer: str) -> Array:
         return lookup.bias(self.state.machine, layer)
+
+    def learned(self, layer: str) -> Array | list[Array]:
+        """A copy of the layer's `learn` values; or a list of them in the order written, if its formula has several."""
+        return lookup.learned(self.state.machine, layer)
 
     def survey(self, X: Any = None, layer: str | None = None) -> Survey:
         """How a map covers some rows, or else the training part: winners, hits, errors and the U-matrix."""

@@ -22,21 +22,34 @@ from netdsl.plan.maps import maps_of
 Columns = dict[str, NDArray[Any]]
 
 
-def predict(state: ModelState, X: Any, layer: str | None) -> Any:
-    """The outputs, or one layer's values, in the form of `X`."""
+def predict_layers(state: ModelState, X: Any, names: Sequence[str]) -> dict[str, Any]:
+    """The values of some layers, each in the form of `X`, from one run."""
+    layers, X = [state.layer(name) for name in names], of_records(X) if state.structure.columns else X
+    if not layers:
+        raise DataError("`layer` names no layer", help="name at least one, or leave it out for the outputs")
+    if data.is_table(X):
+        (examples, restore), feedback = (
+            state.encoding.encode(screened(state, X), state.machine.dtype),
+            state.encoding.feedback,
+        )
+    else:
+        (examples, restore), feedback = state.examples(X), []
+    values = state.machine.predict(examples, [layer.name for layer in layers], feedback)
+    parts = np.split(values, np.cumsum([layer.size for layer in layers])[:-1], axis=1)
+    return {name: restore(part) for name, part in zip(names, parts, strict=True)}
+
+
+def predict(state: ModelState, X: Any) -> Any:
+    """The outputs, in the form of `X`."""
     if state.structure.columns:
         X = of_records(X)
     if data.is_table(X):
-        found, maps = columns_for(state, X, layer), unsupervised.output_maps(state)
-        columns = list(found.values())
-        if layer is None:
-            columns = columns[: sum(coding.layer not in maps for coding in state.encoding.answering.targets)]
-            columns += [found[name] for name in maps]
-        named = layer is None and (state.encoding.states("target") or maps)
+        found, maps = columns_for(state, X), unsupervised.output_maps(state)
+        columns = [*found.values()][: sum(coding.layer not in maps for coding in state.encoding.answering.targets)]
+        columns += [found[name] for name in maps]
+        named = state.encoding.states("target") or maps
         return columns[0] if named and len(columns) == 1 else np.stack(columns, axis=1)
     examples, restore = state.examples(X)
-    if layer is not None:
-        return restore(state.machine.predict(examples, [state.layer(layer).name]))
     outputs = state.machine.predict(examples)
     return restore(state.scaling.values(outputs) if state.scaling else outputs)
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from netdsl.errors import SpecError, suggest
 from netdsl.graph.patterns import Full
-from netdsl.graph.wiring import Layer, Link, Wiring
+from netdsl.graph.wiring import Layer, Link, Tensor, Wiring
 from netdsl.runtime import Machine
 
 
@@ -40,6 +40,16 @@ def weights(machine: Machine, source: str, target: str | None, delay: int | None
     if link.transposed and isinstance(link.pattern, Full):
         values = values.swapaxes(-1, -2)
     return np.array(values[link.delays.index(delay)] if delay is not None and link.tapped else values)
+
+
+def learned(machine: Machine, name: str) -> NDArray[Any] | list[NDArray[Any]]:
+    formula = layer(machine.wiring, name).formula
+    tensors = [found for found in (formula.leaves() if formula else ()) if isinstance(found, Tensor)]
+    if not tensors:
+        raise SpecError(f"layer `{name}` has no `learn` value", help="name a layer whose formula has one")
+    # A key ends in its number, which counts them in the order in which they are written.
+    values = [machine.read(tensor) for tensor in sorted(tensors, key=lambda tensor: (len(tensor.key), tensor.key))]
+    return values if len(values) > 1 else values[0]
 
 
 def _plain(key: str) -> str:

@@ -53,6 +53,7 @@ class ScaledStream:
 
     def __init__(self, machine: Machine, scaling: Scaling) -> None:
         self._machine, self._scaling, self._stream = machine, scaling, machine.stream()
+        self.state = self._stream.state
 
     def step(self, x: ArrayLike) -> NDArray[Any]:
         examples, _ = self._scaling.examples(x, None, self._machine)

@@ -160,6 +160,20 @@ class Learning:
             value = (value + mirrored) * 0.5 if by_rule else where(equal(at[-1], at[-2]), value, value + mirrored)
         return self.weights.masked(self.weights[tensor][at], value * self.scale)
 
+    def clipping(self, tensors: Collection[Tensor], most: Expr) -> tuple[Block, Expr]:
+        """Statements that find the factor which caps the norm of the batch's mean gradient, and that factor."""
+        largest, squares, factor = (Buffer(name, scratch=True)[()] for name in ("largest", "squares", "clipping"))
+        first: Block = [put(largest, 1e-30), put(squares, 0.0)]
+        second: Block = []
+        for tensor in tensors:
+            at = self.weights[tensor].axes()
+            first.append(raise_to(largest, abs(self.mean(tensor, at))))
+            part = self.mean(tensor, at) * (1.0 / largest)  # or the square of an exploding gradient would overflow
+            share = where(equal(at[-1], at[-2]), 1.0, 0.5) if tensor.symmetric else 1.0  # it stands in both halves
+            second.append(add(squares, share * part * part, at))
+        capped = most / largest / call("sqrt", squares)
+        return [*first, *second, put(factor, call("min", 1.0, capped))], factor
+
     def epoch(
         self,
         step: Callable[[Tensor], Block],
@@ -167,6 +181,7 @@ class Learning:
         before: Block | None = None,
         order: Buffer | None = None,
         stop: Value = 0,
+        between: Block | None = None,  # runs when the whole gradient is known, and no weight has moved
     ) -> Block:
         """For each batch: `before`, and then each tensor's `step`. `result` gets the mean of the losses on the way."""
         count, single = self.data.source.count[()], self.batch == self.data.count
@@ -177,8 +192,8 @@ class Learning:
         clear, collect = (self.loss.clear, self.loss.collect(losses)) if self.loss else ([], [])
         if self.is_one_tile:
             # A sum that reads other weights must run before any of them moves.
-            early = [tensor for tensor in self.tensors if self._reads_other_weights(tensor)]
-            steps += [statement for tensor in early for statement in self._sums(tensor)]
+            early = [tensor for tensor in self.tensors if between or self._reads_other_weights(tensor)]
+            steps += [statement for tensor in early for statement in self._sums(tensor)] + (between or [])
             steps += [
                 s for tensor in self.tensors for s in ([] if tensor in early else self._sums(tensor)) + step(tensor)
             ]
@@ -193,7 +208,7 @@ class Learning:
                 pooling = [add(whole[at := own.axes()], own[at]) for own, whole in self.pooled.items()]
                 sharded = Loop(shard, clear + body + pooling + collect, totals=(*self.pooled.values(), losses.value))
                 body, clear, collect = [*(fill(whole, 0.0) for whole in self.pooled.values()), sharded], [], []
-            body += steps + [statement for tensor in self.tensors for statement in step(tensor)]
+            body += steps + (between or []) + [statement for tensor in self.tensors for statement in step(tensor)]
         block = [put(losses, 0.0), *clear, *loop(number, body), *collect]
         return [*block, put(result, losses / self.data.source.scored[()] if self.loss else 0.0)]
 

@@ -55,12 +55,16 @@ class Prediction:
 
 
 class Stepping:
-    """`body` takes one step, and keeps the network's state for the next."""
+    """`body` takes one step, and keeps the network's state for the next. `timelines` can be looked at between steps."""
 
-    def __init__(self, planner: Planner, weights: Weights) -> None:
+    def __init__(self, planner: Planner, weights: Weights, shows_layers: bool) -> None:
         wiring = planner.wiring
         wiring.refuse_reversal("a stream", "pass whole sequences to `predict`")
         forward = planner.forward(weights)
+        shown = [layer.name for layer in wiring.layers.values() if shows_layers and not layer.is_penalty]
+        self.timelines = {name: forward.values[name] for name in shown}
+        for buffer in self.timelines.values():
+            buffer.scratch = False
         inputs = Buffer("inputs", (sum(layer.size for layer in wiring.inputs),))
         outputs = Buffer("outputs", (1, sum(layer.size for layer in wiring.outputs)))
         # Whether to start from rest, the random draw, whether anything went wrong, and then what:

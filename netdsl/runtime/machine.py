@@ -12,9 +12,10 @@ from netdsl.data.examples import Examples
 from netdsl.errors import DataError, Error, suggest
 from netdsl.formula import Expr
 from netdsl.graph import Network
-from netdsl.plan.passes import measured_at_once
+from netdsl.plan.passes import measured_at_once, room_for
 from netdsl.plan.prediction import Feedback, longest_served
 from netdsl.runtime.dataset import Dataset
+from netdsl.runtime.input_gradient import InputDifferentiator
 from netdsl.runtime.prediction import Predictor, SmallBatchPredictor, Stream
 from netdsl.runtime.runners import Pool
 from netdsl.runtime.scoring import Scorer
@@ -72,7 +73,7 @@ class Machine(WeightStore):
         try:
             stream = pool.pop()
         except IndexError:
-            stream = Stream(self)
+            stream = Stream(self, shows_layers=False)
         try:
             stream.reset()
             return stream.step(inputs)
@@ -87,6 +88,13 @@ class Machine(WeightStore):
 
     def gradient(self, examples: Examples, loss: Expr | None = None) -> tuple[float, NDArray[Any]]:
         return self._score(examples, loss, with_gradient=True)
+
+    def input_gradient(self, examples: Examples, draw: int) -> NDArray[Any]:
+        """The slope, at each input, of the sum of the outputs times the targets. `draw` keys any random units."""
+        data = Dataset(self.wiring, examples)
+        sizes = measured_at_once(data.count), data.traits.longest and room_for(data.traits.longest)
+        with self._pool.lend(("inputs", *sizes), lambda: InputDifferentiator(self, *sizes)) as differentiator:
+            return differentiator(data, draw)
 
     def _score(self, examples: Examples, loss: Expr | None, with_gradient: bool) -> tuple[float, NDArray[Any]]:
         data = Dataset(self.wiring, examples)

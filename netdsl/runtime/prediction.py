@@ -18,6 +18,7 @@ from netdsl.runtime.dataset import Dataset
 from netdsl.runtime.interrupts import run_interruptibly
 from netdsl.runtime.runners import Runner
 from netdsl.runtime.store import WeightStore
+from netdsl.runtime.stream_state import StreamState
 
 
 class Predictor(Runner):
@@ -69,18 +70,23 @@ class SmallBatchPredictor(Predictor):
 class Stream(Runner):
     """A network run one step at a time. It keeps its state from each `step` to the next, until `reset`."""
 
-    def __init__(self, machine: WeightStore) -> None:
+    def __init__(self, machine: WeightStore, shows_layers: bool = True) -> None:
         super().__init__(machine)
-        program = Stepping(machine, self.weights)
+        program = Stepping(machine, self.weights, shows_layers)
         self.load(program.body)
         self._inputs, self._outputs = self.kernel[program.inputs], self.kernel[program.outputs][0, :]
         self._is_random, self._shape = machine.is_random, program.inputs.shape
         self._control, self._run = self.kernel[program.control].data, self.kernel.runner()
+        timelines = {name: self.kernel[buffer][:, 0] for name, buffer in program.timelines.items()}
+        self.state = StreamState(machine.wiring, timelines, self._control)
+        self._lent = self.state.lent
         if (seconds := machine.seconds_for(1)) > 1:
             self._run = partial(run_interruptibly, self.kernel, seconds)
 
     def reset(self) -> None:
         self._control[0] = 1
+        if self._lent:
+            self._lent.clear()
 
     def step(self, inputs: Any) -> NDArray[Any]:
         """The outputs for one vector of inputs."""
@@ -88,6 +94,8 @@ class Stream(Runner):
             self.refresh()
         if type(inputs) is not np.ndarray or inputs.shape != self._shape or inputs.dtype.kind != "f":
             inputs = self._vector(inputs)
+        if self._lent:
+            self.state.take_back()
         self._inputs[...] = inputs
         control = self._control
         if self._is_random:

@@ -143,6 +143,7 @@ class Job:
         by_gradient = [tensor for tensor in self.tensors if tensor.rule is None]
         self.tensors = by_gradient + by_rule
         learning = self.learning(by_gradient, by_rule, full)
+        clipping, factor = self.clipping(learning, by_gradient)
 
         def move(tensor: Tensor) -> Block:
             buffer = self.weights[tensor]
@@ -151,11 +152,15 @@ class Job:
             if tensor.rule is not None:
                 return [put(weight, weight + mean * tensor.rate)]
             decay = self.number("weight_decay") if tensor in self.weights.of_links else 0.0
-            return step(tensor, at, mean + decay * weight)
+            return step(tensor, at, factor * mean + decay * weight)
 
         shuffled = self.options.get("shuffle", True) and learning.batch < self.data.count
-        epoch = learning.epoch(move, self.loss, before, self.order if shuffled else None, HALT)
+        epoch = learning.epoch(move, self.loss, before, self.order if shuffled else None, HALT, clipping)
         return self._averaged((self.shuffle() if shuffled else []) + epoch, by_gradient)
+
+    def clipping(self, learning: Learning, tensors: Collection[Tensor]) -> tuple[Block, Expr]:
+        """The statements and the factor that `clip` asks for. As in PyTorch, weight decay is added afterwards."""
+        return learning.clipping(tensors, self.number("clip")) if "clip" in self.options else ([], const(1.0))
 
     def _averaged(self, epoch: Block, tensors: Collection[Tensor]) -> Block:
         """Between epochs the weights hold the running average, and `lead` is how far the descent is ahead of it."""

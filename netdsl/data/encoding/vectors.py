@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.formula import Expr, leaf, name
+from netdsl.formula import Expr, derivative, leaf, name
 from netdsl.formula.evaluate import evaluate
 
 VALUE = name("value")  # what a formula converts: the number at its own place in the vector
@@ -59,6 +59,11 @@ class VectorFormula:
         for places, formula in self.groups:
             results[..., places] = evaluate(formula, {VALUE.value: vectors[..., places], **self._constants})
         return results
+
+    def slopes(self, vectors: Any) -> NDArray[Any]:
+        """The derivative of each place's formula, at each vector."""
+        groups = [Group(places, derivative(formula, VALUE)) for places, formula in self.groups]
+        return np.broadcast_to(VectorFormula(groups, self.size)(vectors), np.shape(vectors))
 
     @cached_property
     def _constants(self) -> dict[Any, NDArray[Any]]:

@@ -206,6 +206,13 @@ TRAINING = table(
         (*_BATCHED, "quickprop", *_RETRAINING, "cascade"),
     ),
     Option(
+        "clip",
+        POSITIVE,
+        None,
+        "a longer gradient is scaled down to this norm, over all weights together",
+        ("sgd", "adaptive", "adam", *_RETRAINING),
+    ),
+    Option(
         "truncate",
         COUNT,
         None,

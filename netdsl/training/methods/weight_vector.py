@@ -118,11 +118,13 @@ class Point:
         job.require_full_batch()
         learning, p = job.learning(flat.tensors, full=True), axis(flat.size)
 
+        clipping, factor = job.clipping(learning, flat.tensors)
+
         def keep(tensor: Tensor) -> Block:
             at, place = flat.elements(tensor)
-            return [put(self.gradient[place], learning.mean(tensor, at))]
+            return [put(self.gradient[place], factor * learning.mean(tensor, at))]
 
-        block = self.valued(learning.epoch(keep, self.loss, stop=HALT))
+        block = self.valued(learning.epoch(keep, self.loss, stop=HALT, between=clipping))
         return [*block, add(self.gradient[p], flat.decay(p) * self.x[p])]
 
     def _ask_python(self, kernel: Kernel) -> None:
