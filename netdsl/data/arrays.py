@@ -20,6 +20,8 @@ from netdsl.data.encoding.interface import (
 )
 from netdsl.data.examples import Examples, Restore
 from netdsl.errors import DataError
+from netdsl.graph.patterns import MOST_CHOICES
+from netdsl.graph.units import unit_name
 from netdsl.memory import require_memory
 
 if TYPE_CHECKING:
@@ -42,6 +44,7 @@ def from_arrays(X: Any, Y: Any, wiring: Wiring, dtype: DTypeLike = "float32") ->
         raise DataError("`X` has no rows, or an empty sequence", help="give at least one example")
     inputs = _joined([x.reshape(math.prod(lead), width) for x, lead in zip(arrays, leads, strict=True)], dtype)
     check_finite(inputs, "X", nan=bool(wiring.settles))
+    check_indices(inputs, wiring)
 
     targets = None
     if Y is not None:
@@ -71,11 +74,17 @@ def size_for_arrays(network: Network, X: Any, Y: Any = None) -> Network:
     if all(layer.units for layer in interface.inputs):
         width = sum(layer.units for layer in interface.inputs)
     inputs = divide_units(interface.inputs, width, "inputs")
+    if network.open_links:
+        network = network.sized({}, {}, choices=_choices(X if uneven else [X], interface, inputs))
     if Y is None:
         return network.sized(inputs, {}, {})
     layers = [replace(layer, units=inputs[layer.name]) if layer.visible else layer for layer in interface.outputs]
     arrays = [np.atleast_1d(_numbers(y, "Y")) for y in (Y if uneven and hasattr(Y, "__len__") else [Y])]
     y, rows = np.concatenate([each.ravel() for each in arrays]), x.size // width if width else math.prod(x.shape[:-1])
+    if len(layers) == 1 and layers[0].positions > 1:  # its activation is stated, so only its classes may be open
+        is_indices = arrays[0].size == rows * layers[0].positions
+        classes = _count_up_to(y) if is_indices else arrays[0].size // max(1, rows * layers[0].positions)
+        return network.sized(inputs, {layers[0].name: layers[0].positions * classes})
     if all(layer.units for layer in layers):
         columns = sum(layer.units for layer in layers)
         indices = columns > 1 and (arrays[0].shape[-1] != columns or arrays[0].ndim == 1 and rows == columns)
@@ -89,6 +98,21 @@ def size_for_arrays(network: Network, X: Any, Y: Any = None) -> Network:
         return network.sized(inputs, outputs, dict.fromkeys(outputs, "softmax"))
     laid_out = DataLayer.laid_out([replace(layer, units=outputs[layer.name]) for layer in layers])
     return network.sized(inputs, outputs, {p.name: activation_for(y.reshape(-1, columns)[:, at]) for p, at in laid_out})
+
+
+def _choices(sequences: Any, interface: Interface, sizes: dict[str, int]) -> dict[str, int]:
+    """For each input layer, how many rows a lookup needs for its values."""
+    values = np.concatenate([_numbers(each, "X").ravel() for each in sequences])
+    if not values.size or values.size % sum(sizes.values()):
+        raise DataError(f"`X` does not have rows of {sum(sizes.values())} inputs", help="check its shape")
+    rows = values.reshape(-1, sum(sizes.values()))
+    layers = DataLayer.laid_out([replace(layer, units=sizes[layer.name]) for layer in interface.inputs])
+    return {layer.name: _count_up_to(rows[:, at]) for layer, at in layers}
+
+
+def _count_up_to(indices: NDArray[Any]) -> int:
+    """One more than the largest. Values that can be no index are reported later, with their place."""
+    return int(indices[indices < MOST_CHOICES].max(initial=0)) + 1
 
 
 def _are_indices(y: NDArray[Any], layer: DataLayer) -> bool:
@@ -141,6 +165,9 @@ def _targets(y: NDArray[Any], lead: tuple[int, ...], layers: list[DataLayer], on
     width, rows = sum(layer.units for layer in layers), math.prod(lead)
     if y.shape[: len(lead)] == lead and math.prod(y.shape[len(lead) :]) == width:
         return y.reshape(rows, width)
+    positions = layers[0].positions if len(layers) == 1 else 1
+    if positions > 1 and y.shape[: len(lead)] == lead and math.prod(y.shape[len(lead) :]) == positions:
+        return _one_hot(y.ravel(), layers, width // positions).reshape(rows, width)
     whole = (len(lead) == 2 or one_of_many) and y.shape in (lead[:-1], (*lead[:-1], width))
     # Where [sequences, steps] could also be [sequences, outputs], only integers are class indices.
     if y.shape == lead and not (whole and y.dtype.kind == "f"):
@@ -151,17 +178,21 @@ def _targets(y: NDArray[Any], lead: tuple[int, ...], layers: list[DataLayer], on
         return spread
     raise DataError(
         f"`Y` has shape {list(y.shape)}, but these inputs and {width} outputs need {[*lead, width]}",
-        help="give a target for each output of each row" + (", or a class index for each row" if width > 1 else ""),
+        help="give a target for each output of each row"
+        + f", or a class index for each {'position' if positions > 1 else 'row'}" * (width > 1),
     )
 
 
 def _one_hot(indices: NDArray[Any], layers: list[DataLayer], width: int) -> NDArray[Any]:
     known = indices == indices
     if len(layers) > 1 or (wrong := known & ~np.isin(indices, np.arange(width))).any():
-        detail = f"there are {len(layers)} output layers" if len(layers) > 1 else f"it holds {indices[wrong][0]:g}"
+        detail, each = f"there are {len(layers)} output layers", "position" if layers[0].positions > 1 else "row"
+        if len(layers) == 1:
+            row, position = divmod(int(wrong.argmax()), layers[0].positions)
+            detail = f"it holds {indices[wrong][0]:g} at row {row}" + f", position {position}" * (each != "row")
         raise DataError(
-            f"`Y` has one value a row, so it must be class indices from 0 to {width - 1}, but {detail}",
-            help=f"number the classes from 0, or give `Y` {width} columns",
+            f"`Y` has one value a {each}, so it must be class indices from 0 to {width - 1}, but {detail}",
+            help=f"number the classes from 0, or give `Y` {width * layers[0].positions} columns",
         )
     units = np.full((len(indices), width), layers[0].low_level, np.float32)
     units[known, indices[known].astype(int)] = 1
@@ -172,6 +203,21 @@ def _one_hot(indices: NDArray[Any], layers: list[DataLayer], width: int) -> NDAr
 def _joined(arrays: list[NDArray[Any]], dtype: DTypeLike) -> NDArray[Any]:
     with np.errstate(over="ignore"):
         return np.require(arrays[0] if len(arrays) == 1 else np.concatenate(arrays), dtype, ["C", "A"])
+
+
+def check_indices(inputs: NDArray[Any], wiring: Wiring, by_row: bool = True) -> None:
+    """Refuse rows of inputs in which a unit that a lookup reads holds a number that has no row of weights."""
+    for indices in wiring.index_inputs:
+        values = inputs[:, indices.places]
+        if (wrong := indices.are_wrong(values)).any():
+            row, column = divmod(int(wrong.argmax()), values.shape[1])
+            value, unit = values[row, column], unit_name(indices.layer, indices.units[column])
+            remedy = "correct the value, or give the lookup more rows"
+            raise DataError(
+                f"`{unit}` is {value:.9g}{f' at row {row}' * by_row}, "
+                f"but its lookup takes whole numbers from {indices.lowest} to {indices.highest}",
+                help="correct the value, or let -1 pick no row with `blanks=true`" if value == -1 else remedy,
+            )
 
 
 def check_finite(values: NDArray[Any], name: str, nan: bool) -> None:

@@ -45,6 +45,11 @@ def _step_scores(encoding: Encoding, outputs: NDArray[Any], examples: Examples) 
     targets = examples.targets
     if targets is None or not (count := int(np.count_nonzero(~np.isnan(targets).all(axis=1)))):
         return {}
+    layer, *others = encoding.interface.outputs
+    if layer.positions > 1 and not others:
+        shape = -1, layer.units // layer.positions
+        if by_position := _position_scores(outputs.reshape(shape), targets.reshape(shape)):
+            return {"examples": count} | by_position
     if not encoding.states("target"):
         pooled = _errors(outputs.astype(float), targets.astype(float))
         return {"examples": count} | _merged(pooled, _unit_accuracy(encoding, outputs, targets))
@@ -79,6 +84,17 @@ def _step_scores(encoding: Encoding, outputs: NDArray[Any], examples: Examples) 
         predicted, actual, guess = map(np.hstack, zip(*numeric, strict=True))
         total = _merged(_errors(predicted, actual, guess, "mean" if examples.previous is None else "last value"), total)
     return {"examples": count} | total | ({"targets": each} if len(each) > 1 else {})
+
+
+def _position_scores(outputs: NDArray[Any], targets: NDArray[Any]) -> Scores:
+    """Each position of each row counts as one answer. Empty if the targets are not classes."""
+    actual = targets.argmax(axis=1)
+    peaks = targets[np.arange(len(targets)), actual]
+    if not (peaks[known := ~np.isnan(peaks)] > 0.5).all():
+        return {}
+    actual = actual[known]
+    baseline = {"name": "majority class", "accuracy": int(np.bincount(actual).max()) / len(actual)}
+    return _classified(outputs.argmax(axis=1)[known], actual, range(targets.shape[1])) | {"baseline": baseline}
 
 
 def _mean(values: Any) -> float:

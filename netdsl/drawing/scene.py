@@ -178,6 +178,7 @@ class Scene:
         # Within a layer, a mask is what keeps the links from looping: the rest never were.
         if (
             link
+            and not link.index_map.choice
             and self.net.is_pruned(edge)
             and (link.source.layer != link.target.layer or edge.symmetric or all(edge.delays))
         ):

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from netdsl.runtime import Machine
 
 _OF_NODES = ("layer", "role", "activation", "formula", "bias", "start", "off", "index")
-_OF_EDGES = ("weight", "delay", "distance", "pool")
+_OF_EDGES = ("weight", "delay", "distance", "pool", "lookup")
 _NOT_XML = "[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
 _DELAY_CYCLES = "delay every cycle by a step with `--delay-cycles` (in Python, `delay_cycles=True`)"
 _RESAVE = "save it again from the program that made it"

@@ -115,7 +115,13 @@ def _for_units(topology: Topology, layer: LayerSpec, step: Set) -> Options:
     return changed
 
 
-def fill(topology: Topology, units: Mapping[str, int], activations: Mapping[str, str]) -> None:
+def fill(
+    topology: Topology, units: Mapping[str, int], activations: Mapping[str, str], choices: Mapping[str, int]
+) -> None:
+    for index, link in enumerate(topology.links):
+        if link.source.layer in choices and link.pattern_class.is_open(link.pattern):
+            pattern = replace(link.pattern, args=(choices[link.source.layer],))
+            topology.links[index] = replace(link, options=link.options.changed({"pattern": pattern}))
     open_activations, shapes = open_outputs(topology), infer_shapes(topology)
     for name, layer in topology.layers.items():
         if name in units and None in shapes[name] and layer.role != "hidden":

@@ -115,11 +115,19 @@ class IndexMap:
     weight: Coordinates
     # With `mean` or `max`, the sources of one target are reduced first, and then take the one weight of that target.
     reduce: Literal["sum", "mean", "max"] = "sum"
+    # A coordinate of `weight` that is no loop: the source's value chooses it, and the weight is then added as it is.
+    # A value that is not one of its numbers chooses nothing.
+    choice: Expr | None = None
 
     @cached_property
     def counters(self) -> list[Expr]:
         """The loops, from the outermost."""
-        return counters_in(*self.target, *self.weight, *self.source)
+        return [each for each in counters_in(*self.target, *self.weight, *self.source) if each is not self.choice]
+
+    @property
+    def choices(self) -> int:
+        """How many rows of weights a source's value chooses among; 0 if it multiplies them instead."""
+        return int(self.choice.value.extent) if self.choice else 0
 
     @property
     def weight_shape(self) -> Shape:

@@ -200,11 +200,15 @@ class Network(Topology):
         return twin
 
     def sized(
-        self, inputs: Mapping[str, int], outputs: Mapping[str, int], activations: Mapping[str, str] | None = None
+        self,
+        inputs: Mapping[str, int],
+        outputs: Mapping[str, int],
+        activations: Mapping[str, str] | None = None,
+        choices: Mapping[str, int] | None = None,  # by input layer: how many rows a `lookup(_)` from it has
     ) -> Self:
         """A copy with `_` filled in from each layer's number of units, and with its open activations chosen."""
         twin = self.copy()
-        edits.fill(twin, {**inputs, **outputs}, activations or {})
+        edits.fill(twin, {**inputs, **outputs}, activations or {}, choices or {})
         return twin
 
     def with_values(self, values: Mapping[str, Any], seed: int | None = None) -> Self:
@@ -223,8 +227,9 @@ class Network(Topology):
 
     @property
     def unsized(self) -> list[str]:
-        """The input and output layers whose `_` must come from data."""
-        return [name for name, shape in self.shapes.items() if None in shape and self.layers[name].role != "hidden"]
+        """The input and output layers whose `_` must come from data, and the targets of each `lookup(_)`."""
+        names = [name for name, shape in self.shapes.items() if None in shape and self.layers[name].role != "hidden"]
+        return names + [link.target.layer for link in self.open_links]
 
     @property
     def unsettled(self) -> list[str]:

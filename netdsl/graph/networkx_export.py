@@ -91,6 +91,8 @@ def unit_graph(wiring: Wiring, seed: int) -> nx.MultiDiGraph:
             marks["pool"] = reduce
             weights = weights / (link.index_map.field_size if reduce == "mean" else 1)
         data = ({"weight": w, "delay": d, **marks} for w, d in zip(weights.tolist(), delays.tolist(), strict=True))
+        if choices := link.index_map.choices:  # such an edge has a weight for each value of its source
+            data = ({"lookup": choices, "delay": d} for d in delays.tolist())
         connect(link.source.layer, link.target.layer, a, b, data)
     for layer in wiring.layers.values():
         for read in wiring.reads(layer):

@@ -157,8 +157,8 @@ def _edges(graph: nx.Graph, order: list[Hashable], inputs: int, delay: Any) -> t
             targets += map(place.__getitem__, neighbours)
             stated += neighbours.values()
         sources += [place[node]] * (len(targets) - len(sources))
-    if any(edge.get("distance") is True or edge.get("pool") == "max" for edge in stated):
-        raise SpecError("the graph has `distance` or maximum-pool edges", help="write those links in a spec")
+    if any(edge.get("distance") is True or edge.get("pool") == "max" or "lookup" in edge for edge in stated):
+        raise SpecError("the graph has `distance`, `lookup` or maximum-pool edges", help="write those links in a spec")
     a, b = np.array(sources, dtype=np.int64), np.array(targets, dtype=np.int64)
     weights, steps = (_numbers([edge.get(what) for edge in stated], what) for what in ("weight", "delay"))
     if graph.is_directed() and len(wrong := np.flatnonzero(b < inputs)):

@@ -16,11 +16,12 @@ from netdsl.formula.shapes import write_shape
 from netdsl.graph.index_map import IndexMap, Shape, are_counters, bounds, counter, covers, listed
 from netdsl.syntax import Call
 from netdsl.syntax.options import OPTIONS
-from netdsl.syntax.options.kinds import COUNT, FLAG, FRACTION, INDEX, Kind, Option, choice, one_or_list, table
+from netdsl.syntax.options.kinds import COUNT, FLAG, FRACTION, INDEX, Kind, Option, choice, one_or_list, table, whole
 from netdsl.syntax.values import as_array, packed, same, shape_of
 from netdsl.syntax.writer import write_value
 
 PATTERNS: dict[str, type[Pattern]] = {}
+MOST_CHOICES = 2**24  # rows of a lookup: float32 holds whole numbers exactly up to here
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,11 @@ class Pattern:
     @classmethod
     def has_weights(cls, call: Call) -> bool:
         return True
+
+    @classmethod
+    def is_open(cls, call: Call) -> bool:
+        """Whether one of its arguments is `_`, which the data must give."""
+        return any(same(arg, "_") for arg in call.args)
 
     @classmethod
     def sizes_target(cls) -> bool:
@@ -306,6 +312,35 @@ class Pool(Sliding):
             f"{self.option('by')} pool {_by(self.size)}",
             *[f"stride {_by(self.stride)}"] * (self.stride != self.size),
         ]
+
+
+class Lookup(Pattern):
+    """An embedding: the same as a window of one unit on the one-hot code of each source unit."""
+
+    example = "lookup(80)"
+    help = "each source unit holds a whole number below 80, which picks a row of weights"
+    arguments = (whole(1, MOST_CHOICES) | choice("_"),)
+    options = table(Option("blanks", FLAG, False, "an input may also be -1, which picks no row"))
+    layout = "`[number][feature]`: a row for each whole number"
+    local = False
+
+    def target_shape(self, declared: Sequence[int | None]) -> Sequence[int | None]:
+        positions = self.source.shape
+        return declared if self.source.size == 1 else (*positions, *(declared[len(positions) :] or [None]))
+
+    def index_map(self, target: Side) -> IndexMap:
+        moves = self.source.size > 1  # a lone unit may feed a target of any shape
+        leading = self.source.shape * moves
+        if target.shape[: len(leading)] != leading:
+            shapes = f"`{self.source}` is {write_shape(leading)} and `{target}` is {write_shape(target.shape)}"
+            remedy = f"write `{target.layer}{write_shape((*leading, target.shape[-1]))}`"
+            raise SpecError(f"a lookup's target has its source's axes and one more, but {shapes}", help=remedy)
+        positions = tuple(map(counter, self.source.shape))
+        row, feature = counter(self.args[0]), counter(target.size // self.source.size)
+        return IndexMap(target=(*positions * moves, feature), source=positions, weight=(row, feature), choice=row)
+
+    def caption(self) -> list[str]:
+        return [f"lookup {self.args[0]:,}"]
 
 
 def _by(sizes: Shape) -> str:

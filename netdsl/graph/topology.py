@@ -57,6 +57,11 @@ class Topology:
     def has_settling(self) -> bool:
         return any(group.statement == "settle" for group in self.groups) or any(map(self.settles_by, self.links))
 
+    @property
+    def open_links(self) -> list[LinkSpec]:
+        """Those with a pattern such as `lookup(_)`, whose size must come from data."""
+        return [link for link in self.links if link.pattern_class.is_open(link.pattern)]
+
     def incoming(self) -> dict[str, list[LinkSpec]]:
         """The links into each layer. `a <-> b` leads into both."""
         links = defaultdict(list)

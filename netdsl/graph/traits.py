@@ -59,6 +59,11 @@ class LayerTraits:
         """Whether its units are the probabilities of classes that exclude one another."""
         return self.formula.op == "softmax"
 
+    def is_distribution_by_position(self, axes: int) -> bool:
+        """Whether, on a layer with so many axes, it is a softmax along the last one alone."""
+        along = getattr(self.formula.value, "axes", None) if self.is_distribution else None
+        return axes > 1 and along in ((-1,), (axes - 1,))
+
     @cached_property
     def is_logistic(self) -> bool:
         return not self.formula.leaves() and self.computes(SCALAR["sigmoid"])

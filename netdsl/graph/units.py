@@ -24,14 +24,17 @@ def unit_name(layer: Layer, unit: int) -> str:
     return f"{layer.name}[{', '.join(map(str, index))}]"
 
 
-def unit_pairs(link: Link, sources: Any = None, targets: Any = None) -> tuple[Numbers, Numbers, Numbers, Numbers]:
+def unit_pairs(
+    link: Link, sources: Any = None, targets: Any = None, choice: int | None = None
+) -> tuple[Numbers, Numbers, Numbers, Numbers]:
     """Each connection's source unit, target unit, delay, and flat position in the tensor (-1 without one).
 
     `sources` and `targets` restrict the answer to those units, before anything large is made.
+    In a lookup the weight depends on the source's value, so the position is -1 unless `choice` gives that value.
     """
     wanted, to = _selected(link.source, sources), _selected(link.target, targets)
     index_map = link.index_map
-    counts = _counts(link, wanted, to)
+    counts = _counts(link, wanted, to) | ({index_map.choice: np.array(choice or 0)} if index_map.choice else {})
     a, b, position = (
         np.ravel(part)
         for part in np.broadcast_arrays(
@@ -47,7 +50,7 @@ def unit_pairs(link: Link, sources: Any = None, targets: Any = None) -> tuple[Nu
     tap = np.repeat(np.arange(taps), len(a))
     a, b, position = (np.tile(part, taps) for part in (_numbers(link.source, a), _numbers(link.target, b), position))
     delay = np.asarray(link.delays)[tap]
-    if link.tensor is None:
+    if link.tensor is None or (index_map.choice and choice is None):
         return a, b, delay, np.full(len(a), -1)
     position = position + tap * (math.prod(link.tensor.shape) // taps)
     if link.tensor.mask is None:

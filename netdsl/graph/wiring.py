@@ -171,6 +171,25 @@ class Layer:
         return LayerTraits(leaf("state") + formula if self.integration else formula)
 
 
+@dataclass(frozen=True, eq=False)
+class IndexInputs:
+    """Some units of an input layer that must hold whole numbers from `lowest` to `highest`."""
+
+    layer: Layer
+    start: int  # of the layer, in the input vector
+    units: NDArray[Any]
+    lowest: int
+    highest: int
+
+    @property
+    def places(self) -> NDArray[Any]:
+        places: NDArray[Any] = self.start + self.units
+        return places
+
+    def are_wrong(self, values: NDArray[Any]) -> NDArray[Any]:
+        return values != values.round().clip(self.lowest, self.highest)  # type: ignore[no-any-return]
+
+
 @dataclass(frozen=True)
 class Edge:
     """One layer's dependence on another, through a link or through a read in its formula."""
@@ -223,6 +242,18 @@ class Wiring:
         for layer in self.layers.values():
             found += [layer.bias, *(layer.formula.leaves() if layer.formula else ())]
         return [tensor for tensor in dict.fromkeys(found) if isinstance(tensor, Tensor)]
+
+    @cached_property
+    def index_inputs(self) -> list[IndexInputs]:
+        """The inputs that lookups read, whose values must be checked wherever data comes in."""
+        found, start = [], 0
+        for layer in self.inputs:
+            for link in self.links if layer.role == "input" else ():
+                if link.source.layer == layer.name and (count := link.index_map.choices):
+                    lowest = -int(link.pattern.option("blanks"))
+                    found.append(IndexInputs(layer, start, link.source.indices().ravel(), lowest, count - 1))
+            start += layer.size
+        return found
 
     def reads(self, layer: Layer) -> list[Read]:
         formulas = filter(None, [layer.formula, layer.integration.dt if layer.integration else None])

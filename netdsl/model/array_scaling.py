@@ -39,8 +39,9 @@ def columns_for(wiring: Wiring, examples: Examples, options: Mapping[str, Any]) 
 
 
 def _is_free_input(wiring: Wiring, layer: Layer) -> bool:
-    """Whether only weights that will be learnt read it, and not a formula, a pool or weights that are given."""
-    return all(_is_free(wiring, edge.via) for edge in wiring.edges if edge.source == layer.name)
+    """Whether only weights that will be learnt read it, and not a formula, a pool, a lookup or given weights."""
+    is_looked_up = any(indices.layer is layer for indices in wiring.index_inputs)
+    return not is_looked_up and all(_is_free(wiring, edge.via) for edge in wiring.edges if edge.source == layer.name)
 
 
 def _is_free_output(wiring: Wiring, layer: Layer, options: Mapping[str, Any]) -> bool:

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.formula import Expr, call, const, rewrite, where
+from netdsl.errors import SpecError
+from netdsl.formula import Expr, call, const, equal, rewrite, where
 from netdsl.graph.index_map import Coordinates, counters_in, covers, value_of, viewed
 from netdsl.graph.wiring import Link
 from netdsl.ir import Block, add, affine, axis, extent, lookup, put, raise_to
@@ -22,7 +23,7 @@ Reader = Callable[[Expr, Expr], Expr]  # a unit of the source layer, at a delay
 @dataclass(frozen=True)
 class Connection:
     axes: tuple[Expr, ...]
-    pre: Expr  # the source's value
+    pre: Expr  # the source's value; in a lookup, 1 if that chooses a row and otherwise 0
     unit: Expr  # the target's place in its layer
     weight: Expr
     delay: Expr = const(0)
@@ -69,13 +70,32 @@ class LinkPlanner:
         delay = lookup(np.array(link.delays)[chosen], [tap])
         index_map, loops = link.index_map, _Loops(link)
         unit = loops.unit(index_map.target, link.target.indices())
-        if np.any(pads := index_map.padding(link.source.shape)):
+        if index_map.choice:
+            loops.chosen, pre = self._chosen(link, loops, tap, delay, read)
+        elif np.any(pads := index_map.padding(link.source.shape)):
             pre = self._padded(link, loops, pads, tap, delay, read)
         else:
             pre = read(loops.unit(index_map.source, link.source.indices()), delay)
         place = [*[lookup(chosen, [tap])] * link.tapped, *map(loops.index, index_map.weight)]
         weight = self.weights[link.tensor][tuple(place)] if link.tensor else const(1.0)
         return Connection((tap, *loops.axes), pre, unit, weight, delay)
+
+    def _chosen(self, link: Link, loops: _Loops, tap: Expr, delay: Expr, read: Reader) -> tuple[Expr, Expr]:
+        """The row that the source's value chooses, and whether it does. Any value at all gives a row that exists."""
+        if self.in_place:
+            message = f"the lookup of `{link.source.layer}` lies in a cycle whose units are updated one at a time"
+            raise SpecError(message, link.span, "give the link a delay, or read a layer outside the cycle")
+        sources, shape = link.source.indices(), (extent(tap), *link.source.shape)
+        rows = self.frame.field(f"{link.source.layer}.row", shape, integer=True)
+        rows.buffer.bounds = (0, link.index_map.choices - 1)
+        found = self.frame.field(f"{link.source.layer}.found", shape)
+        inside = tuple(map(axis, sources.shape))
+        value, at = read(lookup(sources, inside), delay), lookup(rows.index, (tap, *inside))
+        row = call("floor", call("min", call("max", value, 0.0), link.index_map.choices - 1.0))  # `max` drops a NaN
+        statements = put(rows.load(at), row), put(found.load(at), where(equal(value, row), 1.0, 0.0))
+        self.block += [replace(statement, passive=True) for statement in statements]
+        at = lookup(rows.index, (tap, *map(loops.index, link.index_map.source)))
+        return rows.load(at), found.load(at)
 
     def _padded(
         self, link: Link, loops: _Loops, pads: list[tuple[int, int]], tap: Expr, delay: Expr, read: Reader
@@ -103,6 +123,7 @@ class _Loops:
     def __init__(self, link: Link) -> None:
         sides = ((link.index_map.target, link.target), (link.index_map.source, link.source))
         self.grids: dict[Expr, Grid] = {}
+        self.chosen: Expr | None = None  # the value of the one counter that is no loop
         for counter in link.index_map.counters:
             # A counter over a selection such as `x[:, 1:]` is split into its axes, so that no table is needed.
             whole = [units.indices() for side, units in sides if side == (counter,) and covers(side, units.shape)]
@@ -114,7 +135,9 @@ class _Loops:
         def lowered(node: Expr) -> Expr | None:
             if node.op == "listed":
                 return lookup(node.value.values, [self.index(node.args[0])])
-            return self.grids[node].position if node.op == "leaf" else None
+            if node.op == "leaf":
+                return self.grids[node].position if node in self.grids else self.chosen
+            return None
 
         return rewrite(coordinate, lowered)
 

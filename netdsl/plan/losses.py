@@ -10,7 +10,7 @@ import numpy as np
 from netdsl.errors import TrainingError
 from netdsl.formula import ACROSS, REDUCTIONS, Expr, Value, call, equal, leaf, name, substitute, where
 from netdsl.graph.traits import NET, LayerTraits
-from netdsl.graph.wiring import Layer, Read, Tensor, Wiring
+from netdsl.graph.wiring import Layer, Link, Read, Tensor, Wiring
 from netdsl.ir import Block, Buffer, add, fill
 from netdsl.plan.arrays import Arrays
 from netdsl.plan.fields import Grid
@@ -111,6 +111,10 @@ def tensors_of(wiring: Wiring, layer: Layer) -> list[Tensor]:
     return [tensor for tensor in found if isinstance(tensor, Tensor)]
 
 
+def _is_lookup(via: Link | Read) -> bool:
+    return isinstance(via, Link) and bool(via.index_map.choice)
+
+
 def require_differentiable(wiring: Wiring, tensors: Collection[Tensor]) -> None:
     """Refuse a network in which one of these tensors acts on the outputs, and yet no gradient can reach it."""
 
@@ -126,15 +130,20 @@ def require_differentiable(wiring: Wiring, tensors: Collection[Tensor]) -> None:
     differentiable = {key: LayerTraits(each.formula or NET).differentiable for key, each in wiring.layers.items()}
     outputs = [layer.name for layer in (*wiring.outputs, *wiring.penalties)]
     blocked = [edge[:3] for edge in wiring.graph.edges(keys=True, data="via") if not passes(edge[1], edge[3])]
+    lookups = [edge[:3] for edge in wiring.graph.edges(keys=True, data="via") if _is_lookup(edge[3])]
     acting = before_outputs(wiring.graph)
-    reached = before_outputs(nx.restricted_view(wiring.graph, [], blocked)) if blocked else acting
+    reached = before_outputs(nx.restricted_view(wiring.graph, [], blocked + lookups)) if blocked or lookups else acting
     uses = [(name, tensor) for name, layer in wiring.layers.items() for tensor in tensors_of(wiring, layer)]
     stuck = set(tensors) - {tensor for name, tensor in uses if name in reached and passes(name, tensor)}
     for owner, tensor in uses:
         if tensor in stuck and owner in acting:
             after = {owner, *nx.descendants(wiring.graph, owner)} & acting
             jumps = (target for source, target, _ in blocked if source in after and target in after)
-            layer = wiring.layers[next(jumps) if passes(owner, tensor) else owner]
+            if not (name := next(jumps, None) if passes(owner, tensor) else owner):
+                layer = wiring.layers[next(source for source, _, _ in lookups if source in after)]
+                message = f"no gradient can reach the layer `{layer.name}`, since a lookup reads it as whole numbers"
+                raise TrainingError(message, layer.span, "freeze what leads to it, or train with `evolve` or `rules`")
+            layer = wiring.layers[name]
             cause = f"`{layer.activation}` has" if layer.activation else "its formula has"
             raise TrainingError(
                 f"no gradient can pass through the layer `{layer.name}`, since {cause} no slope",

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from netdsl.formula import Expr, call, equal, lift, where
 from netdsl.graph.wiring import Layer, Wiring
-from netdsl.ir import HALT, Block, Buffer, Statement, add, axis, put, when
+from netdsl.ir import HALT, Block, Buffer, Statement, add, axis, lookup, put, when
 from netdsl.plan.feeding import ExampleBuffers, ExampleTraits, Feed
 from netdsl.plan.fields import Weights
 from netdsl.plan.forward import Forward
@@ -87,7 +87,10 @@ def one_step(
     restless: Expr,
     then: Sequence[Statement] = (),
 ) -> Block:
-    """One vector in and one row out, for a stream and for exported code. Nothing moves if any input is `missing`."""
+    """One vector in and one row out, for a stream and for exported code.
+
+    Nothing moves if any input is `missing`, or is not a whole number that its lookup has a row for.
+    """
     block: Block = [put(forward.key, call("mix", call("mix", draw, 0), 0)), put(missing, 0)]
     offset = 0
     for layer in forward.wiring.inputs:
@@ -95,6 +98,10 @@ def one_step(
         value = inputs[unit + offset]
         block += [put(forward.inputs[layer.name].load(unit), value), add(missing, _unusable(value, layer.role))]
         offset += layer.size
+    for indices in forward.wiring.index_inputs:
+        value = inputs[lookup(indices.places, [axis(len(indices.units))])]
+        nearest = call("floor", call("min", call("max", value, float(indices.lowest)), float(indices.highest)))
+        block.append(add(missing, call("ne", value, nearest)))
     names = [layer.name for layer in forward.wiring.outputs]
     step = [*forward.body, *_joined(forward, names, outputs, 0), *forward.advance]
     step.append(put(restless, sum(each.restless for each in forward.settlings)))

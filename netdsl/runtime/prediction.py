@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from netdsl.data.arrays import check_indices
 from netdsl.errors import DataError, warn
 from netdsl.memory import require_memory
 from netdsl.plan.prediction import Feedback, Prediction, Stepping
@@ -103,6 +104,7 @@ class Stream(Runner):
         self._run()
         if control[2]:
             if control[3]:
+                check_indices(self._inputs[None], self.machine.wiring, by_row=False)
                 raise DataError("an input is NaN or infinite", help="give a number for each input, such as its mean")
             _report_restless(control[4], 1)
             if control[5]:

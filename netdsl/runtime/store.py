@@ -166,6 +166,6 @@ def _work(wiring: Wiring) -> int:
     for link in wiring.links:
         weights = link.tensor.count if link.tensor else 0
         uses = math.prod(link.pattern.positions) if isinstance(link.pattern, Window) else 1
-        total += link.source.size + weights * uses
+        total += link.source.size + (link.connections if link.index_map.choice else weights * uses)
     repeats = [layer.integration.steps for layer in wiring.layers.values() if layer.integration]
     return total * max([1, *repeats, *(group.steps for group in wiring.settles)])

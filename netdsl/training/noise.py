@@ -39,6 +39,10 @@ class InputNoise:
 
     def __init__(self, task: Task, examples: Examples, draw: Expr) -> None:
         self.examples, self.draw, self.layers = examples, draw, task.machine.wiring.inputs
+        self.exact = {indices.layer for indices in task.machine.wiring.index_inputs}
+        if self.exact and self.exact.issuperset(self.layers):
+            remedy = "use `dropout=` on the layer that the lookup feeds"
+            raise task.fault("`noise` would change the whole numbers that a lookup reads", remedy)
         self.moves = [kind for kind in task.options["noise"] if kind.name in MOVES]
         self.others = [kind for kind in task.options["noise"] if kind.name not in MOVES]
         self.rank = min(2, max(len(layer.shape) for layer in self.layers))  # of the layers that move
@@ -52,6 +56,8 @@ class InputNoise:
                 raise task.fault(f"`{move.name}` cannot move an input of one unit", "use `normal` or `uniform` noise")
 
     def __call__(self, feed: Feed, layer: Layer, values: Field) -> Field:
+        if layer in self.exact:
+            return values
         number = self.layers.index(layer)
         start = sum(other.size for other in self.layers[:number])
         seen = self.examples.inputs[:, start : start + layer.size]

@@ -35,6 +35,7 @@ class DataLayer:
     traits: LayerTraits = LayerTraits()
     columns: tuple[str | int, ...] = ()
     visible: bool = False
+    positions: int = 1  # how many separate choices of a class it makes, as `y[32, 80]: softmax(axis=-1)` makes 32
 
     @property
     def reach(self) -> tuple[float, float]:
@@ -88,7 +89,8 @@ class Interface:
             if layer.role == "input" or layer.name in unsettled:
                 return DataLayer(layer.name, units, columns=columns)
             traits = declared_traits(network.scope, layer, feeds[layer.name])
-            return DataLayer(layer.name, units, str(traits.formula), traits, columns, layer.role == "visible")
+            visible, positions = layer.role == "visible", _positions(traits, shapes[layer.name])
+            return DataLayer(layer.name, units, str(traits.formula), traits, columns, visible, positions)
 
         layers = network.layers.values()
         by_name = {layer.name: described(layer) for layer in layers if layer.role != "hidden"}
@@ -123,7 +125,14 @@ def _reverses(layer: LayerSpec) -> bool:
 
 
 def data_layers(layers: Sequence[Layer]) -> list[DataLayer]:
-    return [DataLayer(layer.name, layer.size, str(layer.formula), layer.traits) for layer in layers]
+    return [
+        DataLayer(it.name, it.size, str(it.formula), it.traits, positions=_positions(it.traits, it.shape))
+        for it in layers
+    ]
+
+
+def _positions(traits: LayerTraits, shape: Sequence[int | None]) -> int:
+    return math.prod(size or 1 for size in shape[:-1]) if traits.is_distribution_by_position(len(shape)) else 1
 
 
 def divide_units(layers: Sequence[DataLayer], width: int, what: str) -> dict[str, int]:

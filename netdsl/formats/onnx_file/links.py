@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.formats.onnx_file.graph import Graph
+from netdsl.formats.onnx_file.graph import INTEGER, Graph
 from netdsl.graph.index_map import counters_in, extents, places
 from netdsl.graph.patterns import Full, Pool, Sliding, Window
 from netdsl.graph.wiring import Link
@@ -39,7 +39,9 @@ def add_link(graph: Graph, net: str, link: Link, weights: Array | None, read: Re
     can_slide = graph.dtype == np.float32  # onnxruntime has no `Conv` or `AveragePool` for doubles
     for tap in taps:
         own, delay, units = part(weights, tap), [link.delays[tap]], targets
-        if can_slide and isinstance(pattern, Window) and pattern.shared and not link.distance:
+        if link.index_map.choice:
+            share = _gather_rows(graph, read(sources, delay), own)
+        elif can_slide and isinstance(pattern, Window) and pattern.shared and not link.distance:
             share = _convolve(graph, link, pattern, read(sources, delay), own)
         elif can_slide and isinstance(pattern, Pool) and len(pattern.size) <= 3:  # runtimes pool over 3 axes at most
             op = "MaxPool" if link.index_map.reduce == "max" else "AveragePool"
@@ -99,6 +101,18 @@ def _terms(graph: Graph, link: Link, pre: str, weights: Array, kept: Array | Non
     gap = graph("Sub", pre, weights)
     square = graph("Mul", gap, gap)
     return square if kept is None else graph("Where", kept, square, 0.0)
+
+
+def nearest_index(graph: Graph, values: str, lowest: int, highest: int) -> str:
+    """Whole numbers in that range, which equal the values just where those are valid."""
+    return graph("Floor", graph("Min", graph("Max", values, float(lowest)), float(highest)))
+
+
+def _gather_rows(graph: Graph, pre: str, weights: Array) -> str:
+    """A lookup. A value that chooses nothing takes a last row of zeros."""
+    is_valid = graph("Equal", pre, nearest_index(graph, pre, 0, len(weights) - 1))
+    rows = graph("Cast", graph("Where", is_valid, pre, float(len(weights))), to=INTEGER)
+    return graph("Flatten", graph("Gather", np.pad(weights, [(0, 1), (0, 0)]), rows, axis=0))
 
 
 def _convolve(graph: Graph, link: Link, window: Window, pre: str, weights: Array) -> str:

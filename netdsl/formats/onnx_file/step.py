@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from netdsl.formats.onnx_file.formulas import Operand, broadcast, computed, constant_operand, spread
 from netdsl.formats.onnx_file.graph import BOOL, INTEGER, Graph
-from netdsl.formats.onnx_file.links import add_link
+from netdsl.formats.onnx_file.links import add_link, nearest_index
 from netdsl.formula import Expr
 from netdsl.graph.units import unit_levels
 from netdsl.graph.wiring import Layer, Read
@@ -33,10 +33,18 @@ class Step:
         self.reversed: dict[Read, str] = {}  # the values of the reversed reads, which earlier scans have found
 
     def outputs(self) -> str:
-        return self.graph.joined([self.values[layer.name] for layer in self.wiring.outputs])
+        """ONNX has no errors, so a row with a bad index answers NaN."""
+        graph, width = self.graph, sum(layer.size for layer in self.wiring.inputs)
+        outputs = graph.joined([self.values[layer.name] for layer in self.wiring.outputs])
+        for indices in self.wiring.index_inputs:
+            values = graph.columns(self.inputs, width, indices.places)
+            is_valid = graph("Equal", values, nearest_index(graph, values, indices.lowest, indices.highest))
+            outputs = graph("Add", outputs, graph("ReduceSum", graph("Where", is_valid, 0.0, np.nan), [1]))
+        return outputs
 
     def run(self, inputs: str, wanted: Collection[str]) -> None:
         """Compute these layers from some input vectors. They include all that they read, unless it is reversed."""
+        self.inputs = inputs
         start, width = 0, sum(layer.size for layer in self.wiring.inputs)
         for layer in self.wiring.inputs:
             units = np.arange(start, start := start + layer.size)

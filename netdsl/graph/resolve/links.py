@@ -82,6 +82,8 @@ class LinkResolver:
         call = spec.pattern if "pattern" in options else lender.pattern
         self._check(spec, call.name)
         source, target = self.context.units(spec.source), self.context.units(spec.target)
+        if PATTERNS[call.name].is_open(call):
+            raise Open
         if any(
             same(other.options, options) and other.symmetric == spec.symmetric for other in self._alike[source, target]
         ):
@@ -95,8 +97,11 @@ class LinkResolver:
         pattern, index_map = _laid(spec, call, side(spec.source, source), side(spec.target, target), transposed)
         if spec.symmetric and source == target and not isinstance(pattern, Full):
             raise spec.fault("pattern", f"`{call.name}` cannot join `{spec.source}` to itself both ways", "use `mask=`")
-        if options.get("distance") and index_map.reduce != "sum":
+        if options.get("distance") and (index_map.reduce != "sum" or index_map.choice):
             raise spec.fault("distance", f"`distance` does not apply to a {call.name}", "leave it out")
+        if index_map.choice and self.topology.layers[source.layer].options.get("dropout"):
+            message = f"`dropout` on `{source.layer}` would change the whole numbers that this {call.name} reads"
+            raise spec.fault("pattern", message, f"put it on `{target.layer}` instead")
         tapped = isinstance(delay := options.get("delay", 0), list)
         delays = tuple(delay) if tapped else (delay,)
         if len(set(delays)) < len(delays) or not delays:

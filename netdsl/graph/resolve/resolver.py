@@ -68,6 +68,9 @@ class Resolver(Context):
             if None in shape:
                 message = f"the size of `{name}{write_shape(shape)}` is not known yet"
                 raise SpecError(message, self.topology.layers[name].span, "train it on data, or write the size")
+        for link in self.topology.open_links:
+            message = f"the number of rows of `{link}` is not known yet"
+            raise link.fault("pattern", message, "train it on data, or write the number in place of `_`")
         losses: dict[str, Expr] = {"cross_entropy": variable("cross_entropy")}
         for name in Inliner("loss", self.topology.scope.definitions, {}).known("loss"):
             with suppress(SpecError):  # one that needs arguments has no meaning by its name alone

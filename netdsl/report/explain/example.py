@@ -101,4 +101,6 @@ def _pairs(link: Link) -> int:
     """A `<->` link joins each pair once."""
     if link.symmetric and link.source != link.target and link.tied:
         return 0
-    return link.tensor.count if link.tensor and isinstance(link.pattern, Full) else link.connections
+    if link.tensor and isinstance(link.pattern, Full):
+        return link.tensor.count
+    return link.connections * (link.index_map.choices or 1)

@@ -19,7 +19,7 @@ from netdsl.graph.wiring import Layer, Read, Tensor
 from netdsl.plan.schedule import Stage, phases
 from netdsl.plan.settling import Settling
 from netdsl.report.explain.maths import Quantity, tidied, total
-from netdsl.report.explain.naming import Names
+from netdsl.report.explain.naming import Connection, Names
 from netdsl.report.explain.recording import Recording
 from netdsl.report.explain.workings import Spelling, Step, Workings, position
 from netdsl.syntax.writer import write_name
@@ -52,6 +52,10 @@ class ForwardLines:
             label, value = self.names.unit(self.wiring.layers[name], unit), self.recording.value(name, unit, time)
             self.values[name, unit, time] = Quantity("", label, value, self.when(time))
         return self.values[name, unit, time]
+
+    def is_chosen(self, c: Connection, time: int) -> bool:
+        """Whether the connection's weight counts at this step. In a lookup, those of one row do."""
+        return c.choice is None or self.value(c.link.source.layer, c.source, time - c.delay).value == c.choice
 
     def write(self) -> None:
         stages = [stage for phase in phases(self.wiring) for stage in phase.stages]
@@ -156,10 +160,12 @@ class ForwardLines:
         label, terms = self.names.unit(layer, unit), []
         for link, group in groupby(self.names.into[layer.name, unit], lambda connection: connection.link):
             for _, field in groupby(group, lambda connection: connection.delay):
-                connections = list(field)
+                connections = [c for c in field if self.is_chosen(c, self.time)]
                 pres = [self.value(link.source.layer, c.source, self.time - c.delay).symbol for c in connections]
                 weights = [weight.symbol if (weight := self.names.weight(c)) else const(1.0) for c in connections]
-                if link.index_map.reduce == "sum":
+                if link.index_map.choice:
+                    terms += weights
+                elif link.index_map.reduce == "sum":
                     terms += [(x - w) ** 2.0 if link.distance else w * x for w, x in zip(weights, pres, strict=True)]
                 elif link.index_map.reduce == "max":
                     terms.append(weights[0] * self.workings.extreme("max", label, when, pres))

@@ -225,10 +225,12 @@ class RuleLines:
             (
                 wiring.layers[c.link.target.layer],
                 c.target,
-                forward.value(c.link.source.layer, c.source, time - c.delay).symbol,
+                const(1.0)
+                if c.choice is not None
+                else forward.value(c.link.source.layer, c.source, time - c.delay).symbol,
             )
             for c in self.names.uses.get((tensor, place), ())
-            if not c.link.tied
+            if not c.link.tied and forward.is_chosen(c, time)
         ]
         if (tensor, place) not in self.names.uses:
             layer = next(layer for layer in wiring.layers.values() if tensor in tensors_of(wiring, layer))

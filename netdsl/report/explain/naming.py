@@ -22,6 +22,7 @@ class Connection:
     target: int
     delay: int
     position: int  # flat, in the link's tensor
+    choice: int | None  # in a lookup, the source's value at which this weight is the one that counts
 
 
 class Names:
@@ -31,12 +32,14 @@ class Names:
         self.wiring = wiring = machine.wiring
         self.into: dict[tuple[str, int], list[Connection]] = defaultdict(list)
         self.uses: dict[tuple[Tensor, int], list[Connection]] = defaultdict(list)
-        for link in wiring.links:
-            for source, target, delay, position in zip(*(part.tolist() for part in unit_pairs(link)), strict=True):
+        choices = ((link, each) for link in wiring.links for each in range(link.index_map.choices) or [None])
+        for link, choice in choices:
+            pairs = unit_pairs(link, choice=choice)
+            for source, target, delay, position in zip(*(part.tolist() for part in pairs), strict=True):
                 if link.tensor and link.tensor.symmetric:
                     row, column = divmod(position, link.tensor.shape[-1])
                     position = min(position, column * link.tensor.shape[-1] + row)
-                connection = Connection(link, source, target, delay, position)
+                connection = Connection(link, source, target, delay, position, choice)
                 self.into[link.target.layer, target].append(connection)
                 if link.tensor:
                     self.uses[link.tensor, position].append(connection)
@@ -69,7 +72,7 @@ class Names:
     def _by_ends(self, uses: list[Connection]) -> str:
         """Nothing for a weight that several pairs of units share."""
         first, layers = uses[0], self.wiring.layers
-        if len(uses) > 1 + first.link.symmetric:
+        if len(uses) > 1 + first.link.symmetric or first.choice is not None:
             return ""
         ends = [self.unit(layers[first.link.source.layer], first.source)]
         ends.append(self.unit(layers[first.link.target.layer], first.target))

@@ -51,6 +51,7 @@ def _by_class(context: ModelContext, layer: Layer, hits: Array) -> dict[str, Arr
     if (
         coding.coding != "one_hot"
         or len(onward) != 1
+        or onward[0].index_map.choice
         or (onward[0].source.size, onward[0].target.size) != (layer.size, coding.size)
     ):
         return {"": hits}

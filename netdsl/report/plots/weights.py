@@ -32,7 +32,8 @@ def hinton(plot: Plot, context: ModelContext, layer: str | None = None) -> None:
     """The weights as squares: colour for sign and area for size."""
     links = _weighted_links(context, layer)
     squares = sum(
-        math.prod(tensor.shape) if _slides(link) else link.source.size * link.target.size for link, tensor in links
+        math.prod(tensor.shape) if _slides(link) or link.index_map.choice else link.source.size * link.target.size
+        for link, tensor in links
     )
     if squares > MAX_SQUARES or len(links) > MAX_MATRICES:
         raise Unsuited(
@@ -85,6 +86,10 @@ def _matrix(context: ModelContext, link: Link, tensor: Tensor, with_bias: bool) 
     title = f"{source.name} {'↔' if link.symmetric else '→'} {target.name}"
     title += f", delay {link.delays[0]}" * (len(link.delays) == 1 and link.delays != (0,))
     bias = context.machine.read(target.bias) if target.bias and with_bias else None
+    if link.index_map.choice:  # a column for each number, as its one-hot unit would have
+        values = context.machine.read(tensor).reshape(-1, tensor.shape[-1]).T
+        numbers = [str(n % link.index_map.choices) for n in range(values.shape[1])]
+        return grids.Matrix(title, values, [str(n) for n in range(len(values))], numbers, None)
     if _slides(link):
         values = context.machine.read(tensor)
         field = math.prod(values.shape[-len(link.pattern.size) - 1 :]) if isinstance(link.pattern, Window) else 1
