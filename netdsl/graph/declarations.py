@@ -84,6 +84,14 @@ class LayerSpec(Declaration):
             return Node("name", "net") in self.derivative.walk()
         return self.role != "input" and not self.formula
 
+    @property
+    def files(self) -> list[str]:
+        """Those that its bias and its `learn` values start from."""
+        formula = self.formula or self.options.get("activation")
+        calls = [node for node in formula.walk() if node.kind == "call" and node.args] if formula else []
+        starts = [self.options.get("bias"), *(node.args[0].value for node in calls if node.value == "learn")]
+        return [start for start in starts if isinstance(start, str) and start.endswith(".npy")]
+
     def key(self, part: str) -> str:
         """The name of its `bias` tensor, or of `learn0`, `learn1` and so on."""
         return f"{write_word(self.name)}.{part}"

@@ -238,10 +238,12 @@ class Network(Topology):
 
     @property
     def files(self) -> list[Path]:
-        """The files that it uses, and those that weights and masks are read from."""
+        """The files that it uses, and those that starting values and masks are read from."""
         holders: list[Any] = [*self.links, *(step for step in self.steps if isinstance(step, Set))]
-        given = (holder.options.get(option) for holder in holders for option in ("weights", "mask"))
-        return [*self.included, *(self.folder.path / path for path in given if isinstance(path, str))]
+        given = (holder.options.get(option) for holder in holders for option in ("weights", "mask", "bias"))
+        paths = [path for path in given if isinstance(path, str) and path.endswith(".npy")]
+        paths += [path for layer in self.layers.values() for path in layer.files]
+        return [*self.included, *(self.folder.path / path for path in paths)]
 
     def check(self) -> None:
         """Raise every mistake that can be found without data."""

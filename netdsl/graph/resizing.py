@@ -71,7 +71,9 @@ def _own_ends(link: LinkSpec, name: str) -> set[End]:
 def _layer(layer: LayerSpec, before: int, units: Any, size: int, tensors: dict[str, Tensor]) -> LayerSpec:
     changes = Options()
     for option in ("bias", "start"):
-        if np.ndim(value := layer.options.get(option, 0)):
+        value: Any = layer.options.get(option, 0)
+        value = tensors[layer.key(option)].given if isinstance(value, str) else value  # what a file holds
+        if np.ndim(value):
             changes[option] = plain(np.pad(as_array(value).reshape(before)[units], (0, size - len(units))))
     if isinstance(off := layer.options.get("off"), list):
         changes["off"] = np.flatnonzero(np.isin(units, off)).tolist()

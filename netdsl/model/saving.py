@@ -10,7 +10,7 @@ from pathlib import Path
 from netdsl import files
 from netdsl.errors import Error
 from netdsl.formats import Stored
-from netdsl.graph import Network
+from netdsl.graph import Network, edits
 from netdsl.graph.declarations import link_keys
 from netdsl.graph.steps import Data, Set, Step, Train
 from netdsl.model.overrides import rebased
@@ -64,7 +64,7 @@ def write(state: ModelState, contents: Mapping[Path, bytes | str]) -> None:
 
 def _is_kept(step: Step, trained: bool) -> bool:
     """Training has had the effect of each `set`, and may have removed what it names."""
-    if isinstance(step, Set) and any(isinstance(step.options.get(name), str) for name in ("weights", "mask")):
+    if isinstance(step, Set) and any(isinstance(step.options.get(name), str) for name in ("weights", "mask", "bias")):
         return False
     return isinstance(step, Data | Train) or not trained
 
@@ -79,4 +79,8 @@ def _self_contained(machine: Machine) -> Network:
         if isinstance(link.options.get("weights"), str):
             pinned["weights"] = plain(tensors[key].given)
         network.links[index] = replace(link, options=link.options.changed(pinned))
+    owners = tuple(layer.key("") for layer in network.layers.values() if layer.files)
+    of_layers = tensors.keys() - set(link_keys(network.links))
+    given = {key: tensors[key].given for key in of_layers if key.startswith(owners) and tensors[key].given is not None}
+    edits.give(network, given, machine.seed)
     return network

@@ -139,16 +139,19 @@ def _key(step: Data, path: str | None) -> tuple[Any, ...]:
 
 
 def _with_its_arrays(network: Network) -> Network:
-    """With the weights and masks that it names in place of their files, which opening it has checked."""
+    """With the weights, masks and biases that it names in place of their files, which opening it has checked."""
 
     def loaded(options: Mapping[str, Any]) -> dict[str, Any]:
-        paths = {name: options[name] for name in ("weights", "mask") if isinstance(options.get(name), str)}
+        paths = {name: options[name] for name in ("weights", "mask", "bias") if isinstance(options.get(name), str)}
+        paths = {name: path for name, path in paths.items() if path.endswith(".npy")}
         try:
             return {name: np.load(network.folder.locate(path), allow_pickle=False) for name, path in paths.items()}
         except (OSError, ValueError, EOFError) as fault:
             raise Error(f"cannot read `{'` or `'.join(paths.values())}`: {fault}", help="check the file") from None
 
     network.links = [replace(link, options=link.options.changed(loaded(link.options))) for link in network.links]
+    for name, layer in network.layers.items():
+        network.layers[name] = replace(layer, options=layer.options.changed(loaded(layer.options)))
     network.steps = [
         replace(step, options=step.options | loaded(step.options)) if isinstance(step, Set) else step
         for step in network.steps

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, reduce
 from pathlib import Path
 
 from netdsl.errors import Error, Span, SpecError, suggest
 from netdsl.formula import ACROSS, Expr, call, const, name, where
 from netdsl.syntax.layer_functions import LAYER_FUNCTIONS, is_layer_function, layer_function
+from netdsl.syntax.options.layers import INIT
 from netdsl.syntax.parser import read
 from netdsl.syntax.tree import MAX_DEPTH, MAX_NODES, Node
 from netdsl.syntax.values import Written
@@ -238,6 +239,20 @@ class Inliner:
         remedy = "use numbers, names, operators and functions"
         raise SpecError(f"`{write_node(node)[:60]}` cannot stand in this {self.kind}", node.span, remedy)
 
+    def _start(self, node: Node, local: Mapping[str, Expr], depth: int) -> Node:
+        """What a `learn` starts from, with its arithmetic worked out: numbers, a file or a distribution."""
+        if node.kind in ("list", "literal", "text"):
+            return node
+        if node.kind in ("name", "call") and node.value in INIT.words and node.value not in local:
+            return replace(node, args=tuple(self._start(arg, local, depth) for arg in node.args))
+        start = self._expr(node, local, depth)
+        if any(word.startswith("$") for word in start.names()):
+            return node  # a definition is being checked, and its parameters have no values yet
+        if start.op != "const":
+            remedy = "write it like `learn(1)` or `learn(uniform(1, 5))`"
+            raise SpecError("`learn` must start from a number", node.span, remedy)
+        return Node("literal", start.value)
+
     def _function(self, node: Node, local: Mapping[str, Expr], depth: int) -> Expr:
         word, (wanted, _) = node.value, FUNCTIONS[node.value]
         count = max(1, len(node.args)) if "…" in wanted else len(wanted.split())
@@ -247,13 +262,8 @@ class Inliner:
         if word == "learn":
             if not self.learn:
                 raise SpecError(f"`learn` cannot stand in this {self.kind}", node.span, "use it in a layer's formula")
-            if node.args[0].kind in ("list", "literal"):
-                return self.learn(node)
+            return self.learn(replace(node, args=(self._start(node.args[0], local, depth), *node.args[1:])))
         args = [self._expr(arg, local, depth) for arg in plain]
-        if word == "learn" and self.learn:
-            if args[0].op != "const":
-                raise SpecError("`learn` must start from a number", node.span, "write it like `learn(1)`")
-            return self.learn(Node("call", word, (Node("literal", args[0].value), *node.args[1:]), node.span))
         if word in ("ramp", "decay") and "progress" not in self.names:
             remedy = "schedules belong in training options, rules, temperatures and computed columns"
             raise SpecError(f"`{word}` cannot stand in this {self.kind}", node.span, remedy)

@@ -67,7 +67,8 @@ class Task:
         """The hidden layers' biases that may change and that the spec does not give, each with its layer's fan-in."""
         wiring, tensors = self.machine.wiring, self.tensors
         hidden = [layer for layer in wiring.layers.values() if layer.role == "hidden" and layer.bias in tensors]
-        return {it.bias: fan_in(wiring, it) for it in hidden if it.bias and it.bias.given is None and it.bias.rate}
+        unstated = [it for it in hidden if it.bias and it.bias.given is None and it.bias.init[0] == "constant"]
+        return {it.bias: fan_in(wiring, it) for it in unstated if it.bias and it.bias.rate}
 
 
 def is_untrained(machine: Machine, tensors: Iterable[Tensor | None]) -> bool:

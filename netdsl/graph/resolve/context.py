@@ -11,6 +11,7 @@ from netdsl.formula import Expr, leaf
 from netdsl.graph import arguments
 from netdsl.graph.declarations import Declaration, End
 from netdsl.graph.resolve.defaults import activation_of, declared_traits
+from netdsl.graph.resolve.tensors import load
 from netdsl.graph.shapes import Open, infer_shapes, units_of
 from netdsl.graph.topology import Topology
 from netdsl.graph.traits import LayerTraits
@@ -54,6 +55,15 @@ class Context:
                 self.topology.scope, self.topology.layers[name], self.incoming[name], True
             )
         return self._traits[name]
+
+    def loaded(self, spec: Declaration, option: str, value: Any) -> Any:
+        """The value, or the array in the file that it names. None if that file may not be opened."""
+        if not isinstance(value, str):
+            return value
+        if not self.topology.folder.is_closed:
+            return load(spec, option, value, self.topology.folder)
+        self.unread.append(spec.fault(option, f"`{value}` may not be opened here", "write the numbers out"))
+        return None
 
     def _read(self, node: Node) -> Expr | None:
         """A `rule=` may read layers by name."""

@@ -18,11 +18,14 @@ from netdsl.graph.patterns import Full
 from netdsl.graph.resolve.context import Context
 from netdsl.graph.resolve.defaults import only_pooled
 from netdsl.graph.resolve.integration import integrations
-from netdsl.graph.resolve.tensors import fitted
+from netdsl.graph.resolve.tensors import distribution, fitted
 from netdsl.graph.shapes import MAX_PICKED, Open, closed, fitted_formula, layer_formula, stated_shape
+from netdsl.graph.traits import LayerTraits
 from netdsl.graph.wiring import Layer, Link, Shape, Tensor
-from netdsl.syntax import Written
+from netdsl.syntax import Call, Written
 from netdsl.syntax.formulas import NAMES, Inliner
+from netdsl.syntax.options.layers import INIT, START
+from netdsl.syntax.scope import describe
 from netdsl.syntax.tree import Node
 from netdsl.syntax.values import shape_of
 
@@ -36,8 +39,10 @@ class LayerResolver:
         self.done: dict[str, Layer] = {}
         self.learned: dict[str, list[Tensor]] = defaultdict(list)
         self.into: dict[str, list[Link]] = defaultdict(list)
+        self.out_of: dict[str, list[Link]] = defaultdict(list)
         for link in links:
             self.into[link.target.layer].append(link)
+            self.out_of[link.source.layer].append(link)
 
     def layers(self) -> dict[str, Layer]:
         for spec in sorted(self.topology.layers.values(), key=lambda spec: "tie" in spec.options):
@@ -114,8 +119,10 @@ class LayerResolver:
         """The next `learn(v)` of the layer's formula. A bare list is the same thing, frozen."""
         tensors, shape = self.learned[spec.name], self.context.shapes[spec.name]
         number, trainable = len(tensors), node.kind == "call"
-        if shape_of(start := self.topology.scope.value(node.args[0] if trainable else node)) is None:
-            raise SpecError("this is not a rectangular list of numbers", node.span, "give one for each unit")
+        if not START.accepts(start := self.topology.scope.value(node.args[0] if trainable else node)):
+            if isinstance(start, list):
+                raise SpecError("this is not a rectangular list of numbers", node.span, "give one for each unit")
+            raise SpecError(f"`learn` cannot start from {describe(start)}", node.span, f"give {START.wanted}")
         if None in shape:
             return name("_")
         if trainable and node.args[1:]:
@@ -128,8 +135,12 @@ class LayerResolver:
             return leaf(lent[number])
         trained = dict(enumerate(spec.options.get("learned", ()))).get(number)
         option, given = ("learn", start) if trained is None else ("learned", trained)
-        values = _per_unit(replace(spec, span=node.span or spec.span), option, given, closed(shape))
-        begins: dict[str, Any] = {"init": ("constant", values)} if isinstance(values, float) else {"given": values}
+        owner = replace(spec, span=node.span or spec.span)
+        if isinstance(given, int | float) or _is_drawn(given):
+            begins: dict[str, Any] = {"init": self._init(owner, option, given)}
+        else:
+            values = self.context.loaded(owner, option, given)
+            begins = {} if values is None else {"given": _per_unit(owner, option, values, closed(shape))}
         fields = begins | (learning if trainable else {"frozen": True})
         tensors.append(Tensor(spec.key(f"learn{number}"), closed(shape), **fields))
         return leaf(tensors[-1])
@@ -154,11 +165,23 @@ class LayerResolver:
                 message = f"the bias of `{lender.name}` does not fit `{spec.name}{write_shape(shape)}`"
                 raise spec.fault("tie", message, "give both layers one shape")
             return lender.bias
-        if stated is None:
+        if _is_drawn(stated):
+            return Tensor(spec.key("bias"), self._channels(spec, shape), self._init(spec, "bias", stated), **learning)
+        if (stated := self.context.loaded(spec, "bias", stated)) is None:
             return Tensor(spec.key("bias"), self._channels(spec, shape), **learning)
         own = shape if math.prod(shape_of(stated) or ()) == math.prod(shape) > 1 else self._channels(spec, shape)
         given = fitted(spec, "bias", stated, own, "one for each unit or channel", (math.prod(own),))
         return Tensor(spec.key("bias"), own, given=given, **learning)
+
+    def _init(self, spec: LayerSpec, option: str, stated: Any) -> tuple[Any, ...]:
+        """`glorot` and `he` follow the numbers of connections into and out of one of the layer's units."""
+        if getattr(stated, "name", None) == "spectral":
+            raise spec.fault(option, "`spectral` needs a square matrix", "use it on a layer's link to itself")
+        size = math.prod(closed(self.context.shapes[spec.name]))
+        fan_in, fan_out = (
+            sum(link.connections for link in side[spec.name]) / size for side in (self.into, self.out_of)
+        )
+        return distribution(stated, LayerTraits(), False, fan_in, fan_out)
 
     def _channels(self, spec: LayerSpec, shape: Shape) -> Shape:
         """The shape of a bias: a layer that shares its weights over positions shares its bias too."""
@@ -185,6 +208,10 @@ def _check_options(spec: LayerSpec) -> None:
         for option in barred if applies else ():
             if option in spec.options:
                 raise spec.fault(option, f"`{option}` does not apply to `{spec.name}`, {reason}", "leave it out")
+
+
+def _is_drawn(start: Any) -> bool:
+    return isinstance(start, Call | str) and INIT.accepts(start)
 
 
 def _per_unit(spec: LayerSpec, option: str, value: Any, shape: Shape) -> Any:

@@ -15,7 +15,7 @@ from netdsl.graph.declarations import OF_WEIGHTS, LinkSpec, link_keys, write_sha
 from netdsl.graph.index_map import IndexMap
 from netdsl.graph.patterns import PATTERNS, Full, Pattern, Random, Side
 from netdsl.graph.resolve.context import Context
-from netdsl.graph.resolve.tensors import LazyMaskTensor, distribution, fitted, load
+from netdsl.graph.resolve.tensors import LazyMaskTensor, distribution, fitted
 from netdsl.graph.shapes import Open, side
 from netdsl.graph.wiring import Link, Selection, Shape, Tensor
 from netdsl.syntax import Call
@@ -170,15 +170,8 @@ class LinkResolver:
         return plain and square and link.delays != (0,) and self.topology.layers[link.source.layer].role != "input"
 
     def _array(self, spec: LinkSpec, option: str, link: Link, shape: Shape) -> Any:
-        if (value := spec.options.get(option)) is None:
+        if (value := self.context.loaded(spec, option, spec.options.get(option))) is None:
             return None
-        if isinstance(value, str):
-            if self.topology.folder.is_closed:
-                self.context.unread.append(
-                    spec.fault(option, f"`{value}` may not be opened here", "write the numbers out")
-                )
-                return None
-            value = load(spec, option, self.topology.folder)
         # An axis of the weights that numbers the units of one side may also be written in that side's shape.
         whole = {link.index_map.source: link.source.shape, link.index_map.target: link.target.shape}
         forms = [{(axis.value.extent,), whole.get((axis,), (axis.value.extent,))} for axis in link.index_map.weight]

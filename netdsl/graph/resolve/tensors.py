@@ -35,13 +35,12 @@ def squeezed(shape: Shape) -> Shape:
     return tuple(size for size in shape if size != 1)
 
 
-def load(owner: Declaration, option: str, folder: Folder) -> NDArray[Any]:
+def load(owner: Declaration, option: str, path: str, folder: Folder) -> NDArray[Any]:
     """The numbers in a `.npy` file. Mapping it refuses a header that claims more than the file holds."""
     from tokenize import TokenError
 
     import numpy as np
 
-    path = owner.options[option]
     try:
         array = np.lib.format.open_memmap(folder.locate(path, owner.options.spans.get(option) or owner.span), mode="r")
     except (OSError, ValueError, OverflowError, SyntaxError, TokenError) as fault:

@@ -13,8 +13,10 @@ from netdsl.syntax.options.kinds import (
     NOT_NEGATIVE,
     NUMBER,
     NUMBERS,
+    PATH,
     POSITIVE,
     SEED,
+    Kind,
     Option,
     calls,
     choice,
@@ -36,6 +38,10 @@ INIT = replace(
     wanted="`uniform(low, high)`, `normal(mean, deviation)`, `glorot`, `he`, `orthogonal`, `orthogonal(gain)`, "
     "`spectral(radius)` or a number",
 )
+ARRAY = NUMBERS | Kind('a file such as `"w.npy"`', lambda value: PATH.accepts(value) and value.endswith(".npy"))
+START = replace(  # of a bias or a `learn` value
+    ARRAY | INIT, wanted='a number, a list of numbers, a file such as `"b.npy"`, or a distribution as for `init`'
+)
 
 NETWORK = table(
     Option("init", INIT, None, "how weights start, on links that do not say; the default suits each activation"),
@@ -53,7 +59,7 @@ _CHANCE = number("a number from 0 to below 1", lambda value: 0 <= value < 1)
 LAYER = table(
     Option("activation", FORMULA, "sigmoid", "usually written bare: a name such as `tanh`, or a formula of `net`"),
     Option("derivative", FORMULA, None, "makes the layer a state, which changes at this rate in continuous time"),
-    Option("bias", NUMBERS | NONE, 0, "the starting bias: one number, one for each unit, or `none` for no bias"),
+    Option("bias", START | NONE, 0, "the starting bias: one for all, one for each unit, drawn, or `none` for no bias"),
     Option("learned", list_of(NUMBERS | NONE), None, "the current values for each `learn` in the layer's formula"),
     Option("frozen", FLAG, False, "the bias and the `learn` values never change"),
     Option("rule", FORMULA, None, "the bias and the `learn` values learn by this local rule, with `pre` as 1"),

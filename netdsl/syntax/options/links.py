@@ -6,25 +6,21 @@ from netdsl.syntax.options.kinds import (
     NAME,
     NONE,
     NOT_NEGATIVE,
-    NUMBERS,
-    PATH,
-    Kind,
     Option,
     one_or_list,
     table,
     whole,
 )
-from netdsl.syntax.options.layers import INIT
+from netdsl.syntax.options.layers import ARRAY, INIT
 
 _DELAY = whole(0, 1_000_000)
-_ARRAY = NUMBERS | Kind('a file such as `"w.npy"`', lambda value: PATH.accepts(value) and value.endswith(".npy"))
 
 LINK = table(
-    Option("mask", _ARRAY | NONE, None, "1 where there is a weight and 0 where there is none, shaped as `weights`"),
+    Option("mask", ARRAY | NONE, None, "1 where there is a weight and 0 where there is none, shaped as `weights`"),
     Option("distance", FLAG, False, "add the squared distance between source and weights, not their dot product"),
     Option("diffusive", FLAG, False, "add weight × (source − target), as a gap junction does"),
     Option("delay", one_or_list(_DELAY), 0, "read the source so many steps ago; a list is a tapped delay line"),
-    Option("weights", _ARRAY, None, "one number for all, or `[to][from]` as in y = W x"),
+    Option("weights", ARRAY, None, "one number for all, or `[to][from]` as in y = W x"),
     Option("init", INIT, None, "how the weights start; the default suits the activation"),
     Option("frozen", FLAG, False, "the weights never change"),
     Option("rule", FORMULA, None, "learn by this local rule, and not by the gradient"),
