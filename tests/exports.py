@@ -15,6 +15,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from axes import FORMULAS
 from random_networks import random_network
 
 import netdsl
@@ -199,12 +200,18 @@ def linked_network(seed):
     return network
 
 
+def every_formula_over_axes():
+    outputs = "".join(f"output y{number}[_] = reshape({formula}, [_])\n" for number, formula in enumerate(FORMULAS))
+    return netdsl.parse(f"input x[2]\nhidden a[3, 4], b[3, 4], c[4]: linear\nx -> {{a, b, c}}\n{outputs}")
+
+
 # How to make each network that both formats are held to.
 CASES = {f"gallery_{spec.stem}".replace("-", "_"): partial(gallery_network, spec) for spec in SPECS}
 CASES |= {f"random_{seed}": partial(random_network, seed, smooth=False, widest=7 + seed % 3 * 6) for seed in range(24)}
 CASES |= {f"links_{seed}": partial(linked_network, seed) for seed in range(12)}
 CASES |= {"irregular": partial(irregular_network, 0), "irregular_cycles": partial(irregular_network, 1, delay="cycles")}
 CASES |= {name: partial(netdsl.parse, dedent(text)) for name, text in CORNERS.items()}
+CASES |= {"axes": every_formula_over_axes}
 
 
 @cache

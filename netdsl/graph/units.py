@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.formula import ARRAY_OPERATIONS, Expr
+from netdsl.formula import ARRAY_OPERATIONS, Expr, leaf
 from netdsl.graph.index_map import covers, extents, places
 from netdsl.graph.order import find_cycle, generations
-from netdsl.graph.wiring import Edge, Layer, Link, Read, Selection, Wiring
+from netdsl.graph.wiring import Edge, Layer, Link, Read, Selection, Shape, Wiring
 from netdsl.syntax.writer import write_name
 
 Numbers = NDArray[Any]
@@ -101,10 +101,16 @@ def _numbers(units: Selection, selected: Numbers) -> Numbers:
 def read_pairs(layer: Layer, read: Read) -> tuple[Numbers, Numbers]:
     """The source and target units that one of a formula layer's reads joins."""
     assert layer.formula
-    sources, targets = read.units.indices(), np.arange(layer.size)
-    if any(node.op in ARRAY_OPERATIONS and read in node.leaves() for node in layer.formula.walk()):
-        return np.tile(sources.ravel(), layer.size), np.repeat(targets, sources.size)
-    return np.broadcast_to(sources, layer.shape).ravel(), targets
+    sources = read.units.indices()
+    if not any(node.op in ARRAY_OPERATIONS and read in node.leaves() for node in layer.formula.walk()):
+        return np.broadcast_to(sources, layer.shape).ravel(), np.arange(layer.size)
+    from netdsl.formula.dependence import dependence  # only now, since it imports SciPy
+
+    def shape_of_leaf(node: Expr) -> Shape:
+        return node.value.units.shape if isinstance(node.value, Read) else getattr(node.value, "shape", ())
+
+    targets, picked = dependence(layer.formula, layer.shape, leaf(read), shape_of_leaf)
+    return sources.ravel()[picked], targets
 
 
 class UnitGraph:

@@ -48,8 +48,7 @@ class Arrays:
         def change(node: Expr) -> Expr | None:
             if node.op == "random":
                 assert self.key is not None
-                key = call("mix", self.key, -1 - node.value) if node.value else self.key
-                return call("uniform", call("mix", key, grid.position))
+                return with_draws(node, self.key, grid.position)
             return grid[node.value] if node.op == "leaf" else None
 
         return rewrite(expr, change)
@@ -125,6 +124,17 @@ class Arrays:
         # Zeroed over the same axes, so that the two statements fuse.
         self.block += [put(grid[result], 0.0), add(grid[result], product, grid.axes)]
         return _reshaped(result, geometry.shape)
+
+
+def with_draws(expr: Expr, key: Expr, position: Expr) -> Expr:
+    """The formula with each `random()` as a hash of the key, the number of the call and the unit's position."""
+
+    def drawn(node: Expr) -> Expr | None:
+        if node.op != "random":
+            return None
+        return call("uniform", call("mix", call("mix", key, -1 - node.value) if node.value else key, position))
+
+    return rewrite(expr, drawn)
 
 
 def _fields(expr: Expr) -> list[Field]:

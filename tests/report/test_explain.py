@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+from axes import FORMULAS, built, shape_of
 from random_networks import random_network
 
 import netdsl
@@ -12,6 +13,7 @@ from netdsl.files import shipped
 
 SPECS = shipped("specs")
 FUNCTIONS = {name: getattr(math, name) for name in ("exp", "log", "sqrt", "sin", "cos", "tanh", "floor")}
+FUNCTIONS["surrogate"] = lambda value, proxy: value
 FUNCTIONS["sigmoid"] = lambda x: (1 + math.tanh(x / 2)) / 2
 ODD = 'network "a`b|" {\n input A\n output B\n A -> B\n}'.replace("A", '"<b>&a:1{|}"')
 ODD = ODD.replace("B", r'"$x_{$</script>\u{1b}%#"')
@@ -98,6 +100,48 @@ def test_every_line_adds_up_on_any_graph_and_the_step_is_that_of_training(seed):
     assert step["E"] == pytest.approx(model.evaluate(X, Y)["loss"])
     model.fit(X, Y, method="sgd", rate=0.3, epochs=1)
     assert step["E′"] == pytest.approx(model.evaluate(X, Y)["loss"])
+
+
+def assert_is_the_engines_step(model, X, Y):
+    step = model.explain(X, Y, rate=0.3, digits=15)
+    assert_arithmetic_holds(step)
+    loss, gradient = model.gradient(X, Y)
+    changes = [line["value"] for line in lines_of(step) if line["name"].startswith("Δ")]
+    assert step["E"] == pytest.approx(loss) and sorted(changes) == pytest.approx(sorted(-0.3 * gradient))
+    model.parameters -= 0.3 * gradient
+    assert step["E′"] == pytest.approx(model.gradient(X, Y)[0])
+    return step
+
+
+@pytest.mark.parametrize("formula", FORMULAS)
+def test_formulas_over_axes(formula):
+    model = built(formula, shape_of(formula), precision="float64", engine="numpy")
+    assert_is_the_engines_step(model, [[0.3, -0.8]], np.full((1, model.layer("y").size), 0.3))
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "output y[2] = h\npenalty 0.1 * h^2\npenalty mean(abs(h@1 - h))",
+        "output y[2] = h + training * h^2",
+        "output y[2] = surrogate(h > 0, sigmoid(4 * h)) + stop_gradient(h) * h",
+        "hidden b = gru(h, 1): reverse\noutput y[2] = b * h + reversed(h@1)",
+        "hidden a = reshape(h, [2, 1]) * h\nhidden t = transformer(a, 2, 2, causal=true)\noutput y[2] = t[1]",
+    ],
+)
+def test_what_acts_while_learning_and_backwards_in_time(lines):
+    model = model_of(f"input x\nhidden h[2]: tanh\nx -> h: delay=[0, 1]\n{lines}", precision="float64", engine="numpy")
+    assert_is_the_engines_step(model, [[0.3], [-0.8], [1.0]], [[0.1, 0.2], [np.nan, np.nan], [0.5, -0.5]])
+
+
+def test_a_step_shows_its_draws_and_says_that_it_has_no_dropout():
+    spec = "input x: dropout=0.5\nhidden h[2]: linear\nx -> h: weights=1\n"
+    model = model_of(spec + "output y[2] = h * (1 + training * (normal() + sum(h * random())))")
+    step = model.explain(2, [0, 0], digits=15)
+    assert_arithmetic_holds(step)
+    assert step["h[0]"] == 2 and step["normal(y[0])"] != step["normal(y[1])"]
+    assert "without dropout" in str(step) and "training is 1" in str(step)
+    assert model.explain(2)["y[0]"] == 2 and "training is 0" in str(model.explain(2))
 
 
 @pytest.mark.parametrize("output", ["softmax", "sigmoid"])

@@ -15,7 +15,7 @@ from netdsl.errors import Error, TrainingError, suggest
 from netdsl.formula import Expr
 from netdsl.formula.evaluate import evaluate
 from netdsl.graph.steps import Train
-from netdsl.graph.wiring import Tensor
+from netdsl.graph.wiring import Tensor, Wiring
 from netdsl.model.state import ModelState
 from netdsl.plan import require_differentiable
 from netdsl.report.explain.document import Explanation, Section
@@ -36,6 +36,7 @@ OPTIONS = ("rate", "loss", "radius", "lattice", "neighbourhood")  # of `train`
 MEANINGS = {
     "sigmoid": "sigmoid(x) is 1 / (1 + exp(-x)).",
     "draw": "draw(p) is 1 with probability p, and otherwise 0.",
+    "surrogate": "surrogate(a, b) has the value of a, and the slope of b.",
     "log": "log is the natural logarithm.",
     **dict.fromkeys(("lt", "le", "eq", "ne"), "A comparison in square brackets is 1 if it holds, and otherwise 0."),
 }
@@ -67,10 +68,12 @@ def explain(
         examples = replace(examples, targets=None)
     values = {key: as_typed(array) for key, array in model.values().items()}
     machine = Machine(model.structure, model.seed, "float64", "numpy", values)
+    whole = {name: replace(layer, dropout=0.0) for name, layer in machine.wiring.layers.items()}
+    machine.wiring = replace(machine.wiring, layers=whole)
 
     tensors, left_out = _learners(machine, examples)
     update = LearningStep(machine, examples, options, tensors) if tensors else None
-    recording = update if update and update.by_gradient else Recording(machine, examples, options)
+    recording = update if update and update.by_gradient else Recording(machine, examples, options, bool(update))
     workings, names = Workings(), Names(machine)
     forward = ForwardLines(workings, names, recording, model.encoding, _energies(machine, examples))
     forward.write()
@@ -86,10 +89,12 @@ def explain(
     if update:
         _afterwards(forward, update, examples)
     sections = [section for section in workings.sections if section.lines or section.notes]
-    notes = [*_preface(model, sections, digits), *left_out]
+    notes = [*_preface(model, sections, digits), *_while_learning(model.machine.wiring, bool(update)), *left_out]
     if input is None:
         which = f"training example {row or 0}" if data is None else f"example {row or 0} of the data given"
-        notes.insert(0, f"The input is {'the start of ' * bool(machine.wiring.memory)}{which}.")
+        notes.insert(
+            0, f"The input is {'the start of ' * bool(machine.wiring.memory and not machine.wiring.reversals)}{which}."
+        )
     return Explanation(f"One step of {write_name(machine.wiring.name)}", [Section("Notes", notes), *sections], digits)
 
 
@@ -139,7 +144,7 @@ def _afterwards(forward: ForwardLines, update: LearningStep, examples: Examples)
     machine, workings = update.machine, forward.workings
     for tensor, values in update.results.items():
         machine.write(tensor, values)
-    after = Recording(machine, examples, update.options)
+    after = Recording(machine, examples, update.options, training=True)
     workings.begin("After the step", "The same input, through the new weights.")
     for time in range(after.steps):
         for layer in machine.wiring.outputs:
@@ -148,6 +153,14 @@ def _afterwards(forward: ForwardLines, update: LearningStep, examples: Examples)
                 workings.state(Quantity("", label, value, forward.when(time)))
     if examples.targets is not None:
         workings.state(Quantity("E′", "", after.loss))
+
+
+def _while_learning(wiring: Wiring, learns: bool) -> Iterator[str]:
+    layers = wiring.layers.values()
+    if learns and (thinned := [write_name(layer.name) for layer in layers if layer.dropout]):
+        yield f"This step is worked out without dropout. In training, some units of {', '.join(thinned)} would be 0."
+    if any("training" in layer.formula.names() for layer in layers if layer.formula):
+        yield "This step learns, so training is 1." if learns else "Nothing is learnt here, so training is 0."
 
 
 def _preface(model: ModelState, sections: list[Section], digits: int) -> Iterator[str]:
@@ -165,6 +178,8 @@ def _preface(model: ModelState, sections: list[Section], digits: int) -> Iterato
         yield "θ(u) is a value in the formula of unit u that can be learned."
     if wiring.memory:
         yield "Time counts from t=0. Before that, each unit has its starting value."
+    if wiring.reversals:
+        yield "A reversed layer needs every step of what it reads, so the forward pass goes through time in rounds."
     if any(part.any() for part in (model.encoding.scaling("target")[0], model.encoding.scaling("target")[1] - 1)):
         yield "Outputs and targets are in the scaled units that the network learns in."
     if model.needs_training:

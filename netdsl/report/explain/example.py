@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Integral
@@ -32,8 +33,8 @@ def example_of(model: ModelState, inputs: Any, target: Any, row: int | None, tab
             remedy = 'give one, such as `--input "1 0"`, or name a table'
             raise DataError("there is no input to work through", help=remedy)
         if table is None:
-            return _example(model.prepared().train, row or 0, "training example")
-        return _example(ModelContext(model, table).parts["data"], row or 0, "example")
+            return _example(model.prepared().train, row or 0, "training example", model.machine.wiring)
+        return _example(ModelContext(model, table).parts["data"], row or 0, "example", model.machine.wiring)
     if row is not None:
         raise DataError("both an input and a row were given", help="give one or the other")
     has_labels = any(coding.coding != "number" for coding in model.encoding.columns if coding.role == "input")
@@ -65,14 +66,14 @@ def _steps(given: Any, model: ModelState, targets: bool = False) -> list[str]:
     return [" ".join("?" if cell is None or cell != cell else write_value(cell * 1) for cell in row) for row in rows]
 
 
-def _example(examples: data.Examples, row: int, noun: str) -> data.Examples:
+def _example(examples: data.Examples, row: int, noun: str, wiring: Wiring) -> data.Examples:
     if not isinstance(row, Integral) or not 0 <= row < len(examples):
         raise DataError(f"there is no {noun} {row}", help=f"they count from 0 to {len(examples) - 1:,}")
     lengths, rows = examples.lengths, np.array([row])
     if lengths is not None:  # a whole series would fill a book, and its first steps show all that there is to see
         rows = np.arange(lengths[:row].sum(), lengths[: row + 1].sum())
         first_target = 0 if examples.targets is None else int(np.isnan(examples.targets[rows]).all(axis=1).argmin())
-        rows = rows[: max(FEW_STEPS, first_target + 1)]
+        rows = rows if wiring.reversals else rows[: max(FEW_STEPS, first_target + 1)]
     targets = None if examples.targets is None else as_typed(examples.targets[rows])
     return data.Examples(
         as_typed(examples.inputs[rows]), targets, None if lengths is None else np.array([len(rows)], np.int32)
@@ -86,6 +87,8 @@ def as_typed(values: Any) -> Any:
 
 def require_small(wiring: Wiring, steps: int, limit: int) -> None:
     links, units = sum(map(_pairs, wiring.links)), sum(layer.size for layer in wiring.layers.values())
+    nodes = (node for layer in wiring.layers.values() if layer.formula for node in layer.formula.walk())
+    links += sum(math.prod(node.value.space) for node in nodes if node.op == "einsum")  # each product is like a link
     size, sweeps = max(links, units // 2), max((group.steps for group in wiring.settles), default=1)
     if size > limit:
         found = f"{links:,} links, over" if links == size else f"{units:,} units, over twice"

@@ -6,14 +6,14 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import groupby
+from itertools import groupby, product
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from netdsl.data import Encoding
-from netdsl.formula import Expr, const
+from netdsl.formula import Expr, const, substitute
 from netdsl.graph.units import unit_levels
 from netdsl.graph.wiring import Layer, Read, Tensor
 from netdsl.plan.schedule import Stage, phases
@@ -21,7 +21,8 @@ from netdsl.plan.settling import Settling
 from netdsl.report.explain.maths import Quantity, tidied, total
 from netdsl.report.explain.naming import Connection, Names
 from netdsl.report.explain.recording import Recording
-from netdsl.report.explain.workings import Spelling, Step, Workings, position
+from netdsl.report.explain.spelling import Spelling, position
+from netdsl.report.explain.workings import Step, Workings
 from netdsl.syntax.writer import write_name
 
 Unit = tuple[str, int]
@@ -41,7 +42,7 @@ class ForwardLines:
         self.wiring, self.forward = names.wiring, recording.forward
         self.values: dict[tuple[str, int, int], Quantity] = {}  # in a layer that is settling, the latest
         self.nets: dict[tuple[str, int, int], Quantity] = {}
-        self.time = 0
+        self.time, self.round = 0, 0
 
     def when(self, time: int, sweep: int | None = None) -> str:
         parts = [f"t={time}"] * (self.recording.steps > 1 or bool(self.wiring.memory))
@@ -58,11 +59,12 @@ class ForwardLines:
         return c.choice is None or self.value(c.link.source.layer, c.source, time - c.delay).value == c.choice
 
     def write(self) -> None:
-        stages = [stage for phase in phases(self.wiring) for stage in phase.stages]
-        for time in range(self.recording.steps):
-            self.time = time
+        rounds = self._rounds()
+        for (number, stages), time in product(enumerate(rounds), range(self.recording.steps)):
+            self.time, self.round = time, number
             self.workings.begin(self._title("Forward pass"))
-            self._inputs()
+            if not number:
+                self._inputs()
             for stage in stages:
                 if stage.settle:
                     self._settle(next(each for each in self.forward.settlings if each.group == stage.settle))
@@ -75,10 +77,24 @@ class ForwardLines:
                         self._compute(self.wiring.layers[name], [unit])
                 elif (layer := self.wiring.layers[stage.layers[0]]).role != "input":
                     self._compute(layer, range(layer.size))
-            self._answers()
+            if stages is rounds[-1]:
+                self._answers()
+
+    def _rounds(self) -> list[list[Stage]]:
+        """The stages of each run through time. One that reverses a layer comes a round after that layer."""
+        wiring, numbers = self.wiring, dict[str, int]()
+        rounds: dict[int, list[Stage]] = {}
+        for phase in phases(wiring):
+            edges = [edge for edge in wiring.edges if edge.target in phase.layers and edge.source in numbers]
+            number = max((numbers[edge.source] + edge.is_reversed for edge in edges), default=0)
+            numbers |= dict.fromkeys(phase.layers, number)
+            if self.recording.training or not wiring.layers[phase.layers[0]].is_penalty:
+                rounds.setdefault(number, []).extend(phase.stages)
+        return [rounds[number] for number in sorted(rounds)]
 
     def _title(self, words: str) -> str:
-        return ", ".join(filter(None, [words, self.when(self.time)]))
+        which = f"round {self.round + 1}" * bool(self.wiring.reversals)
+        return ", ".join(filter(None, [words, which, self.when(self.time)]))
 
     def _inputs(self) -> None:
         units = [(layer, unit) for layer in self.wiring.inputs for unit in range(layer.size)]
@@ -129,7 +145,9 @@ class ForwardLines:
         if layer.activation and layer.traits.couples_units:
             list(map(net, range(layer.size)))
         bind = self.binding(time, lambda word, unit: net(unit).symbol if word == "net" else const(progress))
-        spelling, states = Spelling(self.workings, layer, write_name(name), when, bind), {}
+        key = None if settling else recording.key(name, time)
+        spelling, states = Spelling(self.workings, layer, write_name(name), when, bind, key), {}
+        whole = substitute(layer.formula, {"training": 1.0}) if recording.training else layer.traits.formula
         gradients = None if settling or layer.activation else recording.gradient(self.forward.values[name])
         for unit in units:
             if settling:
@@ -144,14 +162,15 @@ class ForwardLines:
                 self.workings.work(Step(quantity, [old]), "at exactly 0, a unit keeps its state")
             else:
                 gradient = None if gradients is None else float(gradients[self.forward.depth[name] + time, unit])
-                own, formula = net(unit) if layer.activation else None, spelling.for_unit(layer.traits.formula, unit)
+                own, formula = net(unit) if layer.activation else None, spelling.for_unit(whole, unit)
                 self.workings.work(Step(quantity, [formula], gradient, net=own))
         return states
 
     def binding(self, time: int, named: Callable[[str, int], Expr]) -> Callable[[Expr, int], Expr]:
         def bind(node: Expr, place: int) -> Expr:
             if isinstance(read := node.value, Read):
-                return self.value(read.units.layer, int(read.units.indices().flat[place]), time - read.delay).symbol
+                step = (self.recording.steps - 1 - time if read.is_reversed else time) - read.delay
+                return self.value(read.units.layer, int(read.units.indices().flat[place]), step).symbol
             return self.names.weights[read, place].symbol if isinstance(read, Tensor) else named(read, place)
 
         return bind

@@ -18,7 +18,8 @@ from netdsl.plan.losses import KNOWN, loss_of, over_known_units, tensors_of
 from netdsl.report.explain.forward import ForwardLines
 from netdsl.report.explain.maths import Quantity, tidied, total, value_of
 from netdsl.report.explain.recording import LearningStep
-from netdsl.report.explain.workings import Spelling, Step, position
+from netdsl.report.explain.spelling import Spelling, position
+from netdsl.report.explain.workings import Step
 from netdsl.syntax.formulas import built_in_help, built_in_names
 from netdsl.syntax.writer import write_name
 
@@ -38,10 +39,15 @@ class LossLines:
         losses = {
             layer: loss_of(layer, forward.wiring, recording.options.get("loss")) for layer in forward.wiring.outputs
         }
-        self.workings.begin("Loss", f"The loss E is {' plus '.join(dict.fromkeys(map(_described, losses.values())))}.")
+        penalties = forward.wiring.penalties if recording.training else []
+        parts = [*dict.fromkeys(map(_described, losses.values())), *["each penalty, at every step"] * bool(penalties)]
+        self.workings.begin("Loss", f"The loss E is {' plus '.join(parts)}.")
         each = []
         for time in range(recording.steps):
             terms = [term for layer, loss in losses.items() for term in self._terms(layer, loss, time)]
+            for penalty in (forward.value(layer.name, 0, time) for layer in penalties):
+                terms.append(penalty.symbol)
+                self.direct[penalty].append(const(-1.0))
             if terms and recording.scored > 1:
                 terms = [
                     self.workings.state(Quantity("E", "", value_of(total(terms)), forward.when(time)), total(terms))
@@ -95,7 +101,8 @@ class LossLines:
     def _share_of_cross_entropy(self, layer: Layer, formula: Expr) -> float:
         """With softmax or sigmoid, the slopes of cross-entropy and of the activation cancel to target − output."""
         slope = derivative(formula, CROSS_ENTROPY)
-        paired = (layer.formula == call("softmax", name("net")) or layer.traits.is_logistic) and not np.any(layer.off)
+        is_logistic = layer.traits.is_logistic and layer.traits.formula == layer.formula
+        paired = (layer.formula == call("softmax", name("net")) or is_logistic) and not np.any(layer.off)
         settles = any(layer.name in each.group.layers for each in self.recording.forward.settlings)
         alone = formula.names() == {"cross_entropy"} and slope.op == "const"
         return float(slope.value) if paired and alone and not settles else 0.0

@@ -8,7 +8,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from netdsl.data import Examples
-from netdsl.formula import const
+from netdsl.formula import Expr, const, rewrite
 from netdsl.graph.wiring import Layer, Tensor
 from netdsl.ir import Block, Buffer, assignments, axis, put
 from netdsl.plan import Backward, Feed, Forward, Loss, Weights
@@ -24,7 +24,8 @@ class Recording:
 
     backward: Backward | None = None
 
-    def __init__(self, machine: Machine, examples: Examples, options: Mapping[str, Any]) -> None:
+    def __init__(self, machine: Machine, examples: Examples, options: Mapping[str, Any], training: bool) -> None:
+        self.training = training  # penalties count, and the name `training` is 1
         self.machine, self.options, self.weights = machine, options, Weights(machine.wiring)
         self.data, self._loss = Dataset(machine.wiring, examples), Buffer("loss")
         self.steps, self.scored = self.data.rows, max(1, self.data.scored)
@@ -37,10 +38,11 @@ class Recording:
         self.kernel.run()
 
     def _program(self) -> tuple[Forward, Block]:
-        forward, traits = self.machine.forward(self.weights, 1, self.steps, taped=True), self.data.traits
+        forward = self.machine.forward(self.weights, 1, self.steps, taped=True, training=self.training)
+        traits = self.data.traits
         feed, body = Feed(forward, self.data.source, whole=True), list(forward.body)
         if traits.targets:
-            loss = Loss(forward, self.options.get("loss"), feed.share / self.scored, traits.gaps)
+            loss = Loss(forward, self.options.get("loss"), feed.share / self.scored, traits.gaps, 1 / self.scored)
             body += [*loss.body, *loss.collect(self._loss[()])]
         return forward, feed.tile(0, 1, body)
 
@@ -51,6 +53,11 @@ class Recording:
     def value(self, layer: str, unit: int, time: int) -> float:
         """Before time 0, it is the layer's `start`."""
         return float(self.kernel[self.forward.values[layer]][self.forward.depth[layer] + time, 0, unit])
+
+    def key(self, layer: str, time: int) -> Expr:
+        """That of the layer's random numbers at a step."""
+        key = self.forward.key
+        return rewrite(self.forward.layer_key(layer), {key: const(int(self.array(key.value)[time, 0]))}.get)
 
     def array(self, buffer: Buffer) -> Array:
         return self.kernel[buffer][..., 0, :]
@@ -70,7 +77,7 @@ class LearningStep(Recording):
         self.by_rule = [tensor for tensor in tensors if tensor.rule is not None]
         self._changes: dict[Tensor, Buffer] = {}
         self._extras: dict[tuple[str, str], Buffer] = {}
-        super().__init__(machine, examples, options)
+        super().__init__(machine, examples, options, training=True)
         self.changes = {tensor: self.kernel[it].reshape(tensor.shape) for tensor, it in self._changes.items()}
         self.results = {tensor: self.kernel[self.weights[tensor]].reshape(tensor.shape) for tensor in tensors}
 
