@@ -45,3 +45,15 @@ def test_links_between_pages_lead_somewhere():
         prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text("utf-8"), flags=re.DOTALL)
         for target in re.findall(r"\]\((?!\w+:|#)([^)#\s]+)", prose):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
+
+
+def test_the_architecture_page_quotes_real_output(capsys, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    listings = re.findall(
+        r"```text\n\$ netdsl (.*?)\n(.*?)```", (ROOT / "docs/architecture.md").read_text("utf-8"), re.S
+    )
+    assert len(listings) == 5
+    for command, quoted in listings:
+        assert main(command.split()) == 0
+        printed = iter(capsys.readouterr().out.splitlines())
+        assert all(line in printed for line in quoted.splitlines()), command  # in order, as `in` uses the lines up
