@@ -16,7 +16,7 @@ from netdsl.access import Allowed
 from netdsl.errors import DataError, SpecError
 from netdsl.graph import Network
 from netdsl.graph.wiring import Layer
-from netdsl.model import answers, jacobian, lookup, saving, scoring, unsupervised
+from netdsl.model import answers, jacobian, lookup, saving, scoring, text, unsupervised
 from netdsl.model.scaling import ScaledStream
 from netdsl.model.state import ModelState
 from netdsl.runtime.maps import Survey
@@ -103,6 +103,10 @@ class Model:
     def forecast(self, table: Any, steps: int) -> dict[str, Array]:
         """Named columns for the `steps` steps after the table's end, each fed the predictions before it."""
         return answers.forecast(self.state, table, steps)
+
+    def generate(self, prompt: str = "", length: int = 200, temperature: float = 1.0, seed: int | None = None) -> str:
+        """The prompt and `length` more characters, from a model of text. A temperature of 0 takes the likeliest."""
+        return text.generate(self.state, prompt, length, temperature, seed)
 
     def stream(self) -> Any:
         """Runs a step at a time and keeps the state between steps: `.step(x)` gives the outputs, `.reset()` forgets.

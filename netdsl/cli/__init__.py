@@ -18,6 +18,7 @@ COMMANDS = {
     "check": "report every mistake in a network, or summarise it",
     "train": "train a network, score it and save the model",
     "predict": "write a model's answers for a table, as CSV",
+    "generate": "write more text, from a model that has learnt some",
     "eval": "score a model on a table",
     "sweep": "train a spec under many settings and seeds, and keep the best",
     "test": "run specs and check their expectations",
@@ -95,6 +96,8 @@ def _command(name: str) -> ModuleType:
             import netdsl.cli.train
         case "predict":
             import netdsl.cli.predict
+        case "generate":
+            import netdsl.cli.generate
         case "eval":
             import netdsl.cli.eval
         case "sweep":

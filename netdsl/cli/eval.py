@@ -16,13 +16,16 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    from netdsl.data.text import TextCoding
+
     model = common.open_model(args, trained=True)
-    scores = model.evaluate(flags.open_table(args, model))
+    is_text = TextCoding.of(model.state.structure) is not None
+    scores = model.evaluate(args.data if is_text else flags.open_table(args, model))
     if args.json:
         terminal.show_json(scores)
         return
     if "parts" in scores:
-        terminal.note("note: the model was trained on this table, so only its held-out parts foretell new rows")
+        terminal.note("note: the model was trained on this data, so only its held-out parts foretell new rows")
     targets = scores.get("targets", {})
     terminal.show(
         score_table(

@@ -16,6 +16,7 @@ from netdsl.data.reading.table import Split, Table
 from netdsl.data.splitting.rule import with_validation_learnt
 from netdsl.data.splitting.split import describe_split
 from netdsl.data.tabular import Tabular
+from netdsl.data.text import TextCoding, fitted_to_text, read_text
 from netdsl.errors import DataError
 from netdsl.graph.steps import Data
 from netdsl.wording import counted
@@ -47,6 +48,10 @@ def prepare(
 ) -> Prepared:
     """`source` takes the place of the statement's file or rows, and `split` that of its split."""
     step = step or Data()
+    if step.options.get("characters"):
+        return _prepare_text(network, step, _source(step, source), dtype)
+    if "stride" in step.options:
+        raise DataError("`stride` is for text", step.span, "add `characters`, or leave it out")
     if source is None and step.rows:
         network, choices = fit_rows(network, step)
         encoding = Encoding.of(network)
@@ -72,6 +77,21 @@ def prepare(
         choices.append(f"The test rows are those of `{step.options['test']}`.")
     choices = list(dict.fromkeys(choices))
     return Prepared(network, encoding, train, validation, test, choices, tabular.files, split, tabular.table)
+
+
+def _prepare_text(network: Network, step: Data, source: Any, dtype: DTypeLike) -> Prepared:
+    text = read_text(source)
+    network = fitted_to_text(network, text, step.options, step.span)
+    coding = TextCoding.of(network, step.span)
+    assert coding is not None
+    train, validation, test = coding.parts(text, dtype, step.options.get("stride"))
+    assert train is not None
+    choices = [f"The text has {len(text):,} characters, from an alphabet of {len(coding.alphabet)}."]
+    if validation or test:
+        shares = "{:.0%} for training, {:.0%} for validation, {:.0%} for test".format(*coding.shares)
+        choices.append(f"Split the text in order: {shares}.")
+    files = [] if source is text else [Path(source)]
+    return Prepared(network, Encoding.of(network), train, validation, test, choices, files)
 
 
 def rows_by_part(encoding: Encoding, source: Any) -> Split:

@@ -12,10 +12,11 @@ from netdsl import data, training
 from netdsl.data import Examples
 from netdsl.data.splitting.rule import SplitRule
 from netdsl.data.splitting.split import JOINED
+from netdsl.data.text import TextCoding
 from netdsl.errors import DataError, Error, SpecError, warn
 from netdsl.graph.initial import initial_values
 from netdsl.graph.steps import Data, Expect, Set, Step, Train
-from netdsl.model import answers, array_scaling, expectations, overrides, record, scoring, screening
+from netdsl.model import answers, array_scaling, expectations, overrides, record, scoring, screening, text
 from netdsl.model.checkpoint import Checkpoint
 from netdsl.model.expectations import PARTS, Verdict
 from netdsl.model.state import ModelState
@@ -124,6 +125,8 @@ class Run:
                 f"`{min(late)}` cannot change now: this model's columns and their encoding are already fitted",
                 help="train from the spec instead, or leave the option out",
             )
+        if TextCoding.of(self.state.structure) and "split" in options:
+            warn("`split` does not change this model's split, since text that it has learnt would be tested")
         if SplitRule.among(self.state.structure.columns) and (late := options & _SPLITTING):
             warn(f"`{min(late)}` does not change this model's split, since rows that it has learnt would be tested")
 
@@ -153,6 +156,9 @@ class Run:
         self.parts = state.parts = {part: getattr(prepared, part) for part in PARTS}
         state.record.choices, self._is_sample = prepared.choices, not step.rows or self._source is not None
         screening.remember(state, prepared)
+        if coding := TextCoding.of(network):
+            text.require_causal(state, coding)
+            self.may_cross_validate = False  # a fold's windows would overlap those that it trains on
         state.sources |= set(map(os.path.realpath, prepared.files))
 
     def _set(self, step: Set) -> None:

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from netdsl import data
 from netdsl.data.examples import Examples
+from netdsl.data.text import TextCoding
 from netdsl.errors import DataError
-from netdsl.model import answers, intervals, screening, unsupervised
+from netdsl.model import answers, intervals, screening, text, unsupervised
 from netdsl.model.record import PYTHON_LOSS
 from netdsl.model.state import ModelState
 
@@ -39,6 +40,9 @@ def record_results(state: ModelState) -> None:
 
 
 def evaluate(state: ModelState, X: Any, Y: Any) -> Scores:
+    if data.is_table(X) and (coding := TextCoding.of(state.structure)):
+        parts = score_parts(state, text.examples(state, coding, X))
+        return parts.pop("all") | ({"parts": parts} if parts else {})
     if Y is None and (examples := unsupervised.unlabelled(state, X)) is not None:
         return score(state, examples)
     if data.is_table(X):

@@ -17,6 +17,7 @@ from netdsl import data
 from netdsl.access import Allowed
 from netdsl.api import Model
 from netdsl.data.splitting.rule import SHARES
+from netdsl.data.text import read_text
 from netdsl.errors import DataError, Error, TrainingError
 from netdsl.graph import Network
 from netdsl.graph.steps import Data, Set
@@ -71,6 +72,8 @@ class Work:
 
     def _read(self, step: Data, source: Any) -> Data:
         """Read its tables. Whatever seed draws a run's weights, the sweep's own splits the rows."""
+        if self.folds and step.options.get("characters"):
+            raise DataError("a text is never split into folds", step.span, "rank by its validation part")
         if step.rows:
             if self.folds:
                 raise DataError("inline rows are never split into folds", step.span, "put the rows in a table")
@@ -83,7 +86,9 @@ class Work:
             places[test] = step.locate(test)
         for path, place in places.items():
             if place is not None and _key(step, path) not in self.tables:
-                self.tables[_key(step, path)] = data.read_table(place, known=known, **reading)
+                self.tables[_key(step, path)] = (
+                    read_text(place) if options.get("characters") else data.read_table(place, known=known, **reading)
+                )
         table = self.tables.get(_key(step, step.path))
         if table is not None and table.defaults.get("split") == "none" and "target" in table.defaults:
             options = {"split": list(SHARES)} | options  # a file of training patterns must give up some to rank by

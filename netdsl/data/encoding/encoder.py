@@ -25,8 +25,14 @@ from netdsl.errors import DataError, warn
 
 if TYPE_CHECKING:
     from netdsl.graph import Network
+    from netdsl.graph.steps import Column
 
 Feedback = tuple[int, int, int, float, float]  # input[unit, t] = scale * output[unit, t - lag] + offset
+
+
+def is_text(column: Column) -> bool:
+    """Whether it holds the alphabet of a model of text, whose inputs and outputs are plain numbers here."""
+    return column.options.get("role") == "text"
 
 
 class Encoding(ColumnLayout):
@@ -38,7 +44,7 @@ class Encoding(ColumnLayout):
 
     @classmethod
     def of(cls, network: Network) -> Encoding:
-        codings = [Coding.of(column, network.scope) for column in network.columns if not is_rule(column)]
+        codings = [Coding.of(it, network.scope) for it in network.columns if not (is_rule(it) or is_text(it))]
         return cls(Interface.of(network), codings, SplitRule.among(network.columns))
 
     @cached_property

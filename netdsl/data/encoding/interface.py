@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from netdsl.errors import DataError
+from netdsl.graph.declarations import End, LayerSpec, LinkSpec
+from netdsl.graph.patterns import MOST_CHOICES, Lookup
 from netdsl.graph.resolve.defaults import declared_traits
 from netdsl.graph.steps import Train
 from netdsl.graph.traits import LayerTraits
@@ -19,7 +21,6 @@ from netdsl.syntax.options.training import BINARY_INPUTS, CONSTRUCTIVE, UNSUPERV
 
 if TYPE_CHECKING:
     from netdsl.graph import Network
-    from netdsl.graph.declarations import LayerSpec
     from netdsl.graph.wiring import Layer
 
 MOST_WHOLE_CLASSES = 20  # a target of whole numbers with more values is a quantity
@@ -36,6 +37,7 @@ class DataLayer:
     columns: tuple[str | int, ...] = ()
     visible: bool = False
     positions: int = 1  # how many separate choices of a class it makes, as `y[32, 80]: softmax(axis=-1)` makes 32
+    indices: range | None = None  # for an input that lookups read whole, the numbers that they take
 
     @property
     def reach(self) -> tuple[float, float]:
@@ -87,7 +89,7 @@ class Interface:
             units = math.prod(size or 0 for size in shapes[layer.name])
             columns = tuple(layer.options.get("columns", ()))
             if layer.role == "input" or layer.name in unsettled:
-                return DataLayer(layer.name, units, columns=columns)
+                return DataLayer(layer.name, units, columns=columns, indices=_indices(layer, links))
             traits = declared_traits(network.scope, layer, feeds[layer.name])
             visible, positions = layer.role == "visible", _positions(traits, shapes[layer.name])
             return DataLayer(layer.name, units, str(traits.formula), traits, columns, visible, positions)
@@ -129,6 +131,14 @@ def data_layers(layers: Sequence[Layer]) -> list[DataLayer]:
         DataLayer(it.name, it.size, str(it.formula), it.traits, positions=_positions(it.traits, it.shape))
         for it in layers
     ]
+
+
+def _indices(layer: LayerSpec, links: Sequence[LinkSpec]) -> range | None:
+    calls = [link.pattern for link in links if link.source == End(layer.name) and link.pattern_class is Lookup]
+    if layer.role != "input" or not calls:
+        return None
+    counts = [MOST_CHOICES if Lookup.is_open(call) else call.args[0] for call in calls]
+    return range(-all(call.kwargs.get("blanks") for call in calls), min(counts))
 
 
 def _positions(traits: LayerTraits, shape: Sequence[int | None]) -> int:
@@ -183,7 +193,7 @@ def unit_names(layer: str, units: int) -> list[str]:
     return [layer] if units == 1 else [f"{layer}[{unit}]" for unit in range(units)]
 
 
-def allocate(rows: int, units: int, dtype: DTypeLike) -> NDArray[Any]:
-    remedy = "use fewer rows, or `ignore=` the columns with the most categories"
+def allocate(rows: int, units: int, dtype: DTypeLike, remedy: str = "") -> NDArray[Any]:
+    remedy = remedy or "use fewer rows, or `ignore=` the columns with the most categories"
     require_memory(rows * units * np.dtype(dtype).itemsize, f"{rows:,} rows of {units:,} units", remedy, DataError)
     return np.empty((rows, units), dtype)

@@ -62,6 +62,8 @@ DATA = table(
     Option("ahead", INDEX, 0, "pair each row with the target so many rows later"),
     Option("trend", FLAG, None, "whether a link to the output follows a drifting target; found unless told"),
     Option("warmup", INDEX, 0, "steps at the start of each sequence that are neither trained on nor scored"),
+    Option("characters", FLAG, False, "the file is plain text, and each character is learnt from those before it"),
+    Option("stride", COUNT, None, "with `characters`, the step from one training window to the next"),
     Option("rows", COUNT, None, "how many rows of computed columns to make"),
     Option("header", FLAG, None, "whether the first row names the columns; found unless told"),
     Option(
@@ -83,7 +85,7 @@ LAYOUT = ("header", "separator", "decimal", "dates")  # the options that say how
 COLUMN_OPTIONS = table(
     Option(
         "role",
-        choice("input", "target", "sequence", "time", "unused", "split"),
+        choice("input", "target", "sequence", "time", "unused", "split", "text"),
         "unused",
         "the part that the column plays",
     ),
@@ -104,6 +106,7 @@ COLUMN_OPTIONS = table(
     Option("warmup", INDEX, 0, "steps at the start of each sequence that have no target"),
     Option("missing", list_of(TEXT), None, "more words that mark a missing cell"),
     Option("formula", FORMULA, None, "computes the column from others"),
+    Option("alphabet", TEXT, None, "for `role=text`, the characters in the order of their numbers"),
     # The rest are for `role=split`.
     Option("by", choice("hash", "time", "order"), None, "what gives each row its position in the split"),
     Option("keys", list_of(TEXT), None, "the columns that make up a row's content"),
