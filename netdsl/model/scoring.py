@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -50,7 +51,8 @@ def evaluate(state: ModelState, X: Any, Y: Any) -> Scores:
         screening.screen(state, X)
     if not (scores := score(state, labelled(state, X, Y))):
         raise DataError("no row has a target, so there is nothing to score", help="fill in the targets")
-    parts = score_parts(state, parts_of(state, X)) if data.is_table(X) else {}
+    with warnings.catch_warnings(action="ignore"):  # they were all given for the whole table
+        parts = score_parts(state, parts_of(state, X)) if data.is_table(X) else {}
     return scores | ({"parts": parts} if parts else {})
 
 

@@ -158,6 +158,28 @@ def test_a_first_version_that_holds_fingerprints_opens_and_tests_no_row_that_it_
     assert list(model.scores) == ["train"]
 
 
+def sales():
+    """The table that the second version's fixture learned. It has dates, rare categories and a wild cell."""
+    row = np.arange(300)
+    shop = np.where(row % 50 == 7, np.char.add("stall ", row.astype(str)), np.where(row % 3, "north", "south"))
+    size = np.where(row == 20, 1e6, row * 37 % 101)
+    sold = 0.1 * (row * 37 % 101) + 4 * (shop == "north") + 3 * (row % 7 == 2) + row * 13 % 17 / 8
+    return {"day": (np.datetime64("2024-01-01") + row).astype(str), "shop": shop, "size": size, "sold": sold}
+
+
+@pytest.mark.filterwarnings("ignore:.*counts as a rare category")
+def test_a_file_of_the_second_version_opens_whole(engine):
+    model, rows = netdsl.load(Path(__file__).with_name("version_2.safetensors"), engine=engine), [7, 20, 299]
+    answers = model.answers(sales(), interval=0.9)
+    assert answers["sold"][rows] == pytest.approx([6.242, 13.81, 10.3782], abs=1e-3)
+    assert answers["sold.high"][rows] - answers["sold"][rows] == pytest.approx([2.1295] * 3, abs=1e-3)
+    test = model.evaluate(sales())["parts"]["test"]
+    assert test["examples"] == 45 and test["rmse"] == pytest.approx(model.scores["test"]["rmse"], abs=1e-3)
+    with pytest.warns(netdsl.Warning, match="far outside"):
+        model.predict({"day": "2024-06-01", "shop": "north", "size": 1e9})
+    assert model.histories[0].reason == "epochs" and model.fit(sales(), method="adam", epochs=1).epochs == 1
+
+
 def test_one_model_always_gives_the_same_bytes(tmp_path):
     model = netdsl.load("4-2-1", engine="numpy")
     model.fit(ROWS, ROWS[:, :1], method="adam", epochs=2)
