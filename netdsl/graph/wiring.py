@@ -11,11 +11,7 @@ from netdsl.errors import Span, SpecError
 from netdsl.formula import Expr, const, leaf, rewrite, substitute, without_surrogates
 from netdsl.graph.index_map import IndexMap
 from netdsl.graph.index_map import Shape as Shape
-from netdsl.graph.patterns import Full as Full
-from netdsl.graph.patterns import OneToOne as OneToOne
-from netdsl.graph.patterns import Pattern
-from netdsl.graph.patterns import Pool as Pool
-from netdsl.graph.patterns import Window as Window
+from netdsl.graph.patterns import Full, Pattern
 from netdsl.graph.traits import LayerTraits
 
 if TYPE_CHECKING:
