@@ -51,6 +51,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "where": np.where,
     "surrogate": lambda value, proxy: value,
     "quotient": np.floor_divide,
+    "shift": np.right_shift,
+    "mul_shift": lambda a, b, n: (np.asarray(a, np.int64) * b >> n).astype(np.int32),
     "mix": _mix,
     "uniform": lambda h: (np.asarray(h).astype(np.uint32) >> np.uint32(8)).astype(np.float32) / 2**24,
     "below": lambda h, n: (np.asarray(h).astype(np.uint32).astype(np.int64) * n >> 32).astype(np.int32),

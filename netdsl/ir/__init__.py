@@ -1,6 +1,6 @@
 """The array program that the planner writes and the back ends run."""
 
-from netdsl.ir.analysis import affine, assignments, covers, is_injective, written
+from netdsl.ir.analysis import affine, assignments, covers, is_injective, is_whole, written
 from netdsl.ir.nodes import (
     HALT,
     Assign,
@@ -9,6 +9,7 @@ from netdsl.ir.nodes import (
     Buffer,
     Callback,
     Loop,
+    MatrixProduct,
     Statement,
     add,
     axes_of,
@@ -34,6 +35,7 @@ __all__ = [
     "Buffer",
     "Callback",
     "Loop",
+    "MatrixProduct",
     "Program",
     "Statement",
     "add",
@@ -46,6 +48,7 @@ __all__ = [
     "extent",
     "fill",
     "is_injective",
+    "is_whole",
     "loads",
     "lookup",
     "loop",

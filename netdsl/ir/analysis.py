@@ -62,3 +62,13 @@ def covers(out: Expr) -> bool:
     """Whether `out` names each element of its buffer exactly once."""
     axes = axes_of(out)
     return is_injective(out, axes) and math.prod(map(extent, axes)) == out.value.size
+
+
+@remembered
+def is_whole(expr: Expr) -> bool:
+    """Whether a formula is computed in integers. A comparison is not: it gives the real 1 or 0."""
+    if expr.op in ("add", "sub", "mul", "neg", "min", "max", "where"):
+        return all(map(is_whole, expr.args[expr.op == "where" :]))
+    if expr.op in ("const", "load"):
+        return bool(expr.value.integer) if expr.op == "load" else isinstance(expr.value, int)
+    return expr.op in ("axis", "quotient", "shift", "mul_shift", "below", "mix")

@@ -1,8 +1,9 @@
 """Buffers, axes and the three statements.
 
 Values and indices are formulas with two more kinds of node: `axis`, a whole number that runs over a range, and `load`,
-a buffer's element. Sums, products and choices of integers are integers; `quotient` divides them; `mix`, `uniform`
-and `below` make random numbers from counters.
+a buffer's element. Sums, products and choices of integers are integers; `quotient` divides them; `shift(a, n)` is
+a / 2ⁿ rounded down, and `mul_shift(a, b, n)` is the same of a 64-bit product; `mix`, `uniform` and `below` make random
+numbers from counters.
 """
 
 from __future__ import annotations
@@ -31,6 +32,7 @@ class Buffer:
     volatile: bool = False  # another thread sets it during a run
     family: Hashable = None  # buffers of one family are laid out alike
     bounds: tuple[float, float] | None = None  # the least and most that it may hold, for one that indexes another
+    bits: int = 32  # an integer buffer's values fit in this many, which a back end may use to save memory
 
     def __repr__(self) -> str:
         return self.name
@@ -103,6 +105,14 @@ class Assign:
     def rewritten(self, change: Callable[[Expr], Value | None]) -> Assign:
         out, value = rewrite(self.out, change), rewrite(self.value, change)
         return replace(self, out=out, value=value, axes=_axes(out, value, *(rewrite(a, change) for a in self.axes)))
+
+
+class MatrixProduct(Assign):
+    """`sums[position, row] += weights[row, column] * operand` in integers, which a back end may give to a kernel.
+
+    The statement before it zeroes `sums`. The weights are constants of at most 15 bits, and the operand has 16 bits and
+    does not vary with the row. The number of columns times the largest weight and operand is less than 2³¹.
+    """
 
 
 @dataclass(frozen=True, eq=False)

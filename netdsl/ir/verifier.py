@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from netdsl.formula import Expr
-from netdsl.ir.analysis import written
+from netdsl.ir.analysis import is_whole, written
 from netdsl.ir.nodes import Assign, Block, Buffer, Loop, axes_of, extent, loads
 from netdsl.ir.program import Program
 
@@ -134,7 +134,7 @@ class _Verifier:
         a, b = self.interval(left, known), self.interval(right, known)
         if not (holds or (a.is_finite and b.is_finite)):  # a NaN fails every comparison
             return known
-        gap = (condition.op == "lt") == holds and _is_whole(left) and _is_whole(right)
+        gap = (condition.op == "lt") == holds and is_whole(left) and is_whole(right)
         narrowed = {left: a & Interval(-math.inf, b.high - gap), right: b & Interval(a.low + gap, math.inf)}
         return known | {side: interval for side, interval in narrowed.items() if side.op != "const"}
 
@@ -218,13 +218,16 @@ def _applied(op: str, a: Interval = ANY_REAL, b: Interval = ANY_REAL, *_: Interv
             return Interval(np.min(corners, axis=0), np.max(corners, axis=0))
         case "quotient" if finite and np.all(a.low >= 0) and np.all(b.low > 0):
             return Interval(a.low // b.high, a.high // b.low)
+        case "shift" if finite:
+            corners = np.broadcast_arrays(*(np.floor(x / 2.0**n) for x in a for n in b))
+            return Interval(np.min(corners, axis=0), np.max(corners, axis=0))
         case "neg":
             return Interval(-a.high, -a.low)
         case "floor":
             return Interval(np.floor(a.low), np.floor(a.high))
         case "below" if np.all(b.low > 0):
             return Interval(0.0, b.high - 1)
-        case "quotient" | "below" | "mix":
+        case "quotient" | "mul_shift" | "below" | "mix":
             return ANY_INTEGER
     return ANY_REAL
 
@@ -235,14 +238,6 @@ def _divisor(number: Expr, multiple: Expr) -> int:
     if quotient.op != "quotient" or quotient.args[0] != number or quotient.args[1].op != "const":
         return 0
     return max(0, int(quotient.args[1].value)) if multiple == quotient * quotient.args[1] else 0
-
-
-def _is_whole(expr: Expr) -> bool:
-    if expr.op in ("add", "sub", "mul", "neg", "min", "max"):
-        return all(map(_is_whole, expr.args))
-    if expr.op in ("const", "load"):
-        return bool(expr.value.integer) if expr.op == "load" else isinstance(expr.value, int)
-    return expr.op in ("axis", "quotient", "below", "mix")
 
 
 def _walk(block: Block, loops: Loops = ()) -> Iterator[tuple[Assign | Loop, Loops]]:

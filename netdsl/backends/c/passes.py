@@ -6,56 +6,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from netdsl.backends.c.storage import LANES, Visit, sets_all, uses_of, visits_of
+from netdsl.backends.c.storage import LANES
 from netdsl.backends.c.unrolling import unrolled
 from netdsl.formula import Expr, name, rewrite
 from netdsl.ir import Assign, Block, Buffer, Loop, add, affine, axes_of, axis, extent, fill, loads, written
+from netdsl.ir.forwarding import without_copies
+from netdsl.ir.uses import uses_of, visits_of
 
 BUNDLE = 12  # links into one unit that are added together first. Each smaller number gets a loop too.
 
 
 def improved(block: Block) -> Block:
-    while found := _needless_copy(block):
-        block = _forwarded(block, found)
+    block = without_copies(block)
     arguments = [buffer for buffer in uses_of(visits_of(block)) if buffer.external]
     return _reordered(unrolled(block), (), {*written(block), *arguments})
-
-
-def _needless_copy(block: Block) -> Assign | None:
-    """A statement that only copies something which stays as it is while the copy is in use."""
-    visits = list(visits_of(block))
-    uses, rank = uses_of(visits), {statement: place for place, (statement, _) in enumerate(visits)}
-    for buffer, ((first, scope), *later) in uses.items():
-        if not (isinstance(first, Assign) and first.value.op == "load" and sets_all(first, buffer, scope)):
-            continue
-        source = first.value.value
-        if (
-            buffer.scratch
-            and not (buffer.integer or source.integer)
-            and all(index.op in ("const", "axis") for index in first.out.args)
-            and all(_only_reads(visit, buffer, scope, source) for visit in later)
-            and all(rank[s] < rank[first] for s, _ in uses[source] if isinstance(s, Assign) and s.buffer is source)
-        ):
-            return first
-    return None
-
-
-def _only_reads(visit: Visit, buffer: Buffer, scope: tuple[Expr, ...], source: Buffer) -> bool:
-    statement, bound = visit
-    if not isinstance(statement, Assign) or bound[: len(scope)] != scope:
-        return False
-    return statement.buffer is not buffer and not (source.external and statement.buffer.external)  # those may overlap
-
-
-def _forwarded(block: Block, copy: Assign) -> Block:
-    def original(node: Expr) -> Expr | None:
-        if node.op != "load" or node.value is not copy.buffer:
-            return None
-        places = {index: at for index, at in zip(copy.out.args, node.args, strict=True) if index.op == "axis"}
-        return rewrite(copy.value, places.get)
-
-    kept = [replace(s, body=_forwarded(s.body, copy)) if isinstance(s, Loop) else s for s in block if s is not copy]
-    return [s.rewritten(original) if isinstance(s, Assign) else s for s in kept]
 
 
 def _reordered(block: Block, bound: tuple[Expr, ...], changed: set[Buffer]) -> Block:

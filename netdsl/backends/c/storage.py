@@ -7,7 +7,7 @@ computed like any other element, but nothing else ever depends on it.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,13 +15,12 @@ import numpy as np
 
 from netdsl.backends.c.text import Names, braced, c_type, numbers
 from netdsl.formula import Expr
-from netdsl.ir import Assign, Block, Buffer, Loop, affine, axes_of, covers, extent, loads, written
+from netdsl.ir import Assign, Block, Buffer, affine, axes_of, extent, loads, written
+from netdsl.ir.uses import Visit, sets_all, uses_of, visits_of
 
 LANES = 4  # floats in the vectors that every desktop and phone has
 LARGEST_LOCAL, ALL_LOCALS = 32, 128  # elements on the stack: in one array, and in all
 DTYPES = {"float": np.float32, "double": np.float64}
-
-Visit = tuple[Assign | Loop, tuple[Expr, ...]]  # a statement, and the axes of the loops around it
 
 
 @dataclass
@@ -155,36 +154,6 @@ def _inner_axis(statement: Assign, bound: tuple[Expr, ...]) -> Expr | None:
     return next((index for index in free if steps.get(index) == 1), None)
 
 
-def sets_all(statement: Assign, buffer: Buffer, bound: tuple[Expr, ...]) -> bool:
-    return (
-        statement.op == "set"
-        and statement.buffer is buffer
-        and covers(statement.out)
-        and not any(index in bound for index in axes_of(statement.out))
-        and not any(index.value.limit for index in statement.axes if index not in bound)
-        and all(load.value is not buffer for load in loads(statement.value))
-    )
-
-
 def _narrowest(values: Any) -> str:
     largest = int(np.abs(values).max())
     return next(f"int{bits}_t" for bits in (8, 16, 32) if largest < 2 ** (bits - 1))
-
-
-def visits_of(block: Block, bound: tuple[Expr, ...] = ()) -> Iterator[Visit]:
-    for statement in block:
-        assert isinstance(statement, Assign | Loop), "C cannot call back into Python"
-        yield statement, bound
-        if isinstance(statement, Loop):
-            yield from visits_of(statement.body, (*bound, statement.axis))
-
-
-def uses_of(visits: Iterable[Visit]) -> dict[Buffer, list[Visit]]:
-    uses: dict[Buffer, list[Visit]] = {}
-    for statement, bound in visits:
-        axes = (statement.axis,) if isinstance(statement, Loop) else statement.axes
-        formulas = () if isinstance(statement, Loop) else (statement.out, statement.value)
-        for formula in *formulas, *(index.value.limit for index in axes if index.value.limit):
-            for load in loads(formula):
-                uses.setdefault(load.value, []).append((statement, bound))
-    return uses

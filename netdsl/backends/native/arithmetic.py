@@ -57,6 +57,11 @@ class Arithmetic(Writer):
             return self.select(self.converted(args[0], "i1"), *self._alike(args[1:]))
         if op == "quotient":
             return self.binary("udiv", *(self.converted(arg, "i32") for arg in args))  # type: ignore[arg-type]
+        if op == "shift":
+            return self.binary("ashr", *args)  # type: ignore[arg-type]
+        if op == "mul_shift":
+            a, b, count = (self.converted(arg, "i64") for arg in args)
+            return self.converted(self.binary("ashr", self.binary("mul", a, b), count), "i32")
         if op in ("mix", "uniform", "below"):
             return self._random(op, *(self.converted(arg, "i32") for arg in args))
         if op in ("add", "sub", "mul", "neg", "min", "max", *_COMPARISONS):
