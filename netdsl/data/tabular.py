@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from netdsl.data.encoding import selection
+from netdsl.data.encoding import lookups, selection
 from netdsl.data.encoding.coding import Coding
 from netdsl.data.encoding.computed import repeatable, tied_to, with_computed
 from netdsl.data.encoding.descriptions import describe
@@ -228,7 +228,8 @@ class Tabular:
         )
         inputs = fitter.inputs([name for name in self.roles.others if name not in self._left_out])
         targets = fitter.targets(self._classes, inputs) if self.supervised else []
-        links = trend_links(fitter, self.network, inputs, targets)
+        network, inputs = lookups.with_lookups(self.network, inputs, targets)
+        links = trend_links(fitter, network, inputs, targets)
         linked = {(end.name, end.role): end for link in links for end in (link.source, link.target)}
         inputs, targets = ([linked.get((c.name, c.role), c) for c in side] for side in (inputs, targets))
         fitter.warn_of_copies(inputs, targets)
@@ -245,7 +246,9 @@ class Tabular:
             unknown := [layer.name for layer in self.interface.outputs if not (layer.units or layer.visible)]
         ):
             raise DataError(f"with no target, nothing gives `{unknown[0]}` its size", self.span, "state it")
-        network = self.network.sized(sizes[0], sizes[1], fitter.activations)
+        choices = lookups.choices(inputs, self.table, {link.source.layer for link in network.open_links})
+        network = network.sized(sizes[0], sizes[1], fitter.activations, choices)
+        lookups.allow_blanks(network, inputs)
         network.columns = [
             replace(coding, formula=formulas.get(name), missing=self.missing).statement()
             for name, codings in by_name.items()

@@ -32,7 +32,7 @@ def resize(topology: Topology, name: str, kept: Sequence[int] | None, size: int,
         raise SpecError(f"these are not distinct units of `{name}`", help=f"list numbers from 0 to {old.size - 1}")
     for link in touching.values():
         if (
-            link.pattern.name not in ("full", "random", "pairs")
+            link.pattern.name not in ("full", "random", "pairs", *["lookup"] * (link.source.layer != name))
             or End(name) not in _own_ends(link, name)
             or len(_own_ends(link, name)) > 1
         ):
@@ -100,6 +100,7 @@ def _pairs(link: LinkSpec, name: str, before: int, units: Any) -> tuple[Call, An
 def _carried(link: LinkSpec, name: str, old: Tensor, new: Tensor, kept: Any, seed: int) -> dict[str, Any]:
     """The weights and the mask that the link was given, at its new size."""
     sides = [link.target.layer == name, link.source.layer == name] if link.pattern.name != "pairs" else [True]
+    sides = sides[::-1] if link.pattern.name == "lookup" else sides  # its weights are [number][feature]
     resized = [False] * (len(old.shape) - len(sides)) + sides
     picks = [kept if changed else np.arange(size) for changed, size in zip(resized, old.shape, strict=True)]
     corner, carried = tuple(slice(len(pick)) for pick in picks), {}

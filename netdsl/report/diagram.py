@@ -60,7 +60,7 @@ def unit_names(network: Network) -> dict[str, list[str]]:
     for coding in codings:
         # A file with no header has only numbers for names, which would say nothing beside a unit's own number.
         if coding.role in ("input", "target") and (coding.is_classes or not coding.name.isdigit()):
-            if coding.is_classes:
+            if coding.is_classes and coding.coding != "index":
                 lead = "" if coding.role == "target" and sole_target and coding.size > 1 else f"{coding.name}="
                 own = [f"{lead}{label}" for label in coding.labels[-coding.size :]]
             else:

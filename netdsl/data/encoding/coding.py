@@ -39,6 +39,7 @@ class Coding:
 
     - `number`: one unit, holding (value - centre) / scale.
     - `one_hot`: a unit for each category, at the high level for the row's own and at the low level for the rest.
+    - `index`: one unit for a lookup, holding the category's place among them, or -1 for none.
     - `flag`: one unit for two categories, low for the first and high for the second.
     - `binary`: a unit for each bit of a whole number, the most significant first.
     - `date`: its seconds since 1970, scaled as a number is for the `trend`, and a sine and a cosine for each cycle.
@@ -48,7 +49,7 @@ class Coding:
     role: Literal["input", "target", "sequence", "time", "unused"] = "unused"
     layer: str = ""
     unit: int = 0  # the first of its units in that layer
-    coding: Literal["number", "one_hot", "flag", "binary", "date"] = "number"
+    coding: Literal["number", "one_hot", "index", "flag", "binary", "date"] = "number"
     centre: float = 0.0
     scale: float = 1.0
     clip: tuple[float, ...] = ()  # the bounds of an input, or of a target while it is learnt
@@ -77,6 +78,8 @@ class Coding:
             "`scale` must not be 0": coding.scale == 0,
             "`levels` must be a low and a high value": len(coding.levels) != 2 or coding.levels[0] >= coding.levels[1],
             "`one_hot` needs `categories`": coding.coding == "one_hot" and not coding.categories,
+            "only an input can be an `index`, and it needs `categories`": coding.coding == "index"
+            and not (coding.role == "input" and coding.categories),
             "`flag` needs two `categories`": coding.coding == "flag" and len(coding.categories) != 2,
             "`binary` needs from 1 to 53 `bits`": coding.coding == "binary" and not 1 <= coding.bits <= 53,
             "`fill` must be a number": isinstance(coding.fill, str) and not coding.is_classes,
@@ -100,7 +103,7 @@ class Coding:
 
     @property
     def is_classes(self) -> bool:
-        return self.coding in ("one_hot", "flag")
+        return self.coding in ("one_hot", "index", "flag")
 
     @property
     def unit_formulas(self) -> list[Expr]:
@@ -131,6 +134,8 @@ class Coding:
         low, high = self.levels
         if self.coding == "one_hot":
             return [high if label == MISSING else low for label in self.categories]
+        if self.coding == "index":
+            return [float(self.categories.index(MISSING) if MISSING in self.categories else -1)]
         if self.coding == "flag":
             return [dict(zip(self.categories, self.levels, strict=True)).get(MISSING, (low + high) / 2)]
         return list(self._units(np.array([np.nan if self.fill is None else self.fill], float))[0])
@@ -179,7 +184,9 @@ class Coding:
         seen = places >= 0
         if RARE in self.categories:
             places[(places >= len(self.categories)) | ~seen & ~cells.is_missing] = self.categories.index(RARE)
-        if self.coding == "flag":
+        if self.coding == "index":
+            units[:, 0] = places
+        elif self.coding == "flag":
             units[:, 0] = np.array([low, high, (low + high) / 2])[places]
         else:
             units[:] = low

@@ -17,6 +17,7 @@ _SCALINGS = {
 
 def describe(inputs: list[Coding], targets: list[Coding], scale: str, activations: dict[str, str]) -> list[str]:
     kinds = {"number": "numbers", "one_hot": "categories, a unit each", "binary": "whole numbers, a unit for each bit"}
+    kinds["index"] = "categories, through a lookup"
     groups = {words: [c.name for c in inputs if c.coding == kind] for kind, words in kinds.items()}
     for coding in (coding for coding in inputs if coding.calendar):
         groups.setdefault(f"dates ({', '.join(coding.calendar)})", []).append(coding.name)

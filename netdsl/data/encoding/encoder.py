@@ -114,7 +114,7 @@ class Encoding(ColumnLayout):
 
     def _feedback_to(self, source: Coding) -> list[Feedback]:
         target = self._forecast_targets.get(source.name)
-        if target is None or source.is_classes != target.is_classes:
+        if target is None or source.is_classes != target.is_classes or source.layer in self.interface.indices:
             return []
         into, out, (low, high) = self.units(source).start, self.units(target).start, target.levels
         scale, offset = 1 / (high - low), -low / (high - low)
@@ -186,6 +186,7 @@ class Encoding(ColumnLayout):
             if coding.fill is None and (unknown := np.isnan(inputs[:, self.units(coding).start])).any():
                 remedy = "fill it in: this model learnt no value to put in its place"
                 raise table.fault(f"column `{coding.name}` is missing a value", rows, int(unknown.argmax()), remedy)
+        self._check_indices(inputs, table, rows)
         if not targets:
             return Examples(inputs, None, lengths)
         wanted, previous, times = self.matrix(self.targets, table, rows, dtype), None, None
@@ -203,6 +204,15 @@ class Encoding(ColumnLayout):
             if any(coding.role == "time" and table.find(coding.name) for coding in self.columns):
                 times = self.timeline(table).of_targets(table, rows, lengths, self.ahead)
         return Examples(inputs, wanted, lengths, previous=previous, times=times)
+
+    def _check_indices(self, inputs: NDArray[Any], table: Table, rows: Rows) -> None:
+        indices = self.interface.indices
+        for coding in (coding for coding in self.inputs if coding.layer in indices):
+            values, low, high = inputs[:, self.units(coding).start], indices[coding.layer][0], indices[coding.layer][-1]
+            if (wrong := values != values.round().clip(low, high)).any():
+                message = f"column `{coding.name}` holds {values[wrong][0]:.9g}, but its lookup takes {low} to {high}"
+                remedy = "give a whole number in that range, or train with the column as `categorical=`"
+                raise table.fault(message, rows, int(wrong.argmax()), remedy)
 
     def _fill_gaps(self, inputs: NDArray[Any], previous: NDArray[Any], gaps: NDArray[Any]) -> None:
         """Training has no predictions to put in the gaps of a series that it forecasts, so the last value stands in."""

@@ -54,13 +54,13 @@ class Fitter:
         """One centre and scale for all of a layer's numbers, so that a picture looks the same wherever it lies."""
         moments: dict[str, list[tuple[float, float]]] = {}
         for coding in codings:
-            if coding.coding == "number":
+            if coding.coding == "number" and coding.layer not in self.interface.indices:
                 moments.setdefault(coding.layer, []).append((coding.centre, self._known(coding.name).var()))
         shared: dict[str, dict[str, Any]] = {}
         for layer, pairs in moments.items():
             means, variances = np.transpose(pairs)
             shared[layer] = {"centre": float(means.mean()), "scale": math.sqrt(variances.mean() + means.var()) or 1.0}
-        return [replace(c, **shared[c.layer]) if c.coding == "number" else c for c in codings]
+        return [replace(c, **shared[c.layer]) if c.coding == "number" and c.layer in shared else c for c in codings]
 
     def _other_inputs(self, names: list[str], layers: list[DataLayer]) -> list[Coding]:
         if self.roles.chosen:
@@ -78,6 +78,9 @@ class Fitter:
     def _input(self, name: str, layer: DataLayer, optional: bool = False) -> Coding:
         coding = Coding(name, "input", levels=(layer.low_level, 1.0))
         is_told = name in self.roles.binary + self.roles.categorical + self.roles.every_target
+        if layer.indices is not None:  # a lookup reads it, so its numbers stay as they are
+            has_labels = name in self.roles.categorical or self.table.columns[name][self.rows].is_text
+            return replace(self._categories(coding, layer), coding="index") if has_labels else coding
         if self.roles.targets and not (is_told or layer.visible) and self.table.is_dates(name):
             return self._date(coding, optional)
         if name not in self.roles.binary and (
@@ -108,7 +111,7 @@ class Fitter:
         labels, rare = self._labels(coding.name, cells), []
         # Pooling is for the sake of new rows. A layer of a stated size, or one that must answer, needs every category.
         answers = layer.visible or coding.name in self.roles.every_target or not self.roles.targets
-        if self.validation is not None and not layer.units and not answers:
+        if self.validation is not None and (not layer.units or layer.indices is not None) and not answers:
             rare = _rare(labels, cells)
         if rare:
             pooled = set(rare)

@@ -80,6 +80,11 @@ class Interface:
     reversing: str | None = None  # a layer that reads later steps of its sequence
     keeps_its_form: bool = False  # one of them adds units, and could not if a link were added first
 
+    @property
+    def indices(self) -> dict[str, range]:
+        """For each input layer that lookups read, the numbers that they take."""
+        return {layer.name: layer.indices for layer in self.inputs if layer.indices is not None}
+
     @classmethod
     def of(cls, network: Network) -> Interface:
         """From the declarations, since a network with open sizes cannot be wired."""

@@ -79,7 +79,9 @@ class ColumnAccessors:
         unit = "found"
         if RARE in coding.categories:
             body.append(f"const int {(unit := 'unit')} = found < {count} ? found : {coding.categories.index(RARE)};")
-        if coding.coding == "flag":
+        if coding.coding == "index":
+            body.append(f"in[{place}] = missing ? {nan} : ({c_type(self.input_type)})({unit} < {count} ? {unit} : -1);")
+        elif coding.coding == "flag":
             body.append(f"in[{place}] = missing ? {nan} : {unit} == 0 ? {low} : {unit} == 1 ? {high} : {middle};")
         else:
             body += [each, f"    in[{place} + i] = missing ? {nan} : i == {unit} ? {high} : {low};"]
@@ -126,10 +128,11 @@ class ColumnAccessors:
 
 
 def _summary(coding: Coding) -> str:
-    shown = ", ".join(quoted(show(label)) for label in coding.categories[:6]) + ", ..." * (coding.size > 6)
+    shown = ", ".join(quoted(show(label)) for label in coding.categories[:6]) + ", ..." * (len(coding.categories) > 6)
     kinds = {
         "number": "a number",
         "one_hot": f"one value for each of {shown}",
+        "index": f"one value, the label's place among {shown}",
         "flag": f"one value, low or high for {shown}",
         "date": f"a date, as seconds since 1970 in each of {coding.size} values",
         "binary": f"{coding.bits} bits, the highest first",

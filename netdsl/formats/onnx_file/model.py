@@ -176,7 +176,7 @@ def _column_metadata(conversions: Conversions) -> dict[str, str]:
         if encoding.states(role):
             listed[key] = [
                 {"name": c.name, "start": encoding.units(c).start, "size": c.size, "coding": c.coding}
-                | ({} if c.coding in ("number", "date") else {"levels": list(c.levels)})
+                | ({} if c.coding in ("number", "date", "index") else {"levels": list(c.levels)})
                 | ({"labels": list(map(show, c.categories))} if c.is_classes else {})
                 | ({"rare": list(map(show, c.rare))} if c.rare else {})
                 for c in (encoding.inputs if role == "input" else encoding.targets)

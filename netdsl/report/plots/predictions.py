@@ -38,6 +38,7 @@ def regions(plot: Plot, context: ModelContext, x: str | None = None, y: str | No
     targets = np.vstack([_thinned(targets) for _, targets in parts.values()])
     known = ~np.isnan(targets).any(axis=1) & ~np.isnan(inputs).any(axis=1)
     numbers = [coding for coding in context.encoding.inputs if coding.coding == "number"]
+    numbers = [coding for coding in numbers if coding.layer not in context.encoding.interface.indices]
     scores = context.scores(next(iter(parts)))
     if "confusion" not in scores or len(numbers) < 2 or context.wiring.memory:
         raise Unsuited(
@@ -57,6 +58,9 @@ def regions(plot: Plot, context: ModelContext, x: str | None = None, y: str | No
     places = [context.encoding.units(coding).start for coding in axes]
     lines = [_span(inputs[:, place], 0.1 if len(inputs) > 20 else 0.3) for place in places]
     plane = np.tile(inputs.mean(axis=0), (GRID**2, 1))
+    for place in (place for indices in context.wiring.index_inputs for place in indices.places):
+        values, counts = np.unique(inputs[:, place], return_counts=True)  # a category has no mean
+        plane[:, place] = values[counts.argmax()]
     plane[:, places] = np.stack(np.meshgrid(*lines), axis=-1).reshape(-1, 2)
     answers = leads(context.machine.predict(Examples(plane))).reshape(GRID, GRID, -1)
     across, up = (coding.values(line[:, None]) for coding, line in zip(axes, lines, strict=True))

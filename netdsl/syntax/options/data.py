@@ -91,7 +91,9 @@ COLUMN_OPTIONS = table(
     ),
     Option("layer", NAME, None, "the layer that holds its units"),
     Option("unit", INDEX, 0, "the first of its units in that layer"),
-    Option("coding", choice("number", "one_hot", "flag", "binary", "date"), "number", "how a cell becomes units"),
+    Option(
+        "coding", choice("number", "one_hot", "index", "flag", "binary", "date"), "number", "how a cell becomes units"
+    ),
     Option("centre", NUMBER, 0, "a number's unit holds (value - centre) / scale"),
     Option("scale", NUMBER, 1, "see `centre`"),
     Option("clip", _LEVELS, None, "the bounds of an input, or of a target while it is learnt"),
