@@ -158,6 +158,12 @@ class Layer:
     def size(self) -> int:
         return math.prod(self.shape)
 
+    @property
+    def is_noisy_in_training(self) -> bool:
+        """Whether learning draws random numbers for it that prediction does not."""
+        draws = self.formula is not None and LayerTraits(substitute(self.formula, {"training": 1.0})).is_random
+        return self.dropout > 0 or (draws and not self.traits.is_random)
+
     @cached_property
     def traits(self) -> LayerTraits:
         """Those of the formula as it is in prediction, which is also what exports compute."""

@@ -50,15 +50,21 @@ class Loss:
     """`body` adds each row's loss, times its share, to `totals`. They stay apart by row and unit until `collect`."""
 
     def __init__(
-        self, forward: Forward, chosen: Expr | None, share: Value = 1.0, gaps: bool = False, present: Value = 1.0
+        self,
+        forward: Forward,
+        chosen: Expr | None,
+        share: Value = 1.0,
+        gaps: bool = False,
+        present: Value = 1.0,
+        penalised: bool = False,
     ) -> None:
-        """A pass that trains adds the penalties too, times `present`, since they count at steps with no target."""
+        """The penalties count if told, or in a pass that trains: times `present`, so also at steps with no target."""
         self.forward, self.share, self.gaps = forward, share, gaps
         self.totals: list[Buffer] = []
         self.body: Block = []
         for layer in forward.wiring.outputs:
             self._layer(layer, loss_of(layer, forward.wiring, chosen))
-        for layer in forward.wiring.penalties if forward.training else ():
+        for layer in forward.wiring.penalties if forward.training or penalised else ():
             self._add(layer, Grid(()), present * forward.post(layer.name).first)
 
     @property

@@ -71,8 +71,8 @@ class Measure:
     def over_all(self, body: Block, stop: Value = 0, typical: int = 256) -> Block:
         return self.feed.tiles(0, self.data.source.count[()], self.forward.body + body, stop=stop, typical=typical)
 
-    def mean_loss(self, result: Expr, chosen: Expr | None, stop: Value = 0) -> Block:
-        loss = Loss(self.forward, chosen, self.feed.share, self.data.traits.gaps, self.feed.present)
+    def mean_loss(self, result: Expr, chosen: Expr | None, stop: Value = 0, penalised: bool = False) -> Block:
+        loss = Loss(self.forward, chosen, self.feed.share, self.data.traits.gaps, self.feed.present, penalised)
         mean = put(result, result / self.data.source.scored[()])
         return [*loss.clear, *self.over_all(loss.body, stop), put(result, 0.0), *loss.collect(result), mean]
 
@@ -103,6 +103,7 @@ class Learning:
         names: Mapping[str, Expr] | None = None,  # the values that rules may read
         draw: Value = 0,
         noise: Noise | None = None,
+        training: bool = True,  # or else it is the gradient of the network as it predicts
     ) -> None:
         options, traits = options or {}, data.traits
         require_differentiable(planner.wiring, by_gradient)
@@ -119,7 +120,7 @@ class Learning:
             steps,
             uneven=traits.uneven,
             taped=bool(by_gradient),
-            training=True,
+            training=training,
             hold=not by_gradient,
             forcing=options.get("feedback") == "target",
         )

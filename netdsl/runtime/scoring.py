@@ -19,11 +19,12 @@ class Scorer(Runner):
 
     def __init__(self, machine: WeightStore, data: Dataset, loss: Expr | None, with_gradient: bool) -> None:
         super().__init__(machine)
+        self.with_gradient = with_gradient
         self.program = MeanLoss(machine, self.weights, data, loss, with_gradient)
         self.load(self.program.body)
 
     def __call__(self, data: Dataset) -> tuple[float, NDArray[Any]]:
-        self.kernel[self.program.draw] = self.machine.draw()
+        self.kernel[self.program.draw] = self.machine.draw(self.with_gradient)
         self.run_over(data, self.program.source)
         gradient = Vector(self.program.means, self.machine.dtype)
         for tensor, buffer in self.program.means.items():

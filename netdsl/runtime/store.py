@@ -58,6 +58,7 @@ class WeightStore(Planner):
         self.vector = Vector(wiring.tensors, self.dtype, self.vector.values)
         self.memory: dict[str, NDArray[Any]] = {}
         self.is_random = any(layer.traits.is_random for layer in wiring.layers.values())
+        self.is_random_in_training = self.is_random or any(each.is_noisy_in_training for each in wiring.layers.values())
         self._work = _work(wiring)
         self._version += 1
         for tensor in wiring.tensors:
@@ -132,9 +133,10 @@ class WeightStore(Planner):
         for tensor in tensors:
             self.write(tensor, kernel[weights[tensor]].reshape(tensor.shape))
 
-    def draw(self) -> int:
+    def draw(self, training: bool = False) -> int:
         """A fresh key for stochastic units: each call samples anew, in an order that the seed fixes."""
-        return (self.first_draw + next(self._draws)) & 0x7FFFFFFF if self.is_random else 0
+        is_random = self.is_random_in_training if training else self.is_random
+        return (self.first_draw + next(self._draws)) & 0x7FFFFFFF if is_random else 0
 
     @property
     def first_draw(self) -> int:

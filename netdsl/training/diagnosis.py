@@ -85,6 +85,8 @@ def compare_with_baseline(task: Task, history: History) -> None:
         return
     baseline = _loss_of_the_mean(task, examples.targets, history.options.get("loss"))
     loss = history.loss.min() if history.options.keys() & EARLY else history.loss[-1]
+    if 0.99 * baseline <= loss and (task.machine.wiring.penalties or task.machine.is_random_in_training):
+        loss = task.machine.loss(examples, history.options.get("loss"))  # the baseline has no penalty and no dropout
     if examples.weights is None and 0 < 0.99 * baseline <= loss:
         note = (
             f"Training ended with a loss of {loss:.3g}, which is no better than the {baseline:.3g} of "

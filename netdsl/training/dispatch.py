@@ -11,6 +11,7 @@ import numpy as np
 from netdsl.data import Examples, weigh_classes
 from netdsl.graph.steps import Train
 from netdsl.runtime import Machine
+from netdsl.syntax.options.training import FAMILIES
 from netdsl.training.defaults import Sample, takes, with_method
 from netdsl.training.diagnosis import compare_with_baseline
 from netdsl.training.growth import art1, cascade, grow, prune, rce
@@ -47,7 +48,15 @@ def train(
     history = METHODS[task.method](task)
     if step.method and step.method != "rules" and takes(step.method, "loss"):
         compare_with_baseline(task, history)
+    if machine.wiring.penalties and not _minimises_loss(task, history):
+        history.notes.append("The `penalty` had no effect on the weights, since this training does not minimise it.")
     return replace(history, seconds=time.perf_counter() - started)
+
+
+def _minimises_loss(task: Task, history: History) -> bool:
+    """Whether it follows the network's own loss, unlike a local rule, a clustering or a loss in Python."""
+    method = history.options.get("using", task.method)
+    return not task.has_python_loss and any(method in family for family in FAMILIES.values())
 
 
 def _require_time(task: Task) -> None:

@@ -88,7 +88,7 @@ class Job:
     def is_steady(self) -> bool:
         """Whether the same weights have the same loss in every epoch."""
         scheduled = isinstance(self.options.get("weight_decay"), Expr)
-        return not (scheduled or self.options.get("noise") or self.machine.is_random)
+        return not (scheduled or self.options.get("noise") or self.machine.is_random_in_training)
 
     @property
     def is_stale(self) -> Expr:

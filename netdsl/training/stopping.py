@@ -67,7 +67,8 @@ class Stopping:
         job, options, score, least = self.job, self.job.options, self.score[()], self.least[()]
         block: Block = [put(score, job.loss)]
         if not job.task.has_python_loss and (data := job.validation or job.data).traits.targets:
-            block = job.measure(data).mean_loss(score, options.get("loss"), HALT)
+            # On the training rows, the best weights are those that do best at what is being minimised.
+            block = job.measure(data).mean_loss(score, options.get("loss"), HALT, penalised=not job.validation)
         improved = Buffer("improved")[()]
         better: Block = [put(least, score), put(self.best_epoch[()], job.done)]
         better += [copy(buffer, job.weights[tensor]) for tensor, buffer in self.best.items()]

@@ -14,6 +14,7 @@ from netdsl.graph.initial import initial_values
 from netdsl.graph.wiring import Layer, Tensor, Wiring
 from netdsl.plan.losses import tensors_of
 from netdsl.runtime import Machine
+from netdsl.syntax.writer import write_name
 from netdsl.training.history import History
 
 
@@ -51,6 +52,15 @@ class Task:
                 f"`{self.method}` cannot use a Python function as its loss, since that has no gradient",
                 "train with `evolve`, `reinforce`, `alopex` or `exhaustive`, or declare the loss as a formula",
             )
+
+    def require_no_noise(self, layers: Iterable[Layer]) -> None:
+        for layer in layers:
+            if layer.is_noisy_in_training:
+                cause, remedy = "draws", "leave them out"
+                if layer.dropout:
+                    cause, remedy = "dropout", f"turn it off first, with `set {write_name(layer.name)}: dropout=0`"
+                message = f"`{self.method}` cannot average over the {cause} of `{layer.name}` while it learns"
+                raise self.fault(message, f"{remedy}, or train with `adam`")
 
     @property
     def tensors(self) -> list[Tensor]:

@@ -104,3 +104,48 @@ def test_methods_for_squared_error_refuse_a_penalty(method):
 
 def test_a_layer_may_be_called_penalty():
     assert model_of("input penalty\noutput y: linear\npenalty -> y: weights=2").predict([1.0]) == 2
+
+
+def test_each_gradient_has_its_own_dropout():
+    model = model_of("input x: dropout=0.5\noutput y: linear\nx -> y: weights=1")
+    assert len({model.gradient(ONES, ONES, loss="post")[0] for _ in range(4)}) > 1
+
+
+@pytest.mark.parametrize("method", ["adaptive", "lbfgs", "levenberg_marquardt", "reinforce", "alopex"])
+@pytest.mark.parametrize("noise", ["x: dropout=0.3", "x + training * normal()"])
+def test_a_method_that_compares_losses_does_not_hold_on_to_a_lucky_draw(method, noise):
+    model = model_of(f"input x\nhidden h = {noise}\noutput y: linear, bias=none\nh -> y: weights=1")
+    history = model.fit(ONES[:20], ONES[:20], method, epochs=30, **({"rate": 0} if method == "adaptive" else {}))
+    assert history.epochs == 30 and (np.diff(history.loss) > 0).sum() > 5
+
+
+@pytest.mark.parametrize("options", [{"method": "adam", "patience": 50}, {"method": "lbfgs", "patience": 5}])
+def test_the_best_weights_are_those_with_the_least_penalised_loss(options):
+    model = model_of("input x\noutput y: linear, bias=none\nx -> y: weights=2\npenalty 0.5 * y^2", "native")
+    model.fit([[1.0]], [[2.0]], **options)
+    assert model.predict([1.0]) == pytest.approx(1, abs=0.05)
+
+
+def test_a_penalty_does_not_count_against_the_baseline():
+    model = model_of("input x\noutput y: linear\nx -> y: weights=1\npenalty 100")
+    assert not model.fit([[1.0], [2.0]], [[1.0], [2.0]], "sgd", epochs=2).notes
+
+
+def test_saliency_is_that_of_the_network_as_it_predicts():
+    model = model_of(
+        "input a: dropout=0.99\ninput b\noutput y: linear\na -> y: weights=2\nb -> y: weights=1\npenalty 9 * y"
+    )
+    model.fit([[1.0, 1.0]], [[3.0]], "prune", by="saliency", limit=1, epochs=0)
+    assert (model.weights("a", "y"), model.weights("b", "y")) == (2, 0)
+
+
+@pytest.mark.parametrize("method", ["least_squares", "exhaustive", "cascade"])
+def test_a_method_that_would_learn_one_draw_or_none_refuses_dropout(method):
+    with pytest.raises(netdsl.TrainingError, match="dropout"):
+        model_of("input x: dropout=0.5\noutput y: linear\nx -> y").fit(ONES[:9], ONES[:9], method)
+
+
+def test_a_rule_says_that_it_does_not_follow_a_penalty():
+    model = model_of("input x\noutput y: linear\nx -> y: rule=widrow_hoff\npenalty y^2")
+    assert "`penalty` had no effect" in model.fit(ONES[:2], ONES[:2], "rules", epochs=1).notes[-1]
+    assert not any("penalty" in note for note in model.fit(ONES[:2], ONES[:2], "sgd", epochs=1).notes)

@@ -62,7 +62,10 @@ class Requirements:
         wiring = self.task.machine.wiring
         for layer in wiring.layers.values():
             if layer not in known:
-                raise self.fault(f"this network also has the layer `{layer.name}`")
+                extra = "a `penalty`" if layer.is_penalty else f"the layer `{layer.name}`"
+                raise self.fault(f"this network also has {extra}")
+            if layer.dropout or (layer.formula and "training" in layer.formula.names()):
+                raise self.fault(f"`{layer.name}` uses `{'dropout' if layer.dropout else 'training'}`")
             if layer.role == "input" and np.any(layer.off):
                 raise self.fault(f"some of the input `{layer.name}` is `off`")
         if wiring.settles:

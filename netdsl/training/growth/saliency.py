@@ -34,7 +34,9 @@ def of_weights(machine: Machine, examples: Examples, tensors: Sequence[Tensor]) 
     by_key = {tensor.key: tensor for tensor in twin.wiring.tensors}
     tensors, weights, outputs = [by_key[tensor.key] for tensor in tensors], Weights(twin.wiring), twin.predict(examples)
     data = Dataset(twin.wiring, Examples(examples.inputs, outputs, examples.lengths))
-    learning = Learning(twin, weights, data, tensors, batch=1, options={"loss": twin.wiring.losses["sse"]})
+    learning = Learning(
+        twin, weights, data, tensors, batch=1, options={"loss": twin.wiring.losses["sse"]}, training=False
+    )
     sums = {tensor: weights[tensor].like("curvature") for tensor in tensors}
 
     def gather(tensor: Tensor) -> Block:

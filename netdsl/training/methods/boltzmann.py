@@ -27,6 +27,7 @@ EXAMPLE = "`visible v[6]: stochastic`, `hidden h[3]: stochastic`, `v <-> h`"
 def boltzmann(task: Task) -> History:
     """Ackley, Hinton and Sejnowski (1985); with `free=data`, Hinton's contrastive divergence (2002)."""
     wiring, group = task.machine.wiring, _group(task)
+    task.require_no_noise(wiring.layers[word] for word in group.layers)
     if task.examples is not None and task.examples.targets is not None:
         raise task.fault("`boltzmann` takes no targets", "make all that it should learn visible, and give it as inputs")
     if task.examples is not None:

@@ -123,6 +123,8 @@ def evolve(job: Job) -> Block:
 
 def exhaustive(task: Task) -> History:
     """Every setting of the weights on a grid, counted off like the digits of a number."""
+    if not task.has_python_loss:
+        task.require_no_noise(task.machine.wiring.layers.values())
     grid = [float(value) for value in dict.fromkeys(task.options.get("grid", [-1, 0, 1]))]
     weights = sum(tensor.count for tensor in task.tensors if tensor.rule is None and tensor.rate)
     if weights * math.log(len(grid)) > math.log(MOST_SETTINGS) + 1e-9:

@@ -23,6 +23,7 @@ from netdsl.training.task import Task
 
 
 def least_squares(task: Task) -> History:
+    task.require_no_noise(task.machine.wiring.layers.values())
     task = with_squared_error(task).with_defaults(only=[layer.name for layer in task.machine.wiring.outputs])
     history = train_by_epochs(task.with_defaults(epochs=1), _exact_solution)
     history.options = task.options
