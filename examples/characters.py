@@ -71,7 +71,7 @@ def lesioned(model: netdsl.Model, units: NDArray[np.int64]) -> netdsl.Model:
 def results(setting: Setting) -> list[Row]:
     seeds, random = setting.seeds(10), np.random.default_rng(0)
     plain = [trained(seed) for seed in seeds]
-    letters = plain[0].prepared().train.inputs.reshape(5, 10, 10).astype(float)
+    letters = plain[0].state.prepared().train.inputs.reshape(5, 10, 10).astype(float)
     return [*schedule(plain, seeds), *distortions(plain, letters, random), *lesions(plain, letters, random)]
 
 

@@ -37,4 +37,5 @@ def test_a_child_process_draws_the_same_weights(options, monkeypatch):
     here = recurrent_weights(options)
     monkeypatch.setattr(interruptible, "LONG", 0)
     monkeypatch.setattr(np.linalg, "qr", None)
-    np.testing.assert_array_equal(recurrent_weights(options), here)
+    # LAPACK rounds differently with another number of threads, which a child may have.
+    np.testing.assert_allclose(recurrent_weights(options), here, rtol=0, atol=1e-13)
