@@ -8,6 +8,7 @@ from contextlib import suppress
 from netdsl import data, files
 from netdsl.cli import common, flags, terminal
 from netdsl.cli.status import UsageError
+from netdsl.data.text import TextCoding
 from netdsl.wording import counted
 
 
@@ -43,6 +44,8 @@ def run(args: Namespace) -> None:
     keep = [name.strip() for word in args.keep for name in flags.items(word)]
     model = common.open_model(args, trained=True)
     common.check_output(args, args.output)
+    if TextCoding.of(model.state.structure):
+        raise UsageError("this model has learnt text, and not a table", help="`netdsl generate` writes more of it")
     table = flags.open_table(args, model)
     for note in table.notes:
         terminal.note(f"note: {note}")

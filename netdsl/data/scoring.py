@@ -46,10 +46,9 @@ def _step_scores(encoding: Encoding, outputs: NDArray[Any], examples: Examples) 
     if targets is None or not (count := int(np.count_nonzero(~np.isnan(targets).all(axis=1)))):
         return {}
     layer, *others = encoding.interface.outputs
-    if layer.positions > 1 and not others:
-        shape = -1, layer.units // layer.positions
-        if by_position := _position_scores(outputs.reshape(shape), targets.reshape(shape)):
-            return {"examples": count} | by_position
+    labels = range(layer.units // layer.positions)
+    if layer.positions > 1 and not others and (by_position := position_scores(outputs, targets, labels)):
+        return {"examples": count} | by_position
     if not encoding.states("target"):
         pooled = _errors(outputs.astype(float), targets.astype(float))
         return {"examples": count} | _merged(pooled, _unit_accuracy(encoding, outputs, targets))
@@ -86,15 +85,16 @@ def _step_scores(encoding: Encoding, outputs: NDArray[Any], examples: Examples) 
     return {"examples": count} | total | ({"targets": each} if len(each) > 1 else {})
 
 
-def _position_scores(outputs: NDArray[Any], targets: NDArray[Any]) -> Scores:
+def position_scores(outputs: NDArray[Any], targets: NDArray[Any], labels: Sequence[Any]) -> Scores:
     """Each position of each row counts as one answer. Empty if the targets are not classes."""
+    outputs, targets = outputs.reshape(-1, len(labels)), targets.reshape(-1, len(labels))
     actual = targets.argmax(axis=1)
     peaks = targets[np.arange(len(targets)), actual]
     if not (peaks[known := ~np.isnan(peaks)] > 0.5).all():
         return {}
     actual = actual[known]
     baseline = {"name": "majority class", "accuracy": int(np.bincount(actual).max()) / len(actual)}
-    return _classified(outputs.argmax(axis=1)[known], actual, range(targets.shape[1])) | {"baseline": baseline}
+    return _classified(outputs.argmax(axis=1)[known], actual, labels) | {"baseline": baseline}
 
 
 def _mean(values: Any) -> float:

@@ -19,6 +19,7 @@ from netdsl.data.encoding.interface import Interface, allocate
 from netdsl.data.examples import Examples
 from netdsl.data.reading.cells import Cells
 from netdsl.data.reading.table import Table
+from netdsl.data.scoring import Scores, position_scores
 from netdsl.data.splitting.rule import SHARES
 from netdsl.errors import DataError, Span
 from netdsl.graph.steps import Column
@@ -102,6 +103,11 @@ class TextCoding:
             message = f"line {line} of `{text.name}` holds {chr(int(points[at]))!r}, which the model has never met"
             raise DataError(message, help="take it out, or train from the spec on a text that has it")
         return np.asarray(numbers)
+
+    def scores(self, outputs: NDArray[Any], examples: Examples) -> Scores:
+        assert examples.targets is not None
+        labels = [*map(repr, self.alphabet), *range(len(self.alphabet), self.classes)]
+        return {"examples": len(outputs)} | position_scores(outputs, examples.targets, labels)
 
     def parts(self, text: Table, dtype: DTypeLike, stride: int | None = None) -> list[Examples | None]:
         """Training, validation and test. A window may read the part before its own, but no target is in two parts."""

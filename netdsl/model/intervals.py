@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from netdsl.data.encoding.coding import Coding
 from netdsl.data.reading.cells import show
+from netdsl.data.text import TextCoding
 from netdsl.errors import DataError
 from netdsl.model.state import ModelState
 from netdsl.wording import counted
@@ -28,6 +29,8 @@ def calibration(state: ModelState) -> dict[str, Any]:
     """What the record keeps: each target's errors on the test part, or else on a validation part that is unlearned."""
     held_out = state.parts.get("test") or state.parts.get("validation")
     if held_out is None or held_out.targets is None or held_out.unseen_by is not None:
+        return {}
+    if TextCoding.of(state.structure):  # its outputs are no table's columns, so they have no intervals
         return {}
     encoding, outputs, errors = state.encoding, state.machine.predict(held_out), []
     for coding in encoding.targets:

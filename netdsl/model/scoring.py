@@ -27,7 +27,8 @@ def score(state: ModelState, examples: Examples) -> Scores:
         untaught = unsupervised.scores(state, examples)
         if examples.targets is None:
             return untaught
-        scores = data.scores(state.encoding, state.machine.predict(examples), examples)
+        outputs, coding = state.machine.predict(examples), TextCoding.of(state.structure)
+        scores = coding.scores(outputs, examples) if coding else data.scores(state.encoding, outputs, examples)
         return {"loss": state.machine.loss(examples, training_loss(state))} | untaught | scores if scores else {}
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from netdsl.formula import Expr, Value, call, const, equal, where
 from netdsl.graph.wiring import Tensor, Wiring
-from netdsl.ir import Block, Buffer, Loop, add, assignments, axis, fill, loads, loop, put, raise_to
+from netdsl.ir import Assign, Block, Buffer, Loop, add, assignments, axis, fill, loads, loop, put, raise_to
 from netdsl.plan.backward import Backward
 from netdsl.plan.feeding import Feed, Noise
 from netdsl.plan.fields import Weights
@@ -183,21 +183,25 @@ class Learning:
         order: Buffer | None = None,
         stop: Value = 0,
         between: Block | None = None,  # runs when the whole gradient is known, and no weight has moved
+        multiples: Mapping[Tensor, Expr] | None = None,  # of the mean gradient, where `step` adds just that
     ) -> Block:
         """For each batch: `before`, and then each tensor's `step`. `result` gets the mean of the losses on the way."""
         count, single = self.data.source.count[()], self.batch == self.data.count
         batches = where(stop, 0, call("quotient", count + (self.batch - 1), self.batch))
         number = const(0) if single else axis(max(1, 1024 // self.batch), batches)
         start, steps = number * self.batch, list(before or [])
+        multiples = multiples or {}
         losses = Buffer("losses", scratch=True)[()]
         clear, collect = (self.loss.clear, self.loss.collect(losses)) if self.loss else ([], [])
         if self.is_one_tile:
             # A sum that reads other weights must run before any of them moves.
             early = [tensor for tensor in self.tensors if between or self._reads_other_weights(tensor)]
             steps += [statement for tensor in early for statement in self._sums(tensor)] + (between or [])
-            steps += [
-                s for tensor in self.tensors for s in ([] if tensor in early else self._sums(tensor)) + step(tensor)
-            ]
+            for tensor in self.tensors:
+                if tensor in early:
+                    steps += step(tensor)
+                else:
+                    steps += self._sparse_step(tensor, multiples.get(tensor)) or self._sums(tensor) + step(tensor)
             body = self.feed.tile(start, count, [put(self.counted, 0.0), *self.body, *steps], order)
         else:
             sums = [statement for tensor in self.tensors for statement in self._sums(tensor, clear=False)]
@@ -212,6 +216,16 @@ class Learning:
             body += steps + (between or []) + [statement for tensor in self.tensors for statement in step(tensor)]
         block = [put(losses, 0.0), *clear, *loop(number, body), *collect]
         return [*block, put(result, losses / self.data.source.scored[()] if self.loss else 0.0)]
+
+    def _sparse_step(self, tensor: Tensor, multiple: Expr | None) -> Block:
+        """For a lookup, the gradient's terms added straight to the rows that were picked. Otherwise nothing."""
+        links = [link for link in self.forward.wiring.links if link.tensor is tensor]
+        if multiple is None or tensor.mask is not None or not (links and links[0].index_map.choice):
+            return []
+        weights, terms = self.weights[tensor], self._sums(tensor, clear=False)
+        plain = [term for term in terms if isinstance(term, Assign)]
+        steps: Block = [add(weights[it.out.args], it.value * (multiple * self.scale), it.axes) for it in plain]
+        return steps if len(plain) == len(terms) else []
 
     def _whole(self, sums: Buffer) -> Buffer:
         """Where those sums stand for the whole batch."""

@@ -19,6 +19,7 @@ from netdsl.training.task import Task
 
 LARGE = 30.0  # standardised data and healthy weights stay well below this
 SAMPLE = 4096  # rows: enough to tell the loss of a constant prediction
+SAMPLE_CELLS = 1_000_000  # fewer rows will do where each has many targets
 SCALE_THE_DATA = "scale the data to about -1 to 1, as a table and training with no method named do"
 
 
@@ -43,7 +44,7 @@ def _cause_of_divergence(task: Task, epoch: int) -> tuple[str, str]:
     are_weights_sound = epoch == 1 or not (abs(task.machine.parameters) > LARGE).any()
     if are_weights_sound and (found := _what_is_not_finite(task, task.examples)):
         cause, remedy = found[0] + " before any step is taken" * (epoch == 1), found[1]
-    if large := _large_values(task.examples):
+    if large := _large_values(task, task.examples):
         return f"{cause}, and {large}", f"{SCALE_THE_DATA}; or else {remedy}"
     return cause, remedy
 
@@ -92,7 +93,7 @@ def compare_with_baseline(task: Task, history: History) -> None:
             f"Training ended with a loss of {loss:.3g}, which is no better than the {baseline:.3g} of "
             "always predicting the mean target"
         )
-        if large := _large_values(examples):
+        if large := _large_values(task, examples):
             note += f". The likely cause is that {large}: {SCALE_THE_DATA}"
             warn(note[0].lower() + note[1:])
         history.notes.append(note + ".")
@@ -101,8 +102,8 @@ def compare_with_baseline(task: Task, history: History) -> None:
 def _loss_of_the_mean(task: Task, targets: NDArray[Any], chosen: Expr | None) -> float:
     """Worked out in NumPy on a sample of the rows, so that a fit compiles nothing more. NaN where it cannot be."""
     wiring, total, start = task.machine.wiring, 0.0, 0
-    if len(targets) > SAMPLE:
-        targets = targets[np.random.default_rng(0).integers(len(targets), size=SAMPLE)]
+    if len(targets) > (most := max(100, min(SAMPLE, SAMPLE_CELLS // targets.shape[1]))):
+        targets = targets[np.random.default_rng(0).integers(len(targets), size=most)]
     targets = targets[~np.isnan(targets).any(axis=1)].astype(float)
     if not len(targets):
         return np.nan
@@ -121,8 +122,9 @@ def _loss_of_the_mean(task: Task, targets: NDArray[Any], chosen: Expr | None) ->
     return total
 
 
-def _large_values(examples: Examples) -> str | None:
-    for kind, values in ("inputs", examples.inputs), ("targets", examples.targets):
+def _large_values(task: Task, examples: Examples) -> str | None:
+    looked_up = [place for indices in task.machine.wiring.index_inputs for place in indices.places]
+    for kind, values in ("inputs", np.delete(examples.inputs, looked_up, axis=1)), ("targets", examples.targets):
         if values is not None and (peak := np.fmax.reduce(abs(values), axis=None, initial=0)) > LARGE:
             return f"the {kind} are as large as {peak:,.6g}"
     return None

@@ -134,10 +134,13 @@ class Job:
                 "leave it out, or train with `sgd` or `adam`",
             )
 
-    def descend(self, step: Step, before: Block | None = None, full: bool = False) -> Block:
+    def descend(
+        self, step: Step, before: Block | None = None, full: bool = False, multiple: Expr | None = None
+    ) -> Block:
         """An epoch of steps down the gradient, in which weights with a rule follow that instead.
 
-        `before` runs once for each batch. `full` is for methods that take one step an epoch.
+        `before` runs once for each batch. `full` is for methods that take one step an epoch. A method whose step
+        is just a `multiple` of the gradient says so, since it then need not visit weights that have no gradient.
         """
         by_rule = [tensor for tensor in self.tensors if tensor.rule is not None]
         by_gradient = [tensor for tensor in self.tensors if tensor.rule is None]
@@ -155,7 +158,10 @@ class Job:
             return step(tensor, at, factor * mean + decay * weight)
 
         shuffled = self.options.get("shuffle", True) and learning.batch < self.data.count
-        epoch = learning.epoch(move, self.loss, before, self.order if shuffled else None, HALT, clipping)
+        multiples = None
+        if multiple is not None and self.number("weight_decay").is_const(0):
+            multiples = {tensor: multiple * tensor.rate for tensor in by_gradient}
+        epoch = learning.epoch(move, self.loss, before, self.order if shuffled else None, HALT, clipping, multiples)
         return self._averaged((self.shuffle() if shuffled else []) + epoch, by_gradient)
 
     def clipping(self, learning: Learning, tensors: Collection[Tensor]) -> tuple[Block, Expr]:

@@ -28,6 +28,7 @@ def test_from_the_command_line(tmp_path, capsys, network):
 
     spec = spec_in(tmp_path, network, ("\ufeff" + LINE * 60).replace("\n", "\r\n").encode("utf-16-le"))
     assert run("train", spec, "-o", model := tmp_path / "m.model")["test"]["accuracy"] > 0.98
+    assert model.stat().st_size < 15_000
     assert run("eval", model, tmp_path / "t.txt")["parts"]["test"]["examples"] == 90
     assert run("generate", model, LINE[:8], "--length", 22, "--temperature", 0)["text"] == LINE * 3
 

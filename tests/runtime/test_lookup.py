@@ -110,6 +110,15 @@ def test_it_learns(method):
     assert model.evaluate(X, Y)["rmse"] < 0.1
 
 
+@pytest.mark.parametrize("engine", ["native", "numpy"])
+def test_a_step_of_sgd_is_the_gradient_where_rows_repeat(engine):
+    for spec, x, y in (EMBEDDING, X, Y), (TANGLE, tangle_inputs(), np.ones((3, 5, 2))):
+        model = built(spec, engine=engine, precision="float64")
+        wanted = model.parameters - 0.01 * model.gradient(x, y)[1]
+        model.fit(x, y, "sgd", epochs=1, batch=len(x), rate=0.01)
+        np.testing.assert_allclose(model.parameters, wanted, atol=1e-12)
+
+
 def test_least_squares_finds_the_mean_of_each_number():
     model = built("input x\noutput y[2]: linear, bias=none\nx -> y: lookup(7)")
     model.fit(X[:, 2], Y, "least_squares")

@@ -22,7 +22,7 @@ def sgd(job: Job) -> Block:
         last = job.state("change", tensor)[at]
         return [put(last, change + momentum * last), put(weight, weight + last)]
 
-    return job.descend(step)
+    return job.descend(step, multiple=-rate if momentum.is_const(0) else None)
 
 
 @by_epochs(epochs=200, rate=0.01, batch=32)
