@@ -195,9 +195,16 @@ class Model:
         """How many parameters there are."""
         return self.state.size
 
-    def weights(self, source: str, target: str | None = None, delay: int | None = None) -> Array:
-        """A copy of a link's weights, as `[to][from]`. Give its two ends, or its name alone."""
-        return lookup.weights(self.state.machine, source, target, delay)
+    def weights(self, source: str, target: str | None = None, delay: int | None = None, sparse: bool = False) -> Any:
+        """A copy of a link's weights, as `[to][from]`. Give its two ends, or its name alone.
+
+        An end may select units, as `'n["AVA*"]'` does. With `sparse`, the result is a SciPy sparse array.
+        """
+        return lookup.weights(self.state.machine, source, target, delay, sparse)
+
+    def names(self, layer: str) -> list[str]:
+        """The names of a layer's units, in order."""
+        return lookup.names(self.state.machine.wiring, layer)
 
     def bias(self, layer: str) -> Array:
         return lookup.bias(self.state.machine, layer)

@@ -89,15 +89,16 @@ def warn(message: str) -> None:
     warnings.warn(message, Warning, stacklevel=level)
 
 
-def suggest(word: str, known: Iterable[str]) -> str:
-    """A remedy for an unknown name: the nearest known one, or else the list of them."""
+def suggest(word: str, known: Iterable[str], most: int = 1) -> str:
+    """A remedy for an unknown name: the nearest known ones, or else the list of them."""
     from difflib import get_close_matches
 
     names = list(known)
     if _ELSEWHERE.get(word) in names:
         return f"did you mean `{_ELSEWHERE[word]}`?"
-    if close := get_close_matches(word[:100], names, n=1):
-        return f"did you mean `{close[0]}`?"
+    recased = [name for name in names if name.casefold().startswith(word.casefold())] if word and most > 1 else []
+    if close := recased[:most] or get_close_matches(word[:100], names, most, 0.6 if most == 1 else 0.5):
+        return f"did you mean {' or '.join(f'`{name}`' for name in close)}?"
     listed = ", ".join(f"`{name}`" for name in names[:24]) + (", …" if len(names) > 24 else "")
     return f"choose from {listed}" if names else "there are none to choose from"
 

@@ -118,7 +118,7 @@ def _summary(network: Network) -> dict[str, Any]:
             "link": str(link),
             "source": link.source.layer,
             "target": link.target.layer,
-            "pattern": link.pattern.name if link.pattern.name == "pairs" else write_value(link.pattern),
+            "pattern": link.pattern.name if link.pattern.name in ("pairs", "sparse") else write_value(link.pattern),
             "distance": bool(link.options.get("distance")),
             "delay": link.options.get("delay", 0),
             "parameters": count(key),

@@ -115,11 +115,13 @@ def ends(scope: Scope, given: Any, layers: Collection[str]) -> list[End]:
 
 def selection(scope: Scope, node: Node) -> End:
     picks: list[Pick] = []
-    for arg in node.args:
-        pick = scope.value(arg)
+    values = [scope.value(arg) for arg in node.args]
+    if (names := [word for value in values for word in each(value)]) and all(isinstance(word, str) for word in names):
+        return End(node.value, tuple(names), node.span)
+    for arg, pick in zip(node.args, values, strict=True):
         bounds = (pick.start, pick.stop, pick.step) if isinstance(pick, slice) else (pick,)
         if pick is None or any(type(bound) is not int and bound is not None for bound in bounds) or bounds[2:] == (0,):
-            remedy = "write a whole number or a slice, such as `3`, `2:5` or `::2`"
+            remedy = 'write a whole number or a slice, such as `3`, `2:5` or `::2`; or only names, such as `"AVA*"`'
             raise SpecError(f"`{write_node(arg)[:40]}` cannot select units", arg.span, remedy)
         picks.append(bounds if isinstance(pick, slice) else pick)
     return End(node.value, tuple(picks), node.span)
@@ -129,7 +131,9 @@ def link_options(scope: Scope, given: Iterable[Any], named: Mapping[str, Any], f
     """A pattern may also be given by its own name: `window=3` or `one_to_one=True`."""
     items = list(given)
     for name, value in named.items():
-        if name not in PATTERNS:
+        if name == "weights" and is_sparse_matrix(value):
+            items += _sparse_options(value)
+        elif name not in PATTERNS:
             items.append((name, value))
         elif value is not False and value is not None:
             args = () if value is True else plain(value)
@@ -140,6 +144,35 @@ def link_options(scope: Scope, given: Iterable[Any], named: Mapping[str, Any], f
     return options
 
 
+def is_sparse_matrix(value: Any) -> bool:
+    return hasattr(value, "tocsr")
+
+
+def _sparse_options(matrix: Any) -> list[tuple[str, Any]]:
+    """A SciPy sparse array is both a pattern and its weights."""
+    import numpy as np
+
+    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf" or not matrix.nnz:
+        raise SpecError("these sparse `weights` are empty, or not a real matrix", help="give them as `[to, from]`")
+    (rows := matrix.tocsr(copy=True)).sum_duplicates()
+    entries = rows.tocoo()
+    for at in np.flatnonzero(~np.isfinite(entries.data))[:1]:
+        message = f"the weight from unit {entries.col[at]} to unit {entries.row[at]} is {entries.data[at]}"
+        raise SpecError(message, help="give finite numbers")
+    pattern = Call("sparse", (entries.col, entries.row), {"shape": list(matrix.shape)})
+    return [("pattern", pattern), ("weights", entries.data)]
+
+
+def one_triangle(matrix: Any) -> Any:
+    """Each pair of a symmetric SciPy sparse array once, for a `<->` link from some units to themselves."""
+    from scipy.sparse import tril
+
+    if matrix.shape != matrix.shape[::-1] or (matrix != matrix.T).nnz or matrix.diagonal().any():
+        remedy = "make [i, j] equal [j, i], with 0 on the diagonal, or leave out `symmetric`"
+        raise SpecError("the `weights` of a `<->` link within one layer must be symmetric", help=remedy)
+    return tril(matrix, -1)
+
+
 def _pattern(scope: Scope, pattern: Call, span: Span | None) -> Call:
     name, kind = pattern.name, PATTERNS[pattern.name]
     if (args := kind.read_arguments(tuple(map(plain, pattern.args)))) is None:
@@ -148,7 +181,7 @@ def _pattern(scope: Scope, pattern: Call, span: Span | None) -> Call:
         return Call(name, args, dict(scope.options(f"`{name}`", kind.options, (), pattern.kwargs)))
     except SpecError as fault:
         for mistake in (fault, *fault.others):
-            mistake.span = span
+            mistake.span = mistake.span if mistake.span and span and mistake.span.file == span.file else span
         raise
 
 

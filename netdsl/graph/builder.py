@@ -112,6 +112,8 @@ class Builder:
         self.topology.layers[name] = replace(self.topology.layers[name], is_penalty=True)
 
     def link(self, source: Any, target: Any, options: Bare, named: Named, symmetric: bool = False) -> None:
+        if symmetric and arguments.is_sparse_matrix(named.get("weights")) and source == target:
+            named = {**named, "weights": arguments.one_triangle(named["weights"])}
         given = arguments.stated(arguments.link_options(self.scope, options, named, self.faults))
         given, sources, targets = self._with_canonical_names(given), *map(self.topology.ends, (source, target))
         if len(self.topology.links) + len(sources) * len(targets) > MAX_LINKS:

@@ -14,10 +14,10 @@ from netdsl.graph.wiring import Role
 from netdsl.syntax import Call
 from netdsl.syntax.scope import MAX_RANGE, Options
 from netdsl.syntax.tree import Node
-from netdsl.syntax.writer import write_name, write_value, write_word
+from netdsl.syntax.writer import quote, write_name, write_value, write_word
 
 OpenShape = tuple[int | None, ...]  # None is `_`
-Pick = int | tuple[int | None, ...]  # an index, or a slice's start, stop and step
+Pick = int | str | tuple[int | None, ...]  # an index, a name or a glob, or a slice's start, stop and step
 FULL = Call("full")
 # The options that belong to whichever link or layer owns the values, and so not to one that is tied to it.
 OF_WEIGHTS = ("weights", "init", "frozen", "rule", "rate", "mask")
@@ -36,13 +36,18 @@ class End:
         return write_name(self.layer) + self.indices
 
     @property
+    def names(self) -> list[str]:
+        """The names and globs that it picks units by."""
+        return [pick for pick in self.picks if isinstance(pick, str)]
+
+    @property
     def indices(self) -> str:
         return f"[{', '.join(map(_write_pick, self.picks))}]" if self.picks else ""
 
 
 def _write_pick(pick: Pick) -> str:
-    if isinstance(pick, int):
-        return str(pick)
+    if isinstance(pick, int | str):
+        return quote(pick) if isinstance(pick, str) else str(pick)
     return ":".join("" if bound is None else str(bound) for bound in pick).removesuffix(":")
 
 
@@ -114,6 +119,11 @@ class LinkSpec(Declaration):
     @property
     def pattern_class(self) -> type[Pattern]:
         return PATTERNS[self.pattern.name]
+
+    @property
+    def has_own_delays(self) -> bool:
+        """Whether each of its connections has a delay of its own."""
+        return "delay" in self.pattern.kwargs
 
     @property
     def weightless(self) -> bool:

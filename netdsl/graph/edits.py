@@ -12,13 +12,15 @@ from typing import Any
 from netdsl.errors import SpecError, suggest
 from netdsl.graph import arguments
 from netdsl.graph.declarations import End, LayerSpec, link_keys, write_shape
+from netdsl.graph.names import picked
 from netdsl.graph.resolve import Resolver
 from netdsl.graph.resolve.defaults import open_outputs
+from netdsl.graph.self_contained import fix, fix_names, is_fixed
 from netdsl.graph.shapes import MAX_PICKED, filled, infer_shapes, no_such_layer, select
 from netdsl.graph.steps import Set
 from netdsl.graph.topology import Topology
 from netdsl.syntax.options import OPTIONS
-from netdsl.syntax.parser import read_value
+from netdsl.syntax.parser import raise_all, read_value
 from netdsl.syntax.scope import Options, as_node
 from netdsl.syntax.tree import Node
 from netdsl.syntax.values import as_array, plain, same, shape_of
@@ -79,26 +81,35 @@ def apply(topology: Topology, step: Set) -> None:
     topology.layers[layer.name] = replace(layer, options=arguments.stated(options))
 
 
-def _picked(topology: Topology, end: End) -> tuple[Any, tuple[int, ...]]:
-    """The numbers of the selected units, and their layer's shape."""
-    shape: Any = infer_shapes(topology)[end.layer]
+def _picked(topology: Topology, end: End) -> tuple[Any, tuple[int, ...], tuple[str, ...] | None]:
+    """The numbers of the selected units, and their layer's shape and names."""
+    shapes = infer_shapes(topology)
+    shape: Any = shapes[end.layer]
+    if None in shape and end.names:  # most likely a mistake in the file that would have named its units
+        raise_all(Resolver(topology, topology.seed).mistakes())
     if None in shape or math.prod(shape) > MAX_PICKED:
         remedy = f"give `{end.layer}` a size, of at most {MAX_PICKED:,} units"
         raise SpecError(f"units cannot be picked from `{end.layer}{write_shape(shape)}`", end.span, remedy)
-    return select(end, shape).indices().ravel(), shape
+    return select(end, shape, names := shapes.names.get(end.layer)).indices().ravel(), shape, names
 
 
 def _for_units(topology: Topology, layer: LayerSpec, step: Set) -> Options:
     """A change to some units, as a change to their whole layer."""
     import numpy as np
 
-    units, shape = _picked(topology, step.source)
+    units, shape, names = _picked(topology, step.source)
     changed = Options({}, getattr(step.options, "spans", {}))
     for option, value in step.options.items():
         old = layer.options.get(option, OPTIONS["layer"][option].default)
         if option == "off" and isinstance(value, bool):
-            before = np.arange(math.prod(shape)) if old is True else np.array(old or [], dtype=int)
-            changed[option] = (np.union1d if value else np.setdiff1d)(before, units).tolist() or False
+            listed = range(math.prod(shape)) if old is True else old or []
+            before = [
+                n
+                for it in listed
+                for n in (picked(layer.name, names, [it], step.span) if isinstance(it, str) else [it])
+            ]
+            after = (np.union1d if value else np.setdiff1d)(np.array(before, dtype=int), units).tolist()
+            changed[option] = [names[unit] if names and unit < len(names) else unit for unit in after] or False
         elif (
             option in ("bias", "start")
             and None not in (shape_of(old), shape_of(value))
@@ -136,15 +147,12 @@ def fill(
 
 def give(topology: Topology, values: Mapping[str, Any], seed: int) -> None:
     values = {key: plain(value) for key, value in values.items()}
-    drawn = any(link.pattern.name == "random" and "mask" not in link.options for link in topology.links)
-    masks = {tensor.key: tensor.mask for tensor in Resolver(topology, seed).wiring().tensors} if drawn else {}
+    if not is_fixed(topology):
+        fix(topology, Resolver(topology, seed).wiring())
     for index, key in enumerate(link_keys(topology.links)):
         if key in values:
             link = topology.links[index]
-            given = {"weights": values.pop(key)}
-            if link.pattern.name == "random" and key in masks:  # the weights belong to this one choice of pairs
-                given["mask"] = plain(masks[key])
-            topology.links[index] = replace(link, options=link.options.changed(given))
+            topology.links[index] = replace(link, options=link.options.changed({"weights": values.pop(key)}))
     learns = [key for key in values if re.search(r"\.learn[0-9]{1,4}$", key)]
     for name, layer in topology.layers.items():
         given = {"bias": values.pop(layer.key("bias"))} if layer.key("bias") in values else {}
@@ -159,11 +167,13 @@ def give(topology: Topology, values: Mapping[str, Any], seed: int) -> None:
 
 
 def remove(topology: Topology, subject: Any) -> None:
+    if not is_fixed(topology):  # units keep their names, though the link that gave them may go
+        fix_names(topology, infer_shapes(topology).names)
     for source, target in subjects(topology, subject):
         gone = set(links_meant(topology, source, target))
         if not gone and source.picks:
-            picked, shape = _picked(topology, source)
-            if kept := sorted(set(range(math.prod(shape))) - set(picked.tolist())):
+            units, shape, _ = _picked(topology, source)
+            if kept := sorted(set(range(math.prod(shape))) - set(units.tolist())):
                 from netdsl.graph.resizing import resize  # it needs NumPy
 
                 resize(topology, source.layer, kept, len(kept), topology.seed)

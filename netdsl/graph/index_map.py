@@ -6,7 +6,7 @@ The planner turns an index map into statements, and `places` spells it out as ar
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -24,9 +24,19 @@ class Counter:
     extent: int
 
 
-@dataclass(frozen=True, eq=False)
 class Table:
-    values: Any
+    """A flat NumPy array. One whose range is stated may be a function, so that it is not made until it is needed."""
+
+    def __init__(self, values: Any | Callable[[], Any], bounds: tuple[int, int] | None = None) -> None:
+        self._values, self._bounds = values, bounds
+
+    @cached_property
+    def values(self) -> Any:
+        return self._values() if callable(self._values) else self._values
+
+    @cached_property
+    def bounds(self) -> tuple[int, int]:
+        return self._bounds or (int(self.values.min()), int(self.values.max()))
 
 
 def counter(extent: int) -> Expr:
@@ -34,9 +44,9 @@ def counter(extent: int) -> Expr:
     return leaf(Counter(extent))
 
 
-def listed(values: Any, at: Expr) -> Expr:
-    """`values[at]`, for a coordinate that arithmetic cannot give. `values` is a flat NumPy array of integers."""
-    return Expr("listed", (at,), Table(values))
+def listed(values: Any, at: Expr, bounds: tuple[int, int] | None = None) -> Expr:
+    """`values[at]`, for a coordinate that arithmetic cannot give. The arguments are those of a `Table`."""
+    return Expr("listed", (at,), Table(values, bounds))
 
 
 def counters_in(*coordinates: Expr) -> list[Expr]:
@@ -91,7 +101,7 @@ def bounds(coordinate: Expr) -> tuple[int, int]:
         case "leaf":
             return 0, coordinate.value.extent - 1
         case "listed":
-            return int(coordinate.value.values.min()), int(coordinate.value.values.max())
+            return coordinate.value.bounds  # type: ignore[no-any-return]
         case "neg":
             low, high = bounds(coordinate.args[0])
             return -high, -low
@@ -107,7 +117,7 @@ class IndexMap:
 
     A coordinate is a `counter`, arithmetic on counters and whole numbers, or a `listed` value. One coordinate numbers
     a side's units row by row; with more, each but the last takes one axis. A source outside its layer reads as 0.
-    The coordinates of `weight` are plain counters, whose extents are the shape of the weights.
+    The coordinates of `weight` are counters or `listed` values, whose extents are the shape of the weights.
     """
 
     target: Coordinates
@@ -118,6 +128,9 @@ class IndexMap:
     # A coordinate of `weight` that is no loop: the source's value chooses it, and the weight is then added as it is.
     # A value that is not one of its numbers chooses nothing.
     choice: Expr | None = None
+    # These two are for a list of connections, which has one counter.
+    delay: Expr | None = None  # of each connection, in place of the link's
+    factor: Expr | None = None  # a constant that multiplies each connection's weight
 
     @cached_property
     def counters(self) -> list[Expr]:
@@ -131,7 +144,7 @@ class IndexMap:
 
     @property
     def weight_shape(self) -> Shape:
-        return extents(self.weight)
+        return tuple(bounds(coordinate)[1] + 1 for coordinate in self.weight)
 
     @cached_property
     def connections(self) -> int:
@@ -145,13 +158,38 @@ class IndexMap:
     @property
     def shared_axes(self) -> int:
         """How many of the target's first coordinates make no difference to the weight."""
-        shared = [{*counters_in(coordinate)}.isdisjoint(self.weight) for coordinate in self.target]
+        shared = [{*counters_in(coordinate)}.isdisjoint(counters_in(*self.weight)) for coordinate in self.target]
         return [*shared, False].index(False)
 
     def padding(self, source: Shape) -> list[tuple[int, int]]:
         """How far each coordinate reaches before and after a source of this shape."""
         reach = zip(map(bounds, self.source), viewed(source, self.source), strict=True)
         return [(max(0, -low), max(0, high + 1 - size)) for (low, high), size in reach]
+
+    def spelt_out(self, coordinate: Expr) -> Any:
+        """A coordinate's value for each one in a list of connections."""
+        import numpy as np
+
+        return value_of(coordinate, {self.counters[0]: np.arange(self.connections)})
+
+    def among(self, connections: Any) -> IndexMap:
+        """Some of a list of connections, by their numbers."""
+        new, counts = counter(len(connections)), {self.counters[0]: connections}
+
+        def part(coordinate: Expr | None) -> Any:
+            return coordinate and listed(value_of(coordinate, counts), new)
+
+        weight = listed(value_of(self.weight[0], counts), new, bounds(self.weight[0]))
+        ends = (part(self.target[0]),), (part(self.source[0]),)
+        return IndexMap(*ends, (weight,), delay=part(self.delay), factor=part(self.factor))
+
+    def both_ways(self) -> IndexMap:
+        """A list of connections within one side, and then their reverses, which have the same weights."""
+        import numpy as np
+
+        twice = self.among(np.tile(np.arange(self.connections), 2))
+        a, b, (new,) = self.spelt_out(self.source[0]), self.spelt_out(self.target[0]), twice.counters
+        return replace(twice, source=(listed(np.append(a, b), new),), target=(listed(np.append(b, a), new),))
 
     def reversed(self) -> IndexMap:
         """The same connections and weights, from target to source."""

@@ -7,6 +7,7 @@ import math
 from contextlib import suppress
 from functools import partial
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +35,27 @@ def random_mask(shape: Shape, symmetric: bool, kept: int, seed: int, key: str) -
     return mask | mask.T if symmetric else mask
 
 
+_DRAWN: WeakValueDictionary[tuple[Any, ...], NDArray[Any]] = WeakValueDictionary()  # a network is wired many times
+
+
+def random_pairs(shape: Shape, is_undirected: bool, kept: int, seed: int, key: str) -> NDArray[Any]:
+    """The sources and the targets of exactly `kept` connections, by target, drawn without listing the absent ones."""
+    if (pairs := _DRAWN.get(asked := (shape, is_undirected, kept, seed, key))) is None:
+        total = shape[0] * (shape[0] - 1) // 2 if is_undirected else math.prod(shape)
+        generator, chosen = _generator(seed, f"mask {key}"), np.zeros(0, np.int64)
+        while len(chosen) < kept:
+            chosen = np.append(chosen, np.sort(generator.integers(total, size=kept - len(chosen))))
+            chosen.sort(kind="stable")  # it merges two sorted runs
+            chosen = chosen[np.append(True, chosen[1:] != chosen[:-1])]
+        rows = np.arange(shape[0] + 1)
+        starts = rows * (rows - 1) // 2 if is_undirected else rows * shape[1]
+        pairs = _DRAWN[asked] = np.empty((2, kept), np.int32)
+        pairs[1] = np.repeat(rows[:-1].astype(np.int32), np.diff(np.searchsorted(chosen, starts)))
+        pairs[0] = chosen - starts[pairs[1]]
+        pairs.flags.writeable = False
+    return pairs
+
+
 def initial_values(tensor: Tensor, seed: int) -> NDArray[np.float64]:
     """The tensor's given values, or else drawn ones; zero where it is masked, and symmetric if it must be."""
     kind, *args = tensor.init
@@ -51,8 +73,10 @@ def initial_values(tensor: Tensor, seed: int) -> NDArray[np.float64]:
         values = np.tril(values) + np.tril(values, -1).T
     if tensor.mask is not None:
         values = np.where(tensor.mask, values, 0.0)
-    if tensor.given is None and kind == "spectral":
-        values = values * (args[0] / _spectral_radius(values, tensor.key))
+    if kind == "rescaled" or (tensor.given is None and kind == "spectral"):
+        values = values * (
+            args[0] / _spectral_radius(tensor.as_matrix(values) if tensor.as_matrix else values, tensor.key)
+        )
     return values
 
 
@@ -63,8 +87,9 @@ def _orthogonal(generator: np.random.Generator, shape: Shape) -> NDArray[np.floa
     return np.ascontiguousarray(q if rows >= columns else q.T, dtype=np.float64).reshape(shape)
 
 
-def _spectral_radius(values: NDArray[np.float64], key: str) -> float:
-    if values.ndim == 2 and len(values) > MOST_EXACT:
+def _spectral_radius(values: Any, key: str) -> float:
+    """Of a dense matrix, of a SciPy sparse one, or of a diagonal one that is given as a list."""
+    if values.ndim == 2 and (values.shape[0] > MOST_EXACT or not isinstance(values, np.ndarray)):
         radius = max(map(_largest_eigenvalue, _cyclic_parts(values)), default=0.0)
     else:
         radius = float(np.abs(np.linalg.eigvals(values) if values.ndim == 2 else values).max())
@@ -73,19 +98,23 @@ def _spectral_radius(values: NDArray[np.float64], key: str) -> float:
     return radius
 
 
-def _cyclic_parts(matrix: NDArray[np.float64]) -> list[Any]:
+def _cyclic_parts(matrix: Any) -> list[Any]:
     """The blocks of the strongly connected components, which hold all the eigenvalues.
 
     Links between components would mislead an iterative method: it finds large eigenvalues where there is no loop.
     """
     from scipy.sparse import csgraph, csr_array
 
-    if np.count_nonzero(matrix) > matrix.size - len(matrix) + 1:  # too few are missing to cut any unit off
-        return [matrix]
+    if isinstance(matrix, np.ndarray) and np.count_nonzero(matrix) > matrix.size - len(matrix) + 1:
+        return [matrix]  # too few are missing to cut any unit off
     sparse = csr_array(matrix)
+    sparse.eliminate_zeros()
     labels = csgraph.connected_components(sparse, connection="strong")[1]
-    cyclic = np.union1d(np.flatnonzero(np.bincount(labels) > 1), labels[matrix.diagonal() != 0])
-    return [sparse[labels == label][:, labels == label] for label in cyclic]
+    sizes = np.bincount(labels)
+    if len(sizes) == 1:
+        return [sparse]
+    alone = np.abs(matrix.diagonal()[sizes[labels] == 1]).max(initial=0.0)  # such a unit's eigenvalue is its self-link
+    return [np.array([[alone]]), *(sparse[labels == it][:, labels == it] for it in np.flatnonzero(sizes > 1))]
 
 
 def _largest_eigenvalue(matrix: Any) -> float:

@@ -11,6 +11,7 @@ from netdsl.graph import arguments, edits
 from netdsl.graph.builder import Builder, Name
 from netdsl.graph.expansion import declare_layers
 from netdsl.graph.including import include
+from netdsl.graph.patterns import Edges
 from netdsl.graph.resolve import Resolver
 from netdsl.graph.resolve.defaults import open_outputs
 from netdsl.graph.script import Script
@@ -238,11 +239,13 @@ class Network(Topology):
 
     @property
     def files(self) -> list[Path]:
-        """The files that it uses, and those that starting values and masks are read from."""
+        """The files that it uses, and those that starting values, masks, edges and names are read from."""
         holders: list[Any] = [*self.links, *(step for step in self.steps if isinstance(step, Set))]
         given = (holder.options.get(option) for holder in holders for option in ("weights", "mask", "bias"))
         paths = [path for path in given if isinstance(path, str) and path.endswith(".npy")]
         paths += [path for layer in self.layers.values() for path in layer.files]
+        paths += [link.pattern.args[0] for link in self.links if link.pattern_class is Edges]
+        paths += [path for layer in self.layers.values() if isinstance(path := layer.options.get("names"), str)]
         return [*self.included, *(self.folder.path / path for path in paths)]
 
     def check(self) -> None:

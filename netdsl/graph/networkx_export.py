@@ -14,7 +14,7 @@ from netdsl.graph.declarations import Declaration
 from netdsl.graph.initial import initial_values
 from netdsl.graph.resolve import Resolver
 from netdsl.graph.topology import Topology
-from netdsl.graph.units import read_pairs, unit_pairs
+from netdsl.graph.units import read_pairs, weighted_pairs
 from netdsl.graph.wiring import Layer, Read, Wiring
 from netdsl.syntax import Call
 from netdsl.syntax.tree import Node
@@ -72,6 +72,7 @@ def unit_graph(wiring: Wiring, seed: int) -> nx.MultiDiGraph:
         if layer.formula:
             common["activation" if layer.activation else "formula"] = str(layer.formula)
         graph.add_nodes_from(names[name], **common)
+        nx.set_node_attributes(graph, dict(zip(names[name], layer.names or (), strict=False)), "name")
         own = {"bias": values[layer.bias] if layer.bias else 0.0} if layer.activation else {}
         own |= {option: value for option, value in (("start", layer.start), ("off", layer.off)) if np.any(value)}
         for option, value in own.items():
@@ -84,8 +85,7 @@ def unit_graph(wiring: Wiring, seed: int) -> nx.MultiDiGraph:
         graph.add_edges_from((names[source][i], names[target][j], data) for i, j, data in ends)
 
     for link in wiring.links:
-        a, b, delays, positions = unit_pairs(link)
-        weights = values[link.tensor].ravel()[positions] if link.tensor else np.ones(len(a))
+        a, b, delays, weights = weighted_pairs(link, values[link.tensor] if link.tensor else None)
         marks: dict[str, Any] = {"distance": True} if link.distance else {}
         if (reduce := link.index_map.reduce) != "sum":
             marks["pool"] = reduce

@@ -40,7 +40,8 @@ def from_networkx(
 ) -> Network:
     """A network with a unit for each node and a weight for each edge.
 
-    Nodes may state `activation`, `bias`, `start`, `off`, `layer` and `role`; edges may state `weight` and `delay`.
+    Each unit is named as its node is.
+    Nodes may state `name`, `activation`, `bias`, `start`, `off`, `layer` and `role`; edges, `weight` and `delay`.
     `inputs` and `outputs` list nodes in the order of the network's vectors; without them, each node's `role` decides.
     `delay` is for edges that state none. `"cycles"` gives one step to just those that close a cycle.
     An undirected edge runs both ways, except into an input.
@@ -61,6 +62,8 @@ def from_networkx(
             values = _numbers([nodes[node].get(option) or 0 for node in group.nodes], option)
             if values.any():
                 options[option] = np.flatnonzero(values) if option == "off" else values
+        if names := _names(nodes, group.nodes):
+            options["names"] = names
         getattr(network, group.role)(group.name, len(group.nodes), **options)
 
     order = [node for group in groups for node in group.nodes]
@@ -80,6 +83,14 @@ def from_networkx(
             pattern, given = Call("full"), given[np.argsort(flat)].reshape(sizes[to], sizes[of])
         network.link(groups[of].name, groups[to].name, pattern=pattern, delay=steps, weights=None if drawn else given)
     return network
+
+
+def _names(nodes: dict[Hashable, Any], members: list[Hashable]) -> list[str] | None:
+    """Each node's `name`, or else the node itself as text. A key of a `unit_graph()`, such as `x[0]`, is no name."""
+    if all("name" not in nodes[node] and str(node).startswith(f"{nodes[node].get('layer')}[") for node in members):
+        return None
+    choices = ([str(nodes[node].get("name", node)) for node in members], list(map(str, members)))
+    return next((names for names in choices if len({*names}) == len(members)), None)
 
 
 def _listed(nodes: dict[Hashable, Any], given: Iterable[Hashable] | None, role: str) -> list[Hashable]:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, ClassVar
 
@@ -16,7 +16,24 @@ from netdsl.formula.shapes import write_shape
 from netdsl.graph.index_map import IndexMap, Shape, are_counters, bounds, counter, covers, listed
 from netdsl.syntax import Call
 from netdsl.syntax.options import OPTIONS
-from netdsl.syntax.options.kinds import COUNT, FLAG, FRACTION, INDEX, Kind, Option, choice, one_or_list, table, whole
+from netdsl.syntax.options.kinds import (
+    COLUMN,
+    COUNT,
+    FLAG,
+    FORMULA,
+    FRACTION,
+    INDEX,
+    NUMBERS,
+    PATH,
+    Kind,
+    Option,
+    choice,
+    list_of,
+    one_or_list,
+    table,
+    whole,
+)
+from netdsl.syntax.options.links import MOST_DELAY
 from netdsl.syntax.values import as_array, packed, same, shape_of
 from netdsl.syntax.writer import write_value
 
@@ -171,18 +188,76 @@ class Pairs(Pattern):
         return tuple(map(packed, args)) if fits else None
 
     def index_map(self, target: Side) -> IndexMap:
-        lists = [as_array(arg) for arg in self.args]
-        for units, side in zip(lists, (self.source, target), strict=True):
-            if len(wrong := units[(units < 0) | (units >= side.size) | (units != units.round())]):
-                raise SpecError(
-                    f"`{side}` has no unit {wrong[0]:g}", help=f"its units count from 0 to {side.size - 1:,}"
-                )
-        pair = counter(len(lists[0]))
-        source, to = (listed(units.astype("int64"), pair) for units in lists)
+        pair = counter(len(self.args[0]))
+        source, to = (
+            listed(_whole_numbers(units, side.size, f"`{side}` has no unit", "its units count"), pair)
+            for units, side in zip(self.args, (self.source, target), strict=True)
+        )
         return IndexMap(target=(to,), source=(source,), weight=(pair,))
 
     def caption(self) -> list[str]:
         return []  # the lists may be very long, so a diagram gives their length
+
+
+def _whole_numbers(given: Any, count: int, fault: str, remedy: str) -> Any:
+    values = given if getattr(getattr(given, "dtype", None), "kind", "") == "i" else as_array(given)
+    if len(wrong := values[(values < 0) | (values >= count) | (values != values.round())]):
+        raise SpecError(f"{fault} {wrong[0]:g}", help=f"{remedy} from 0 to {count - 1:,}")
+    return values.astype("int32" if count < 2**31 else "int64", copy=False)
+
+
+class Sparse(Pairs):
+    """What an edge list, a SciPy sparse array and a large `random` link become, and how a saved model holds them."""
+
+    example = "sparse([0, 1], [1, 2])"
+    help = "as `pairs`, but they stand for a sparse matrix, and each may have a delay of its own"
+    options = table(
+        Option("weight", NUMBERS, None, "each pair's starting weight"),
+        Option("delay", NUMBERS, None, "each pair's delay, which is added to the link's"),
+        Option("tie_by", NUMBERS, None, "for each pair, the number of the trainable gain on its `weight`"),
+        Option("shape", list_of(COUNT), None, "the matrix's `[to, from]`, to be checked against the link's ends"),
+    )
+
+    def as_call(self) -> Call:
+        return self.call
+
+    def listed_option(self, name: str) -> Any:
+        if (values := self.option(name)) is not None and shape_of(values) != (len(self.args[0]),):
+            raise SpecError(f"`{name}` must be a list of {len(self.args[0]):,} numbers", help="give one for each pair")
+        return values
+
+    def index_map(self, target: Side) -> IndexMap:
+        if self.option("shape") not in (None, needed := [target.size, self.source.size]):
+            shapes = f"the shape {write_shape(self.option('shape'))}, where {write_shape(needed)} is needed"
+            raise SpecError(f"these sparse weights have {shapes}", help="give them as `[to, from]`")
+        found = super().index_map(target)
+        (pair,), (weights, delays, groups) = found.weight, map(self.listed_option, ("weight", "delay", "tie_by"))
+        if delays is not None:
+            steps = _whole_numbers(delays, MOST_DELAY + 1, "a delay cannot be", "give whole numbers")
+            found = replace(found, delay=listed(steps, pair))
+        if groups is not None:
+            gains = _whole_numbers(groups, len(groups), "`tie_by` cannot hold", "number the gains")
+            factor = None if weights is None else listed(as_array(weights), pair)
+            found = replace(found, weight=(listed(gains, pair),), factor=factor)
+        return found
+
+
+class Edges(Pattern):
+    """It is only ever declared: the resolver reads its table, and puts a `Sparse` in its place."""
+
+    example = 'edges("wiring.csv")'
+    help = "a connection for each row of a table, which names its source and its target"
+    arguments = (PATH,)
+    reversible, local = True, False
+    options = table(
+        Option("source", COLUMN, 0, "the column that names each row's source"),
+        Option("target", COLUMN, 1, "the column that names each row's target"),
+        Option("weight", FORMULA, None, "each row's starting weight; without it, weights are drawn"),
+        Option("delay", FORMULA, None, "each row's delay in steps, which is added to the link's"),
+        Option("where", FORMULA, None, "keeps only the rows for which this is not 0"),
+        Option("tie_by", COLUMN, None, "rows with one value here share one trainable gain on their weights"),
+        *(OPTIONS["data"][name] for name in ("header", "separator", "decimal")),
+    )
 
 
 class Sliding(Pattern):
@@ -358,6 +433,7 @@ def _option_tables(*examples: str) -> dict[str, dict[str, Option]]:
     kind = Kind(
         choice(*examples).wanted,
         lambda value: isinstance(value, Call | str) and getattr(value, "name", value) in names,
+        "pattern",
         words=names,
         tidy=lambda value: Call(value) if isinstance(value, str) else value,
     )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -11,11 +11,12 @@ from itertools import zip_longest
 from typing import cast
 
 from netdsl.errors import SpecError, suggest
-from netdsl.formula import Expr, const, leaf
+from netdsl.formula import ACROSS, ARRAY_OPERATIONS, Expr, const, leaf
 from netdsl.formula import name as variable
 from netdsl.formula.shapes import broadcast, shaped
 from netdsl.graph import arguments
 from netdsl.graph.declarations import End, LayerSpec, LinkSpec, OpenShape, write_shape
+from netdsl.graph.names import Namer, Shapes, picked
 from netdsl.graph.patterns import Side
 from netdsl.graph.topology import Topology
 from netdsl.graph.wiring import Read, Selection, Shape, with_reversed_reads
@@ -53,8 +54,11 @@ def no_such_layer(topology: Topology, end: End) -> SpecError:
     return SpecError(f"no layer is named `{end.layer}`", end.span, remedy)
 
 
-def select(end: End, layer_shape: OpenShape) -> Selection:
+def select(end: End, layer_shape: OpenShape, names: Sequence[str] | None = None) -> Selection:
     shape = closed(layer_shape)
+    if end.names:
+        units = picked(end.layer, names, end.names, end.span)
+        return Selection(end.layer, shape, (units,), (len(units),))
     declared = f"`{end.layer}` has the shape {write_shape(shape)}"
     if len(end.picks) > len(shape):
         raise SpecError(f"`{end}` has more indices than its layer has axes", end.span, declared)
@@ -72,10 +76,10 @@ def select(end: End, layer_shape: OpenShape) -> Selection:
     return Selection(end.layer, shape, tuple(ranges), tuple(kept) or (1,))
 
 
-def units_of(topology: Topology, shapes: Mapping[str, OpenShape], end: End) -> Selection:
+def units_of(topology: Topology, shapes: Shapes, end: End) -> Selection:
     if end.layer not in shapes:
         raise no_such_layer(topology, end)
-    return select(end, shapes[end.layer])
+    return select(end, shapes[end.layer], shapes.names.get(end.layer))
 
 
 def side(end: End, units: Selection) -> Side:
@@ -127,7 +131,7 @@ def fitted_formula(layer: LayerSpec, formula: Written, units: OpenShape) -> tupl
     return Written(expr, formula.text), shape
 
 
-def stated_shape(topology: Topology, layer: LayerSpec, shapes: Mapping[str, OpenShape]) -> OpenShape:
+def stated_shape(topology: Topology, layer: LayerSpec, shapes: Shapes) -> OpenShape:
     """The layer's shape as written, with a number for each size that is a formula of other layers' sizes."""
 
     def worked_out(size: Node) -> int:
@@ -145,9 +149,10 @@ def stated_shape(topology: Topology, layer: LayerSpec, shapes: Mapping[str, Open
 # ---- Inference
 
 
-def infer_shapes(topology: Topology) -> dict[str, OpenShape]:
-    """Fill each `_` that follows from a link's pattern or from a formula. Mistakes leave it open."""
-    shapes = {name: layer.shape or (None,) for name, layer in topology.layers.items()}
+def infer_shapes(topology: Topology) -> Shapes:
+    """Fill each `_` that follows from a link's pattern, from a formula or from names. Mistakes leave it open."""
+    shapes = Shapes({name: layer.shape or (None,) for name, layer in topology.layers.items()})
+    namer = Namer(topology, shapes, partial(_read_unit_by_unit, topology))
     pending: dict[str, list[LinkSpec]] = {name: [] for name, shape in shapes.items() if None in shape}
     for link in filter(sizes_target, _with_tied_patterns(topology.links)):
         pending.get(link.target.layer, []).append(link)
@@ -159,13 +164,39 @@ def infer_shapes(topology: Topology) -> dict[str, OpenShape]:
             if shape := next(filter(None, _inferences(topology, layer, links, shapes, stuck)), None):
                 shapes[name], stuck = shape, False
                 del pending[name]
-        if len(pending) == before:
+        if len(pending) == before and namer.advance():
+            pending = {name: links for name, links in pending.items() if None in shapes[name]}
+        elif len(pending) == before:
             if stuck or any(topology.layers[name].role in ("input", "visible") for name in pending):
                 break
             stuck = True
     # An output that states no shape does not take one from the data.
     alone = (name for name in pending if not topology.layers[name].shape)
-    return shapes | {name: (1,) for name in alone if topology.layers[name].role != "hidden"}
+    shapes.update({name: (1,) for name in alone if topology.layers[name].role != "hidden"})
+    while namer.advance():
+        pass
+    return shapes
+
+
+def _read_unit_by_unit(topology: Topology, layer: LayerSpec) -> list[End]:
+    """What a layer's formula reads with each unit staying in its place, as `tanh(v)` does and `mean(v)` does not."""
+    ends: dict[Selection, End] = {}
+
+    def units(end: End) -> Selection:
+        ends[stand_in := Selection.whole(str(end), (1,))] = end
+        return stand_in
+
+    def reads(node: Expr) -> list[End]:
+        if node.op == "size" or (node.op in ARRAY_OPERATIONS and node.op not in ACROSS):
+            return []
+        return [ends[node.value.units]] if isinstance(node.value, Read) else [e for a in node.args for e in reads(a)]
+
+    with suppress(SpecError):
+        if layer.formula or layer.derivative:
+            unknown = variable("_")
+            names = dict.fromkeys(NAMES["activation"], unknown)
+            return list(dict.fromkeys(reads(layer_formula(topology, layer, units, names, lambda _: unknown))))
+    return []
 
 
 def _with_tied_patterns(links: list[LinkSpec]) -> Iterator[LinkSpec]:
@@ -180,7 +211,7 @@ def sizes_target(link: LinkSpec) -> bool:
 
 
 def _inferences(
-    topology: Topology, layer: LayerSpec, links: list[LinkSpec], shapes: Mapping[str, OpenShape], stuck: bool
+    topology: Topology, layer: LayerSpec, links: list[LinkSpec], shapes: Shapes, stuck: bool
 ) -> Iterator[Shape | None]:
     """With `stuck`, formula layers that wait on each other round a cycle take each other to be single units."""
 

@@ -29,6 +29,7 @@ class Topology:
         self.uses: dict[str, Use] = {}  # of blocks; one that lies inside another comes before it
         self.aliases: dict[str, str] = {}  # a block's result has a name inside it, such as `a.h`, and is the layer `a`
         self.included: list[Path] = []  # the files that `use` statements have read
+        self.tables: dict[str, Any] = {}  # edge lists and lists of names, each read once and shared with every copy
         self.folder = Folder()  # what paths are relative to, and which files they may reach
         self.span: Span | None = None
 
@@ -51,7 +52,8 @@ class Topology:
     def settles_by(self, link: LinkSpec) -> bool:
         """Whether a link makes its ends settle: a `<->` does, unless it has a delay or joins a state."""
         ends = filter(None, (self.layers.get(end.layer) for end in (link.source, link.target)))
-        return link.symmetric and "delay" not in link.options and not any(layer.derivative for layer in ends)
+        is_delayed = "delay" in link.options or link.has_own_delays
+        return link.symmetric and not is_delayed and not any(layer.derivative for layer in ends)
 
     @property
     def has_settling(self) -> bool:

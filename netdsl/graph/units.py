@@ -13,13 +13,15 @@ from netdsl.formula import ARRAY_OPERATIONS, Expr, leaf
 from netdsl.graph.index_map import covers, extents, places
 from netdsl.graph.order import find_cycle, generations
 from netdsl.graph.wiring import Edge, Layer, Link, Read, Selection, Shape, Wiring
-from netdsl.syntax.writer import write_name
+from netdsl.syntax.writer import quote, write_name
 
 Numbers = NDArray[Any]
 
 
 def unit_name(layer: Layer, unit: int) -> str:
-    """Such as `h[3]`, or `map[1, 2]`."""
+    """Such as `h[3]`, `map[1, 2]` or `n["AVAL"]`."""
+    if layer.names:
+        return f"{layer.name}[{quote(layer.names[unit])}]"
     index = np.unravel_index(unit, layer.shape) if len(layer.shape) > 1 else (unit,)
     return f"{layer.name}[{', '.join(map(str, index))}]"
 
@@ -32,6 +34,40 @@ def unit_pairs(
     `sources` and `targets` restrict the answer to those units, before anything large is made.
     In a lookup the weight depends on the source's value, so the position is -1 unless `choice` gives that value.
     """
+    a, b, delays, positions, _ = _connections(link, sources, targets, choice)
+    return a, b, delays, positions
+
+
+def weighted_pairs(link: Link, values: Numbers | None, sources: Any = None, targets: Any = None) -> tuple[Numbers, ...]:
+    """As `unit_pairs`, with each connection's weight, given the values of its tensor, in place of the position."""
+    *ends, positions, factors = _connections(link, sources, targets, None)
+    return *ends, factors * (np.ones(len(positions)) if values is None else values.ravel()[positions])
+
+
+def weight_matrix(
+    link: Link,
+    values: Numbers,
+    delay: int | None = None,
+    source: Selection | None = None,
+    target: Selection | None = None,
+) -> Any:
+    """A link's weights as a SciPy sparse array, `[to, from]`: at one delay, or summed over all.
+
+    It spans the link's own selections, unless it is given others from the same layers.
+    """
+    from scipy.sparse import csr_array
+
+    a, b, delays, weights = weighted_pairs(link, values, *(end and end.indices().ravel() for end in (source, target)))
+    kept, source, target = (
+        slice(None) if delay is None else delays == delay,
+        source or link.source,
+        target or link.target,
+    )
+    places = target.places(b[kept]), source.places(a[kept])
+    return csr_array((weights[kept].astype(values.dtype), places), shape=(target.size, source.size))
+
+
+def _connections(link: Link, sources: Any, targets: Any, choice: int | None) -> Any:
     wanted, to = _selected(link.source, sources), _selected(link.target, targets)
     index_map = link.index_map
     counts = _counts(link, wanted, to) | ({index_map.choice: np.array(choice or 0)} if index_map.choice else {})
@@ -43,20 +79,22 @@ def unit_pairs(
             places(index_map.weight, index_map.weight_shape, counts),
         )
     )
+    kept: Any = slice(None)
     if sources is not None or targets is not None or np.any(index_map.padding(link.source.shape)):
         kept = np.isin(a, wanted) & np.isin(b, to)
         a, b, position = a[kept], b[kept], position[kept]
-    taps = len(link.delays)
+    taps = 1 if index_map.delay else len(link.delays)
     tap = np.repeat(np.arange(taps), len(a))
-    a, b, position = (np.tile(part, taps) for part in (_numbers(link.source, a), _numbers(link.target, b), position))
-    delay = np.asarray(link.delays)[tap]
+    a, b, position = (np.tile(part, taps) for part in (link.source.numbers(a), link.target.numbers(b), position))
+    delay = index_map.spelt_out(index_map.delay)[kept] if index_map.delay else np.asarray(link.delays)[tap]
+    factor = np.tile(index_map.spelt_out(index_map.factor)[kept], taps) if index_map.factor else np.ones(len(a), "f4")
     if link.tensor is None or (index_map.choice and choice is None):
-        return a, b, delay, np.full(len(a), -1)
+        return a, b, delay, np.full(len(a), -1), factor
     position = position + tap * (math.prod(link.tensor.shape) // taps)
     if link.tensor.mask is None:
-        return a, b, delay, position
+        return a, b, delay, position, factor
     kept = link.tensor.mask.ravel()[position]
-    return a[kept], b[kept], delay[kept], position[kept]
+    return a[kept], b[kept], delay[kept], position[kept], factor[kept]
 
 
 def _counts(link: Link, sources: Numbers, targets: Numbers) -> dict[Expr, Numbers]:
@@ -82,20 +120,8 @@ def _selected(units: Selection, wanted: Any) -> Numbers:
     """Where in the selection the wanted units of its layer are."""
     if wanted is None:
         return np.arange(units.size)
-    index = np.unravel_index(np.asarray(wanted, dtype=np.int64), units.layer_shape)
-    place, inside = np.zeros(len(wanted), dtype=np.int64), np.ones(len(wanted), dtype=bool)
-    for along, picked in zip(index, units.ranges, strict=True):
-        step, left = np.divmod(along - picked.start, picked.step)
-        inside &= (left == 0) & (step >= 0) & (step < len(picked))
-        place = place * len(picked) + step
-    return place[inside]
-
-
-def _numbers(units: Selection, selected: Numbers) -> Numbers:
-    """The numbers in their layer of the units at these places in the selection."""
-    index = np.unravel_index(selected, [len(picked) for picked in units.ranges])
-    along = [picked.start + step * picked.step for step, picked in zip(index, units.ranges, strict=True)]
-    return np.asarray(np.ravel_multi_index(along, units.layer_shape))
+    found = units.places(wanted)
+    return found[found >= 0]
 
 
 def read_pairs(layer: Layer, read: Read) -> tuple[Numbers, Numbers]:

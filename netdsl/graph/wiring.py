@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
@@ -34,6 +35,7 @@ class Tensor:
     frozen: bool = False
     rule: Expr | None = None  # over the names w, pre, post, net, target, near and progress
     rate: float = 1.0  # a factor on the learning rate
+    as_matrix: Callable[[NDArray[Any]], Any] | None = None  # for a list of connections: values to a SciPy sparse array
 
     @property
     def stores(self) -> bool:
@@ -51,11 +53,11 @@ class Tensor:
 
 @dataclass(frozen=True)
 class Selection:
-    """A layer, or a Python-style selection from it."""
+    """A layer, or a selection from it: in Python's style, or by the names of units."""
 
     layer: str
     layer_shape: Shape
-    ranges: tuple[range, ...]  # one for each axis of the layer
+    ranges: tuple[Sequence[int], ...]  # one for each axis of the layer; a `range`, unless it is picked by names
     shape: Shape  # without the axes that a single index removed
 
     @classmethod
@@ -70,8 +72,35 @@ class Selection:
         """The selected units' numbers in their layer, in the selection's shape."""
         import numpy as np
 
-        picks = np.ix_(*(np.arange(r.start, r.stop, r.step) for r in self.ranges))
+        picks = np.ix_(*(np.arange(r.start, r.stop, r.step) if isinstance(r, range) else r for r in self.ranges))
         return np.asarray(np.ravel_multi_index(picks, self.layer_shape)).reshape(self.shape)
+
+    def numbers(self, places: NDArray[Any]) -> NDArray[Any]:
+        """The numbers in their layer of the units at these flat places in the selection."""
+        import numpy as np
+
+        if self.ranges == tuple(map(range, self.layer_shape)):
+            return places.astype(np.int64)
+        index = zip(np.unravel_index(places, [*map(len, self.ranges)]), self.ranges, strict=True)
+        along = [r.start + step * r.step if isinstance(r, range) else np.take(r, step) for step, r in index]
+        return np.asarray(np.ravel_multi_index(along, self.layer_shape))
+
+    def places(self, numbers: Any) -> NDArray[Any]:
+        """The flat places in the selection of these units of its layer, and -1 for those that it does not hold."""
+        import numpy as np
+
+        index = np.unravel_index(np.asarray(numbers, dtype=np.int64), self.layer_shape)
+        place, inside = np.zeros(len(numbers), dtype=np.int64), np.ones(len(numbers), dtype=bool)
+        for along, picked in zip(index, self.ranges, strict=True):
+            if isinstance(picked, range):
+                step, left = np.divmod(along - picked.start, picked.step)
+            else:
+                order = np.argsort(picked)
+                step = order[np.searchsorted(picked, along, sorter=order) % len(picked)]
+                left = along - np.take(picked, step)
+            inside &= (left == 0) & (step >= 0) & (step < len(picked))
+            place = place * len(picked) + step
+        return np.where(inside, place, -1)
 
 
 @dataclass(frozen=True)
@@ -103,7 +132,7 @@ class Link:
     pattern: Pattern
     index_map: IndexMap  # over the places in `source` and `target`, at one delay
     tensor: Tensor | None  # None for a pool without gain
-    delays: tuple[int, ...] = (0,)
+    delays: tuple[int, ...] = (0,)  # if each connection has a delay of its own, the distinct ones
     tapped: bool = False  # the tensor has a leading axis over `delays`
     transposed: bool = False  # the tensor's source and target sides are swapped
     distance: bool = False
@@ -121,7 +150,17 @@ class Link:
     @property
     def connections(self) -> int:
         """How many pairs of units it joins, before its mask and its padding."""
-        return self.index_map.connections * len(self.delays)
+        return self.index_map.connections * (1 if self.index_map.delay else len(self.delays))
+
+    def at_taps(self, taps: Sequence[int]) -> Link:
+        """The connections with some of the delays, if each has its own. Any other link has all of them at each."""
+        if not self.index_map.delay or len(taps) == len(self.delays):
+            return self
+        import numpy as np
+
+        delays = tuple(self.delays[tap] for tap in taps)
+        kept = np.flatnonzero(np.isin(self.index_map.spelt_out(self.index_map.delay), delays))
+        return replace(self, index_map=self.index_map.among(kept), delays=delays)
 
 
 @dataclass(frozen=True)
@@ -153,6 +192,7 @@ class Layer:
     dropout: float = 0.0
     is_penalty: bool = False  # its value is added to the training loss
     integration: Integration | None = None  # on a state, whose `formula` is its derivative
+    names: tuple[str, ...] | None = None  # of its units
 
     @property
     def size(self) -> int:

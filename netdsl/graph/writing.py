@@ -60,7 +60,8 @@ class _Writer:
             self.arrays[key := f"array:{len(self.arrays)}"] = value
             return key
         if isinstance(value, Call):
-            return replace(value, args=tuple(map(self._stored, value.args)))
+            named = {name: self._stored(item) for name, item in value.kwargs.items()}
+            return Call(value.name, tuple(map(self._stored, value.args)), named)
         return [self._stored(item) for item in value] if isinstance(value, list) else value
 
     def body(self) -> list[str]:

@@ -12,6 +12,7 @@ from netdsl.errors import Error
 from netdsl.formats import Stored
 from netdsl.graph import Network, edits
 from netdsl.graph.declarations import link_keys
+from netdsl.graph.self_contained import fix
 from netdsl.graph.steps import Data, Set, Step, Train
 from netdsl.model.overrides import rebased
 from netdsl.model.record import Record
@@ -72,9 +73,10 @@ def _is_kept(step: Step, trained: bool) -> bool:
 def _self_contained(machine: Machine) -> Network:
     """With its own copy of what came from other files, or from a random generator that a later NumPy may change."""
     network, tensors = machine.structure.copy(), {tensor.key: tensor for tensor in machine.wiring.tensors}
+    fix(network, machine.wiring)
     for index, (link, key) in enumerate(zip(network.links, link_keys(network.links), strict=True)):
         pinned = {}
-        if key in tensors and (isinstance(link.options.get("mask"), str) or link.pattern.name == "random"):
+        if key in tensors and isinstance(link.options.get("mask"), str):
             pinned["mask"] = plain(tensors[key].mask)
         if isinstance(link.options.get("weights"), str):
             pinned["weights"] = plain(tensors[key].given)

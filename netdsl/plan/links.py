@@ -27,6 +27,7 @@ class Connection:
     unit: Expr  # the target's place in its layer
     weight: Expr
     delay: Expr = const(0)
+    factor: Expr = const(1.0)  # a constant on the weight, by which `pre` is already multiplied
 
 
 class LinkPlanner:
@@ -49,7 +50,7 @@ class LinkPlanner:
         elif taps:
             c = self.connection(link, read, taps)
             if link.diffusive and own:
-                c = replace(c, pre=c.pre - own(c.unit, c.delay))
+                c = replace(c, pre=c.pre - c.factor * own(c.unit, c.delay))
             gap = c.pre - c.weight
             term = self.weights.masked(c.weight, gap * gap) if link.distance else c.weight * c.pre
             share = 1 / link.index_map.field_size if link.index_map.reduce == "mean" else 1.0
@@ -65,10 +66,12 @@ class LinkPlanner:
         ]
 
     def connection(self, link: Link, read: Reader, taps: Sequence[int] | None = None) -> Connection:
+        if link.index_map.delay:  # one loop over the connections serves all of their delays
+            link, taps = link if taps is None else link.at_taps(taps), [0]
         chosen = np.array(range(len(link.delays)) if taps is None else taps)
         tap = axis(len(chosen))
-        delay = lookup(np.array(link.delays)[chosen], [tap])
         index_map, loops = link.index_map, _Loops(link)
+        delay = loops.index(index_map.delay) if index_map.delay else lookup(np.array(link.delays)[chosen], [tap])
         unit = loops.unit(index_map.target, link.target.indices())
         if index_map.choice:
             loops.chosen, pre = self._chosen(link, loops, tap, delay, read)
@@ -78,7 +81,8 @@ class LinkPlanner:
             pre = read(loops.unit(index_map.source, link.source.indices()), delay)
         place = [*[lookup(chosen, [tap])] * link.tapped, *map(loops.index, index_map.weight)]
         weight = self.weights[link.tensor][tuple(place)] if link.tensor else const(1.0)
-        return Connection((tap, *loops.axes), pre, unit, weight, delay)
+        factor = loops.index(index_map.factor) if index_map.factor else const(1.0)
+        return Connection((tap, *loops.axes), factor * pre, unit, weight, delay, factor)
 
     def _chosen(self, link: Link, loops: _Loops, tap: Expr, delay: Expr, read: Reader) -> tuple[Expr, Expr]:
         """The row that the source's value chooses, and whether it does. Any value at all gives a row that exists."""
@@ -145,5 +149,5 @@ class _Loops:
         """The number in its layer of the unit that the coordinates name among `units`."""
         if len(coordinates) == 1 and len(counters := counters_in(*coordinates)) == 1:  # one lookup, not two in turn
             grid, counts = self.grids[counters[0]], {counters[0]: np.arange(counters[0].value.extent)}
-            return grid.pick(units.ravel()[value_of(coordinates[0], counts)].reshape(grid.shape))
+            return grid.pick(units.ravel().astype(np.int32)[value_of(coordinates[0], counts)].reshape(grid.shape))
         return lookup(units.reshape(viewed(units.shape, coordinates)), [*map(self.index, coordinates)])

@@ -17,7 +17,7 @@ from netdsl.errors import Error, suggest
 from netdsl.graph import Network
 from netdsl.graph.index_map import viewed
 from netdsl.graph.initial import initial_values
-from netdsl.graph.patterns import Window
+from netdsl.graph.patterns import Pairs, Window
 from netdsl.graph.wiring import Tensor, Wiring
 from netdsl.ir import Block, Program
 from netdsl.memory import require_memory
@@ -153,6 +153,7 @@ def _require_room(wiring: Wiring, real_bytes: int) -> None:
     units = sum(layer.size for layer in wiring.layers.values())
     # Weights are drawn in float64 and then packed for the engine, and each unit has an index in the plan.
     size = weights * (8 + 2 * real_bytes) + units * (32 + 2 * real_bytes)
+    size += sum(32 * link.index_map.connections for link in wiring.links if isinstance(link.pattern, Pairs))
     require_memory(size, f"a network of {weights:,} weights and {units:,} units", "make its layers smaller")
     for link in wiring.links:
         if np.any(pads := link.index_map.padding(link.source.shape)):
@@ -168,6 +169,8 @@ def _work(wiring: Wiring) -> int:
     for link in wiring.links:
         weights = link.tensor.count if link.tensor else 0
         uses = math.prod(link.pattern.positions) if isinstance(link.pattern, Window) else 1
-        total += link.source.size + (link.connections if link.index_map.choice else weights * uses)
+        total += link.source.size + (
+            link.connections if link.index_map.choice or link.index_map.factor else weights * uses
+        )
     repeats = [layer.integration.steps for layer in wiring.layers.values() if layer.integration]
     return total * max([1, *repeats, *(group.steps for group in wiring.settles)])

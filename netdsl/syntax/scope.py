@@ -193,6 +193,12 @@ class Scope:
             return None if node == Node("name", "none") else node
         if isinstance(given, str) and kind.form != "text" and not kind.accepts(given):
             given = read_value(given)
+        if kind.form == "pattern" and isinstance(given, Node) and given.kind == "call" and given.value in kind.words:
+            named = {arg.value: arg.args[0] for arg in given.args if arg.kind == "named"}
+            args = tuple(self.value(arg) for arg in given.args if arg.kind != "named")
+            if len(args) + len(named) < len(given.args):
+                raise SpecError(f"`{given.value}` is given an argument twice", span, "keep one of them")
+            return Call(given.value, args, named)
         is_list = isinstance(given, Node) and (given.kind == "list" or not isinstance(given.value, str | int | float))
         if kind.form == "schedule" and isinstance(given, Node | Expr) and not is_list:
             expr = given if isinstance(given, Expr) else self.formula("schedule", self.bind(given))

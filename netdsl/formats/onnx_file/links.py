@@ -48,7 +48,7 @@ def add_link(graph: Graph, net: str, link: Link, weights: Array | None, read: Re
             share = _slide(graph, pattern, op, read(sources, delay), kernel_shape=pattern.size)
             share = share if own is None else graph("Mul", share, np.resize(own, len(targets)))
         else:
-            share, units = _from_index_map(graph, link, read, delay, own, part(mask, tap))
+            share, units = _from_index_map(graph, link.at_taps([tap]), read, delay, own, part(mask, tap))
         net = _add_to_units(graph, link, net, share, units)
     return net
 
@@ -88,6 +88,8 @@ def _from_index_map(
     if field and index_map.reduce != "sum":
         pre = graph("ReduceMax" if index_map.reduce == "max" else "ReduceMean", pre, axes=field)
     factors = np.ones(position.shape) if weights is None else weights.ravel()[position]
+    if index_map.factor:
+        factors = factors * index_map.spelt_out(index_map.factor)
     terms = _terms(graph, link, pre, factors, None if mask is None else mask.ravel()[position])
     if field and index_map.reduce == "sum":
         terms = graph("ReduceSum", terms, field, keepdims=0)

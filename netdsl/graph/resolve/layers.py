@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,7 +13,8 @@ from netdsl.errors import SpecError, suggest
 from netdsl.formula import Expr, Value, leaf, lift, name
 from netdsl.formula.shapes import broadcast
 from netdsl.graph.arguments import each
-from netdsl.graph.declarations import OF_LAYER_VALUES, LayerSpec, write_shape
+from netdsl.graph.declarations import OF_LAYER_VALUES, LayerSpec, OpenShape, write_shape
+from netdsl.graph.names import picked, stated_names
 from netdsl.graph.patterns import Full
 from netdsl.graph.resolve.context import Context
 from netdsl.graph.resolve.defaults import only_pooled
@@ -28,6 +29,7 @@ from netdsl.syntax.options.layers import INIT, START
 from netdsl.syntax.scope import describe
 from netdsl.syntax.tree import Node
 from netdsl.syntax.values import shape_of
+from netdsl.wording import counted
 
 
 class LayerResolver:
@@ -53,6 +55,8 @@ class LayerResolver:
     def _layer(self, spec: LayerSpec) -> Layer:
         options = spec.options
         _check_options(spec)
+        _check_names(spec, stated_names(self.topology, spec), self.context.shapes[spec.name])
+        names = self.context.shapes.names.get(spec.name)
         stated_shape(self.topology, spec, self.context.shapes)  # for the mistakes in its sizes
         loss = self.topology.scope.formula("loss", options["loss"]) if "loss" in options else None
         learning = self.context.learning(spec, spec.role)
@@ -76,7 +80,7 @@ class LayerResolver:
             if option in options and not bias and not self.learned[spec.name]:
                 message = f"`{option}` applies to a bias or a `learn` value, and `{spec.name}` has neither"
                 raise spec.fault(option, message, "put it on the layer's links")
-        start, off = _per_unit(spec, "start", options.get("start", 0), shape), _off(spec, shape)
+        start, off = _per_unit(spec, "start", options.get("start", 0), shape), _off(spec, shape, names)
         columns = tuple(options["columns"]) if "columns" in options else None
         return Layer(
             spec.name,
@@ -93,6 +97,7 @@ class LayerResolver:
             options.get("dropout", 0),
             spec.is_penalty,
             self.integrations.get(spec.name),
+            names,
         )
 
     def _lender(self, spec: LayerSpec) -> Layer | None:
@@ -214,17 +219,33 @@ def _is_drawn(start: Any) -> bool:
     return isinstance(start, Call | str) and INIT.accepts(start)
 
 
+def _check_names(spec: LayerSpec, names: Sequence[str] | None, shape: OpenShape) -> None:
+    if names is None:
+        return
+    if len(shape) > 1:
+        message = f"only a layer with one axis has names, and `{spec.name}` is {write_shape(shape)}"
+        raise spec.fault("names", message, "leave them out")
+    if shape != (len(names),):
+        message = f"`{spec.name}{write_shape(shape)}` is given {counted(len(names), 'name')}"
+        raise spec.fault("names", message, f"give one for each unit, or write `{spec.name}[_]`")
+    if len({*names}) < len(names):
+        raise spec.fault("names", f"the name `{Counter(names).most_common(1)[0][0]}` is listed twice", "change one")
+
+
 def _per_unit(spec: LayerSpec, option: str, value: Any, shape: Shape) -> Any:
     if isinstance(value, int | float):
         return float(value)
     return fitted(spec, option, value, shape, "one for each unit", (math.prod(shape),))
 
 
-def _off(spec: LayerSpec, shape: Shape) -> Any:
+def _off(spec: LayerSpec, shape: Shape, names: Sequence[str] | None) -> Any:
     if isinstance(off := spec.options.get("off", False), bool):
         return off
     import numpy as np
 
+    if words := [unit for unit in off if isinstance(unit, str)]:
+        span = spec.options.spans.get("off") or spec.span
+        off = [*(unit for unit in off if not isinstance(unit, str)), *picked(spec.name, names, words, span)]
     if max(off, default=0) >= (size := math.prod(shape)):
         raise spec.fault("off", f"`{spec.name}` has no unit {max(off)}", f"its units count from 0 to {size - 1:,}")
     if size > MAX_PICKED:

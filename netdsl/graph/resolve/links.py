@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -12,9 +13,11 @@ from typing import Any
 from netdsl.errors import SpecError, suggest
 from netdsl.graph.arguments import each
 from netdsl.graph.declarations import OF_WEIGHTS, LinkSpec, link_keys, write_shape
-from netdsl.graph.index_map import IndexMap
-from netdsl.graph.patterns import PATTERNS, Full, Pattern, Random, Side
+from netdsl.graph.index_map import IndexMap, listed
+from netdsl.graph.names import edge_list
+from netdsl.graph.patterns import PATTERNS, Edges, Full, Pattern, Random, Side, Sparse
 from netdsl.graph.resolve.context import Context
+from netdsl.graph.resolve.sparse import RandomSparse, is_stored_sparse, sparse_fields, within_one_side
 from netdsl.graph.resolve.tensors import LazyMaskTensor, distribution, fitted
 from netdsl.graph.shapes import Open, side
 from netdsl.graph.wiring import Link, Selection, Shape, Tensor
@@ -30,6 +33,7 @@ class LinkResolver:
     def __init__(self, context: Context) -> None:
         self.context, self.topology = context, context.topology
         self.specs = self.topology.links
+        self.keys = dict(zip(map(id, self.specs), link_keys(self.specs), strict=True))
         self.named: dict[str, int] = {}
         self.placed: dict[int, tuple[Link, Shape]] = {}  # each link without its tensor, and that tensor's shape
         self.fan_in: dict[str, float] = defaultdict(float)
@@ -81,6 +85,8 @@ class LinkResolver:
         options, lender = spec.options, self._lender(spec)
         call = spec.pattern if "pattern" in options else lender.pattern
         self._check(spec, call.name)
+        if PATTERNS[call.name] is Edges:
+            call = self._from_edge_list(lender)
         source, target = self.context.units(spec.source), self.context.units(spec.target)
         if PATTERNS[call.name].is_open(call):
             raise Open
@@ -94,10 +100,18 @@ class LinkResolver:
         if spec.symmetric and source != target:
             self._alike[target, source].append(spec)
         transposed = options.get("transposed", False)
-        pattern, index_map = _laid(spec, call, side(spec.source, source), side(spec.target, target), transposed)
-        if spec.symmetric and source == target and not isinstance(pattern, Full):
+        kind: Callable[[Call, Side], Pattern] = PATTERNS[call.name]
+        if kind is Random and is_stored_sparse(
+            lender, *(ends := [*map(self.context.units, (lender.source, lender.target))])
+        ):
+            is_undirected = lender.symmetric and ends[0] == ends[1]
+            kind = partial(RandomSparse, is_undirected=is_undirected, seed=self.context.seed, key=self.keys[id(lender)])
+        pattern, index_map = _laid(spec, kind, call, side(spec.source, source), side(spec.target, target), transposed)
+        if spec.symmetric and source == target and isinstance(pattern, Sparse):
+            index_map = within_one_side(spec, index_map)
+        elif spec.symmetric and source == target and not isinstance(pattern, Full):
             raise spec.fault("pattern", f"`{call.name}` cannot join `{spec.source}` to itself both ways", "use `mask=`")
-        if options.get("distance") and (index_map.reduce != "sum" or index_map.choice):
+        if options.get("distance") and (index_map.reduce != "sum" or index_map.choice or index_map.factor):
             raise spec.fault("distance", f"`distance` does not apply to a {call.name}", "leave it out")
         if index_map.choice and self.topology.layers[source.layer].options.get("dropout"):
             message = f"`dropout` on `{source.layer}` would change the whole numbers that this {call.name} reads"
@@ -106,6 +120,16 @@ class LinkResolver:
         delays = tuple(delay) if tapped else (delay,)
         if len(set(delays)) < len(delays) or not delays:
             raise spec.fault("delay", "this list of delays is empty, or has one twice", "list each delay once")
+        if index_map.delay:
+            if tapped:
+                raise spec.fault("delay", "a list of delays cannot be added to each edge's own", "give one number")
+            steps = index_map.spelt_out(index_map.delay) + delay
+            index_map = replace(index_map, delay=listed(steps, index_map.counters[0]))
+            delays = _distinct(steps)
+            if 0 in delays and options.get("diffusive") and not self._knows_target(spec, delays):
+                raise spec.fault(
+                    "diffusive", f"`{target.layer}` is not a state, and an edge has no delay", "add `delay=1`"
+                )
         link = Link(
             source, target, pattern, index_map, None, delays, tapped, transposed and isinstance(pattern, Full),
             options.get("distance", False), spec.symmetric, lender is not spec, options.get("name"), spec.span,
@@ -116,6 +140,14 @@ class LinkResolver:
             self.fan_in[target.layer] += count / math.prod(target.layer_shape)
             self.fan_out[source.layer] += count / math.prod(source.layer_shape)
         return link, (len(delays),) * tapped + index_map.weight_shape
+
+    def _from_edge_list(self, spec: LinkSpec) -> Call:
+        from netdsl.graph.edge_lists import reached_from
+
+        edges = edge_list(self.topology, spec)
+        source, target = self.context.units(spec.source), self.context.units(spec.target)
+        with reached_from(spec.options.spans.get("pattern") or spec.span):
+            return edges.as_sparse((source, target), self.context.shapes.names, spec.symmetric and source == target)
 
     def _check(self, spec: LinkSpec, pattern: str) -> None:
         """What is wrong whatever the sizes are."""
@@ -151,17 +183,17 @@ class LinkResolver:
             (
                 ("diffusive",),
                 "a link into a layer that is not a state, unless it has a delay",
-                not self._knows_target(spec),
+                not spec.has_own_delays and not self._knows_target(spec, each(spec.options.get("delay", 0))),
             ),
         ):
             for option in (option for option in barred if applies and option in spec.options):
                 shown = pattern if option == "pattern" else option
                 raise spec.fault(option, f"`{shown}` does not apply to {reason}", "leave it out")
 
-    def _knows_target(self, spec: LinkSpec) -> bool:
+    def _knows_target(self, spec: LinkSpec, delays: Sequence[int]) -> bool:
         """Whether the target's own value is known before the link is added to it."""
         layers = (self.topology.layers.get(end.layer) for end in (spec.target, spec.source)[: 1 + spec.symmetric])
-        return 0 not in each(spec.options.get("delay", 0)) or all(not it or it.derivative for it in layers)
+        return 0 not in delays or all(not it or it.derivative for it in layers)
 
     def _recurrent(self, spec: LinkSpec, link: Link) -> bool:
         """A plain square link, one or more steps back, from units that the network computes."""
@@ -174,18 +206,19 @@ class LinkResolver:
             return None
         # An axis of the weights that numbers the units of one side may also be written in that side's shape.
         whole = {link.index_map.source: link.source.shape, link.index_map.target: link.target.shape}
-        forms = [{(axis.value.extent,), whole.get((axis,), (axis.value.extent,))} for axis in link.index_map.weight]
+        axes = zip(link.index_map.weight, link.index_map.weight_shape, strict=True)
+        forms = [{(size,), whole.get((axis,), (size,))} for axis, size in axes]
         others = [sum(parts, shape[: link.tapped]) for parts in product(*forms)]
         layout = link.pattern.layout + (", for each delay" if link.tapped else "")
         array = fitted(spec, option, value, shape, layout, *others)
-        if link.symmetric and link.source == link.target and array.ndim and (array != array.T).any():
+        if _is_symmetric_matrix(link) and array.ndim and (array != array.T).any():
             raise spec.fault(
                 option, f"`{option}` must be symmetric on `{spec}`", "make [i][j] equal [j][i], or use `->`"
             )
         return array
 
     def _tensor(self, spec: LinkSpec, key: str, link: Link, shape: Shape) -> Tensor:
-        symmetric = link.symmetric and link.source == link.target
+        symmetric = _is_symmetric_matrix(link)
         learning = self.context.learning(spec, self.topology.layers[link.target.layer].role)
         fields = {
             "init": self._init(spec, link, shape, getattr(learning["rule"], "stores", False)),
@@ -193,6 +226,8 @@ class LinkResolver:
             "symmetric": symmetric,
             **learning,
         }
+        if isinstance(link.pattern, Sparse):
+            fields |= sparse_fields(spec, link, fields["init"], fields["given"])
         if symmetric and (given := fields["given"]) is not None and given.ndim and given.diagonal().any():
             raise spec.fault("weights", f"`{spec}` has no self-links", "put 0 on the diagonal of `weights`")
         if (mask := self._array(spec, "mask", link, shape)) is not None:
@@ -219,6 +254,7 @@ class LinkResolver:
             if stores:
                 return ("constant", 0.0)
             stated = self.topology.options.get("init")
+        shape = (link.target.size, link.source.size) if isinstance(link.pattern, Sparse) and not link.tapped else shape
         if getattr(stated, "name", None) == "spectral" and not (
             shape == (link.target.size,) * len(shape) and len(shape) <= 2 and not link.tapped
         ):
@@ -246,15 +282,27 @@ class LinkResolver:
             )
             message = f"`{name}` has the weights {write_shape(tensor.shape)}, and `{spec}` needs {write_shape(shape)}"
             raise spec.fault("tie", message, remedy)
-        if link.symmetric and link.source == link.target and not tensor.symmetric:
+        if _is_symmetric_matrix(link) and not tensor.symmetric:
             raise spec.fault("tie", f"the weights of `{name}` are not symmetric", "use `->`")
         return tensor
 
 
-def _laid(spec: LinkSpec, call: Call, source: Side, target: Side, transposed: bool) -> tuple[Pattern, IndexMap]:
+def _is_symmetric_matrix(link: Link) -> bool:
+    return link.symmetric and link.source == link.target and isinstance(link.pattern, Full)
+
+
+def _distinct(steps: Any) -> tuple[int, ...]:
+    import numpy as np
+
+    return tuple(np.flatnonzero(np.bincount(steps)).tolist())
+
+
+def _laid(
+    spec: LinkSpec, kind: Callable[[Call, Side], Pattern], call: Call, source: Side, target: Side, transposed: bool
+) -> tuple[Pattern, IndexMap]:
     """The link's pattern and index map. A transposed link has those of a link the other way, reversed."""
     try:
-        pattern = PATTERNS[call.name](call, target if transposed else source)
+        pattern = kind(call, target if transposed else source)
         return pattern, pattern.connect(source).reversed() if transposed else pattern.connect(target)
     except SpecError as fault:
         raise spec.fault("pattern", fault.message, fault.help or "") from None

@@ -58,7 +58,9 @@ class Resolver(Context):
             )
             if not from_data and not (blocked and follows):
                 message = f"the size of `{layer.name}{write_shape(layer.shape)}` cannot be inferred"
-                remedy = "write it: `_` follows from a window, a pool, `one_to_one`, a formula, or once from the data"
+                remedy = (
+                    "write it: `_` follows from a window, a pool, `one_to_one`, a formula, names, or once from the data"
+                )
                 faults.append(SpecError(message, layer.span, remedy))
         return faults
 

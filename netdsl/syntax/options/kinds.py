@@ -10,7 +10,8 @@ from netdsl.syntax.values import Call, is_number, packed, shape_of
 
 # How a value is read. A Python string is taken as it is for `text`, and parsed for the rest.
 # A `formula` stays a syntax tree until the network is wired; a `schedule` or a `loss` becomes an `Expr` at once.
-Form = Literal["value", "text", "formula", "schedule", "loss"]
+# The named arguments of a `pattern` stay syntax trees, until they are checked against that pattern's own options.
+Form = Literal["value", "text", "formula", "schedule", "loss", "pattern"]
 
 
 @dataclass(frozen=True)

@@ -56,6 +56,8 @@ SHORTHAND = NETWORK | table(
 )
 
 _CHANCE = number("a number from 0 to below 1", lambda value: 0 <= value < 1)
+_NAMES = list_of(replace(NAME | whole(0, 2**63 - 1), tidy=str), "a list of names")
+_UNITS = list_of(INDEX | NAME, "a list of unit numbers or names")
 LAYER = table(
     Option("activation", FORMULA, "sigmoid", "usually written bare: a name such as `tanh`, or a formula of `net`"),
     Option("derivative", FORMULA, None, "makes the layer a state, which changes at this rate in continuous time"),
@@ -71,7 +73,8 @@ LAYER = table(
     Option(
         "dropout", _CHANCE, 0, "while learning, each unit is 0 with this chance, and the rest are scaled up to match"
     ),
-    Option("off", FLAG | list_of(INDEX, "a list of unit numbers"), False, "these units give 0: a lesion"),
+    Option("off", FLAG | _UNITS, False, "these units give 0: a lesion"),
+    Option("names", _NAMES | PATH, None, "the names of its units, or a table whose first column holds them"),
 )
 
 USE = table(

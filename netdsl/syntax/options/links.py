@@ -13,7 +13,8 @@ from netdsl.syntax.options.kinds import (
 )
 from netdsl.syntax.options.layers import ARRAY, INIT
 
-_DELAY = whole(0, 1_000_000)
+MOST_DELAY = 1_000_000
+_DELAY = whole(0, MOST_DELAY)
 
 LINK = table(
     Option("mask", ARRAY | NONE, None, "1 where there is a weight and 0 where there is none, shaped as `weights`"),
