@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from netdsl.drawing.paths import Path, joined, rounded
 
 FRONT, BACK, LOW, HIGH = 1 + 0j, -1 + 0j, -1j, 1j  # a box's sides
 GAP = 44.0  # between columns, at least
+NARROW_GAP = 26.0  # beside a column of small things
 STACK = 20.0  # between the boxes of a column
 CLEAR = 18.0  # between a box and the first lane past it
 LANE = 9.0
@@ -23,6 +25,9 @@ class Box:
     size: complex
     centre: complex = 0j
     loops: list[Arrow] = field(default_factory=list)
+    is_round: bool = False
+    axis: float = 0.0  # across from its centre, the line that should meet the middle of the diagram
+    slack: float = 0.0  # at each end, how much shorter it is than its column
 
     def reach(self, side: int) -> float:
         """How far out it goes, with its loops, on the low (-1) or high (1) side of the diagram's middle."""
@@ -39,11 +44,22 @@ class Port:
     key: tuple[float, ...]
     shift: float = 0.0
     riser: float = 0.0  # how far from the box the arrow turns to run along the column, if it does
+    pin: complex | None = None  # from the box's centre, for a port whose place is fixed
 
     @property
     def at(self) -> complex:
+        if self.pin is not None:
+            return self.box.centre + self.pin
         half = complex(self.side.real * self.box.size.real, self.side.imag * self.box.size.imag) / 2
+        if self.box.is_round:
+            half *= math.sqrt(1 - (self.shift / abs(half)) ** 2)
         return self.box.centre + half + self.shift * (1j if self.side.real else 1)
+
+    @property
+    def clear(self) -> complex:
+        """Where the arrow is level with the port, and leaves the column."""
+        along = self.box.centre.real + self.side.real * (self.box.size.real / 2 + self.box.slack)
+        return complex(along, self.at.imag)
 
 
 @dataclass(eq=False)
@@ -52,6 +68,7 @@ class Arrow:
     target: Box
     label: complex  # the room that its label needs
     kind: Hashable  # arrows of a kind from one source share a lane and a label
+    pins: tuple[complex | None, complex | None] = (None, None)  # as `Port.pin`, at its source and at its target
     ports: tuple[Port, Port] | None = None
     lane: float | None = None
     path: Path = field(default_factory=list)
@@ -60,6 +77,11 @@ class Arrow:
     @property
     def span(self) -> int:
         return self.target.column - self.source.column
+
+    @property
+    def across(self) -> tuple[float, float]:
+        """About how far from the diagram's middle it starts and ends."""
+        return (self.source.centre + (self.pins[0] or 0)).imag, (self.target.centre + (self.pins[1] or 0)).imag
 
 
 class Layout:
@@ -77,9 +99,8 @@ class Layout:
         lanes: dict[Hashable, list[Arrow]] = defaultdict(list)
         for arrow in arrows:
             if arrow.span == 1:
-                ends = (arrow.source, FRONT, arrow.target), (arrow.target, BACK, arrow.source)
-                first, second = (self._port(box, side, 0, other.centre.imag) for box, side, other in ends)
-                arrow.ports = first, second
+                start, end = arrow.across
+                arrow.ports = self._port(arrow.source, FRONT, 0, end), self._port(arrow.target, BACK, 0, start)
             elif arrow.span == 0:
                 depth = arrow.source.loops.index(arrow)
                 arrow.ports = (
@@ -87,9 +108,12 @@ class Layout:
                     self._port(arrow.source, HIGH, 0, -depth - 1),
                 )
             else:
-                lanes[arrow.source, arrow.span > 0, arrow.kind].append(arrow)
+                lanes[arrow.source, arrow.pins[0], arrow.span > 0, arrow.kind].append(arrow)
         for shared in sorted(lanes.values(), key=lambda shared: max(abs(arrow.span) for arrow in shared)):
             self._lane(shared)
+        for arrow in arrows:
+            for port, pin in zip(arrow.ports or (), arrow.pins, strict=True):
+                port.pin = pin
         self._spread()
         self._space(spare)
         for arrow in arrows:
@@ -112,7 +136,7 @@ class Layout:
             for box in column:
                 box.centre = 1j * (across + box.size.imag / 2)
                 across = box.reach(1) + STACK
-            middle = (column[0].centre + column[-1].centre) / 2
+            middle = sum(box.centre + 1j * box.axis for box in (column[0], column[-1])) / 2
             for box in column:
                 box.centre -= middle
 
@@ -132,9 +156,10 @@ class Layout:
         for column in range(first, last + 1):
             self.skyline[side][column] = max(self.skyline[side][column], distance + LANE + furthest.label.imag)
         risers: dict[int, float] = {}
-        start = self._lane_port(source, FRONT, side, distance, 1 if forwards else -1, {})
+        start = self._lane_port(source, FRONT, side, distance, 1 if forwards else -1, {}, furthest.pins[0] is not None)
         for arrow in shared:
             crowded = sum(other.target.column == arrow.target.column for other in shared) > 1
+            crowded |= arrow.pins[1] is not None
             end = self._lane_port(arrow.target, BACK, side, distance, -1 if forwards else 1, risers, crowded)
             arrow.ports, arrow.lane, arrow.follows = (start, end), side * distance, arrow is not furthest
 
@@ -172,7 +197,8 @@ class Layout:
         for port in self.ports:
             sides[port.box, port.side].append(port)
         for (box, side), ports in sides.items():
-            step = min(14.0 if side.real else 24.0, ((box.size.imag if side.real else box.size.real) - 22) / len(ports))
+            room = box.size.imag if side.real else box.size.real
+            step = min(14.0 if side.real else 24.0, (room if box.is_round else max(0, room - 22)) / len(ports))
             for index, port in enumerate(sorted(ports, key=lambda port: port.key)):
                 port.shift = step * (index - (len(ports) - 1) / 2)
 
@@ -180,22 +206,24 @@ class Layout:
         along = 0.0
         for index, column in enumerate(self.columns):
             crossing = [arrow for arrow in self.arrows if arrow.span == 1 and arrow.target.column == index]
-            rises = (abs(arrow.target.centre.imag - arrow.source.centre.imag) for arrow in crossing)
-            gap = spare + max(
-                [GAP, *(arrow.label.real + 22 for arrow in crossing), *(30 + 0.45 * rise for rise in rises)]
-            )
-            along += gap + self._riser_room(index - 1, FRONT) + self._riser_room(index, BACK) + column[0].size.real / 2
+            rises = (abs(start - end) for start, end in (arrow.across for arrow in crossing))
+            length, before = (max(box.size.real for box in each) for each in (column, self.columns[index - 1]))
+            least = GAP if min(length, before) > GAP else NARROW_GAP if length else 0
+            labels = (arrow.label.real + 22 for arrow in crossing if arrow.label)
+            gap = spare + max([least, *labels, *(30 + 0.45 * rise for rise in rises if rise > 1)])
+            along += gap + self._riser_room(index - 1, FRONT) + self._riser_room(index, BACK) + length / 2
             for box in column:
                 box.centre += along
-            along += column[0].size.real / 2
+                box.slack = (length - box.size.real) / 2
+            along += length / 2
 
     def _path(self, arrow: Arrow) -> Path:
         assert arrow.ports
         start, end = (port.at for port in arrow.ports)
         if arrow.span == 1 or all(port.side.real and not port.riser for port in arrow.ports):
             # It bends between the risers, and crosses them square.
-            near = start + self._riser_room(arrow.source.column, FRONT)
-            far = end - self._riser_room(arrow.target.column, BACK)
+            near = arrow.ports[0].clear + self._riser_room(arrow.source.column, FRONT)
+            far = arrow.ports[1].clear - self._riser_room(arrow.target.column, BACK)
             bend = (far.real - near.real) / 2
             return joined([start], [near, near + bend, far - bend, far], [end])
         lane = arrow.lane
@@ -203,6 +231,6 @@ class Layout:
             inner = arrow.source.loops[: arrow.source.loops.index(arrow)]
             lane = start.imag + LOOP + sum(LOOP + loop.label.imag for loop in inner)
         level = [port.at.imag for port in arrow.ports if port.side.real and not port.riser]  # it runs straight in
-        legs = [[port.at, port.at + port.side * port.riser] for port in arrow.ports]
+        legs = [[port.at, port.clear + port.side * port.riser if port.riser else port.at] for port in arrow.ports]
         corners = [complex(leg[-1].real, level[0] if level else lane) for leg in legs]
         return rounded(list(dict.fromkeys([*legs[0], *corners, *legs[1][::-1]])))

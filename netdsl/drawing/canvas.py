@@ -173,15 +173,16 @@ class Canvas:
             )
             down += size.imag
 
-    def aligned(self, at: complex, text: str, size: float, colour: str, side: int) -> None:
+    def aligned(self, at: complex, text: str, size: float, colour: str, side: int, bold: bool = False) -> None:
         """One line that starts at a point and runs to its right (side 1), or ends there (side -1)."""
-        extent = text_size(text, size) * 1.06
+        extent = text_size(text, size * (1.12 if bold else 1)) * 1.06
         self._node(
             at + self.frame.flow(side * extent.real / 2),
             extent,
             label=graphviz.nohtml(plain(text) + ("\\l" if side > 0 else "\\r")),
             fontsize=f"{size:g}",
             fontcolor=colour,
+            **({"fontname": f"{FONT} Bold"} if bold else {}),
         )
 
     def picture(self, title: str, view: str, dot: Callable[[], str]) -> Picture:

@@ -76,6 +76,8 @@ class DrawnNetwork:
 
     def size_words(self, layer: Layer) -> str:
         """Such as `784 inputs` or `5 × 5 visible`."""
+        if layer.is_penalty:
+            return "added to the loss"
         role = layer.role + "s" * (layer.role in ("input", "output") and layer.size > 1)
         return role if self.shape(layer) in ("1", "?") else f"{self.shape(layer)} {role}"
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -29,6 +30,7 @@ class Options:
     legend: bool = _option(True, "explain the kinds of line, where any need it")
     tooltips: bool = _option(False, "in an SVG, show a unit's or link's values to whoever points at it")
     positions: bool = _option(False, "in a .dot file, fix everything in its place as in the other formats")
+    expand: bool | Sequence[str] = _option(False, "open every block, or these uses of blocks, and draw what is inside")
     unroll: int | None = _option(None, "draw a recurrent network's layers once for each of this many time steps")
 
     @classmethod
@@ -37,6 +39,9 @@ class Options:
         given = {name: value for name, value in given.items() if value is not None}
         if isinstance(given.get("weights"), bool) or given.get("weights") == "color":
             given["weights"] = "colour" if given["weights"] else "none"
+        if not isinstance(uses := given.get("expand", False), bool):
+            names = uses if isinstance(uses, list | tuple | set) else str(uses).split(",")
+            given["expand"] = tuple(str(name).strip() for name in names)
         for name, value in given.items():
             if name not in known:
                 raise Error(f"a diagram has no option `{name}`", help=suggest(name, known))
@@ -57,6 +62,8 @@ def add_flags(parser: ArgumentParser) -> None:
         if option.name == "weights":
             choices = (*about["choices"], "color")
             parser.add_argument(flag, nargs="?", const="colour", choices=choices, help=about["help"])
+        elif option.name == "expand":
+            parser.add_argument(flag, nargs="?", const=True, metavar="USE,…", help=about["help"])
         elif about["choices"]:
             parser.add_argument(flag, choices=about["choices"], help=about["help"])
         elif "int" in str(option.type):

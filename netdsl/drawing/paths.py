@@ -63,6 +63,12 @@ def corners(centre: complex, size: complex) -> list[complex]:
     return [centre - half, centre + half.conjugate(), centre + half, centre - half.conjugate()]
 
 
+def rounded_corners(centre: complex, size: complex, radius: float = 10) -> list[complex]:
+    """The outline of a box, as a polygon with enough points to look round at its corners."""
+    hubs = corners(centre, size - 2 * complex(radius, radius))
+    return [hub - radius * 1j ** (turn + step / 6) for turn, hub in enumerate(hubs) for step in range(7)]
+
+
 def hull(points: Sequence[complex]) -> list[complex]:
     """The convex outline of the points, by Andrew's monotone chain."""
     ordered = sorted(set(points), key=lambda point: (point.real, point.imag))

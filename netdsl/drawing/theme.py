@@ -36,7 +36,7 @@ class Theme:
 
 
 def _kinds(*colours: str) -> dict[str, str]:
-    return dict(zip(("input", "hidden", "output", "visible", "formula"), colours, strict=True))
+    return dict(zip(("input", "hidden", "output", "visible", "formula", "penalty"), colours, strict=True))
 
 
 THEMES = {
@@ -49,7 +49,7 @@ THEMES = {
         frozen="#3d9bd4",
         positive="#0072b2",
         negative="#d55e00",
-        kinds=_kinds("#00875f", "#0072b2", "#c77700", "#00875f", "#59636e"),
+        kinds=_kinds("#00875f", "#0072b2", "#c77700", "#00875f", "#59636e", "#d55e00"),
         series=("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#1c2128"),
         tint=0.14,
     ),
@@ -62,7 +62,7 @@ THEMES = {
         frozen="#8fd0f5",
         positive="#56b4e9",
         negative="#f08a3c",
-        kinds=_kinds("#2fc79b", "#56b4e9", "#f0b030", "#2fc79b", "#a5afba"),
+        kinds=_kinds("#2fc79b", "#56b4e9", "#f0b030", "#2fc79b", "#a5afba", "#f08a3c"),
         series=("#56b4e9", "#f08a3c", "#2fc79b", "#e59cc4", "#f0e442", "#8c9cf5", "#eef1f4"),
         tint=0.2,
     ),
@@ -75,7 +75,7 @@ THEMES = {
         frozen="#000000",
         positive="#000000",
         negative="#a0a0a0",
-        kinds=_kinds(*["#000000"] * 5),
+        kinds=_kinds(*["#000000"] * 6),
         series=("#000000", "#b0b0b0", "#666666"),
         tint=0.0,
     ),

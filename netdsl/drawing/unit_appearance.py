@@ -69,7 +69,7 @@ class UnitAppearance:
         )
         stroke = Stroke(theme.wash(colour, 0.4) if off else colour, 1.4, "dashed" if group.lag else "solid")
         shape = "circle"
-        if kind(layer) == "formula":
+        if kind(layer) in ("formula", "penalty"):
             shape, stroke = "box", Stroke(stroke.colour, stroke.width, f"{stroke.style},rounded")
         if off:
             text = "×"

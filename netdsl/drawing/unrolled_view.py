@@ -8,9 +8,10 @@ from typing import NamedTuple
 from netdsl.drawing.boxes import LANE, Arrow, Box, Layout
 from netdsl.drawing.canvas import Canvas, Frame, Line, Stroke, lines_size
 from netdsl.drawing.captions import delay_words
+from netdsl.drawing.clusters import even_boxes
 from netdsl.drawing.dot import DotGraph
-from netdsl.drawing.drawn_network import LayerEdge
 from netdsl.drawing.label_placement import Labels
+from netdsl.drawing.layer_graph import Connection, Node
 from netdsl.drawing.layer_view import LayerView
 from netdsl.drawing.paths import Path, corners, rounded, straight
 from netdsl.drawing.picture import Picture
@@ -24,25 +25,30 @@ INSET = 14.0  # from a box's corner to where an arrow between steps meets it
 class Copy(NamedTuple):
     """A link as it arrives at one step."""
 
-    edge: LayerEdge
+    edge: Connection
     delay: int
     step: int
 
     @property
-    def ends(self) -> tuple[tuple[str, int], tuple[str, int]]:
-        return (self.edge.source.layer, self.step - self.delay), (self.edge.target.layer, self.step)
+    def ends(self) -> tuple[tuple[Node, int], tuple[Node, int]]:
+        return (self.edge.source, self.step - self.delay), (self.edge.target, self.step)
 
     @property
-    def lane(self) -> tuple[str, int, int]:
+    def way(self) -> int:
+        """-1 if the arrow runs from its later end to its earlier one."""
+        return -1 if self.edge.is_reversed else 1
+
+    @property
+    def lane(self) -> tuple[Node, int, int]:
         """Arrows that leave one box together share a lane, and so do those whose times do not overlap."""
-        return self.edge.source.layer, self.delay, self.step % self.delay
+        return self.edge.source, self.delay, self.step % self.delay
 
 
 class UnrolledView:
     """The layer view of one step, repeated side by side. A link that would start before the first step is left out."""
 
     def __init__(self, layers: LayerView, steps: int) -> None:
-        self.layers, self.steps, self.theme, edges = layers, steps, layers.theme, layers.net.edges
+        self.layers, self.steps, self.theme, edges = layers, steps, layers.theme, layers.graph.connections
         shortest = min((delay for edge in edges for delay in edge.delays if delay), default=None)
         if shortest is None:
             raise Error("this network has no delays, so every time step is the same", help="leave out `unroll`")
@@ -55,9 +61,9 @@ class UnrolledView:
 
     def picture(self) -> Picture:
         layers, theme, frame = self.layers, self.theme, Frame(self.layers.options.direction)
-        canvas, boxes = Canvas(theme, frame), layers.boxes(frame)
+        canvas, boxes = Canvas(theme, frame), even_boxes(layers.columns(), layers.sizes)
         within = {
-            edge: Arrow(boxes[edge.source.layer], boxes[edge.target.layer], frame.turned(lines_size(label)), edge)
+            edge: Arrow(boxes[edge.source], boxes[edge.target], frame.turned(lines_size(label)), edge)
             for edge, label in ((copy.edge, self._label(copy)) for copy in self.copies if not copy.step)
         }
         around = [copy for copy in self.copies if copy.delay and not self._is_direct(copy, boxes)]
@@ -83,8 +89,8 @@ class UnrolledView:
                 replace(boxes[name], centre=boxes[name].centre + step * pitch) for name, step in copy.ends
             )
             if self._is_direct(copy, boxes):
-                return _direct(source, target)
-            return _around(source, target, lanes[copy.lane], (low + copy.step * pitch).imag)
+                return _direct(source, target)[:: copy.way]
+            return _around(source, target, lanes[copy.lane], (low + copy.step * pitch).imag)[:: copy.way]
 
         paths, nodes = {copy: path(copy) for copy in self.copies}, {}
         labels = Labels(canvas, list(paths.values()))
@@ -92,10 +98,9 @@ class UnrolledView:
             middle, heading = (low + high) / 2 + step * pitch, self._heading(step)
             canvas.area(corners(middle, high - low), theme.wash(theme.link, 0.07))
             canvas.lines(complex(low.real - 6 - frame.turned(lines_size(heading)).real / 2, middle.imag), heading)
-            for name, box in boxes.items():
+            for node, box in boxes.items():
                 centre = box.centre + step * pitch
-                nodes[name, step] = canvas.shape(centre, frame.turned(box.size), "box", *layers.box_look(name))
-                canvas.lines(centre, layers.cards[name])
+                nodes[node, step] = layers.paint(canvas, node, replace(box, centre=centre))
                 labels.reserve(centre, box.size)
         for copy in self.copies:
             canvas.line(paths[copy], self._stroke(copy), (nodes[copy.ends[0]], nodes[copy.ends[1]]))
@@ -110,13 +115,14 @@ class UnrolledView:
         graph = DotGraph(layers.net.wiring.name, self.theme, layers.options.direction)
         for step in range(self.steps):
             with graph.cluster(f"t={step}", self._heading(step)):
-                for name, card in layers.cards.items():
-                    graph.node((name, step), f"{name}(t={step})", card, "box", *layers.box_look(name))
+                for node in layers.graph.nodes:
+                    graph.node((node, step), f"{node.name}(t={step})", layers.cards[node], "box", *layers.look(node))
         for copy in self.copies:
-            graph.edge(*copy.ends, self._stroke(copy), self._label(copy))
+            source, target = copy.ends[:: copy.way]
+            graph.edge(source, target, self._stroke(copy), self._label(copy))
         return graph.source
 
-    def _is_direct(self, copy: Copy, boxes: dict[str, Box]) -> bool:
+    def _is_direct(self, copy: Copy, boxes: dict[Node, Box]) -> bool:
         """Whether no box can stand in the way of a straight arrow."""
         source, target = (boxes[name] for name, _ in copy.ends)
         alone = sum(box.column == source.column for box in boxes.values()) == 1

@@ -40,8 +40,6 @@ def _picture(net: DrawnNetwork, options: Options, by_units: bool) -> Picture:
         return UnitView(net, options).picture()
     if options.view == "auto" and not options.unroll and (view := _plain_unit_view(net, options)):
         return view.picture()
-    if len(net.edges) > options.max_links:
-        raise TooManyLinks(len(net.edges), options.max_links)
     layers = LayerView(net, options)
     return (UnrolledView(layers, options.unroll) if options.unroll else layers).picture()
 
@@ -49,6 +47,8 @@ def _picture(net: DrawnNetwork, options: Options, by_units: bool) -> Picture:
 def _plain_unit_view(net: DrawnNetwork, options: Options) -> UnitView | None:
     """The unit view, if it would be easy to read."""
     layers = net.wiring.layers.values()
+    if net.network.uses or net.wiring.penalties or options.expand:
+        return None
     if net.link_count > MAX_LINKS or (len(layers) > MAX_LAYERS and net.link_count > MAX_WIRES):
         return None
     formulas = [layer for layer in layers if layer.formula and not layer.activation]
