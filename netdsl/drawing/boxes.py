@@ -144,11 +144,12 @@ class Layout:
         source = shared[0].source
         furthest = max(shared, key=lambda arrow: (abs(arrow.span), -arrow.target.centre.imag))
         forwards = furthest.span > 0
-        side = -1 if forwards and source.centre.imag + 0.01 * furthest.target.centre.imag <= 0 else 1
+        side = -1 if forwards and furthest.across[0] + 0.01 * furthest.across[1] <= 0 else 1
         first, last = sorted((source.column, furthest.target.column))
         passed = range(first + 1, last) if forwards else range(first, last + 1)
         distance = max(self.skyline[side][column] for column in passed)
-        for box in (source, *(arrow.target for arrow in shared)):
+        ends = [(source, furthest.pins[0]), *((arrow.target, arrow.pins[1]) for arrow in shared)]
+        for box in (box for box, pin in ends if pin is None):  # a pin is always reached by a riser
             if side * box.centre.imag < distance:
                 distance = max(distance, box.reach(side) + CLEAR)
             else:

@@ -44,6 +44,8 @@ def layer_words(spec: LayerSpec, layer: Layer) -> list[str]:
     """What the layer computes, in short lines."""
     if spec.formula:
         text = typeset(spec.formula.args[0]) if layer.is_penalty else "= " + typeset(spec.formula)
+    elif spec.derivative:
+        text = "d/dt = " + typeset(spec.derivative)
     else:
         text = write_value(spec.options["activation"]) if "activation" in spec.options else layer.activation or ""
     return wrapped(text) + dropout_words(layer) + ["off"] * (layer.off is True)
@@ -83,9 +85,7 @@ def learning_words(spec: LinkSpec) -> list[str]:
     if "rule" in options:
         rule: Any = options["rule"]
         named = getattr(rule, "kind", "") in ("name", "call")
-        words.append(
-            f"{rule.value} rule" if named else textwrap.shorten(f"Δw = {typeset(rule)}", 36, placeholder=" …")
-        )
+        words.append(f"{rule.value} rule" if named else textwrap.shorten(f"Δw = {typeset(rule)}", 36, placeholder=" …"))
     return words
 
 

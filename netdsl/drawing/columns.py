@@ -10,7 +10,9 @@ import networkx as nx
 Node = TypeVar("Node", bound=Hashable)
 
 
-def columns(nodes: Sequence[Node], arrows: Iterable[tuple[Node, Node, bool]], fed: Container[object] = ()) -> dict[Node, int]:
+def columns(
+    nodes: Sequence[Node], arrows: Iterable[tuple[Node, Node, bool]], fed: Container[object] = ()
+) -> dict[Node, int]:
     """Each node's column, from the arrows (source, target, delayed) between them.
 
     An arrow that would close a cycle is left to run backwards: the delayed ones first, then those against the

@@ -56,8 +56,8 @@ class LayerGraph:
         self.root, self.nodes, self.connections = Cluster(""), list[Node](), list[Connection]()
         if unrolled:
             self.parts.stand_ins, self.parts.drawn_once = {}, set()
-            for part in self.parts.all.values():
-                part.is_open &= not part.use.options.get("reverse")
+            for each in self.parts.all.values():
+                each.is_open &= not each.use.options.get("reverse")
         self._clusters: dict[Part, Cluster] = {}
         self._boxes: dict[Part | str, Node] = {}  # for each folded part, and each layer that is drawn
         self._operands: dict[str, list[tuple[Node | LayerEdge, Node, str]]] = defaultdict(list)
@@ -130,7 +130,7 @@ class LayerGraph:
         operator = last and isinstance(last.source, Operator) and self._operator(last.source, name, part)
         if last and operator and not last.label and name in self.parts.arguments:
             return operator  # the user gave this sum no name, so it needs no box
-        if part and not layer.is_penalty and (written := part.written(title)):
+        if part and spec.formula and (written := part.written(title)):
             spec = replace(spec, formula=written)
         facts = [net.size_words(layer), *layer_words(spec, layer)]
         node = Node(name, "layer", "penalty" if layer.is_penalty else title, kind(layer), facts, net.parameters(layer))
@@ -172,7 +172,9 @@ class LayerGraph:
     def _ends(self, edge: LayerEdge) -> str:
         """The ends of a link that picks some units, or that reaches into a folded block; otherwise nothing."""
         names = edge.source.layer, edge.target.layer
-        is_hidden = [(part := self.parts.folded(name)) and name != self.net.network.canonical(part.name) for name in names]
+        is_hidden = [
+            (part := self.parts.folded(name)) and name != self.net.network.canonical(part.name) for name in names
+        ]
         if edge.spec and (any(is_hidden) or edge.spec.source.picks or edge.spec.target.picks):
             return f"{edge.spec.source} → {edge.spec.target}"
         return names[0] if is_hidden[0] else ""
@@ -183,4 +185,6 @@ class LayerGraph:
                 if isinstance(source, Node):
                     yield Connection(source, target, (0,), self._reads[layer][0], label)
                 else:
-                    yield Connection(self._box(source.source.layer), target, source.delays, source, label or self._ends(source))
+                    yield Connection(
+                        self._box(source.source.layer), target, source.delays, source, label or self._ends(source)
+                    )

@@ -42,7 +42,8 @@ class LayerView:
         if len(graph.connections) > options.max_links:
             raise TooManyLinks(len(graph.connections), options.max_links)
         terse = options.legend and sum(bool(each.edge and each.edge.link) for each in graph.connections) > FEW_LINKS
-        self.cards = {each: self._card(each) for each in (*graph.nodes, *graph.clusters)}
+        members: list[Node | Cluster] = [*graph.nodes, *graph.clusters]
+        self.cards = {each: self._card(each) for each in members}
         self.sizes = {each: self._size(each) for each in self.cards} | {graph.root: 0j}
         self.strokes = {each: self._stroke(each, terse) for each in graph.connections}
         self.words = {each: _words(each, terse) for each in graph.connections}
@@ -62,7 +63,9 @@ class LayerView:
 
         levels = list(NestedLayout(self.graph.connections, self.sizes, room_and_kind).place(self.graph.root).walk())
         paths = {
-            arrow: [origin + point for point in arrow.path] for level, origin in levels for arrow in level.arrows.values()
+            arrow: [origin + point for point in arrow.path]
+            for level, origin in levels
+            for arrow in level.arrows.values()
         }
         labels, shapes = Labels(canvas, list(paths.values())), dict[object, str]()
         for level, origin in levels:
@@ -89,7 +92,10 @@ class LayerView:
         return canvas.picture(self.net.wiring.name, "layers", self.dot)
 
     def dot(self) -> str:
-        graph, column = DotGraph(self.net.wiring.name, self.theme, self.options.direction, nodesep="0.3"), self.columns()
+        graph, column = (
+            DotGraph(self.net.wiring.name, self.theme, self.options.direction, nodesep="0.3"),
+            self.columns(),
+        )
 
         def add(cluster: Cluster) -> None:
             for member in cluster.members:

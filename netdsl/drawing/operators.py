@@ -34,7 +34,7 @@ class Operator:
 
 
 class _Opaque(Exception):
-    """The formula joins layers by something that is neither a product nor a sum."""
+    """The formula joins layers by something that is neither a product nor a sum, or does too much between them."""
 
 
 def operators(formula: Node, edges: list[LayerEdge], canonical: Callable[[str], str]) -> Operand | None:
@@ -94,8 +94,9 @@ def _label(node: Node) -> str:
     if not node.args or node.value == "@":
         return ""
     text = typeset(_shortened(node)).replace("(_)", "(…)")
-    text = " ".join("…" if word == "_" else word for word in text.split())
-    return text if len(text) <= LONGEST_LABEL else text[: LONGEST_LABEL - 1].rstrip() + "…"
+    if len(text) > LONGEST_LABEL:
+        raise _Opaque
+    return " ".join("…" if word == "_" else word for word in text.split())
 
 
 def _shortened(node: Node) -> Node:

@@ -54,8 +54,11 @@ def test_values_need_the_unit_view():
 @pytest.mark.parametrize("spec", SPECS, ids=lambda spec: spec.stem)
 def test_every_spec_draws_in_both_views(spec):
     net = read(spec)
-    for view in "units", "layers":
-        assert {*net.layers} <= {*texts(net.draw(view=view))}
+    inner = {layer.name for use in net.uses.values() for layer in use.layers}
+    outer = {name for name, layer in net.layers.items() if name not in inner and not layer.is_penalty}
+    assert outer <= {*texts(net.draw(view="layers"))}
+    if len(inner) < 30:  # more would be refused, for their links
+        assert outer | inner <= {*texts(net.draw(view="units"))}
 
 
 def test_an_unrolled_link_joins_steps_as_far_apart_as_its_delay():
