@@ -22,10 +22,11 @@ netdsl report elman.net -o elman.html
 The applications that need a program are under [Results](results.md).
 """
 
-LAYERED, TABLES, TIME, LOCAL, MEMORIES, GROWING = TOPICS = (
+LAYERED, TABLES, TIME, COMPOSED, LOCAL, MEMORIES, GROWING = TOPICS = (
     "Layered networks",
     "Real tables",
     "Time and control",
+    "Blocks, attention and penalties",
     "Local rules and maps",
     "Memories",
     "Growing and pruning",
@@ -40,6 +41,8 @@ def topic(spec: Path) -> str:
         return GROWING
     if any(role == "visible" for _, role in network.graph.nodes(data="role")):
         return MEMORIES
+    if "rules" not in methods and (network.uses or any(layer.is_penalty for layer in network.layers.values())):
+        return COMPOSED
     if any(mark in network.to_spec() for mark in ("delay=", "@")):
         return TIME
     if methods & {"rules", "kmeans"}:

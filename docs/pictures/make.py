@@ -78,6 +78,7 @@ def diagrams():
     yield "marks", netdsl.parse(MARKS).draw(weights="colour", biases=False)
     yield "layers", netdsl.parse("network n = 784-500-300-10x: hidden=relu, output=softmax").draw()
     yield "unrolled", read("lstm").draw(unroll=3)
+    yield "expanded", read("residual").draw(expand=True)
     for name, spec in {"windows": CONVOLUTION, "elman": ELMAN, "shared": SHARED}.items():
         yield name, netdsl.parse(spec).draw()
     for spec in sorted(SPECS.glob("*.net")):
