@@ -87,19 +87,22 @@ def threaded():
 
 
 def compare(seed):
-    """Each seed tries one of prediction, the gradient and training, since each is a program of its own."""
+    """Each seed tries one of prediction, the Jacobian, the gradient and training: each is a program of its own."""
     choose = random.Random(seed).choice
     network = random_network(seed, widest=choose([7, 7, 21, 40]), smooth=choose([True, False]))
-    task = choose(["predict", "gradient", "fit"])
+    task = choose(["predict", "gradient", "fit"] * 3 + ["jacobian"])
     precision = "float64" if task == "fit" else choose(["float32", "float64"])
     models = [netdsl.Model(network, precision=precision, engine=engine) for engine in ("numpy", "native")]
     X, Y = random_data(models[0], seed)
     batch = choose([1, 2, 5, 16, 32] if len(X) < 20 else [16, 32, 280])
     options = {"method": choose(["sgd", "adam"]), "batch": batch, "epochs": 2, "rate": 0.01, "momentum": 0.5}
+    options |= choose([{}, {}, {"clip": 0.1}])
 
     def outcome(model):
         if task == "predict" or not model.size:
             return np.vstack([*model.predict(X), model.predict(X[0])])
+        if task == "jacobian":
+            return np.vstack(model.jacobian(X, output=0))
         if task == "gradient":
             return np.hstack(model.gradient(X, Y))
         return np.hstack([model.fit(X, Y, **options).loss, model.parameters])

@@ -207,7 +207,10 @@ def every_formula_over_axes():
 
 # How to make each network that both formats are held to.
 CASES = {f"gallery_{spec.stem}".replace("-", "_"): partial(gallery_network, spec) for spec in SPECS}
-CASES |= {f"random_{seed}": partial(random_network, seed, smooth=False, widest=7 + seed % 3 * 6) for seed in range(24)}
+CASES |= {
+    f"random_{seed}": partial(random_network, seed, without={"reversed"}, smooth=False, widest=7 + seed % 3 * 6)
+    for seed in range(24)
+}
 CASES |= {f"links_{seed}": partial(linked_network, seed) for seed in range(12)}
 CASES |= {"irregular": partial(irregular_network, 0), "irregular_cycles": partial(irregular_network, 1, delay="cycles")}
 CASES |= {name: partial(netdsl.parse, dedent(text)) for name, text in CORNERS.items()}

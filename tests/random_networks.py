@@ -9,7 +9,7 @@ from netdsl.graph.initial import initial_values
 
 FEATURES = frozenset(
     "skips delays taps ties windows pools masks pairs selections one_to_one distance formulas inner settle "  # noqa: SIM905
-    "learn softmax frozen lesions weights".split()
+    "learn softmax frozen lesions weights blocks axes dropout penalties reversed lookups".split()
 )
 SMOOTH = ("tanh", "sigmoid", "linear", "softplus", "softsign", "sine", "gaussian")
 KINKED = ("relu", "leaky_relu", "satlin", "satlins")
@@ -20,6 +20,17 @@ FORMULAS = (
     "{a} - mean({b})",
     "sin({a}) + sum({b} * {b}) / 9",
 )
+# For `a` and `b` of one shape, with two axes.
+OVER_AXES = (
+    "{a} - mean({b}, axis=-1, keepdims=true)",
+    "sum({a} * {b}, axis=0) / size({a}, 0)",
+    "softmax({a}, axis=0) * {b}",
+    'einsum("id,jd->ij", {a}, {b}) / size({a}, 1)',
+    'einsum("ij,ik,ij->kj", {b}, tanh({a}), {b}) / 3',
+    "concat({a}, {b}[:, ::-1], axis=-1) * sin(arange(2 * size({a}, 1)))",
+    "reshape({a} * {b}, [size({a}, 1), _]) + learn(0.5, axis=0)",
+)
+KINKED_OVER_AXES = ("max({a}, axis=1) - min({b}, axis=1)", "surrogate({a} > {b}, tanh({a} - {b})) * stop_gradient({b})")
 
 
 def random_network(seed, features=FEATURES, without=(), smooth=True, widest=7):
@@ -39,28 +50,34 @@ class _Builder:
         self.features, self.smooth, self.widest = features, smooth, widest
         self.net = netdsl.Network(f"random{seed}", seed=seed)
         self.linkable = []  # layers that may take more links
+        self.names = []  # those that the builder has given, without the layers inside blocks
 
     def build(self):
-        for number in range(self.random.choice((1, 1, 2))):
+        for _ in range(self.random.choice((1, 1, 2))):
             shapes = [(self.width(),), (self.random.randint(4, 7), 2), (4, 5), (5, 4, 2)]
-            self.net.input(f"x{number}", self.random.choice(shapes[: 4 if self.features & {"windows", "pools"} else 2]))
-        blocks = {"windows": self.window, "pools": self.pool, "formulas": self.formula, "ties": self.tie}
-        blocks |= {"distance": self.distance, "inner": self.inner, "settle": self.settle, "one_to_one": self.one_to_one}
-        chosen = [self.dense, self.dense, *(block for feature, block in blocks.items() if feature in self.features)]
+            shape = self.random.choice(shapes[: 4 if self.features & {"windows", "pools"} else 2])
+            self.net.input(self.named("x"), shape, **self.dropout())
+        parts = {"windows": self.window, "pools": self.pool, "formulas": self.formula, "ties": self.tie}
+        parts |= {"distance": self.distance, "inner": self.inner, "settle": self.settle, "one_to_one": self.one_to_one}
+        parts |= {"blocks": self.block, "axes": self.over_axes, "reversed": self.reversal, "lookups": self.lookup}
+        chosen = [self.dense, self.dense, *(part for feature, part in parts.items() if feature in self.features)]
         for _ in range(self.random.randint(1, 4)):
             self.random.choice(chosen)(self.last())
-        source, earlier = self.last(), list(self.net.layers)
+        source = self.last()
         for number in range(self.random.choice((1, 1, 2))):
             softmax = self.maybe("softmax", 0.2)
             self.net.output(f"y{number}", self.width() + softmax, "softmax" if softmax else self.activation())
             self.join(source, f"y{number}")
             self.linkable.append(f"y{number}")
-        for name in earlier:  # nothing is left dangling
+        for name in self.names:  # nothing is left dangling
             if not any(link.source.layer == name for link in self.net.links) and name != source:
                 self.join(name, "y0")
         for _ in range(2):
             if self.maybe("delays", 0.35):
                 self.join(self.random.choice(list(self.net.layers)), self.random.choice(self.linkable), back=True)
+        if self.maybe("penalties", 0.25):
+            layer = self.random.choice(list(self.net.layers))
+            self.net.penalty(self.random.choice(("0.1 * mean({}^2)", "0.03 * sin({})")).format(layer))
         self.net.check()
         return self.with_weights() if self.maybe("weights", 0.3) else self.net
 
@@ -77,7 +94,14 @@ class _Builder:
         return self.random.randint(1, self.widest)
 
     def last(self):
-        return list(self.net.layers)[-1]
+        return self.names[-1]
+
+    def named(self, letter="h"):
+        self.names.append(f"{letter}{len(self.names)}")
+        return self.names[-1]
+
+    def dropout(self):
+        return {"dropout": 0.25} if self.maybe("dropout", 0.1) else {}
 
     def shape(self, name):
         return self.net.shapes[name]
@@ -91,7 +115,7 @@ class _Builder:
         return self.random.choice(SMOOTH if self.smooth else SMOOTH + KINKED)
 
     def hidden(self, shape, activation=None, **options):
-        name = f"h{len(self.net.layers)}"
+        name, options = self.named(), options | self.dropout()
         if self.maybe("delays", 0.15):
             options["start"] = 0.25
         self.net.hidden(name, shape, activation=activation or self.activation(), **options)
@@ -131,7 +155,7 @@ class _Builder:
             options["pairs"] = (flat % sources, flat // sources)
         self.net.link(a, b, **options)
 
-    # ---- Blocks: each adds a layer or two after `source`.
+    # ---- Parts: each adds a layer or two after `source`.
 
     def dense(self, source):
         earlier = list(self.net.layers)
@@ -182,13 +206,55 @@ class _Builder:
     def formula(self, source):
         gate = self.hidden(self.shape(source), "sigmoid")
         self.join(source, gate)
-        name = f"h{len(self.net.layers)}"
-        text = self.random.choice(FORMULAS).format(a=source, b=gate)
+        name = self.named()
+        text = self.random.choice(FORMULAS).format(a=source, b=gate) + " + training * normal() / 4" * self.maybe(
+            "dropout", 0.2
+        )
         text += f" + {gate} * {name}@1" * self.maybe("delays", 0.4) + f" + learn(0.5) * {gate}" * self.maybe(
             "learn", 0.3
         )
         self.net.hidden(name, self.shape(source), formula=text)
         self.linkable.append(gate)
+
+    def grid(self, source, columns):
+        """A new layer with two axes."""
+        name = self.hidden((self.random.randint(1, 4), columns), "tanh")
+        self.join(source, name)
+        self.linkable.append(name)
+        return name
+
+    def over_axes(self, source):
+        a = source if len(self.shape(source)) == 2 and self.size(source) < 50 else self.grid(source, self.width())
+        b = self.hidden(self.shape(a), "sigmoid")
+        self.join(source, b)
+        self.linkable.append(b)
+        text = self.random.choice(OVER_AXES + KINKED_OVER_AXES * (not self.smooth)).format(a=a, b=b)
+        self.net.hidden(self.named(), formula=text, **self.dropout())
+
+    def block(self, source):
+        cells = ("gru({}, 3)", "lstm({}, 2)") * ("delays" in self.features)
+        call = self.random.choice((*cells, "residual({}, 3, tanh)", "layer_norm({}, 0.1)", "attention({}, 2, true)"))
+        source = self.grid(source, self.random.choice((2, 4))) if "attention" in call else source
+        options = self.random.choice(({}, {}, {"repeat": 2}, {"repeat": 2, "shared": True}))
+        options = options | self.dropout() if call not in cells else {"repeat": 2} if options else {}
+        if self.maybe("reversed", 0.3):
+            options["reverse"], self.linkable = True, []  # a link back would put it on a cycle
+        self.net.hidden(first := self.named(), formula=call.format(source), **options)
+        if self.maybe("ties", 0.3) and not options:
+            self.net.hidden(self.named(), formula=call.format(source), tie=first)
+
+    def reversal(self, source):
+        text = self.random.choice(("reversed({0})", "{0} * tanh(reversed({0}@1))", "reversed(sin({0})) + {1}@1 / 2"))
+        self.net.hidden(name := self.named(), self.shape(source), formula=text.format(source, name))
+        self.linkable = []
+
+    def lookup(self, source):
+        """Its numbers come from an input, which needs no gradient. The largest of them picks no row."""
+        self.net.hidden(numbers := self.named(), formula="floor(min(abs(2 * x0), 3))")
+        name = self.hidden((*self.shape(numbers), self.random.randint(1, 3)))
+        self.net.link(numbers, name, "lookup(3)", delay=self.delay())
+        self.join(source, name)
+        self.linkable.append(name)
 
     def tie(self, source):
         code = self.hidden(self.width())

@@ -16,6 +16,7 @@ from exports import (
     table_model,
     untrained,
 )
+from random_networks import random_network
 
 import netdsl
 from netdsl.cli import main
@@ -38,6 +39,13 @@ def test_onnx_gives_the_engines_answer_for_any_batch_or_is_refused(name, tmp_pat
     assert_same(model, run(batch), wanted)
     assert_same(model, run(batch[1:2]), wanted[1:2])
     assert not capfd.readouterr().err, "the runtime has nothing to warn of"
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_onnx_gives_the_engines_answer_with_reversals(seed, tmp_path):
+    model = untrained(random_network(seed, {"reversed", "blocks", "delays", "inner", "skips", "selections", "lesions"}))
+    batch = sequences(model) if model.state.machine.wiring.memory else sequences(model)[0]
+    assert_same(model, in_onnxruntime(model, tmp_path)[1](batch), model.predict(batch))
 
 
 @pytest.mark.parametrize(

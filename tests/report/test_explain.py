@@ -89,7 +89,9 @@ def test_nilssons_step():
 @pytest.mark.filterwarnings("ignore:settling found no fixed point")
 @pytest.mark.parametrize("seed", range(16))
 def test_every_line_adds_up_on_any_graph_and_the_step_is_that_of_training(seed):
-    model = netdsl.Model(random_network(seed, smooth=seed % 2, widest=3), precision="float64", engine="numpy")
+    model = netdsl.Model(
+        random_network(seed, without={"dropout"}, smooth=seed % 2, widest=3), precision="float64", engine="numpy"
+    )
     wiring, random = model.state.machine.wiring, np.random.default_rng(seed)
     X, Y = (
         random.uniform(0.1, 0.9, (3 if wiring.memory else 1, sum(layer.size for layer in side)))
@@ -97,9 +99,9 @@ def test_every_line_adds_up_on_any_graph_and_the_step_is_that_of_training(seed):
     )
     step = model.explain(X, Y, rate=0.3, digits=15, limit=10**5)
     assert_arithmetic_holds(step)
-    assert step["E"] == pytest.approx(model.evaluate(X, Y)["loss"])
+    assert step["E"] == pytest.approx(model.gradient(X, Y)[0])
     model.fit(X, Y, method="sgd", rate=0.3, epochs=1)
-    assert step["E′"] == pytest.approx(model.evaluate(X, Y)["loss"])
+    assert step["E′"] == pytest.approx(model.gradient(X, Y)[0])
 
 
 def assert_is_the_engines_step(model, X, Y):

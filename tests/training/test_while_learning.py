@@ -145,6 +145,15 @@ def test_a_method_that_would_learn_one_draw_or_none_refuses_dropout(method):
         model_of("input x: dropout=0.5\noutput y: linear\nx -> y").fit(ONES[:9], ONES[:9], method)
 
 
+@pytest.mark.parametrize(
+    ("options", "size"), [({"method": "grow", "limit": 4}, 4), ({"method": "prune", "grow": "h1", "limit": 2}, 2)]
+)
+def test_a_layer_that_a_penalty_reads_can_be_resized(options, size):
+    model = model_of("network n = 1-3-1\npenalty 0.01 * mean(h1^2)")
+    model.fit([[0.0], [1.0]], [[0.0], [1.0]], epochs=1, **options)
+    assert model.layer("h1").size == size and "penalty 0.01" in model.network.to_spec()
+
+
 def test_a_rule_says_that_it_does_not_follow_a_penalty():
     model = model_of("input x\noutput y: linear\nx -> y: rule=widrow_hoff\npenalty y^2")
     assert "`penalty` had no effect" in model.fit(ONES[:2], ONES[:2], "rules", epochs=1).notes[-1]

@@ -33,7 +33,7 @@ def grow(task: Task) -> History:
         raise task.fault(f"`{layer.name}` already has more units than `limit={limit}`", "raise it, or use `prune`")
     runs, by_tolerance = Retraining(task), "tolerance" in task.options
     lesions = np.flatnonzero(np.broadcast_to(layer.off, layer.shape)).tolist()
-    can_pad = is_silenced_by_off(machine.wiring, layer)
+    can_pad = is_silenced_by_off(machine.wiring, layer) and not machine.wiring.penalties  # a `mean` would count spares
 
     def resize(network: Network, size: int, room: int) -> None:
         network.resize(layer.name, room, machine.seed)
@@ -88,5 +88,6 @@ def is_silenced_by_off(wiring: Wiring, layer: Layer) -> bool:
     assert layer.formula is not None
     competes = layer.traits.couples_units
     measured = any(link.distance and link.source.layer == layer.name for link in wiring.links)
-    read = any(read.units.layer == layer.name for other in wiring.layers.values() for read in wiring.reads(other))
+    readers = [other for other in wiring.layers.values() if not other.is_penalty]
+    read = any(read.units.layer == layer.name for other in readers for read in wiring.reads(other))
     return not (competes or measured or read)

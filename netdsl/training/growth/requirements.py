@@ -37,7 +37,8 @@ class Requirements:
         return task.examples
 
     def layers(self, role: str) -> list[Layer]:
-        return [layer for layer in self.task.machine.wiring.layers.values() if layer.role == role]
+        layers = self.task.machine.wiring.layers.values()
+        return [layer for layer in layers if layer.role == role and not layer.is_penalty]
 
     def one(self, role: str) -> Layer:
         if len(found := self.layers(role)) != 1:
