@@ -40,8 +40,8 @@ class LossLines:
             layer: loss_of(layer, forward.wiring, recording.options.get("loss")) for layer in forward.wiring.outputs
         }
         penalties = forward.wiring.penalties if recording.training else []
-        parts = [*dict.fromkeys(map(_described, losses.values())), *["each penalty, at every step"] * bool(penalties)]
-        self.workings.begin("Loss", f"The loss E is {' plus '.join(parts)}.")
+        note = f"The loss E is {' plus '.join(dict.fromkeys(map(_described, losses.values())))}."
+        self.workings.begin("Loss", note + " Each penalty is added to it at every step." * bool(penalties))
         each = []
         for time in range(recording.steps):
             terms = [term for layer, loss in losses.items() for term in self._terms(layer, loss, time)]
