@@ -23,12 +23,19 @@ def read_bytes(path: PathLike, limit: int = -1) -> bytes:
 
 def decode(content: bytes, name: str) -> str:
     """Text as editors and spreadsheets save it: UTF-8, UTF-16 or Windows-1252."""
-    from charset_normalizer import from_bytes
+    return content.decode(text_encoding(content, name), errors="replace")
 
-    best = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
-    if best is None:
+
+def text_encoding(content: bytes, name: str, whole: bool = True) -> str:
+    """The encoding of a whole file, or of a first part of it, which may end in the middle of a character."""
+    from chardet import detect
+
+    sample = content.rstrip(b"\x1a") + b"\n\n" * whole  # or a last `é` would pass for a UTF-8 character cut short
+    encodings = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+    encoding = detect(sample, max_bytes=len(sample) + 1, include_encodings=encodings)["encoding"]
+    if encoding is None:
         raise Error(f"`{name}` is not a text file", help="save it as UTF-8 text")
-    return str(best)
+    return encoding
 
 
 def opening(content: bytes) -> bytes:

@@ -71,11 +71,11 @@ def _help(option: Option) -> str:
     return f"{option.help}{default}{f'; {option.kind.wanted}' * unsaid}".replace("%", "%%")
 
 
-def open_table(args: Namespace, model: Model) -> Table:
+def open_table(args: Namespace, model: Model, kept: Iterable[str] = ()) -> Table:
     """The DATA argument, read as the flags of `READING` say."""
     from netdsl import data
 
     with wrong_call():
         reading = model.state.structure.data_options(**given_options(args))
-    missing, known = reading.pop("missing", ()), [column.name for column in model.state.structure.columns]
-    return data.read_table(args.data, known=known, **reading).without(missing)
+    arguments = data.reading_options(reading | {"keep": list(kept)}, model.state.structure.columns)
+    return data.read_table(args.data, **arguments).without(reading.get("missing", ()))

@@ -46,7 +46,7 @@ def run(args: Namespace) -> None:
     common.check_output(args, args.output)
     if TextCoding.of(model.state.structure):
         raise UsageError("this model has learnt text, and not a table", help="`netdsl generate` writes more of it")
-    table = flags.open_table(args, model)
+    table = flags.open_table(args, model, keep)
     for note in table.notes:
         terminal.note(f"note: {note}")
     if args.forecast:

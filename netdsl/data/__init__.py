@@ -13,6 +13,7 @@ from netdsl.data.output import to_csv, unit_columns
 from netdsl.data.preparation import Prepared, folds, prepare, rows_by_part
 from netdsl.data.reading.sources import is_table, read_table
 from netdsl.data.reading.table import Split, Table
+from netdsl.data.reading_options import reading_options
 from netdsl.data.scoring import scores, weigh_classes
 from netdsl.data.splitting.rule import with_validation_learnt
 
@@ -30,6 +31,7 @@ __all__ = [
     "is_table",
     "prepare",
     "read_table",
+    "reading_options",
     "rows_by_part",
     "scores",
     "size_for_arrays",

@@ -140,6 +140,7 @@ def _numbers(values: Any, name: str) -> NDArray[Any]:
         if array.dtype.kind in "OSU":
             array = array.astype(float)
     except (TypeError, ValueError, OverflowError):
+        _check_even(values, name)
         array = np.array("")
     if array.dtype.kind not in "biuf":
         raise DataError(
@@ -147,6 +148,21 @@ def _numbers(values: Any, name: str) -> NDArray[Any]:
             help="give labels and text in a data frame or a file; sequences need a network with delays",
         )
     return np.ma.filled(values.astype(float), np.nan) if hasattr(values, "filled") else array
+
+
+def _check_even(rows: Any, name: str) -> None:
+    """Name the first row of a ragged list whose length is not the usual one."""
+    if isinstance(rows, list | tuple) and rows:
+        lengths = [len(row) if isinstance(row, list | tuple) or getattr(row, "shape", None) else 1 for row in rows]
+        usual = max(set(lengths), key=lambda length: (lengths.count(length), length == lengths[0]))
+        for index, length in enumerate(lengths):
+            if length != usual:
+                raise DataError(
+                    f"row {index} of `{name}` (counting from 0) has length {length}, but the others have {usual}",
+                    help="give rows of one length; sequences of different lengths need a network with delays",
+                )
+        for index, row in enumerate(rows):
+            _check_even(row, f"{name}[{index}]")
 
 
 def _leading(x: NDArray[Any], shapes: list[tuple[int, ...]], most: int) -> tuple[int, ...]:

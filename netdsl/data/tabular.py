@@ -23,12 +23,12 @@ from netdsl.data.encoding.trends import trend_links
 from netdsl.data.examples import Examples
 from netdsl.data.reading.sources import read_table
 from netdsl.data.reading.table import Split, Table, listed, quoted
+from netdsl.data.reading_options import reading_options
 from netdsl.data.series import Timeline, steps_with_past
 from netdsl.data.splitting.split import Splitter
 from netdsl.errors import DataError, warn
 from netdsl.graph.steps import Data
 from netdsl.graph.wiring import whole_sequence_needed
-from netdsl.syntax.options.data import LAYOUT
 from netdsl.wording import counted
 
 if TYPE_CHECKING:
@@ -72,10 +72,8 @@ class Tabular:
         if source is None:
             allocate(self.options["rows"], len(self.step.computed) + 4, float)
             return Table("the computed rows", {}, defaults={"split": "none", "scale": "none"})
-        wanted = [item for key in ("target", "inputs", "ignore") for item in listed(self.options.get(key))]
-        known = [*map(str, wanted), *(coding.name for coding in (encoding.columns if encoding else ()))]
-        reading = {key: self.options[key] for key in LAYOUT if key in self.options}
-        table = read_table(source, known=known, **reading)
+        stored = [coding.statement() for coding in encoding.columns] if encoding else []
+        table = read_table(source, **reading_options(self.options, stored))
         self.files += [Path(source)] if isinstance(source, str | Path) and source != "-" else []
         self.choices += table.notes
         return table.without({*self.missing, *(encoding.missing if encoding else ())})
@@ -250,7 +248,9 @@ class Tabular:
         network = network.sized(sizes[0], sizes[1], fitter.activations, choices)
         lookups.allow_blanks(network, inputs)
         network.columns = [
-            replace(coding, formula=formulas.get(name), missing=self.missing).statement()
+            replace(
+                coding, formula=formulas.get(name), missing=self.missing, notation=self._notation(coding)
+            ).statement()
             for name, codings in by_name.items()
             for coding in codings or [Coding(name)]
         ]
@@ -261,6 +261,10 @@ class Tabular:
             link.add_to(network)
             self.choices.append(link.describe())
         return network
+
+    def _notation(self, coding: Coding) -> str:
+        """An unused column keeps its notation too, since a computed column may read it."""
+        return self.table.columns[coding.name].notation if coding.coding in ("number", "binary") else ""
 
     def parts(self, encoding: Encoding, split: Split, dtype: DTypeLike) -> list[Examples | None]:
         """Training, validation and test."""

@@ -76,7 +76,7 @@ def columns_for(
 
 
 def read(state: ModelState, source: Any, keep: str | Sequence[str] = (), **reading: Any) -> data.Table:
-    return data.read_table(source, known=[column.name for column in state.structure.columns], **reading)
+    return data.read_table(source, **data.reading_options(reading | {"keep": keep}, state.structure.columns))
 
 
 def screened(state: ModelState, source: Any) -> data.Table:

@@ -79,15 +79,14 @@ class Work:
                 raise DataError("inline rows are never split into folds", step.span, "put the rows in a table")
             return step
         options: dict[str, Any] = {"split_seed": self.seed} | step.options
-        reading = {name: options[name] for name in LAYOUT if name in options}
-        known = [str(name) for key in ("target", "inputs", "ignore") for name in options.get(key) or ()]
+        reading = data.reading_options(options)
         places = {step.path: source if source is not None else step.locate(step.path)}
         if test := options.get("test"):
             places[test] = step.locate(test)
         for path, place in places.items():
             if place is not None and _key(step, path) not in self.tables:
                 self.tables[_key(step, path)] = (
-                    read_text(place) if options.get("characters") else data.read_table(place, known=known, **reading)
+                    read_text(place) if options.get("characters") else data.read_table(place, **reading)
                 )
         table = self.tables.get(_key(step, step.path))
         if table is not None and table.defaults.get("split") == "none" and "target" in table.defaults:
@@ -140,7 +139,9 @@ class Work:
 
 
 def _key(step: Data, path: str | None) -> tuple[Any, ...]:
-    return path and (step.folder.path / path).as_posix(), *map(step.options.get, LAYOUT)
+    return path and (step.folder.path / path).as_posix(), repr(
+        [step.options.get(name) for name in (*LAYOUT, "categorical", "numeric")]
+    )
 
 
 def _with_its_arrays(network: Network) -> Network:

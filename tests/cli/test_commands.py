@@ -189,7 +189,7 @@ def test_check_points_out_a_forgotten_link(cli, tmp_path):
 
 def test_predict_says_which_rows_it_passed_over(cli, tmp_path):
     (tmp_path / "t.csv").write_text("a,b\n1,0\n,\n0,1\n\n")
-    assert "1 blank row of `t.csv`, from line 3" in cli("predict", "xor_by_hand.net", "t.csv").err
+    assert "1 blank row or comment of `t.csv`, from line 3" in cli("predict", "xor_by_hand.net", "t.csv").err
 
 
 def test_predict_takes_another_word_for_a_missing_cell(cli, tmp_path):

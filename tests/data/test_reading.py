@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import netdsl
 from netdsl import data
-from netdsl.data.reading import delimited, sources
+from netdsl.data.reading import streams
 
 CLEAN = "size,mass,kind\n1.5,20,café\n2.25,NA,tea\n-3.5,1e3,café\n4.125,7,tea\n"
 CONTENT = {"size": [1.5, 2.25, -3.5, 4.125], "mass": [20, None, 1000, 7], "kind": ["café", "tea", "café", "tea"]}
@@ -129,7 +129,7 @@ def test_faults_name_their_line(read, text, line, cause):
     assert fault.value.span.line == line
 
 
-@pytest.mark.parametrize("cell", ["n/a", "1_0", "infinity", "1e999", '"1,234"', "12%", "$5"])
+@pytest.mark.parametrize("cell", ["soon", "1_0", "infinity", "1e999"])
 @pytest.mark.parametrize("above", [2, 300])
 def test_text_among_numbers_is_refused_at_its_line(read, cell, above):
     table = read("a,b\n" + "1.5,2\n" * above + f"{cell},3\n")
@@ -148,7 +148,7 @@ def test_a_comma_that_may_mark_thousands_is_not_guessed_at(read):
 
 @pytest.mark.parametrize(
     "content, cause",
-    [(b"", "empty"), (b"PK\3\4\0\0\x08\0", "not a text"), (SAVED["gzip"][:-12], "cannot read")],
+    [(b"", "empty"), (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not a text"), (SAVED["gzip"][:-12], "cannot read")],
 )
 def test_files_that_are_not_tables(read, content, cause):
     with pytest.raises(netdsl.Error, match=cause):
@@ -167,7 +167,7 @@ def test_whatever_the_csv_module_writes_reads_back_across_blocks(tmp_path_factor
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file, delimiter=separator).writerows([("n", "x", "word"), *rows])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(delimited, "BLOCK", 200)
+        patch.setattr(streams, "BLOCK", 200)
         table = data.read_table(path)
     assert list(zip(*content(table).values(), strict=True)) == rows
 
@@ -182,17 +182,7 @@ def test_a_clean_file_does_not_pay_for_the_detectors(tmp_path):
     code = "import sys; from netdsl import data; data.read_table('t.csv'); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).split()
     assert "netdsl.data.reading.delimited" in modules
-    assert not {"clevercsv", "charset_normalizer", "pandas"} & set(modules)
-
-
-def read_counts(content, name):
-    return data.Table(name, {"n": data.read_table(pd.DataFrame({"n": list(content[6:])})).columns["n"]})
-
-
-def test_other_formats_are_told_apart_by_content(read, monkeypatch):
-    monkeypatch.setitem(sys.modules, "counts_format", sys.modules[__name__])
-    monkeypatch.setitem(sources.FORMATS, b"COUNTS", "counts_format:read_counts")
-    assert content(read(b"COUNTS\1\2")) == {"n": [1, 2]}
+    assert not {"clevercsv", "chardet", "dateutil", "pandas"} & set(modules)
 
 
 @pytest.mark.parametrize("name", ["abalone", "iris", "mpg", "penguins", "titanic", "wine", "winequality-red"])

@@ -39,9 +39,9 @@ def test_a_shared_scale_is_that_of_all_the_layers_numbers(prepare, penguins):
     assert_allclose(train.inputs, (values - values.mean()) / values.std())
 
 
-def test_numbers_are_not_taken_for_categories_when_most_cells_say_n_a(prepare, penguins):
-    penguins["body_mass_g"] = [mass if row % 4 == 0 else "N/A" for row, mass in enumerate(penguins["body_mass_g"])]
-    with pytest.raises(netdsl.DataError, match="`N/A` is not a number"):
+def test_numbers_are_not_taken_for_categories_when_most_cells_say_unknown(prepare, penguins):
+    penguins["body_mass_g"] = [mass if row % 4 == 0 else "unknown" for row, mass in enumerate(penguins["body_mass_g"])]
+    with pytest.raises(netdsl.DataError, match="`unknown` is not a number"):
         prepare(MLP + "target=species", penguins)
 
 

@@ -63,6 +63,7 @@ class Coding:
     ahead: int = 0
     warmup: int = 0
     missing: tuple[str, ...] = ()  # words that mark a missing cell, besides the usual ones
+    notation: str = ""  # how the training table wrote its numbers, if not plainly, as an example: "1.234,5 €"
     formula: Expr | None = None  # computes the column from others
 
     @classmethod

@@ -19,6 +19,7 @@ from netdsl.data.examples import Examples, Restore
 from netdsl.data.reading.cells import ALL, Rows, show
 from netdsl.data.reading.sources import read_table
 from netdsl.data.reading.table import Table
+from netdsl.data.reading_options import reading_options
 from netdsl.data.series import Timeline, carried_forward, look_ahead, step_numbers
 from netdsl.data.splitting.rule import SplitRule, is_rule
 from netdsl.errors import DataError, warn
@@ -134,9 +135,13 @@ class Encoding(ColumnLayout):
     def _forecast_targets(self) -> dict[str, Coding]:
         return {coding.name: coding for coding in self.columns if coding.role == "target" and coding.ahead}
 
+    @cached_property
+    def _reading(self) -> dict[str, Any]:
+        return reading_options({}, [coding.statement() for coding in self.columns])
+
     def read(self, source: Any, targets: bool, **reading: Any) -> Table:
         """A user's table, with its columns under the names that this encoding knows them by."""
-        table = read_table(source, known=[coding.name for coding in self.columns], **reading)
+        table = read_table(source, **self._reading | reading)
         return match_columns(table.without(self.missing), self, targets)
 
     def encode(

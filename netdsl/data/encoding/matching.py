@@ -33,7 +33,9 @@ def match_columns(table: Table, encoding: ColumnLayout, targets: bool) -> Table:
         columns = _by_position(table, needed, stated, set(_sources(encoding.targets)) - set(_sources(encoding.inputs)))
     else:
         columns = _unit_by_unit(table, encoding, targets)
-    table = replace(table, columns=table.columns | columns)
+    quantities = [c for c in encoding.columns if c.name in columns and c.coding in ("number", "binary")]
+    notations = {c.name: c.notation for c in quantities if c.role != "sequence"}
+    table = replace(table, columns=table.columns | columns).as_trained(notations)
     computed = {c.name: compute(table, c.name, c.formula, len(table)) for c in used if c.formula is not None}
     return replace(table, columns=table.columns | computed)
 

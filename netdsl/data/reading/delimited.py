@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import codecs
-from collections.abc import Collection, Iterator
+import re
+from collections.abc import Collection
 from dataclasses import replace
 from itertools import chain
 from typing import IO, Any
@@ -11,14 +11,19 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.data.reading.cells import ALL, Gatherer
+from netdsl.data.reading.cells import ALL, Cells, ColumnBuilder
 from netdsl.data.reading.layout import SAMPLE, Layout, find_layout, ragged, records
-from netdsl.data.reading.table import Table, counted
-from netdsl.errors import DataError
-from netdsl.files import decode
+from netdsl.data.reading.streams import text_blocks
+from netdsl.data.reading.table import Table, is_numbered
+from netdsl.errors import DataError, Span
+from netdsl.memory import require_memory
+from netdsl.wording import counted
 
-BLOCK = 1 << 22  # bytes
+MOST_BLANK_LINES = 2_000_000  # A spreadsheet may save its whole sheet, which has just over a million rows.
 _SWAP_MARKS = str.maketrans(",.", ".,")
+# A point that can only be a decimal mark: it is in no date, and does not stand before a group of three digits.
+_DECIMAL_POINT = re.compile(r"\.(?<!\.\d\.)(?<!\.\d\d\.)(?:\d\d?|\d{4,}|(?<=\D0\.)\d+|(?<=\d{4}\.)\d+)(?![\d.])")
+_THOUSANDS_POINT = re.compile(r"\.\d{3}(?!\d)")
 
 
 def read_delimited(
@@ -28,63 +33,62 @@ def read_delimited(
     separator: str | None = None,
     decimal: str | None = None,
     known: Collection[str] = (),
+    spelled: Collection[str | int] = (),
 ) -> Table:
-    blocks = _blocks(stream, file)
+    blocks = text_blocks(stream, file)
     first = next(blocks, "")
-    if "\0" in first[:100].partition("\n")[0]:
-        raise DataError(f"`{file}` is not a text file", help="save the table as CSV")
-    layout = find_layout(file, first.split("\n", SAMPLE), header, separator, decimal, known)
+    if first.count("\n") < SAMPLE:  # a last line with no line end comes in a block of its own
+        first += next(blocks, "")
+    layout = find_layout(file, first, header, separator, decimal, known)
     body = "".join(first.split("\n", layout.start)[layout.start :])
     *opening, rest = body.split("\n", SAMPLE)
     # The opening lines show which columns hold more than numbers, so that the first big block is read quickly too.
     pieces = [body] if body[: len(body) - len(rest)].count('"') % 2 else ["\n".join([*opening, ""]), rest]
-    reader = _Reader(layout)
+    reader = _Reader(layout, spelled, decimal)
     for block in chain(pieces, blocks):
         reader.add(block)
     return reader.table()
 
 
-def _blocks(stream: IO[bytes], file: str) -> Iterator[str]:
-    """Runs of whole rows, with plain line ends."""
-    pending: list[str] = []
-    quotes = 0
-    while content := stream.read(BLOCK):
-        wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # cannot be cut at a newline byte
-        content += stream.read() if wide else stream.readline()
-        text = content.decode() if content.isascii() else decode(content, file).removeprefix("\ufeff")
-        pending.append(text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text)
-        quotes += text.count('"') if '"' in text else 0
-        if quotes % 2 == 0:  # or else the block ends inside a quoted cell
-            yield "".join(pending)
-            pending = []
-    yield "".join(pending)
-
-
 class _Reader:
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, spelled: Collection[str | int], decimal: str | None) -> None:
         self.layout, self.done = layout, layout.start
         # Swapping the two marks turns decimal commas into points; the words are swapped back at the end.
         self.separator = layout.separator.translate(_SWAP_MARKS) if layout.decimal_comma else layout.separator
-        self.columns = [Gatherer() for _ in layout.names]
-        self.plain = [False] * len(layout.names)  # the columns that have held only numbers so far
-        self.lines: list[NDArray[Any]] = []
-        self.blanks: list[int] = []  # the lines that hold no cell
+        names = Table(layout.file, dict.fromkeys(layout.names, Cells(np.empty(0)))).matching(spelled)
+        unnamed = len(names) < len(spelled) and is_numbered(layout.names)  # then any column may be the one meant
+        self.columns = [ColumnBuilder(unnamed or name in names) for name in layout.names]
+        self.mark = "," if layout.decimal_comma else "." if decimal else None  # the decimal mark, once it is sure
+        self.lines: list[NDArray[Any]] = []  # each row's line
+        self.skipped: list[NDArray[Any]] = []  # the lines that are blank or comments
 
     def add(self, block: str) -> None:
         if not block:
             return
         text = block.translate(_SWAP_MARKS) if self.layout.decimal_comma else block
         lines = text.removesuffix("\n").split("\n")
+        if sum(map(len, self.skipped)) + lines.count("") > MOST_BLANK_LINES:
+            message = f"`{self.layout.file}` has over {MOST_BLANK_LINES:,} blank lines, which is the limit"
+            raise DataError(message, Span(self.layout.file, self.done + 1), "delete them")
+        rows = sum(map(len, self.lines)) + len(lines)
+        require_memory(8 * rows * (len(self.columns) + 1), f"{rows:,} rows of `{self.layout.file}`", "use fewer rows")
+        if self.mark is None and _DECIMAL_POINT.search(text):
+            self.mark = "."
+        # Until the file shows its decimal mark, `1.097` may be 1097, so it keeps its spelling to be judged later.
+        doubtful = self.mark is None and self.separator != "," and bool(_THOUSANDS_POINT.search(text))
         padded_quotes = '"' in text and self.separator != " " and (' "' in text or text.count('"') % 2)
-        if padded_quotes or not self._add_regular(lines):
-            self._add_any(lines, block)
+        comments = "#" in text and re.search(r"(?m)^#+( |$)", text)
+        if doubtful or padded_quotes or comments or not self._add_regular(lines, text):
+            self._add_any(lines, block, doubtful)
         self.done += len(lines)
 
-    def _add_regular(self, lines: list[str]) -> bool:
+    def _add_regular(self, lines: list[str], text: str) -> bool:
         """NumPy's reader, which is several times quicker, for lines that are one row each and hold no surprise."""
-        if not any(self.plain) or not lines[0].strip():
+        if not lines[0].strip():
             return False
-        fields = np.dtype([(str(index), float if plain else object) for index, plain in enumerate(self.plain)])
+        codes = any(column.plain and column.whole for column in self.columns) and self._has_leading_zero(text)
+        kinds = [float if column.plain and not (codes and column.whole) else object for column in self.columns]
+        fields = np.dtype([(str(index), kind) for index, kind in enumerate(kinds)])
         separator = None if self.separator == " " else self.separator
         try:
             rows = np.loadtxt(lines, fields, comments=None, delimiter=separator, quotechar='"', ndmin=1)
@@ -92,6 +96,8 @@ class _Reader:
             return False
         columns = [np.ascontiguousarray(rows[name]) for name in fields.names or ()]
         if len(rows) != len(lines) or any(cells.dtype == float and np.isinf(cells).any() for cells in columns):
+            return False
+        if float not in kinds and not all(line.strip(f' "\t{self.separator}') for line in lines):  # a blank row
             return False
         for column, cells in zip(self.columns, columns, strict=True):
             if cells.dtype == float:
@@ -101,32 +107,50 @@ class _Reader:
         self.lines.append(np.arange(self.done + 1, self.done + 1 + len(lines)))
         return True
 
-    def _add_any(self, lines: list[str], block: str) -> None:
+    def _has_leading_zero(self, text: str) -> bool:
+        """Whether a cell may be a zero-padded code, whose zeros NumPy's reader would drop."""
+        content = np.frombuffer(f"\n{text}".encode(), np.uint8)
+        places = np.flatnonzero((content[1:-1] == ord("0")) & (content[2:] - ord("0") < 10))
+        return bool(np.isin(content[places], list(f'\n\t "{self.separator}'.encode())).any())
+
+    def _add_any(self, lines: list[str], block: str, spelled: bool) -> None:
         file, width = self.layout.file, len(self.columns)
-        rows = list(records(file, lines, self.separator, self.done))
-        for line, cells in rows:
-            if len(cells) != width:
+        rows = []
+        for line, cells in records(file, lines, self.separator, self.done):
+            if len(cells) == width:
+                rows.append((line, cells))
+            elif not cells[0].startswith("#"):
                 raise ragged(file, (line, cells), width, block.split("\n")[line - self.done - 1])
         if len(rows) < len(lines):
-            used = {line + more for line, cells in rows for more in range("".join(cells).count("\n") + 1)}
-            self.blanks += sorted(set(range(self.done + 1, self.done + 1 + len(lines))) - used)
+            used = [line + more for line, cells in rows for more in range("".join(cells).count("\n") + 1)]
+            self.skipped.append(np.delete(np.arange(len(lines)), np.array(used, int) - self.done - 1) + self.done + 1)
         for index, texts in enumerate(zip(*(cells for _, cells in rows), strict=True)):
-            self.plain[index] = self.columns[index].add_texts(texts)
+            self.columns[index].add_texts(texts, spelled)
         self.lines.append(np.array([line for line, _ in rows], int))
 
     def table(self) -> Table:
         layout = self.layout
         if not sum(map(len, self.lines)):
             raise DataError(f"`{layout.file}` has a header but no rows", help="add rows, or state `header=false`")
-        columns = {name: column.cells() for name, column in zip(layout.names, self.columns, strict=True)}
-        if layout.decimal_comma:
-            for name, cells in columns.items():
-                columns[name] = replace(cells, words=[word.translate(_SWAP_MARKS) for word in cells.words])
-        table = Table(layout.file, columns, lines := np.concatenate(self.lines), list(layout.notes))
-        if among := [line for line in self.blanks if lines[0] < line < lines[-1]]:
-            table.notes.append(f"Skipped {counted(len(among), 'blank row')} of `{layout.file}`, from line {among[0]}.")
+        columns = {name: self._cells(column) for name, column in zip(layout.names, self.columns, strict=True)}
+        lines = np.concatenate(self.lines)
+        table = Table(layout.file, columns, lines, list(layout.notes), usual_mark=self.mark)
+        skipped = np.concatenate([lines[:0], *self.skipped])
+        if len(among := skipped[(lines[0] < skipped) & (skipped < lines[-1])]):
+            what = counted(len(among), "blank row or comment", "blank rows or comments")
+            table.notes.append(f"Skipped {what} of `{layout.file}`, from line {among[0]}.")
         _refuse_second_header(table)
         return table
+
+    def _cells(self, column: ColumnBuilder) -> Cells:
+        """The column, with its decimal mark noted if a few of its rows, read alone, could leave that in doubt."""
+        cells = column.cells()
+        if self.layout.decimal_comma:
+            words = [word.translate(_SWAP_MARKS) for word in cells.words]
+            return replace(cells, words=words, notation="" if column.whole else "1234,5")
+        if self.separator != "," and not column.whole and (cells.numbers[abs(cells.numbers) >= 100] % 1 == 0).any():
+            return replace(cells, notation="1234.5")
+        return cells
 
 
 def _refuse_second_header(table: Table) -> None:

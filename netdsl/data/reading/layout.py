@@ -1,20 +1,25 @@
-"""Where the table lies in a text file: its separator, decimal mark, title and header, from the first lines."""
+"""Where the table lies in a text file: its separator, decimal mark, comments, title and header."""
 
 from __future__ import annotations
 
 import csv
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from netdsl.data.reading.cells import Cells, is_dressed_number, parse
-from netdsl.data.reading.table import counted, is_numbered, loosely, numbered, quoted
+from netdsl.data.reading.cells import GAP_WORDS, Cells, parse
+from netdsl.data.reading.notation import is_written_number
+from netdsl.data.reading.table import is_numbered, loosely, numbered, quoted
 from netdsl.errors import DataError, Span
+from netdsl.wording import counted
 
 SAMPLE = 100  # lines
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
+MOST_COLUMNS = 200_000
+_DETECTOR_SAMPLE = 50_000  # characters
+_COMMENT = re.compile(r"#+( |$)")  # Other lines that open with `#` may be data, such as `#ff0000,red` or `#N/A,5`.
 _ONE_COLUMN = "\x1f"  # a separator that text does not hold
 Record = tuple[int, list[str]]  # a row's line number and cells
 
@@ -30,11 +35,12 @@ class Layout:
 
 
 def records(file: str, lines: list[str], separator: str, before: int = 0, whole: bool = True) -> Iterator[Record]:
-    """The rows of some lines, less the blank ones. `whole` is false for lines that may stop in mid-row."""
+    """The rows of some lines, less blank ones and comments. `whole` is false for lines that may stop in mid-row."""
     if separator == " ":
         lines = [line.replace("\t", " ").strip() for line in lines]
-    reader = csv.reader((line + "\n" for line in lines), delimiter=separator, skipinitialspace=True)
-    done = 0
+    done = 0  # the lines that the rows so far have taken: only the line after them can be a comment
+    uncommented = ("\n" if i == done and _COMMENT.match(line) else line + "\n" for i, line in enumerate(lines))
+    reader = csv.reader(uncommented, delimiter=separator, skipinitialspace=True)
     try:
         for cells in reader:
             if whole and "\n" in "".join(cells):
@@ -60,23 +66,36 @@ def ragged(file: str, record: Record, width: int, text: str) -> DataError:
 
 
 def find_layout(
-    file: str, lines: list[str], header: bool | None, separator: str | None, decimal: str | None, known: Collection[str]
+    file: str, text: str, header: bool | None, separator: str | None, decimal: str | None, known: Collection[str]
 ) -> Layout:
     """`known` holds names that the caller expects: a row with one of them is the header."""
-    lines = lines[:SAMPLE]
-    mark = SEPARATORS[separator] if separator else _separator(file, lines)
-    rows = list(records(file, lines, mark, whole=False))
+    # The layout is judged from the lines below any opening comments, however many those are.
+    opening = re.compile(r"(?:#.*\n|\n)*+").match(text)
+    above = text.count("\n", 0, opening.end()) if opening and text[opening.end() :].strip() else 0
+    lines = text.split("\n", above + SAMPLE)[: above + SAMPLE]
+    if max(max(map(line.count, ",;\t|")) + 1 for line in lines[above:]) > MOST_COLUMNS:
+        raise _too_wide(file)
+    if hint := re.fullmatch(r"sep=([,;\t|])", lines[0]):  # a line that is written for Excel
+        above = 1
+    mark = SEPARATORS[separator] if separator else hint[1] if hint else _separator(file, lines[above:])
+    rows = list(records(file, lines[above:], mark, above, whole=False))
     if not rows:
         raise DataError(f"`{file}` is empty", help="give a table with a row for each example")
     width = Counter(len(cells) for _, cells in reversed(rows)).most_common(1)[0][0]
+    if width > MOST_COLUMNS:
+        raise _too_wide(file)
     if width == 1 and mark == " ":  # the spaces are within the column's name
         mark = _ONE_COLUMN
-        rows = list(records(file, lines, mark, whole=False))
+        rows = list(records(file, lines[above:], mark, above, whole=False))
     expected = {loosely(name) for name in known if isinstance(parse(name), str)}
 
     def is_known(cells: list[str]) -> bool:
         return any(loosely(cell) in expected for cell in cells)
 
+    if header is not False:
+        rows = _with_row_names(rows, width, lines)
+    if not any(is_known(cells) for _, cells in rows if len(cells) == width):
+        rows = _rows_among_comments(file, lines[:above], mark, rows, width, header, is_known) + rows
     top = next((i for i, (_, cells) in enumerate(rows) if is_known(cells) and len(cells) == width), None)
     if top is None or header is False or any(_is_data(cells, width) for _, cells in rows[:top]):
         top = next((i for i, (_, cells) in enumerate(rows) if not _is_title(cells, width)), 0)
@@ -96,13 +115,80 @@ def find_layout(
     comma = decimal == "comma" if decimal else _has_decimal_commas([first[1], *body], mark)
     if comma and not decimal:
         notes.append(f"Read the commas in the numbers of `{file}` as decimal marks.")
-    names = _names(file, first) if header else numbered(width)
-    start = first[0] + "".join(first[1]).count("\n") if header else first[0] - 1
-    return Layout(file, mark, comma, names, start, notes)
+    if not header:
+        return Layout(file, mark, comma, numbered(width), first[0] - 1, notes)
+    below = [row for row in rows[top + 1 :] if len(row[1]) == width]
+    names, extra = first[1], below[: _extra_headers(body)]
+    if extra:
+        notes.append(f"Skipped {counted(len(extra), 'more header row')} of `{file}`, from line {extra[0][0]}.")
+        if len(extra) > 1 and _filled(extra[-1][1][1:]) == 0:  # pandas names its index in a row of its own
+            names = [extra[-1][1][0], *names[1:]]
+    line, cells = [first, *extra][-1]
+    start = line + "".join(cells).count("\n")
+    return Layout(file, mark, comma, distinct_names(names, Span(file, first[0])), start, notes)
+
+
+def _too_wide(file: str) -> DataError:
+    return DataError(f"`{file}` has over {MOST_COLUMNS:,} columns, which is the limit", help="give a line to each row")
+
+
+def _with_row_names(rows: list[Record], width: int, lines: list[str]) -> list[Record]:
+    """The rows with an empty heading added, if the header lacks one for R's row names or for a trailing separator."""
+    (line, names), body = rows[0], [cells for _, cells in rows[1:]]
+    if not body or len(names) != width - 1 or any(len(cells) != width for cells in body) or any(map(_is_number, names)):
+        return rows
+    if not any(cells[-1].strip() for cells in body):
+        return [(line, [*names, ""]), *rows[1:]]
+    firsts = [cells[0] for cells in body]
+    in_quotes = all(lines[row[0] - 1].startswith('"') for row in rows)
+    names_rows = firsts == [str(row + 1) for row in range(len(body))] or not any(map(_is_number, firsts))
+    if len(set(firsts)) == len(firsts) and (in_quotes or width > 2 and names_rows) and any(map(_is_number, body[0])):
+        return [(line, ["", *names]), *rows[1:]]
+    return rows
+
+
+def _rows_among_comments(
+    file: str,
+    comments: list[str],
+    mark: str,
+    rows: list[Record],
+    width: int,
+    header: bool | None,
+    is_known: Callable[[list[str]], bool],
+) -> list[Record]:
+    """The opening lines that belong to the table, though they start with `#`: a header as NumPy writes it, or data."""
+    fitting = []
+    for index, line in list(enumerate(comments))[-SAMPLE:]:
+        text = _COMMENT.sub("", line, count=1) if _COMMENT.match(line) else line
+        for _, cells in records(file, [text], mark, whole=False):
+            if len(cells) == width and not _is_title(cells, width):
+                fitting.append((index + 1, cells))
+    data = [row for row in fitting if not _COMMENT.match(comments[row[0] - 1]) and any(map(_is_number, row[1]))]
+    headers = [row for row in fitting if row not in data and (is_known(row[1]) or not any(map(_is_number, row[1])))]
+    named = [row for row in headers if is_known(row[1])]
+    if header is False or not named and not any(map(_is_number, next(c for _, c in rows if len(c) == width))):
+        return data
+    return (named or headers)[-1:] + data
+
+
+def _extra_headers(body: list[list[str]]) -> int:
+    """How many rows below the header also head the columns, as a row of units does."""
+    count = next((i for i, cells in enumerate(body[:5]) if any(map(_is_number, cells))), 0)
+    if not count or len(body) < count + 2:
+        return 0
+    columns = enumerate(zip(*body[count:], strict=True))
+    numeric = [
+        index for index, cells in columns if all(_is_number(cell) or not cell.strip() for cell in cells) and any(cells)
+    ]
+    words = [word for index in numeric if isinstance(word := parse(body[0][index]), str) and word not in GAP_WORDS]
+    # One word may be a slip in the first row of data, which must be reported and not skipped.
+    return count if len(words) > 1 or any(word[0] + word[-1] in ("()", "[]") for word in words) else 0
 
 
 def _separator(file: str, lines: list[str]) -> str:
-    sample = re.sub(" +", " ", "\n".join(line.strip(" ") for line in lines if line.strip()))
+    sample = re.sub(
+        " +", " ", "\n".join(line.strip(" ") for line in lines if line.strip() and not _COMMENT.match(line))
+    )
     marks = [mark for mark in ",;\t|" if mark in sample] or [" "]
     if len(marks) == 1:
         widths = Counter(len(cells) for _, cells in records(file, lines, marks[0], whole=False))
@@ -110,6 +196,8 @@ def _separator(file: str, lines: list[str]) -> str:
             return marks[0]  # nothing to choose between, and the detector takes longer to import than to train on iris
     import clevercsv
 
+    if len(sample) > _DETECTOR_SAMPLE:
+        sample = sample[:_DETECTOR_SAMPLE].rsplit("\n", 1)[0]
     with suppress(clevercsv.Error):
         if dialect := clevercsv.Detector().detect(sample.replace("\0", ""), delimiters=[*marks, " "]):
             return dialect.delimiter or _ONE_COLUMN
@@ -122,7 +210,7 @@ def _filled(cells: list[str]) -> int:
 
 def _is_number(cell: str) -> bool:
     label = parse(cell)
-    return is_dressed_number(label) if isinstance(label, str) else label == label
+    return is_written_number(label) if isinstance(label, str) else label == label
 
 
 def _is_data(cells: list[str], width: int) -> bool:
@@ -159,12 +247,6 @@ def _has_decimal_commas(rows: list[list[str]], separator: str) -> bool:
     # 1,234 may be a thousand and more, except where semicolons have taken the comma's place for this very reason.
     sure = any(separator == ";" or not re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell) for cell in commas)
     return sure and len(commas) > sum("." in cell and _is_number(cell) for cell in cells)
-
-
-def _names(file: str, header: Record) -> list[str]:
-    line, cells = header
-    cells = [cells[0].removeprefix("# "), *cells[1:]]  # as NumPy writes a header
-    return distinct_names(cells, Span(file, line))
 
 
 def distinct_names(cells: list[str], span: Span | None = None) -> list[str]:

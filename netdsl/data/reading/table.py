@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
@@ -11,11 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.data.reading.cells import ALL, Cells, Rows, is_dressed_number, show
+from netdsl.data.reading.cells import ALL, GAP_WORDS, Cells, Rows, show
 from netdsl.data.reading.dates import DTYPE, ORDERS, depends_on_order, likely_orders, parse_dates
+from netdsl.data.reading.notation import WrittenNumbers
 from netdsl.errors import DataError, Span, suggest
 
 _DATE_SAMPLE = 40  # rows
+_CORRECT_IT = "correct the cell, or name it in `missing=` if it is a gap; `categorical=` or `ignore=` may suit"
 
 
 class Split(NamedTuple):
@@ -35,6 +38,8 @@ class Table:
     defaults: dict[str, Any] = field(default_factory=dict)  # data options that the file's format implies
     split: Split | None = None  # the parts, when the file states them
     date_order: str | None = None  # the `dates=` option, if it was stated
+    stated_mark: str | None = None  # the decimal mark, if `decimal=` stated it
+    usual_mark: str | None = None  # the decimal mark that the file's numbers show, if any does
 
     def __len__(self) -> int:
         return next((len(cells.numbers) for cells in self.columns.values()), 0)
@@ -69,24 +74,52 @@ class Table:
             found += matches
         return list(dict.fromkeys(found))
 
+    def matching(self, wanted: Iterable[str | int]) -> list[str]:
+        """As `select`, but it passes over what the table does not have."""
+        found = []
+        for item in wanted:
+            with suppress(DataError):
+                found += self.select(item)
+        return found
+
     def without(self, words: Collection[str]) -> Table:
-        """With these words taken as missing cells, in every column."""
-        return replace(self, columns={name: it.without(words) for name, it in self.columns.items()}) if words else self
+        """With these words or numbers taken as missing cells, in every column."""
+        if not words:
+            return self
+        table = replace(self, columns={name: cells.without(words) for name, cells in self.columns.items()})
+        # A gap code such as -999 may have been all that cast doubt on a column of `5 kg`.
+        return table.with_numbers({name: None for name, cells in table.columns.items() if cells.doubt})
+
+    def with_numbers(self, notations: Mapping[str, str | None]) -> Table:
+        """With words such as `1.234,5 €` read as numbers, in the columns named.
+
+        Each name comes with the column's notation in the training table, or with None if this is that table.
+        """
+        written = {name: WrittenNumbers(self.columns[name]) for name in notations if self.columns[name].words}
+        proved = {mark for column in written.values() for mark in column.proved_marks}
+        usual = self.usual_mark or (proved.pop() if len(proved) == 1 else None)
+        columns = {name: column.read(self.stated_mark, usual, notations[name]) for name, column in written.items()}
+        return replace(self, columns=self.columns | columns, usual_mark=usual)
+
+    def as_trained(self, notations: Mapping[str, str]) -> Table:
+        """With the columns that a model takes as numbers read as they were in its training table."""
+        columns = {name: self.columns[name].without(GAP_WORDS) for name in notations if self.columns[name].words}
+        differing = {
+            name: notations[name] for name, it in columns.items() if it.doubt or it.notation != notations[name]
+        }
+        return replace(self, columns=self.columns | columns).with_numbers(differing)
 
     def numbers(self, name: str, rows: Rows = ALL) -> NDArray[Any]:
         """A column that must hold numbers, with NaN for its missing cells."""
-        cells = self.columns[name][rows]
+        column = self.columns[name]
+        if doubt := column.doubt:
+            row = int(np.argmax(column.codes == column.words.index(doubt.word)))
+            raise self.fault(f"`{doubt.word}` {doubt.reason}, in column `{name}`", ALL, row, doubt.help)
+        cells = column[rows]
         if cells.codes is not None and cells.is_word.any():
             first = int(cells.is_word.argmax())
             word = str(cells.label(first))
-            remedy = (
-                "write plain numbers, with no thousands mark or unit; or state "
-                + "`decimal=comma`, or " * bool(re.fullmatch(r"[-+]?[\d.]*,\d+([eE][-+]?\d+)?", word))
-                + "`categorical=`"
-                if is_dressed_number(word)
-                else "correct the cell, or name it in `missing=` if it is a gap; `categorical=` or `ignore=` may suit"
-            )
-            raise self.fault(f"`{word[:60]}` is not a number, in column `{name}`", rows, first, remedy)
+            raise self.fault(f"`{word[:60]}` is not a number, in column `{name}`", rows, first, _CORRECT_IT)
         return cells.numbers
 
     def is_dates(self, name: str) -> bool:
@@ -96,7 +129,7 @@ class Table:
         sample = cells[filled[:: len(filled) // _DATE_SAMPLE + 1]]
         if not sample.is_word.any() and not ((sample.numbers > 19e6) & (sample.numbers < 21e6)).all():
             return False
-        words = [show(sample.label(row)) for row in range(len(sample.numbers))]
+        words = [word for row in range(len(sample.numbers)) if (word := show(sample.label(row))) not in GAP_WORDS]
         dated = max(np.count_nonzero(~np.isnat(parse_dates(words, order))) for order in ORDERS)
         if not sample.is_word.any():  # numbers such as 20240131 can be dates by chance, but not several of them
             return bool(dated == len(words) and len(set(words)) > 2)
@@ -128,9 +161,10 @@ class Table:
                     message = f"`{cells.label(row)}` may be {days}, and no date in column `{name}` shows which"
                     raise self.fault(message, ALL, row, f"state `dates={order}` or `dates={other}`")
         values = times(order or ORDERS[0])[cells.codes]
-        if (wrong := np.isnat(values) & (cells.codes >= 0)).any():
-            word = str(cells.label(row := int(wrong.argmax())))
-            remedy = "correct the cell, or name it in `missing=` if it is a gap; `categorical=` or `ignore=` may suit"
+        wrong = np.isnat(values) & (cells.codes >= 0)
+        if wrong.any() and (wrong := wrong & ~cells.without(GAP_WORDS).is_missing).any():
+            word = show(cells.label(row := int(wrong.argmax())))
+            remedy = _CORRECT_IT
             if order and depends_on_order(word):
                 remedy = f"it was read as `dates={order}`: correct the cell, or state another order"
             raise self.fault(f"`{word[:60]}` is not a date, in column `{name}`", ALL, row, remedy)
@@ -176,7 +210,3 @@ def quoted(names: Iterable[object], most: int = 8) -> str:
     names = list(names)
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(f"`{name}`" for name in names[:most]) + more
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")

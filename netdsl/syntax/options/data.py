@@ -25,6 +25,7 @@ _NAME_OR_INDEX = NAME | whole(-(2**31))  # -1 is the last column
 _COLUMN = Kind("a column's name or number", _NAME_OR_INDEX.accepts, "text", tidy=_NAME_OR_INDEX.tidy)
 _COLUMNS = several(_COLUMN)
 _LABEL = TEXT | NUMBER
+_GAP = Kind("a word or a number", _LABEL.accepts, "text", tidy=lambda value: str(value).removesuffix(".0"))
 _BITS = whole(1, 53)
 _LEVELS = Kind(
     "a low and a high value, such as [0.1, 0.9]",
@@ -36,7 +37,8 @@ DATA = table(
     Option("inputs", _COLUMNS, None, "the columns to predict from; every other useful column unless told"),
     Option("ignore", _COLUMNS, None, "columns to leave out"),
     Option("categorical", _COLUMNS, None, "columns whose values are categories, even if they are numbers"),
-    Option("missing", several(NAME), None, 'more words that mark a missing cell, such as "N/A" or NULL'),
+    Option("numeric", _COLUMNS, None, "columns whose values are quantities, even if they are zero-padded"),
+    Option("missing", several(_GAP), None, "more words or numbers that mark a missing cell, such as unknown or -999"),
     Option("binary", _COLUMNS, None, "columns of whole numbers to code with a unit for each bit"),
     Option("bits", _BITS, None, "the units of a `binary` column; enough for the training rows unless told"),
     Option(
@@ -72,6 +74,7 @@ DATA = table(
         None,
         "what is between cells; found unless told",
     ),
+    Option("sheet", TEXT, None, "the sheet of a workbook; the first unless told"),
     Option("decimal", choice("point", "comma"), None, "the decimal mark; found unless told"),
     Option(
         "dates",
@@ -80,7 +83,7 @@ DATA = table(
         "the order in dates such as 01/02/24; found unless told",
     ),
 )
-LAYOUT = ("header", "separator", "decimal", "dates")  # the options that say how a file is laid out
+LAYOUT = ("header", "separator", "decimal", "dates", "sheet")  # the options that say how a file is laid out
 
 COLUMN_OPTIONS = table(
     Option(
@@ -107,6 +110,7 @@ COLUMN_OPTIONS = table(
     Option("ahead", INDEX, 0, "how many rows later the target is taken"),
     Option("warmup", INDEX, 0, "steps at the start of each sequence that have no target"),
     Option("missing", list_of(TEXT), None, "more words that mark a missing cell"),
+    Option("notation", TEXT, None, 'how the training table wrote the numbers, as an example such as "1.234,5 kg"'),
     Option("formula", FORMULA, None, "computes the column from others"),
     Option("alphabet", TEXT, None, "for `role=text`, the characters in the order of their numbers"),
     # The rest are for `role=split`.

@@ -1,0 +1,193 @@
+"""Tables as people, spreadsheets and other programs write them."""
+
+import gzip
+import io
+import sys
+import zipfile
+from datetime import datetime
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+import netdsl
+from netdsl import data, files
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, **options):
+        (tmp_path / "t.csv").write_bytes(text.encode() if isinstance(text, str) else text)
+        return data.read_table(tmp_path / "t.csv", **options)
+
+    return read
+
+
+@pytest.fixture
+def fit(tmp_path):
+    """A model that has been trained on some text, saved and opened again, and a function that predicts from text."""
+
+    def fit(text, **options):
+        (tmp_path / "old.csv").write_text(text, encoding="utf-8")
+        model = netdsl.load("_-3-_", engine="numpy")
+        model.fit(tmp_path / "old.csv", method="adam", epochs=2, split="none", **options)
+        model.save(tmp_path / "m")
+        model = netdsl.load(tmp_path / "m", engine="numpy")
+
+        def predict(text):
+            (tmp_path / "new.csv").write_text(text, encoding="utf-8")
+            return np.ravel(model.predict(tmp_path / "new.csv")).tolist()
+
+        return {column.name: column.options for column in model.network.columns}, predict
+
+    return fit
+
+
+def column(cells, separator="\t"):
+    return "".join(f"{cell}{separator}{row}\n" for row, cell in enumerate(["a", *cells])).replace("0\n", "b\n", 1)
+
+
+@pytest.mark.parametrize("text, encoding", [("≥65", "utf-8"), ("Ä Ö", "cp1252"), ("café", "cp1252"), ("ż", "utf-16")])
+def test_text_is_decoded_whatever_its_length(text, encoding):
+    for rows in (1, 7, 60_000):
+        whole = "1,2\n" * rows + text
+        assert files.decode(whole.encode(encoding), "t") == whole
+
+
+@pytest.mark.parametrize(
+    "cells, numbers",
+    [
+        (["774 €", "1097 €", "0"], [774, 1097, 0]),
+        (["USD 774", "USD 1,097.50"], [774, 1097.5]),
+        (["$1,097", "-$5", "($2.50)"], [1097, -5, -2.5]),
+        (["774 m2", "80 m2"], [774, 80]),
+        (["12%", "0.5 %"], [0.12, 0.005]),
+        (["1.097,5", "1.640"], [1097.5, 1640]),
+        (["1 097", "1'640", "−5"], [1097, 1640, -5]),
+        (["1,234,567", "1,097"], [1234567, 1097]),
+        (["1.5", "N/A", "2", "NULL", "3"], [1.5, np.nan, 2, np.nan, 3]),
+    ],
+)
+def test_numbers_as_people_write_them(read, cells, numbers):
+    table = read(column(cells))
+    assert not table.columns["a"].is_text
+    np.testing.assert_array_equal(table.numbers("a"), numbers)
+
+
+@pytest.mark.parametrize(
+    "cells, cause",
+    [
+        (["774", "1.097"], "may be 1.097 or 1097.*decimal=comma"),
+        (["774"] * 300 + ["1.000"], "may be 1 or 1000"),
+        (["1.5", "1.25", "1,234"], "may be 1234 or 1.234"),
+        (["5 kg", "300 g"], "another unit"),
+        (["1.5", "2", "12%"], "other numbers have none"),
+    ],
+)
+def test_a_doubtful_number_is_an_error_that_names_the_doubt(read, cells, cause):
+    with pytest.raises(netdsl.DataError, match=f"(?s){cause}"):
+        read(column(cells)).numbers("a")
+
+
+def test_a_later_table_is_read_as_training_read_its_own(fit):
+    _, predict = fit("area;y\n774 m2;1,5\n1.097 m2;2,5\n1.640 m2;4,5\n", target="y")
+    assert predict("area;z\n1.097;a\n") == predict("area;z\n1.097 m2;a\n") == predict("area\n1097\n")
+    with pytest.raises(netdsl.DataError, match="not written as in training"):
+        predict("area;z\n5 ft;a\n")
+
+
+def test_categories_keep_their_spelling(fit, read):
+    rows = "07030,1.1,1.5\n10001,1.10,2.5\n00501,1.2,3.5\n" * 2
+    columns, predict = fit("zip,code,y\n" + rows, target="y", categorical="code")
+    assert columns["zip"]["categories"] == ["00501", "07030", 10001]
+    assert columns["code"]["categories"] == [1.1, "1.10", 1.2]
+    assert predict("zip,code\n07030,1.1\n") == predict("zip,code\n7030,1.1\n") != predict("zip,code\n07030,1.10\n")
+    late = column(["10001"] * 300 + ["07030"], ",")
+    assert read(late).columns["a"].is_text and not read(late, numeric=["a"]).columns["a"].is_text
+    # Earlier releases stored these categories as numbers.
+    assert read(late).columns["a"].places([7030.0, 10001.0])[-2:].tolist() == [1, 0]
+
+
+def test_a_few_numbers_beside_a_letter_are_classes(fit):
+    columns, _ = fit(column([*"3333123355U21U"], ","), target="a")
+    assert columns["a"]["categories"] == [1, 2, 3, 5, "U"]
+
+
+@pytest.mark.parametrize("code", [-999, "-999", [-999.0]])
+def test_a_gap_code_may_be_a_number(fit, code):
+    columns, predict = fit("x,y\n1.5,1.5\n-999.0,2.5\n2.5,-999\n4.5,3.5\n", target="y", missing=code)
+    assert (columns["x"]["fill"], columns["y"]["fill"]) == (3, 2.5)
+    assert predict("x\n-999\n") == predict("x\n3\n")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# a station\n# \n# wind,temp\n# \n5.1,11.2\n9.5,20\n",
+        '# one, two\n#a 5" note\n' * 150 + "wind,temp\n5.1,11.2\n# 1,2\n9.5,20\n# the end",
+        '"wind" "temp"\n"1" 5.1 11.2\n"2" 9.5 20\n',
+        "Price,wind,temp\nTicker,Z,Z\nDate,,\n2021-03-01,5.1,11.2\n2021-03-02,9.5,20\n",
+        "wind,temp\nm/s,°C\n5.1,11.2\n9.5,20\n",
+        "sep=;\nwind;temp\n5.1;11.2\n9.5;20\n",
+        "#id,wind,temp\n#a,5.1,11.2\n#b,9.5,20\n",
+        "wind,temp\n5.1,11.2,\n9.5,20,\n",
+    ],
+    ids=range(8),
+)
+def test_comments_row_names_and_more_header_rows(read, text):
+    table = read(text)
+    assert (table.numbers("wind").tolist(), table.numbers("temp").tolist()) == ([5.1, 9.5], [11.2, 20])
+
+
+FRAME = pd.DataFrame({"day": pd.to_datetime(["2024-01-02", "2024-03-04"]), "zip": ["07030", "a"], "x": [1.097, None]})
+
+
+@pytest.mark.parametrize("write", [lambda to: FRAME.to_excel(to, index=False, startrow=2), FRAME.to_parquet])
+def test_workbooks_and_parquet_files(read, write):
+    write(content := io.BytesIO())
+    table = read(content.getvalue())
+    assert table.dates("day")[0].tolist() == [datetime(2024, 1, 2), datetime(2024, 3, 4)]
+    assert table.columns["zip"].factors()[0] == ["07030", "a"]
+    np.testing.assert_array_equal(table.numbers("x"), [1.097, np.nan])
+
+
+def test_parquet_without_its_library_says_what_to_install(read, monkeypatch):
+    content = FRAME.to_parquet()
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    with pytest.raises(netdsl.DataError, match=r"netdsl\[parquet\]"):
+        read(content)
+
+
+def zip_bomb():
+    with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/workbook.xml", " " * 10**7)
+    return content.getvalue()
+
+
+def far_cell():
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1048576"] = 1
+    book.save(content := io.BytesIO())
+    return content.getvalue()
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: gzip.compress(b"a,b\n1,2\n" + b"\n" * 10**7),
+        lambda: b"a,b\n1,2\n" + b"\n" * 10**7,
+        lambda: b"1," * 5_000_000,
+        lambda: b"1," * 300_000,
+        zip_bomb,
+        far_cell,
+    ],
+)
+def test_reading_has_limits(read, make):
+    with pytest.raises(netdsl.DataError, match="limit"):
+        read(make())
+
+
+def test_a_ragged_list_names_its_row():
+    with pytest.raises(netdsl.DataError, match="row 2 of `X`"):
+        netdsl.load("2-1", engine="numpy").predict([[1, 2], [3, 4], [5], [6, 7]])
