@@ -179,6 +179,7 @@ def far_cell():
         lambda: b"a,b\n1,2\n" + b"\n" * 10**7,
         lambda: b"1," * 5_000_000,
         lambda: b"1," * 300_000,
+        lambda: gzip.compress(b"\n" * 10**7),
         zip_bomb,
         far_cell,
     ],

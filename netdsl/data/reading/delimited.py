@@ -15,7 +15,7 @@ from netdsl.data.reading.cells import ALL, Cells, ColumnBuilder
 from netdsl.data.reading.layout import SAMPLE, Layout, find_layout, ragged, records
 from netdsl.data.reading.streams import text_blocks
 from netdsl.data.reading.table import Table, is_numbered
-from netdsl.errors import DataError, Span
+from netdsl.errors import DataError
 from netdsl.memory import require_memory
 from netdsl.wording import counted
 
@@ -39,6 +39,7 @@ def read_delimited(
     first = next(blocks, "")
     if first.count("\n") < SAMPLE:  # a last line with no line end comes in a block of its own
         first += next(blocks, "")
+    _check_blank_lines(first.split("\n").count(""), file)
     layout = find_layout(file, first, header, separator, decimal, known)
     body = "".join(first.split("\n", layout.start)[layout.start :])
     *opening, rest = body.split("\n", SAMPLE)
@@ -48,6 +49,11 @@ def read_delimited(
     for block in chain(pieces, blocks):
         reader.add(block)
     return reader.table()
+
+
+def _check_blank_lines(count: int, file: str) -> None:
+    if count > MOST_BLANK_LINES:
+        raise DataError(f"`{file}` has over {MOST_BLANK_LINES:,} blank lines, which is the limit", help="delete them")
 
 
 class _Reader:
@@ -67,9 +73,7 @@ class _Reader:
             return
         text = block.translate(_SWAP_MARKS) if self.layout.decimal_comma else block
         lines = text.removesuffix("\n").split("\n")
-        if sum(map(len, self.skipped)) + lines.count("") > MOST_BLANK_LINES:
-            message = f"`{self.layout.file}` has over {MOST_BLANK_LINES:,} blank lines, which is the limit"
-            raise DataError(message, Span(self.layout.file, self.done + 1), "delete them")
+        _check_blank_lines(sum(map(len, self.skipped)) + lines.count(""), self.layout.file)
         rows = sum(map(len, self.lines)) + len(lines)
         require_memory(8 * rows * (len(self.columns) + 1), f"{rows:,} rows of `{self.layout.file}`", "use fewer rows")
         if self.mark is None and _DECIMAL_POINT.search(text):
