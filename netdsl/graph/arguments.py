@@ -32,6 +32,7 @@ IDLE = {
     "pattern": FULL,
     "delay": 0,
     "mask": None,
+    "bounds": None,
     "rule": None,
     "loss": None,
     "activation": None,
@@ -40,7 +41,7 @@ IDLE = {
     "start": 0,
     "dropout": 0,
 }
-IDLE |= dict.fromkeys(("frozen", "distance", "diffusive", "transposed", "off"), False)
+IDLE |= dict.fromkeys(("frozen", "distance", "diffusive", "transposed", "off", "keep_sign"), False)
 
 
 def stated(options: Options) -> Options:

@@ -20,7 +20,7 @@ OpenShape = tuple[int | None, ...]  # None is `_`
 Pick = int | str | tuple[int | None, ...]  # an index, a name or a glob, or a slice's start, stop and step
 FULL = Call("full")
 # The options that belong to whichever link or layer owns the values, and so not to one that is tied to it.
-OF_WEIGHTS = ("weights", "init", "frozen", "rule", "rate", "mask")
+OF_WEIGHTS = ("weights", "init", "frozen", "rule", "rate", "mask", "keep_sign", "bounds")
 OF_LAYER_VALUES = ("learned", "frozen", "rule", "rate")
 
 

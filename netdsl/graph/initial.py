@@ -17,6 +17,7 @@ from netdsl.graph.wiring import Shape, Tensor
 from netdsl.interruptible import call_interruptibly
 
 MOST_EXACT = 1000  # units whose eigenvalues are all computed, which takes about half a second
+MOST_ARNOLDI, POWER_STEPS = 10_000, 200  # past so many units, a sparse matrix's radius is its rate of growth
 
 
 def _generator(seed: int, key: str) -> np.random.Generator:
@@ -74,10 +75,9 @@ def initial_values(tensor: Tensor, seed: int) -> NDArray[np.float64]:
     if tensor.mask is not None:
         values = np.where(tensor.mask, values, 0.0)
     if kind == "rescaled" or (tensor.given is None and kind == "spectral"):
-        values = values * (
-            args[0] / _spectral_radius(tensor.as_matrix(values) if tensor.as_matrix else values, tensor.key)
-        )
-    return values
+        matrix = tensor.as_matrix(values) if tensor.as_matrix else values
+        values = values * (args[0] / _spectral_radius(matrix, tensor.key))
+    return tensor.bounded(values)
 
 
 def _orthogonal(generator: np.random.Generator, shape: Shape) -> NDArray[np.float64]:
@@ -122,7 +122,9 @@ def _largest_eigenvalue(matrix: Any) -> float:
     from scipy.sparse import issparse
     from scipy.sparse.linalg import ArpackNoConvergence, eigs
 
-    if (size := matrix.shape[0]) > MOST_EXACT:
+    if (size := matrix.shape[0]) > MOST_ARNOLDI and issparse(matrix):
+        return _growth_rate(matrix.astype(np.float32))
+    if size > MOST_EXACT:
         # The time goes in reading the matrix, which single precision halves. A random matrix has many eigenvalues
         # of nearly the largest size, so several are sought, in a wide basis.
         single, start = matrix.astype(np.float32), np.random.default_rng(0).normal(size=size).astype(np.float32)
@@ -134,3 +136,18 @@ def _largest_eigenvalue(matrix: Any) -> float:
                 return float(radii[0])
     exact = partial(np.linalg.eigvals, matrix.toarray() if issparse(matrix) else matrix)
     return float(np.abs(call_interruptibly(exact, seconds=size**3 / 2e9)).max())
+
+
+def _growth_rate(matrix: Any) -> float:
+    """The factor by which a vector's length grows at each product, in the long run, is the spectral radius (Gelfand).
+
+    Unlike Arnoldi's method, this needs no gap between the eigenvalues, and no memory beyond one vector.
+    """
+    vector, growth = np.random.default_rng(0).normal(size=matrix.shape[0]).astype(np.float32), []
+    for _ in range(2 * POWER_STEPS):
+        vector = matrix @ vector
+        if not (length := math.sqrt(np.square(vector, dtype=float).sum())):
+            return 0.0
+        vector /= length
+        growth.append(math.log(length))
+    return math.exp(sum(growth[POWER_STEPS:]) / POWER_STEPS)

@@ -35,7 +35,17 @@ class Tensor:
     frozen: bool = False
     rule: Expr | None = None  # over the names w, pre, post, net, target, near and progress
     rate: float = 1.0  # a factor on the learning rate
+    keep_sign: bool = False
+    bounds: tuple[Any, Any] | None = None  # the lowest and the highest value; each broadcasts to `shape`
     as_matrix: Callable[[NDArray[Any]], Any] | None = None  # for a list of connections: values to a SciPy sparse array
+
+    @property
+    def is_constrained(self) -> bool:
+        return self.keep_sign or self.bounds is not None
+
+    def bounded(self, values: NDArray[Any]) -> NDArray[Any]:
+        """The nearest values that lie within its bounds."""
+        return values if self.bounds is None else values.clip(*self.bounds) * (1 if self.mask is None else self.mask)
 
     @property
     def stores(self) -> bool:

@@ -21,7 +21,18 @@ from netdsl.syntax.tree import Node
 from netdsl.syntax.values import is_array, same
 from netdsl.syntax.writer import quote, write_name, write_node, write_options, write_value, write_word
 
-_BARE = ("activation", "pattern", "frozen", "off", "distance", "diffusive", "transposed", "shared", "reverse")
+_BARE = (
+    "activation",
+    "pattern",
+    "frozen",
+    "keep_sign",
+    "off",
+    "distance",
+    "diffusive",
+    "transposed",
+    "shared",
+    "reverse",
+)
 
 
 def write_spec(topology: Topology, columns: list[Column], steps: list[Step], arrays: dict[str, Any] | None) -> str:

@@ -63,7 +63,7 @@ class WeightStore(Planner):
         self._version += 1
         for tensor in wiring.tensors:
             if values and tensor.key in values:
-                self.write(tensor, values[tensor.key])
+                self.write(tensor, tensor.bounded(values[tensor.key]))
                 continue
             self.write(tensor, initial_values(tensor, self.seed))
             if np.isinf(self.vector.values[self.vector.slices[tensor]]).any():

@@ -15,6 +15,7 @@ from netdsl.plan import Weights
 from netdsl.plan.feeding import Noise
 from netdsl.plan.passes import Learning, Measure
 from netdsl.runtime import Dataset
+from netdsl.training.constraints import Constraints
 from netdsl.training.folds import Folds
 from netdsl.training.noise import InputNoise
 from netdsl.training.task import Task
@@ -40,7 +41,8 @@ class Job:
         self.notes: list[Callable[[Kernel], str]] = []  # each gives a sentence for the history
         self.forcing = self.options.get("feedback") == "target"
         self.passes = 3  # a guess at an epoch's work, in forward passes
-        self.preamble: Block = []  # runs before each epoch
+        self.constraints = Constraints(self.weights, self.tensors)
+        self.preamble: Block = [*self.constraints.preamble]  # runs before each epoch
         self.loss, self.progress = Buffer("loss")[()], Buffer("progress")[()]
         self.done = self.local("done", integer=True)[()]  # the epochs of this run so far
         self.finished = self.local("finished", integer=True)[()]  # a method sets it when more epochs cannot help
@@ -153,14 +155,17 @@ class Job:
             at = buffer.axes()
             weight, mean = buffer[at], learning.mean(tensor, at)
             if tensor.rule is not None:
-                return [put(weight, weight + mean * tensor.rate)]
+                return [put(weight, weight + mean * tensor.rate), *self.constraints.enforce(tensor, at)]
             decay = self.number("weight_decay") if tensor in self.weights.of_links else 0.0
-            return step(tensor, at, factor * mean + decay * weight)
+            gradient = factor * mean + decay * weight
+            if tensor.is_constrained:
+                gradient = self.constraints.limits(tensor, at).projected(weight, gradient)
+            return step(tensor, at, gradient) + self.constraints.enforce(tensor, at)
 
         shuffled = self.options.get("shuffle", True) and learning.batch < self.data.count
         multiples = None
         if multiple is not None and self.number("weight_decay").is_const(0):
-            multiples = {tensor: multiple * tensor.rate for tensor in by_gradient}
+            multiples = {tensor: multiple * tensor.rate for tensor in by_gradient if not tensor.is_constrained}
         epoch = learning.epoch(move, self.loss, before, self.order if shuffled else None, HALT, clipping, multiples)
         return self._averaged((self.shuffle() if shuffled else []) + epoch, by_gradient)
 
@@ -180,6 +185,7 @@ class Job:
             mean, at = weights.like("mean", scratch=True), weights.axes()
             before += [copy(mean, weights), put(weights[at], weights[at] + lead[at])]
             after += [put(lead[at], past * (weights[at] - mean[at])), put(weights[at], weights[at] - lead[at])]
+            after += self.constraints.enforce(tensor, at)  # rounding may have crossed a limit
         return before + epoch + after
 
     def learning(

@@ -46,6 +46,16 @@ class Task:
         targets = None if self.validation is None else self.validation.targets
         return targets is not None and not self.has_python_loss and not np.isnan(targets).all()
 
+    def refuse_constraints(self, tensors: Iterable[Tensor | None]) -> None:
+        """For a method that works these weights out from the examples, and so takes no steps that could be limited."""
+        for tensor in tensors:
+            if tensor and tensor.is_constrained:
+                option = "keep_sign" if tensor.keep_sign else "bounds"
+                raise self.fault(
+                    f"`{self.method}` sets the weights `{tensor.key}` outright, so `{option}` has no meaning for it",
+                    f"leave `{option}` out until after this training, or train with a gradient, a search or `rules`",
+                )
+
     def require_formula_loss(self) -> None:
         if self.has_python_loss:
             raise self.fault(

@@ -200,7 +200,7 @@ def test_cooks_wiring(reference_data):
         input  touch
         hidden n[_]: tanh
         output turn: linear
-        n -> n: edges("cook2019_herm.csv", weight=0.02 * weight, where=type == "Generic_CS"), delay=1
+        n -> n: edges("cook2019_herm.csv", weight=0.02 * weight, where=type == "Generic_CS"), delay=1, keep_sign
         touch -> n["PLM*"]
         n["AVA*"] -> turn
         set n["AVAL"]: off

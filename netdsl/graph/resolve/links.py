@@ -224,6 +224,8 @@ class LinkResolver:
             "init": self._init(spec, link, shape, getattr(learning["rule"], "stores", False)),
             "given": self._array(spec, "weights", link, shape),
             "symmetric": symmetric,
+            "keep_sign": spec.options.get("keep_sign", False),
+            "bounds": tuple(map(float, spec.options["bounds"])) if "bounds" in spec.options else None,
             **learning,
         }
         if isinstance(link.pattern, Sparse):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
+from netdsl.formula import Expr
 from netdsl.graph.declarations import LinkSpec
 from netdsl.graph.index_map import IndexMap, counter, listed
 from netdsl.graph.patterns import Side, Sparse
@@ -63,7 +64,9 @@ def within_one_side(spec: LinkSpec, index_map: IndexMap) -> IndexMap:
 
 def sparse_fields(spec: LinkSpec, link: Link, init: tuple[Any, ...], given: Any) -> dict[str, Any]:
     """How the tensor of a list of connections starts, as `Tensor` fields."""
-    fields = {"as_matrix": partial(_matrix, link)}
+    fields: dict[str, Any] = {"as_matrix": partial(_matrix, link)}
+    if link.index_map.factor and "bounds" in spec.options:
+        fields["bounds"] = _bounds_of_gains(spec, link.index_map, link.index_map.factor)
     if given is not None or (weights := link.pattern.call.kwargs.get("weight")) is None:
         return fields
     if "init" in spec.options and init[0] != "spectral":
@@ -71,6 +74,20 @@ def sparse_fields(spec: LinkSpec, link: Link, init: tuple[Any, ...], given: Any)
         raise spec.fault("init", "`init` would replace the weights that this link's `weight=` gives", remedy)
     start = {"init": ("rescaled", init[1])} if "init" in spec.options else {}
     return fields | start | {"given": as_array(1.0 if link.index_map.factor else weights)}
+
+
+def _bounds_of_gains(spec: LinkSpec, connections: IndexMap, factor: Expr) -> tuple[Any, Any]:
+    """With `tie_by`, the gains that keep every one of their weights within `bounds`."""
+    import numpy as np
+
+    factors, gains = connections.spelt_out(factor), connections.spelt_out(connections.weight[0])
+    ends = np.sort(np.divide.outer(spec.options["bounds"], factors[factors != 0]), axis=0)
+    low, high = (np.full(connections.weight_shape, bound) for bound in (-1e30, 1e30))
+    np.maximum.at(low, gains[factors != 0], ends[0])
+    np.minimum.at(high, gains[factors != 0], ends[1])
+    if (low > high).any():
+        raise spec.fault("bounds", "no gain can bring all of the weights that share it within `bounds`", "widen them")
+    return low, high
 
 
 def _matrix(link: Link, values: Any) -> Any:

@@ -118,6 +118,7 @@ def _learners(machine: Machine, examples: Examples) -> tuple[list[Tensor], list[
     """The tensors that this example can move, and why the others stay."""
     free = [tensor for tensor in machine.wiring.tensors if not tensor.frozen and tensor.count]
     reasons = ["Frozen weights do not change."] * any(tensor.frozen for tensor in machine.wiring.tensors)
+    reasons += ["Training would then apply `keep_sign` and `bounds`."] * any(tensor.is_constrained for tensor in free)
     if examples.targets is None and any(layer.role == "visible" for layer in machine.wiring.inputs):
         ruled = any(tensor.rule for tensor in free)
         return [], ["This is recall. With the pattern as the target too, the step shows it being learned."] * ruled

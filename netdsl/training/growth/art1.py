@@ -32,6 +32,7 @@ train art: grow=category, vigilance=0.7"""
 
 
 def art(task: Task) -> History:
+    task.refuse_constraints(task.tensors)
     task = task.with_defaults(vigilance=0.7, limit=1000, epochs=100, shuffle=False)
     needs, machine = Requirements(task, SHAPE, EXAMPLE), task.machine
     source, category = needs.one("input"), needs.grown("output")

@@ -56,6 +56,7 @@ class GrownCascade:
 
 
 def cascade(task: Task) -> History:
+    task.refuse_constraints(task.tensors)
     needs = Requirements(task, SHAPE, EXAMPLE)
     task.require_formula_loss()
     for name in ("rate", "weight_decay"):

@@ -32,6 +32,7 @@ train rce: grow=cell, radius=3"""
 
 
 def rce(task: Task) -> History:
+    task.refuse_constraints(task.tensors)
     needs, machine = Requirements(task, SHAPE, EXAMPLE), task.machine
     source, cell, output = needs.one("input"), needs.grown("hidden"), needs.one("output")
     needs.only_layers([source, cell, output])

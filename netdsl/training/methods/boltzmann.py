@@ -118,7 +118,7 @@ def _epoch(group: Settle, job: Job) -> Block:
             last = job.state("change", tensor)[at]
             step.append(put(last, change + momentum * last))
             change = last
-        step.append(put(weight, weight + change))
+        step += [put(weight, weight + change), *job.constraints.enforce(tensor, at)]
 
     rows, shuffled = data.source.count[()], options.get("shuffle", True) and batch < data.count
     number = axis(max(1, 1024 // batch), where(HALT, 0, call("quotient", rows + (batch - 1), batch)))

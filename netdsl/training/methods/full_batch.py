@@ -48,11 +48,13 @@ def lbfgs(job: Job) -> Block:
     fell, failed = Buffer("fell")[()], Buffer("failed")[()]
     # With no fall along a remembered direction, forget; with none along the gradient either, that is the end.
     give_up = [put(job.finished, memory.is_empty)] if job.is_steady else []
+    is_held = flat.limits(p).blocks(here.x[p], -here.gradient[p]) + flat.limits(p).blocks(here.x[p], direction[p])
     return [
         *when(job.is_stale, flat.gather(here.x) + here.differentiated()),
         put(job.loss, here.loss),
         put(direction[p], -here.gradient[p]),
         *memory.turn(direction),
+        *[put(direction[p], where(is_held, 0.0, direction[p]))] * flat.is_constrained,
         *_search(job, here, trial, direction),
         put(fell, trial.value < here.value),
         put(failed, 1.0 - fell),

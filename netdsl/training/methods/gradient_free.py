@@ -70,6 +70,7 @@ def alopex(job: Job) -> Block:
         put(sign[p], where(downwards, -1.0, 1.0)),
         put(lead[p], lead[p] + flat.rate(p) * sign[p]),
         *walker.move(lambda p: best.x[p] + lead[p]),
+        *[put(lead[p], walker.x[p] - best.x[p])] * flat.is_constrained,
         *walker.measured(),
         put(change, where(abs(rise) < math.inf, rise, 0.0)),
         put(last, walker.value),

@@ -44,6 +44,7 @@ def kmeans(task: Task) -> History:
                     f"`kmeans` needs every link into `{layer.name}` to be a full `distance` link to the whole layer",
                     f"write it like {EXAMPLE}, or leave the layer out with `only=`",
                 )
+            task.refuse_constraints(link.tensor for link in links)
             clusters[layer] = links
     radial = [
         layer for layer in wiring.layers.values() if _width(layer) in task.tensors and distance_links(wiring, layer)

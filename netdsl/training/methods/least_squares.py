@@ -34,7 +34,7 @@ def _exact_solution(job: Job) -> Block:
     """From zero weights the errors are linear in the step, so one QR factorisation, in float64, finds the best."""
     flat, data, job.ending = WeightVector(job), job.scored, "The solution is exact"
     _require_linear(job)
-    by_unit = _places_by_unit(job, flat)
+    by_unit = None if flat.is_constrained else _places_by_unit(job, flat)
     alike, columns = by_unit is not None, np.arange(flat.size)[None] if by_unit is None else by_unit
     errors, point = Errors(job, flat, flat.size + 1, columns.shape[1], first_unit=alike), Point(flat, "point")
     jacobian, decay = errors.jacobian, flat.vector("decay")
@@ -48,7 +48,8 @@ def _exact_solution(job: Job) -> Block:
     def solve(kernel: Kernel) -> None:
         ridge = np.sqrt(kernel[decay][columns[0]].astype(float) * data.scored)
         factor.include(kernel, np.eye(len(ridge), sum(columns.shape))[ridge > 0] * ridge[ridge > 0, None])
-        kernel[point.x][columns] = -factor.solution(kernel).T
+        limits = (-kernel[flat.highs], -kernel[flat.lows]) if flat.is_constrained else None
+        kernel[point.x][columns] = -factor.solution(kernel, limits).T
 
     def taking() -> Block:
         (t, r), unit = jacobian.forward.frame.axes, axis(len(columns))
@@ -61,6 +62,7 @@ def _exact_solution(job: Job) -> Block:
         put(decay[p], flat.decay(p)),
         *point.valued(errors.loss(point.loss, taking)),
         Callback(solve),
+        *point.move(lambda p: point.x[p]) * flat.is_constrained,  # rounding may have crossed a limit
         *point.valued(errors.loss(point.loss)),
         put(job.loss, point.loss),
         put(job.finished, 1),
@@ -114,12 +116,19 @@ class _Triangle:
             factorise, seconds = partial(np.linalg.qr, rows, "r"), rows.size * self.unknowns / 2e10
             self.parts = [np.asarray(call_interruptibly(factorise, seconds, kernel[HALT.value].any))]
 
-    def solution(self, kernel: Kernel) -> NDArray[Any]:
+    def solution(self, kernel: Kernel, limits: tuple[NDArray[Any], NDArray[Any]] | None) -> NDArray[Any]:
         """The shortest of the best. Directions that the coefficients' rounding could explain are left at zero."""
         rows, self.parts = np.vstack(self.parts, dtype=float), []
         left, right = np.hsplit(rows, [self.unknowns])
         if not np.isfinite(rows).all():
             return np.full((self.unknowns, right.shape[1]), np.nan)
+        if limits:
+            from scipy.optimize import lsq_linear
+
+            low, high = (limit.astype(float) for limit in limits)
+            left, right = np.hsplit(np.linalg.qr(rows, "r"), [self.unknowns])
+            within = partial(lsq_linear, left, right[:, 0], (low, np.maximum(high, np.nextafter(low, np.inf))), "bvls")
+            return np.asarray(call_interruptibly(within, self.unknowns**4 / 5e10, kernel[HALT.value].any).x[:, None])
         cut = max(float(np.finfo(kernel.dtype).eps), np.finfo(float).eps * max(left.shape))
         solve, seconds = partial(np.linalg.lstsq, left, right, cut), left.size * self.unknowns / 5e9
         return np.asarray(call_interruptibly(solve, seconds, kernel[HALT.value].any)[0])

@@ -48,6 +48,7 @@ def _damped_step(job: Job) -> Block:
         *equations.clear(),
         *here.valued(summing),
         *equations.ridge(lambda p: rows * flat.decay(p), here.x),
+        *equations.hold(lambda p: flat.limits(p).blocks(here.x[p], -equations.right(p))) * flat.is_constrained,
         put(job.loss, here.loss),
         put(growth, 2.0),
         put(fell, 0.0),

@@ -82,7 +82,7 @@ def _epoch(job: Job) -> Block:
         at = weights[tensor].axes()
         weight, total = weights[tensor][at], learning.rules.changes[tensor][at]
         change = weights.masked(weight, total) if tensor.stores else learning.mean(tensor, at)
-        return [put(weight, weight + change * (rate * tensor.rate))]
+        return [put(weight, weight + change * (rate * tensor.rate)), *job.constraints.enforce(tensor, at)]
 
     shuffled = job.options.get("shuffle", True) and learning.batch < job.data.count
     epoch = learning.epoch(move, job.loss, None, job.order if shuffled else None, HALT)

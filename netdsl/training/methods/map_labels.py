@@ -28,6 +28,7 @@ def label(task: Task) -> History:
             "`label` needs an output layer whose only link is a full one from a `nearest` or `winner` layer",
             "write it like `hidden map[8, 8]: nearest`, `output y[_]`, `x -> map: distance, rule=kohonen`, `map -> y`",
         )
+    task.refuse_constraints(link.tensor for link in links.values())
     examples, notes = Job(task).scored.examples, []
     assert examples.targets is not None
     ends = np.cumsum([layer.size for layer in wiring.outputs])

@@ -44,6 +44,12 @@ class NormalEquations:
             return []
         return loop(p, [add(self.product[p, p], strength(p)), add(self.right(p), strength(p) * weights[p])])
 
+    def hold(self, is_held: Callable[[Expr], Expr]) -> Block:
+        """Keep some unknowns at zero, by a damping of their own that nothing else in their rows can match."""
+        p, held = axis(self.size), Buffer("held")[()]
+        damp = add(self.product[p, p], where(held, 1e30, 0.0))
+        return loop(p, [put(held, is_held(p)), damp, put(self.right(p), where(held, 0.0, self.right(p)))])
+
     def solve(self, damping: Expr) -> Block:
         """Where rounding has left the matrix indefinite, the solution is NaN."""
         upper, row = Buffer("upper", (self.size, self.width)), Buffer("row", (self.width,))

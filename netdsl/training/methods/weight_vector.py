@@ -15,6 +15,7 @@ from netdsl.graph.wiring import Tensor
 from netdsl.ir import HALT, Block, Buffer, Callback, add, axis, lookup, put
 from netdsl.plan.passes import Measure
 from netdsl.runtime.vector import Vector
+from netdsl.training.constraints import Limits
 from netdsl.training.job import Job
 
 
@@ -34,6 +35,14 @@ class WeightVector:
         vector.values[:] = np.arange(1, self.size + 1)
         # For each element of a tensor's buffer: its place, or -1.
         self.places = {t: vector.view(t).reshape(job.weights[t].shape) - 1 for t in self.tensors}
+        self.is_constrained = any(tensor.is_constrained for tensor in self.tensors)
+        self.lows, self.highs = self.vector("lows"), self.vector("highs")
+        for tensor in self.tensors if self.is_constrained else ():
+            at, place = self.elements(tensor)
+            job.preamble += map(put, self.limits(place), job.constraints.limits(tensor, at))
+
+    def limits(self, place: Expr) -> Limits:
+        return Limits(self.lows[place], self.highs[place])
 
     def vector(self, name: str) -> Buffer:
         return Buffer(name, (self.size,))
@@ -93,8 +102,9 @@ class Point:
         self.loss, self.value = (job.local(f"{name}/{part}")[()] for part in ("loss", "value"))
 
     def move(self, to: Callable[[Expr], Value]) -> Block:
-        p = axis(self.flat.size)
-        return [put(self.x[p], to(p))]
+        """Go to the nearest place that `keep_sign` and `bounds` allow."""
+        flat, p = self.flat, axis(self.flat.size)
+        return [put(self.x[p], flat.limits(p).clamped(to(p)) if flat.is_constrained else to(p))]
 
     def become(self, other: Point) -> Block:
         p = axis(self.flat.size)
@@ -125,7 +135,10 @@ class Point:
             return [put(self.gradient[place], factor * learning.mean(tensor, at))]
 
         block = self.valued(learning.epoch(keep, self.loss, stop=HALT, between=clipping))
-        return [*block, add(self.gradient[p], flat.decay(p) * self.x[p])]
+        block.append(add(self.gradient[p], flat.decay(p) * self.x[p]))
+        return (
+            block + [put(self.gradient[p], flat.limits(p).projected(self.x[p], self.gradient[p]))] * flat.is_constrained
+        )
 
     def _ask_python(self, kernel: Kernel) -> None:
         job = self.flat.job
