@@ -71,12 +71,12 @@ def columns_for(
         values = restore(machine.predict(examples, layers, encoding.feedback))
         found = encoding.answering.decode(values) if layer is None else data.unit_columns(layer, values)
         found |= {} if level is None else intervals.bounds(state, values, level)
-    kept = {f"{name}.given" if name in found else name: _as_given(given.columns[name]) for name in given.select(keep)}
+    kept = {f"{name}.given" if name in found else name: _as_given(given, name) for name in given.select(keep)}
     return kept | found
 
 
-def read(state: ModelState, source: Any, keep: str | Sequence[str] = (), **reading: Any) -> data.Table:
-    return data.read_table(source, **data.reading_options(reading | {"keep": keep}, state.structure.columns))
+def read(state: ModelState, source: Any, keep: str | Sequence[str] = ()) -> data.Table:
+    return data.read_table(source, **data.reading_options({"keep": keep}, state.structure.columns))
 
 
 def screened(state: ModelState, source: Any) -> data.Table:
@@ -86,10 +86,13 @@ def screened(state: ModelState, source: Any) -> data.Table:
     return table
 
 
-def _as_given(cells: Cells) -> NDArray[Any]:
-    """Numbers if that loses nothing, and otherwise text."""
+def _as_given(table: data.Table, name: str) -> NDArray[Any]:
+    """A column as numbers if that loses nothing, and otherwise as text."""
+    cells = table.columns[name]
+    if (abs(cells.numbers if cells.codes is None else cells.numbers[cells.codes < 0]) > 2**53).any():
+        raise DataError(f"column `{name}` has numbers too long to copy exactly", help="store that column as text")
     if cells.codes is None and not cells.is_missing.any():
-        return cells.numbers.astype(int) if cells.is_whole and abs(cells.numbers).max() <= 2**53 else cells.numbers
+        return cells.numbers.astype(int) if cells.is_whole else cells.numbers
     labels, places = cells.factors()
     return np.asarray(np.array([*map(show, labels), ""], object)[places])
 

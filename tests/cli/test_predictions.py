@@ -68,12 +68,18 @@ def test_an_interval_that_nothing_supports_is_refused(cli):
 
 def test_columns_are_kept_as_they_were_written(cli):
     train(cli, houses(100, 0))
-    new = houses(3, 1).assign(id=["1234567890123", "7", ""], version=["1.2", "1.1", "2"], who=["a,b", "c", "d"])
+    new = houses(3, 1).assign(
+        id=["12345678901234567891", "007", ""], version=["1.10", "1.1", "2"], who=["a,b", "c", "d"]
+    )
     found = predicted(cli, new, "--keep", "id,version", "--keep", "who", "--keep", "price")[0]
     assert list(found) == ["id", "version", "who", "price.given", "price"]
     assert found[["id", "version", "who"]].values.tolist() == new[["id", "version", "who"]].values.tolist()
     assert found["price.given"].astype(float).tolist() == new.price.tolist()
     assert "did you mean `who`" in cli("predict", "m", "new.csv", "--keep", "whom", status=1).err
+    ids = [f"123456789012345678{digit}" for digit in (1, 2, 3)]
+    assert predicted(cli, new.assign(id=ids), "--keep", "id")[0]["id"].tolist() == ids
+    with pytest.raises(netdsl.DataError, match="too long to copy"):
+        netdsl.load("m").answers(new.assign(id=list(map(int, ids))), keep="id")
 
 
 def test_blank_and_far_out_columns_are_named(cli):
@@ -102,7 +108,7 @@ def test_a_learned_table_is_known_when_sorted_and_grown(cli):
     train(cli, houses(200, 0))
     pd.concat([houses(200, 0), houses(100, 1)]).sort_values("age").to_csv("grown.csv", index=False)
     outcome = cli("eval", "m", "grown.csv")
-    assert "was trained on this table" in outcome.err and "\ntest " in outcome.out
+    assert "was trained on this" in outcome.err and "\ntest " in outcome.out
     cli("report", "m", "grown.csv", "-o", "m.html")
     assert all(f">{part}</t" in Path("m.html").read_text() for part in ("training", "validation", "test"))
 
