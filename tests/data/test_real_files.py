@@ -65,6 +65,7 @@ def test_text_is_decoded_whatever_its_length(text, encoding):
         (["12%", "0.5 %"], [0.12, 0.005]),
         (["1.097,5", "1.640"], [1097.5, 1640]),
         (["1 097", "1'640", "−5"], [1097, 1640, -5]),
+        (["１．５", "－２"], [1.5, -2]),
         (["1,234,567", "1,097"], [1234567, 1097]),
         (["1.5", "N/A", "2", "NULL", "3"], [1.5, np.nan, 2, np.nan, 3]),
     ],
@@ -138,6 +139,11 @@ def test_a_gap_code_may_be_a_number(fit, code):
 def test_comments_row_names_and_more_header_rows(read, text):
     table = read(text)
     assert (table.numbers("wind").tolist(), table.numbers("temp").tolist()) == ([5.1, 9.5], [11.2, 20])
+
+
+def test_pattern_files_with_decimal_commas(read):
+    table = read("2 1 1\n0,5\n1\n-0,25\n0\n")
+    assert table.numbers("x[0]").tolist() == [0.5, -0.25]
 
 
 FRAME = pd.DataFrame({"day": pd.to_datetime(["2024-01-02", "2024-03-04"]), "zip": ["07030", "a"], "x": [1.097, None]})

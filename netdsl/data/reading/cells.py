@@ -28,7 +28,7 @@ def parse(cell: str) -> Label:
     """A finite number, NaN for a missing cell, or else the word."""
     word = cell.strip().strip("\0")
     try:
-        number = float(_AS_NAN.get(word, word))
+        number = float(_AS_NAN.get(word, word).replace("．", ".").replace("－", "-"))  # also typed at full width
         if "_" not in word and not math.isinf(number):  # Python reads `1_0` and `infinity`; people do not mean them so
             return number
     except ValueError:

@@ -90,7 +90,10 @@ def _body(file: Lines, mark: str) -> int:
 
 
 def _words(file: Lines, start: int) -> Words:
-    return Words(file, [line.partition("#")[0] for line in file.lines[start:]], range(start, len(file.lines)))
+    texts = [line.partition("#")[0] for line in file.lines[start:]]
+    if not any("." in text for text in texts):  # in some locales these programs write decimal commas
+        texts = [text.replace(",", ".") for text in texts]
+    return Words(file, texts, range(start, len(file.lines)))
 
 
 def _table(kind: str, words: Words, rows: int, inputs: int, outputs: int, named: bool = False) -> Table:
