@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from netdsl.api import Model
 from netdsl.data.encoding.interface import unit_names
-from netdsl.data.reading.cells import Cells
-from netdsl.data.reading.layout import distinct_names
-from netdsl.data.reading.table import Table, pattern_names
 from netdsl.errors import Error, SpecError
 from netdsl.graph.steps import Data
 from netdsl.model import settings
+from netdsl.reading.cells import Cells
+from netdsl.reading.layout import distinct_names
+from netdsl.reading.table import Table, pattern_names
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin

@@ -1,6 +1,6 @@
 """Tables, arrays and inline rows into examples, and outputs back into the user's labels and units.
 
-A table passes through `reading`, `splitting` and `encoding`, in that order; `tabular` leads it, and
+A table from `netdsl.reading` passes through `splitting` and then `encoding`; `tabular` leads it, and
 `preparation` is the way in. `series` knows the order of rows in time, which both splitting and encoding need.
 """
 
@@ -11,11 +11,11 @@ from netdsl.data.examples import Examples, with_learnt_joined
 from netdsl.data.inline import answers, from_rows
 from netdsl.data.output import to_csv, unit_columns
 from netdsl.data.preparation import Prepared, folds, prepare, rows_by_part
-from netdsl.data.reading.sources import is_table, read_table
-from netdsl.data.reading.table import Split, Table
 from netdsl.data.reading_options import reading_options
 from netdsl.data.scoring import scores, weigh_classes
 from netdsl.data.splitting.rule import with_validation_learnt
+from netdsl.reading.sources import is_table, read_table
+from netdsl.reading.table import Split, Table
 
 __all__ = [
     "Coding",

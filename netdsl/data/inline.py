@@ -17,10 +17,10 @@ from netdsl.data.encoding.fitting import Fitter
 from netdsl.data.encoding.interface import DataLayer, Interface, activation_for, check_reach, divide_units
 from netdsl.data.encoding.roles import Roles
 from netdsl.data.examples import Examples
-from netdsl.data.reading.cells import Cells, parse, show
-from netdsl.data.reading.table import Table, quoted
 from netdsl.errors import DataError, Span
 from netdsl.graph.steps import Cell, Data, Row
+from netdsl.reading.cells import Cells, parse, show
+from netdsl.reading.table import Table, quoted
 from netdsl.wording import counted
 
 if TYPE_CHECKING:

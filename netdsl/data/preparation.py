@@ -12,13 +12,13 @@ from numpy.typing import DTypeLike
 from netdsl.data.encoding.encoder import Encoding
 from netdsl.data.examples import Examples
 from netdsl.data.inline import fit_rows, from_rows
-from netdsl.data.reading.table import Split, Table
 from netdsl.data.splitting.rule import with_validation_learnt
 from netdsl.data.splitting.split import describe_split
 from netdsl.data.tabular import Tabular
 from netdsl.data.text import TextCoding, fitted_to_text, read_text
 from netdsl.errors import DataError
 from netdsl.graph.steps import Data
+from netdsl.reading.table import Split, Table
 from netdsl.wording import counted
 
 if TYPE_CHECKING:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from netdsl.data.reading.cells import GAP_WORDS
-from netdsl.data.reading.notation import is_written_number
-from netdsl.data.reading.table import listed
 from netdsl.graph.steps import Column
+from netdsl.reading.cells import GAP_WORDS
+from netdsl.reading.notation import is_written_number
+from netdsl.reading.table import listed
 from netdsl.syntax.options.data import LAYOUT
 
 

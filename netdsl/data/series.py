@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.data.reading.cells import ALL, Cells, Rows
-from netdsl.data.reading.table import Table
 from netdsl.errors import DataError
+from netdsl.reading.cells import ALL, Cells, Rows
+from netdsl.reading.table import Table
 
 DAY = 86_400.0  # seconds
 _DATE_NAME = re.compile(r"(?i)date|datetime|timestamp")  # numbers under these names are dates in any table

@@ -21,14 +21,14 @@ from netdsl.data.encoding.roles import Roles, no_target
 from netdsl.data.encoding.tasks import class_targets
 from netdsl.data.encoding.trends import trend_links
 from netdsl.data.examples import Examples
-from netdsl.data.reading.sources import read_table
-from netdsl.data.reading.table import Split, Table, listed, quoted
 from netdsl.data.reading_options import reading_options
 from netdsl.data.series import Timeline, steps_with_past
 from netdsl.data.splitting.split import Splitter
 from netdsl.errors import DataError, warn
 from netdsl.graph.steps import Data
 from netdsl.graph.wiring import whole_sequence_needed
+from netdsl.reading.sources import read_table
+from netdsl.reading.table import Split, Table, listed, quoted
 from netdsl.wording import counted
 
 if TYPE_CHECKING:

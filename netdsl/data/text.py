@@ -17,12 +17,12 @@ from netdsl import files
 from netdsl.data.encoding.encoder import is_text
 from netdsl.data.encoding.interface import Interface, allocate
 from netdsl.data.examples import Examples
-from netdsl.data.reading.cells import Cells
-from netdsl.data.reading.table import Table
 from netdsl.data.scoring import Scores, position_scores
 from netdsl.data.splitting.rule import SHARES
 from netdsl.errors import DataError, Span
 from netdsl.graph.steps import Column
+from netdsl.reading.cells import Cells
+from netdsl.reading.table import Table
 
 if TYPE_CHECKING:
     from netdsl.graph import Network

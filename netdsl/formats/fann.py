@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from netdsl import files
-from netdsl.data.reading.table import pattern_names
-from netdsl.data.reading.words import Lines, Words
 from netdsl.errors import Error, SpecError
 from netdsl.formats.stored import Stored
 from netdsl.formats.units_to_layers import Array, Links, Unit, assemble, define, refusing_overflow
 from netdsl.graph import Network
+from netdsl.reading.table import pattern_names
+from netdsl.reading.words import Lines, Words
 
 NEURONS = "neurons (num_inputs, activation_function, activation_steepness)"
 CONNECTIONS = "connections (connected_to_neuron, weight)"

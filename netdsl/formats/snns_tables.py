@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from netdsl.data.reading.words import Lines, Words
 from netdsl.errors import SpecError
 from netdsl.formats.units_to_layers import Links
+from netdsl.reading.words import Lines, Words
 
 Row = tuple[int, list[str]]  # a line's index, and its cells
 _FOR_DISPLAY = ("subnet definition", "layer definition", "3d translation")

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.data.reading.cells import ALL, parse, show
-from netdsl.data.reading.sources import read_table
-from netdsl.data.reading.table import Table, is_numbered
 from netdsl.errors import Error, Span, SpecError, suggest
 from netdsl.formula import Expr, const, name
 from netdsl.formula.evaluate import evaluate
 from netdsl.graph.wiring import Selection
+from netdsl.reading.cells import ALL, parse, show
+from netdsl.reading.sources import read_table
+from netdsl.reading.table import Table, is_numbered
 from netdsl.syntax import Call
 from netdsl.syntax.formulas import Definition, Inliner
 from netdsl.syntax.options.links import MOST_DELAY
@@ -43,7 +43,7 @@ def reached_from(span: Span | None) -> Iterator[None]:
 
 def read_names(path: Path) -> tuple[str, ...]:
     """A table's first column."""
-    table = read_table(path, known=_NAME_HEADINGS)
+    table = read_table(path, known=_NAME_HEADINGS, spelled=[0])
     names, codes = _labels(table, table.names[0], np.arange(len(table)))
     if len(names) < len(codes):
         again = int(np.setdiff1d(np.arange(len(codes)), np.unique(codes, return_index=True)[1])[0])
@@ -149,9 +149,9 @@ def _runs(keys: Sequence[Array]) -> tuple[Array, Array]:
 
 def _table_and_ends(path: Path, options: Mapping[str, Any]) -> tuple[Table, list[str]]:
     wanted = [options.get("source", 0), options.get("target", 1)]
-    layout = {key: options[key] for key in ("header", "separator", "decimal") if key in options}
+    layout = {key: options[key] for key in ("header", "separator", "decimal", "sheet") if key in options}
     known = [*USUAL_COLUMNS, *(column for column in wanted if isinstance(column, str))]
-    table = read_table(path, known=known, **layout)
+    table = read_table(path, known=known, spelled=wanted, **layout)
     if len(table.names) < 2 or not len(table):
         raise SpecError(f"`{table.name}` is not an edge list", help="give it a row for each source and target")
     if is_numbered(table.names):

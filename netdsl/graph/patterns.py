@@ -256,7 +256,7 @@ class Edges(Pattern):
         Option("delay", FORMULA, None, "each row's delay in steps, which is added to the link's"),
         Option("where", FORMULA, None, "keeps only the rows for which this is not 0"),
         Option("tie_by", COLUMN, None, "rows with one value here share one trainable gain on their weights"),
-        *(OPTIONS["data"][name] for name in ("header", "separator", "decimal")),
+        *(OPTIONS["data"][name] for name in ("header", "separator", "decimal", "sheet")),
     )
 
 

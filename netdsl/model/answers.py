@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl import data
-from netdsl.data.reading.cells import Cells, show
 from netdsl.data.series import group_numbers
 from netdsl.errors import DataError, warn
 from netdsl.model import intervals, unsupervised
 from netdsl.model.screening import screen
 from netdsl.model.state import ModelState
 from netdsl.plan.maps import maps_of
+from netdsl.reading.cells import Cells, show
 
 Columns = dict[str, NDArray[Any]]
 

@@ -15,10 +15,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl.data.encoding.coding import Coding
-from netdsl.data.reading.cells import show
 from netdsl.data.text import TextCoding
 from netdsl.errors import DataError
 from netdsl.model.state import ModelState
+from netdsl.reading.cells import show
 from netdsl.wording import counted
 
 Array = NDArray[Any]

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl.data import Prepared
-from netdsl.data.reading.cells import ALL, Rows, show
-from netdsl.data.reading.table import Table
 from netdsl.data.splitting.hashing import row_hashes
 from netdsl.errors import warn
 from netdsl.model.state import ModelState
+from netdsl.reading.cells import ALL, Rows, show
+from netdsl.reading.table import Table
 from netdsl.wording import counted
 
 MARKS = 16  # rows

@@ -13,8 +13,6 @@ import numpy as np
 
 from netdsl import data, runtime
 from netdsl.data.encoding.coding import CYCLES, Coding
-from netdsl.data.reading.cells import Cells
-from netdsl.data.reading.table import quoted
 from netdsl.drawing.drawn_network import Array
 from netdsl.drawing.options import Options
 from netdsl.drawing.picture import Picture, format_of
@@ -24,6 +22,8 @@ from netdsl.files import PathLike
 from netdsl.graph import Network, arguments
 from netdsl.graph.steps import Data
 from netdsl.graph.wiring import Wiring
+from netdsl.reading.cells import Cells
+from netdsl.reading.table import quoted
 from netdsl.wording import counted
 
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import netdsl
 from netdsl import data
-from netdsl.data.reading import streams
+from netdsl.reading import streams
 
 CLEAN = "size,mass,kind\n1.5,20,café\n2.25,NA,tea\n-3.5,1e3,café\n4.125,7,tea\n"
 CONTENT = {"size": [1.5, 2.25, -3.5, 4.125], "mass": [20, None, 1000, 7], "kind": ["café", "tea", "café", "tea"]}
@@ -181,7 +181,7 @@ def test_a_clean_file_does_not_pay_for_the_detectors(tmp_path):
     (tmp_path / "t.csv").write_text("a,b c\n1,2\n3,4\n")
     code = "import sys; from netdsl import data; data.read_table('t.csv'); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).split()
-    assert "netdsl.data.reading.delimited" in modules
+    assert "netdsl.reading.delimited" in modules
     assert not {"clevercsv", "chardet", "dateutil", "pandas"} & set(modules)
 
 

@@ -127,7 +127,7 @@ def test_names_follow_formulas_and_one_to_one_links_and_reach_into_blocks(tmp_pa
 
 
 def test_files_with_no_header_and_with_long_numbers_for_names(tmp_path):
-    big = 720575940621039
+    big = 720575940621039145
     (tmp_path / "e.txt.gz").write_bytes(gzip.compress(f"{big} {big + 1} 2.0\n29 {big} 3.0\n100 29 1.0\n".encode()))
     (tmp_path / "words.csv").write_text("a,b\nb,c\nc,a\n")
     net = netdsl.parse('output n[_]: linear\nn -> n: edges("e.txt.gz", weight=weight), delay=1', folder=tmp_path)

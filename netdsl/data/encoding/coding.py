@@ -10,8 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl.data.encoding.vectors import VALUE
-from netdsl.data.reading.cells import ALL, MISSING, Label, Rows, show
-from netdsl.data.reading.table import Table, quoted
 from netdsl.data.series import DAY, seconds
 from netdsl.data.splitting.rule import frozen
 from netdsl.errors import SpecError, warn
@@ -19,6 +17,8 @@ from netdsl.formula import Expr, call
 from netdsl.formula.evaluate import evaluate
 from netdsl.graph.arguments import computed
 from netdsl.graph.steps import Column
+from netdsl.reading.cells import ALL, MISSING, Label, Rows, show
+from netdsl.reading.table import Table, quoted
 from netdsl.syntax.scope import Scope, as_node
 from netdsl.wording import counted
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from netdsl.data.reading.cells import ALL, Cells
-from netdsl.data.reading.table import Table
 from netdsl.errors import DataError, Span
 from netdsl.formula import ACROSS, REDUCTIONS, Expr, leaf, rewrite, substitute
 from netdsl.formula.evaluate import evaluate
+from netdsl.reading.cells import ALL, Cells
+from netdsl.reading.table import Table
 
 PLACES = {"progress", "row()"}  # the names that stand for where a row is
 

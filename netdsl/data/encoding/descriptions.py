@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from netdsl.data.encoding.coding import Coding
-from netdsl.data.reading.cells import show
-from netdsl.data.reading.table import quoted
+from netdsl.reading.cells import show
+from netdsl.reading.table import quoted
 from netdsl.wording import counted
 
 _SCALINGS = {

@@ -16,13 +16,13 @@ from netdsl.data.encoding.layout import ColumnLayout
 from netdsl.data.encoding.matching import match_columns
 from netdsl.data.encoding.vectors import VectorFormula
 from netdsl.data.examples import Examples, Restore
-from netdsl.data.reading.cells import ALL, Rows, show
-from netdsl.data.reading.sources import read_table
-from netdsl.data.reading.table import Table
 from netdsl.data.reading_options import reading_options
 from netdsl.data.series import Timeline, carried_forward, look_ahead, step_numbers
 from netdsl.data.splitting.rule import SplitRule, is_rule
 from netdsl.errors import DataError, warn
+from netdsl.reading.cells import ALL, Rows, show
+from netdsl.reading.sources import read_table
+from netdsl.reading.table import Table
 
 if TYPE_CHECKING:
     from netdsl.graph import Network

@@ -15,10 +15,10 @@ from netdsl.data.encoding.coding import CYCLES, RARE, Coding
 from netdsl.data.encoding.interface import MOST_WHOLE_CLASSES, DataLayer, Interface, activation_for, divide_units
 from netdsl.data.encoding.numbers import COPY, calendar, linear_share, scaled, shows_trend
 from netdsl.data.encoding.roles import Roles
-from netdsl.data.reading.cells import MISSING, Cells, Label, show
-from netdsl.data.reading.table import Table, quoted
 from netdsl.data.series import Timeline, seconds
 from netdsl.errors import DataError, Span, warn
+from netdsl.reading.cells import MISSING, Cells, Label, show
+from netdsl.reading.table import Table, quoted
 from netdsl.wording import counted
 
 MOST_RARE_ROWS = 4  # a category with so few training rows, and with under 1% of them, is rare

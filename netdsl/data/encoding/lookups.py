@@ -15,11 +15,11 @@ from itertools import count
 import numpy as np
 
 from netdsl.data.encoding.coding import Coding
-from netdsl.data.reading.table import Table
 from netdsl.graph import Network
 from netdsl.graph.declarations import End, LinkSpec
 from netdsl.graph.patterns import MOST_CHOICES, Lookup
 from netdsl.graph.steps import Set, Train
+from netdsl.reading.table import Table
 from netdsl.syntax import Call
 from netdsl.syntax.options.training import FAMILIES
 

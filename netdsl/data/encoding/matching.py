@@ -10,9 +10,9 @@ import numpy as np
 from netdsl.data.encoding.coding import Coding
 from netdsl.data.encoding.computed import compute
 from netdsl.data.encoding.layout import ColumnLayout
-from netdsl.data.reading.cells import ALL, Cells
-from netdsl.data.reading.table import Table, is_numbered, pattern_inputs, quoted
 from netdsl.errors import DataError
+from netdsl.reading.cells import ALL, Cells
+from netdsl.reading.table import Table, is_numbered, pattern_inputs, quoted
 from netdsl.wording import counted
 
 

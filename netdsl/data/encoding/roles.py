@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from netdsl.data.encoding.interface import DataLayer, Interface
-from netdsl.data.reading.table import Table, is_numbered, listed, quoted
 from netdsl.errors import DataError, Span
+from netdsl.reading.table import Table, is_numbered, listed, quoted
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from netdsl.data.encoding.numbers import COPY, linear_share
 from netdsl.data.encoding.roles import Roles
-from netdsl.data.reading.table import Table
 from netdsl.data.series import TIME_NAME, Timeline, in_sequences, seconds, step_numbers
 from netdsl.errors import warn
+from netdsl.reading.table import Table
 
 _COUNTER = "it counts the rows"
 _CLOCK = "it only tells the time, and a forecast is for times that training never saw"

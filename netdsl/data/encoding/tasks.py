@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from netdsl.data.encoding.interface import MOST_WHOLE_CLASSES, DataLayer, Interface
 from netdsl.data.encoding.roles import Roles
-from netdsl.data.reading.cells import Cells
-from netdsl.data.reading.table import Table
+from netdsl.reading.cells import Cells
+from netdsl.reading.table import Table
 
 _CLASS_WORDS = {"class", "label", "category", "type", "kind", "digit", "cluster", "group", "code", "id", "status"}
 _QUANTITY_WORDS = {"count", "rating", "stars", "score", "price", "cost", "amount", "quantity", "total", "age"}

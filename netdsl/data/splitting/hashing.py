@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from netdsl.data.reading.cells import Cells
+from netdsl.reading.cells import Cells
 
 MOST_CHANCE_TWINS = 0.05  # for each row: with fewer, keeping them together can hardly move a score
 

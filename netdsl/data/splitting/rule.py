@@ -9,13 +9,13 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.data.reading.cells import Cells, Label
-from netdsl.data.reading.table import Split, Table
 from netdsl.data.series import Timeline, group_numbers
 from netdsl.data.splitting import hashing
 from netdsl.data.splitting.order import first_ranks, ranks
 from netdsl.errors import SpecError
 from netdsl.graph.steps import Column
+from netdsl.reading.cells import Cells, Label
+from netdsl.reading.table import Split, Table
 
 SHARES = (0.7, 0.15, 0.15)
 

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.data.reading.table import Split, Table, quoted
 from netdsl.data.series import Timeline, group_numbers
 from netdsl.data.splitting.hashing import recur_by_chance
 from netdsl.data.splitting.rule import SHARES, Placement, SplitRule, cells_of
 from netdsl.errors import DataError, Span
+from netdsl.reading.table import Split, Table, quoted
 from netdsl.wording import counted
 
 FEWEST_TO_SPLIT = 10  # rows

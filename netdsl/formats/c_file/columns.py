@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from netdsl.backends.c import Names, braced, c_type, indented, number, quoted
 from netdsl.data.encoding.coding import RARE, Coding
-from netdsl.data.reading.cells import MISSING, Label, show
 from netdsl.formats.conversions import Conversions
+from netdsl.reading.cells import MISSING, Label, show
 
 _SAME_TEXT = """\
 static int same_text(const char *a, const char *b)

@@ -11,13 +11,13 @@ import numpy as np
 from onnx import checker, helper
 
 from netdsl.data.encoding.vectors import VectorFormula
-from netdsl.data.reading.cells import show
 from netdsl.errors import Error
 from netdsl.formats.conversions import Conversions
 from netdsl.formats.onnx_file.formulas import converted, spread
 from netdsl.formats.onnx_file.graph import Graph
 from netdsl.formats.onnx_file.step import Step, switched_off
 from netdsl.graph.wiring import Read
+from netdsl.reading.cells import show
 from netdsl.version import __version__
 
 if TYPE_CHECKING:

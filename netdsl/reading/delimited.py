@@ -11,12 +11,12 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.data.reading.cells import ALL, Cells, ColumnBuilder
-from netdsl.data.reading.layout import SAMPLE, Layout, find_layout, ragged, records
-from netdsl.data.reading.streams import text_blocks
-from netdsl.data.reading.table import Table, is_numbered
 from netdsl.errors import DataError
 from netdsl.memory import require_memory
+from netdsl.reading.cells import ALL, Cells, ColumnBuilder
+from netdsl.reading.layout import SAMPLE, Layout, find_layout, ragged, records
+from netdsl.reading.streams import text_blocks
+from netdsl.reading.table import Table, is_numbered
 from netdsl.wording import counted
 
 MOST_BLANK_LINES = 2_000_000  # A spreadsheet may save its whole sheet, which has just over a million rows.

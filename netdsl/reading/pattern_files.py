@@ -9,10 +9,10 @@ from typing import Any, NoReturn
 import numpy as np
 
 from netdsl import files
-from netdsl.data.reading.cells import Cells
-from netdsl.data.reading.table import Split, Table, pattern_names
-from netdsl.data.reading.words import Lines, Words
 from netdsl.errors import DataError
+from netdsl.reading.cells import Cells
+from netdsl.reading.table import Split, Table, pattern_names
+from netdsl.reading.words import Lines, Words
 from netdsl.wording import counted
 
 READY = 10  # patterns whose numbers all lie within this of zero were scaled by their author

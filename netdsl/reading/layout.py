@@ -9,10 +9,10 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from netdsl.data.reading.cells import GAP_WORDS, Cells, parse
-from netdsl.data.reading.notation import is_written_number
-from netdsl.data.reading.table import is_numbered, loosely, numbered, quoted
 from netdsl.errors import DataError, Span
+from netdsl.reading.cells import GAP_WORDS, Cells, parse
+from netdsl.reading.notation import is_written_number
+from netdsl.reading.table import is_numbered, loosely, numbered, quoted
 from netdsl.wording import counted
 
 SAMPLE = 100  # lines

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.data.reading.cells import ALL, GAP_WORDS, Cells, Rows, show
-from netdsl.data.reading.dates import DTYPE, ORDERS, depends_on_order, likely_orders, parse_dates
-from netdsl.data.reading.notation import WrittenNumbers
 from netdsl.errors import DataError, Span, suggest
+from netdsl.reading.cells import ALL, GAP_WORDS, Cells, Rows, show
+from netdsl.reading.dates import DTYPE, ORDERS, depends_on_order, likely_orders, parse_dates
+from netdsl.reading.notation import WrittenNumbers
 
 _DATE_SAMPLE = 40  # rows
 _CORRECT_IT = "correct the cell, or name it in `missing=` if it is a gap; `categorical=` or `ignore=` may suit"

@@ -10,13 +10,13 @@ from dataclasses import replace
 from typing import Any
 
 from netdsl import files
-from netdsl.data.reading import frames, pattern_files, workbooks
-from netdsl.data.reading.cells import GAP_WORDS
-from netdsl.data.reading.delimited import read_delimited
-from netdsl.data.reading.notation import MARKS
-from netdsl.data.reading.streams import opened
-from netdsl.data.reading.table import Table
 from netdsl.errors import DataError
+from netdsl.reading import frames, pattern_files, workbooks
+from netdsl.reading.cells import GAP_WORDS
+from netdsl.reading.delimited import read_delimited
+from netdsl.reading.notation import MARKS
+from netdsl.reading.streams import opened
+from netdsl.reading.table import Table
 
 # Text that is not delimited, by a pattern for its first bytes. A reader takes the file's bytes and its name, and
 # returns a Table, with `defaults` and `split` if the format has them, or None if the file is delimited after all.

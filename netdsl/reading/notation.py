@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netdsl.data.reading.cells import Cells, Doubt
+from netdsl.reading.cells import Cells, Doubt
 
 MARKS = {"point": ".", "comma": ","}
 _OTHER_MARK = {".": ",", ",": "."}

@@ -9,10 +9,10 @@ import zipfile
 from functools import reduce
 from typing import Any
 
-from netdsl.data.reading.cells import show
-from netdsl.data.reading.streams import check_expansion
 from netdsl.errors import DataError, suggest
 from netdsl.memory import require_memory
+from netdsl.reading.cells import show
+from netdsl.reading.streams import check_expansion
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # of .xlsx and .xls
 MOST_CELLS = 20_000_000  # in the rectangle that holds a sheet's cells, all of which the library allocates

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from netdsl.data.reading.cells import Cells
-from netdsl.data.reading.dates import DTYPE
-from netdsl.data.reading.layout import distinct_names
-from netdsl.data.reading.table import Table
 from netdsl.errors import DataError
 from netdsl.memory import require_memory
+from netdsl.reading.cells import Cells
+from netdsl.reading.dates import DTYPE
+from netdsl.reading.layout import distinct_names
+from netdsl.reading.table import Table
 from netdsl.wording import counted
 
 PARQUET_SIGNATURE = b"PAR1\x15"  # the format's name, and the first byte of a page's header
