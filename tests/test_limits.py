@@ -36,7 +36,12 @@ CASES = {
     "sweeps": ("input x\noutput y[2]\nx -> y\ny <-> y\nsettle y: steps=2e9" + ROWS, "train", "unrolled state"),
     "population": (f"network n = 1-300-300-1{ROWS}train evolve: population=10000", "train", "over half"),
     "computed": ("network n = 1-1" + computed("rows=80000000"), "check", "80,000,000 rows"),
-    "encoded": ("network n = _-1" + computed("rows=30000, inputs=[p], categorical=[p]"), "train", "30,000 units"),
+    # An option on the layer keeps a unit for each category, where a lookup would need little memory.
+    "encoded": (
+        "input x[_]: start=1\noutput y\nx -> y" + computed("rows=30000, inputs=[p], categorical=[p]"),
+        "train",
+        "30,000 units",
+    ),
     "equations": (f"network n = 1-200-200-1{ROWS}train levenberg_marquardt", "train", "40,801 weights"),
     "settings": (f"network n = 1-20-1{ROWS}train exhaustive", "train", "1,000,000,000 settings"),
     "runs": (f"let w = 2\nnetwork n = 1-w-1{ROWS}", "sweep --set w=1,2 --seeds 100000", "200,000 runs"),
