@@ -19,6 +19,7 @@ from netdsl.data.encoding.interface import (
     divide_units,
 )
 from netdsl.data.examples import Examples, Restore
+from netdsl.data.series import step_numbers
 from netdsl.errors import DataError
 from netdsl.graph.patterns import MOST_CHOICES
 from netdsl.graph.units import unit_name
@@ -44,7 +45,7 @@ def from_arrays(X: Any, Y: Any, wiring: Wiring, dtype: DTypeLike = "float32") ->
         raise DataError("`X` has no rows, or an empty sequence", help="give at least one example")
     inputs = _joined([x.reshape(math.prod(lead), width) for x, lead in zip(arrays, leads, strict=True)], dtype)
     check_finite(inputs, "X", nan=bool(wiring.settles))
-    check_indices(inputs, wiring)
+    check_inputs(inputs, wiring)
 
     targets = None
     if Y is not None:
@@ -61,6 +62,20 @@ def from_arrays(X: Any, Y: Any, wiring: Wiring, dtype: DTypeLike = "float32") ->
     lead = leads[0]
     steps = np.full(math.prod(lead[:-1]), math.prod(lead[-1:]), np.int32) if memory else None
     return Examples(inputs, targets, steps), lambda rows: rows.reshape(*lead, rows.shape[1])
+
+
+def after_warmup(examples: Examples, warmup: int) -> Examples:
+    """The examples with no targets in the first steps of each sequence."""
+    if not warmup:
+        return examples
+    if examples.lengths is None or examples.targets is None:
+        raise DataError("`warmup` needs targets, and a network with delays", help="leave it out")
+    if warmup >= (longest := examples.lengths.max()):
+        message = f"`warmup={warmup}` leaves no target, since the longest sequence has {longest:,} steps"
+        raise DataError(message, help="lower it, or give longer sequences")
+    targets = examples.targets.copy()
+    targets[step_numbers(examples.lengths) < warmup] = np.nan
+    return replace(examples, targets=targets)
 
 
 def size_for_arrays(network: Network, X: Any, Y: Any = None) -> Network:
@@ -221,8 +236,12 @@ def _joined(arrays: list[NDArray[Any]], dtype: DTypeLike) -> NDArray[Any]:
         return np.require(arrays[0] if len(arrays) == 1 else np.concatenate(arrays), dtype, ["C", "A"])
 
 
-def check_indices(inputs: NDArray[Any], wiring: Wiring, by_row: bool = True) -> None:
-    """Refuse rows of inputs in which a unit that a lookup reads holds a number that has no row of weights."""
+def check_inputs(inputs: NDArray[Any], wiring: Wiring, by_row: bool = True) -> None:
+    """Refuse a `dt` that is not positive, and a number for a lookup that has no row of weights."""
+    for name, place in wiring.time_steps.items():
+        if (wrong := inputs[:, place] <= 0).any():
+            found = f"`{name}` is {inputs[wrong.argmax(), place]:.6g}{f' at row {wrong.argmax()}' * by_row}"
+            raise DataError(f"{found}, but a `dt` must be above 0", help="give the time that the row lasts")
     for indices in wiring.index_inputs:
         values = inputs[:, indices.places]
         if (wrong := indices.are_wrong(values)).any():

@@ -55,6 +55,11 @@ class LayerTraits:
         return self.levels == (0.0, 1.0) and not self.holds_at_zero
 
     @property
+    def fires(self) -> bool:
+        """Whether it is a comparison, which gives 1 or else exactly 0, as a spiking unit does."""
+        return self.formula.op in ("lt", "le")
+
+    @property
     def is_distribution(self) -> bool:
         """Whether its units are the probabilities of classes that exclude one another."""
         return self.formula.op == "softmax"

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any, Literal
 
 from netdsl.errors import Span, SpecError
@@ -307,6 +308,17 @@ class Wiring:
             start += layer.size
         return found
 
+    @cached_property
+    def states(self) -> list[Layer]:
+        return [layer for layer in self.layers.values() if layer.integration]
+
+    @cached_property
+    def time_steps(self) -> dict[str, int]:
+        """The input layers that give a `dt`, each with its place in the input vector."""
+        reads = (read for layer in self.states if layer.integration for read in layer.integration.dt.leaves())
+        names, starts = {read.units.layer for read in reads}, accumulate((x.size for x in self.inputs), initial=0)
+        return {layer.name: start for layer, start in zip(self.inputs, starts, strict=False) if layer.name in names}
+
     def reads(self, layer: Layer) -> list[Read]:
         formulas = filter(None, [layer.formula, layer.integration.dt if layer.integration else None])
         return [read for formula in formulas for read in formula.leaves() if isinstance(read, Read)]
@@ -355,8 +367,9 @@ class Wiring:
 
     @cached_property
     def memory(self) -> int:
-        """The longest delay, and at least 1 if anything is reversed: 0 for a network with no sense of time."""
-        return max([int(bool(self.reversals)), *self.depths.values()])
+        """The longest delay, and at least 1 with `reversed` or `trace`: 0 for a network with no sense of time."""
+        has_traces = any(node.op == "trace" for each in self.tensors if each.rule for node in each.rule.walk())
+        return max([int(bool(self.reversals) or has_traces), *self.depths.values()])
 
     def refuse_reversal(self, what: str, remedy: str) -> None:
         """For something that has only a part of a sequence at a time."""

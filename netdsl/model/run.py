@@ -64,11 +64,12 @@ class Run:
             if validation is not None:
                 raise DataError("`validation=` is for arrays", help="a table's validation part comes from its `split=`")
         for_data, asked = overrides.sort_options(state.structure, method, options)
+        self._warmup = for_data.get("warmup", 0)
         if X is None or self._source is not None:
             self._check_changes(overrides.changed(state.structure.steps, for_data))
             steps = overrides.with_data(state.structure.steps, self._source, for_data)
             self._stated = steps = overrides.with_tables_allowed(steps)
-        elif for_data:
+        elif for_data := {name: value for name, value in for_data.items() if name != "warmup"}:
             raise DataError(
                 f"`{min(for_data)}` is for tables, and this data is arrays", help="give a data frame or a file"
             )
@@ -142,8 +143,9 @@ class Run:
             raw = data.from_arrays(X, Y, state.machine.wiring, "float64")[0]
             network.columns = array_scaling.columns_for(state.machine.wiring, raw, first.options)
             state.rebuild(network)
-        held_out = state.examples(*validation)[0] if validation else None
-        self.parts = state.parts = {"train": state.examples(X, Y)[0], "validation": held_out}
+        held_out = data.after_warmup(state.examples(*validation)[0], self._warmup) if validation else None
+        learnt = data.after_warmup(state.examples(X, Y)[0], self._warmup)
+        self.parts = state.parts = {"train": learnt, "validation": held_out}
 
     def _take_data(self, step: Data) -> None:
         state = self.state

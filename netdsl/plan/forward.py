@@ -8,6 +8,7 @@ from netdsl.formula import Expr, equal, where
 from netdsl.graph.wiring import Layer
 from netdsl.ir import Block, axis, loop, put
 from netdsl.plan.arrays import Arrays
+from netdsl.plan.events import carries_spikes, fed_by_spikes
 from netdsl.plan.fields import Grid
 from netdsl.plan.integration import Integrator
 from netdsl.plan.irregular import in_unit_order
@@ -42,8 +43,12 @@ class Forward(LayerValues):
                     block = last if is_inside else stepwise if source in phase.layers else first
                     if (stage.settle or stage.integration) and is_inside:  # the stage itself adds the rest
                         taps = [tap for tap in taps if link.delays[tap]]  # type: ignore[assignment]
-                    links = LinkPlanner(self.frame, self.weights, block, in_place=stage.by_unit and block is last)
-                    links.feed(link, partial(self.read, source), net, taps, partial(self.read, layer.name))
+                    read, in_place = partial(self.read, source), stage.by_unit and block is last
+                    if self.by_spikes and taps and not in_place and carries_spikes(self.wiring, link):
+                        block += fed_by_spikes(self.frame, self.weights, link, read, net, taps)
+                    else:
+                        links = LinkPlanner(self.frame, self.weights, block, in_place)
+                        links.feed(link, read, net, taps, partial(self.read, layer.name))
             if stage.settle:
                 self.settlings.append(Settling(self, stage.settle))
                 stepwise += self.settlings[-1].body

@@ -17,6 +17,8 @@ from netdsl.graph.wiring import Layer
 from netdsl.ir import Assign, Block, Buffer, add, assignments, axes_of, axis, extent, loads, lookup, loop, when, written
 from netdsl.plan.fields import Frame, Weights
 
+Points = Mapping[Expr | None, NDArray[Any]]  # the value of each axis at each point
+
 
 def at_unit(statement: Assign, unit: Expr, outer: Collection[Expr], weights: Weights, dense: bool = False) -> Assign:
     """The part of a statement that writes one unit. The outer axes stay as they are.
@@ -27,32 +29,19 @@ def at_unit(statement: Assign, unit: Expr, outer: Collection[Expr], weights: Wei
     dense = dense or not any(load.value in weights.masks for load in loads(statement.value))
     if dense and position.op == "axis" and extent(position) == size:
         return statement.rewritten({position: unit}.get)
-    points = _points(statement, outer, weights)
-    units = _evaluated(position, points)
+    points = points_of(statement, outer, weights)
+    units = evaluated(position, points)
     if not units.size:
         return add(statement.buffer[(*statement.out.args[:-1], unit)], 0.0)
-    order, counts = np.argsort(units, kind="stable"), np.bincount(units, minlength=size)
-    count = lookup(counts, [unit])
-    within = axis(int(counts.max()), None if count.op == "const" else count)
-    starts = np.cumsum(counts) - counts
-    entry = lookup(starts, [unit]) + within
-
-    def listed(values: NDArray[Any]) -> Expr:
-        """Where each unit's values count upwards, as the sources in a cascade do, only the first needs a table."""
-        if values.dtype.kind in "iu":
-            firsts = np.where(counts, values[np.minimum(starts, len(values) - 1)], values[0])
-            if (values == np.repeat(firsts - starts, counts) + np.arange(len(values))).all():
-                return lookup(firsts, [unit]) + within
-        return lookup(values, [entry])
+    groups = Groups(points, units, size, unit)
 
     def tabulated(node: Expr) -> Expr | None:
         if node == position and node.op != "const":
             # A unit that the statement does not write has no terms, but what it would read must still exist.
             return lookup(np.clip(np.arange(size), units.min(), units.max()), [unit])
-        fixed = all(index in points for index in axes_of(node)) and all(load.value.constant for load in loads(node))
-        return listed(_evaluated(node, points)[order]) if fixed and axes_of(node) else None
+        return groups.as_table(node)
 
-    axes = (*(index for index in statement.axes if index in outer), *axes_of(entry))
+    axes = (*(index for index in statement.axes if index in outer), *axes_of(groups.entry))
     out = statement.buffer[(*statement.out.args[:-1], unit)]
     return replace(
         statement,
@@ -60,6 +49,35 @@ def at_unit(statement: Assign, unit: Expr, outer: Collection[Expr], weights: Wei
         value=rewrite(statement.value, tabulated),
         axes=tuple(dict.fromkeys((*axes, *axes_of(unit)))),
     )
+
+
+class Groups:
+    """A statement's points, sorted by a key below `size`. The axis `within` runs over those whose key is `chosen`."""
+
+    def __init__(self, points: Points, keys: NDArray[Any], size: int, chosen: Expr) -> None:
+        self.points, self.chosen, self.counts = points, chosen, np.bincount(keys, minlength=size)
+        # With each point's number below its key, a plain sort is stable, and ten times as quick as `argsort`.
+        self.order = np.sort(keys.astype(np.int64) << 32 | np.arange(len(keys))).astype(np.int32)
+        count = lookup(self.counts, [chosen])
+        self.within = axis(int(self.counts.max()), None if count.op == "const" else count)
+        self.starts = np.cumsum(self.counts) - self.counts
+        self.entry = lookup(self.starts, [chosen]) + self.within
+
+    def tabulated(self, expr: Expr) -> Expr:
+        return rewrite(expr, self.as_table)
+
+    def as_table(self, node: Expr) -> Expr | None:
+        """The node's value at the current point, if nothing but the point decides it."""
+        axes, starts, counts = axes_of(node), self.starts, self.counts
+        if not axes or any(i not in self.points for i in axes) or not all(load.value.constant for load in loads(node)):
+            return None
+        values = evaluated(node, self.points)[self.order]
+        # Where each group's values count upwards, as the sources in a cascade do, only the first needs a table.
+        if values.dtype.kind in "iu":
+            firsts = np.where(counts, values[np.minimum(starts, len(values) - 1)], values[0])
+            if (values == np.repeat(firsts - starts, counts) + np.arange(len(values))).all():
+                return lookup(firsts, [self.chosen]) + self.within
+        return lookup(values, [self.entry])
 
 
 def in_unit_order(block: Block, frame: Frame, weights: Weights, present: Mapping[Buffer, int], layer: Layer) -> Block:
@@ -72,12 +90,12 @@ def in_unit_order(block: Block, frame: Frame, weights: Weights, present: Mapping
     firsts = dict(zip(buffers, np.cumsum([0, *sizes]), strict=False))
     edges = [np.empty((2, 0), int)]
     for statement in assignments(block):
-        points = _points(statement, frame.axes, weights)
-        reader = firsts[statement.buffer] + _evaluated(statement.out.args[-1], points)
+        points = points_of(statement, frame.axes, weights)
+        reader = firsts[statement.buffer] + evaluated(statement.out.args[-1], points)
         for load in loads(statement.value):
             if load.value in firsts:
-                now = _evaluated(load.args[0], points) == present.get(load.value, 0)
-                edges.append(np.stack([firsts[load.value] + _evaluated(load.args[-1], points), reader])[:, now])
+                now = evaluated(load.args[0], points) == present.get(load.value, 0)
+                edges.append(np.stack([firsts[load.value] + evaluated(load.args[-1], points), reader])[:, now])
     order = [node for nodes in generations(sum(sizes), *np.concatenate(edges, axis=1)) for node in nodes]
     if len(order) < sum(sizes):
         raise SpecError(
@@ -95,20 +113,20 @@ def in_unit_order(block: Block, frame: Frame, weights: Weights, present: Mapping
     return loop(turn, body)
 
 
-def _points(statement: Assign, outer: Collection[Expr], weights: Weights) -> dict[Expr | None, NDArray[Any]]:
+def points_of(statement: Assign, outer: Collection[Expr], weights: Weights) -> Points:
     """Every combination of the inner axes that no mask rules out. Any other axis, listed as None, is at 0."""
     inner = [index for index in statement.axes if index not in outer]
     grids = np.indices([1, *map(extent, inner)], np.int32).reshape(len(inner) + 1, -1)
     points = dict(zip((None, *inner), grids, strict=True))
     for load in loads(statement.value):
         if load.value in weights.masks:
-            kept = _evaluated(weights.masks[load.value][load.args], points)
+            kept = evaluated(weights.masks[load.value][load.args], points)
             points = {index: values[kept] for index, values in points.items()}
     return points
 
 
-def _evaluated(expr: Expr, points: Mapping[Expr | None, NDArray[Any]]) -> NDArray[Any]:
+def evaluated(expr: Expr, points: Points) -> NDArray[Any]:
     if expr.op in ("const", "axis"):
         return points[None] + expr.value if expr.op == "const" else points.get(expr, points[None])
-    args = tuple(_evaluated(arg, points) for arg in expr.args)
+    args = tuple(evaluated(arg, points) for arg in expr.args)
     return np.asarray(expr.value.initial[args] if expr.op == "load" else FUNCTIONS[expr.op](*args))

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from netdsl.formula import Expr, Value, call, const, equal, leaf, lift, rewrite, where, without_surrogates
 from netdsl.graph.wiring import Layer, Read, Tensor, Wiring
-from netdsl.ir import Block, Buffer, axis, loop, put
+from netdsl.ir import Block, Buffer, Statement, axis, fill, loop, put
 from netdsl.plan.arrays import Arrays
 from netdsl.plan.fields import Field, Frame, Grid, Weights
 
@@ -34,6 +34,7 @@ class LayerValues:
     training: bool = False  # units drop out, and the name `training` is 1
     hold: bool = False  # visible layers stay at the pattern that they are given
     forcing: bool = False  # delayed outputs are read from their targets
+    by_spikes: bool = False  # with one step at a time and no gradient, sparse links visit only the units that fire
     history: Mapping[str, int] | None = None  # more of the past than the links need
     switches: Mapping[str, Buffer] = field(default_factory=dict)  # for some layers, units turned off at run time
     precision: float = 1e-6  # a change this small counts as none
@@ -59,6 +60,7 @@ class LayerValues:
         self.targets = {layer.name: self._field(layer, "target") for layer in self.wiring.outputs}
         self.key = self.frame.field("key", integer=True).first  # of the random numbers of one row at one step
         self.nets: dict[str, Field] = {}
+        self.traces: list[Buffer] = []  # what local rules remember from step to step
 
     def read(self, name: str, unit: Expr, delay: Value = 0) -> Expr:
         now = self.t + self.depth[name]
@@ -78,7 +80,7 @@ class LayerValues:
 
     @property
     def rest(self) -> Block:
-        block: Block = []
+        block: Block = [fill(buffer, 0.0) for buffer in self.traces]
         for name, buffer in self.pasts.items():
             if self.depth[name]:
                 layer = self.wiring.layers[name]
@@ -88,12 +90,18 @@ class LayerValues:
 
     @property
     def advance(self) -> Block:
-        block: Block = []
+        return [*self.shifts.values()]
+
+    @cached_property
+    def shifts(self) -> dict[Buffer, Statement]:
+        found = {}
         for name, buffer in self.pasts.items():
             if self.depth[name]:
                 past, unit = axis(self.depth[name]), axis(buffer.shape[-1])
-                block += loop(past, [put(buffer[past, self.r, unit], buffer[past + self.steps, self.r, unit])])
-        return block
+                (found[buffer],) = loop(
+                    past, [put(buffer[past, self.r, unit], buffer[past + self.steps, self.r, unit])]
+                )
+        return found
 
     def start(self, layer: Layer, grid: Grid) -> Expr:
         return self.lesioned(layer, grid, grid.pick(np.asarray(layer.start, float)))

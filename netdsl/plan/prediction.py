@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from netdsl.formula import Expr, call, equal, lift, where
 from netdsl.graph.wiring import Layer, Wiring
 from netdsl.ir import HALT, Block, Buffer, Statement, add, axis, lookup, put, when
+from netdsl.ir.rings import without_shifts
+from netdsl.plan.events import has_spikes
 from netdsl.plan.feeding import ExampleBuffers, ExampleTraits, Feed
 from netdsl.plan.fields import Weights
 from netdsl.plan.forward import Forward
@@ -37,11 +39,14 @@ class Prediction:
         wiring = planner.wiring
         if feedback:
             wiring.refuse_reversal("a forecast", "leave out `ahead=`, or `reverse`")
-        steps = steps_at_once(wiring, longest, 1 if feedback else RUN)
+        by_spikes = has_spikes(wiring)
+        steps = steps_at_once(wiring, longest, 1 if feedback or by_spikes else RUN)
         history = {layer.name: max((lag for _, _, lag, _, _ in feedback), default=0) for layer in wiring.outputs}
         self.switches = {name: Buffer(f"{name}.off", (wiring.layers[name].size,)) for name in switched}
         rows = tile_rows(wiring, rows, steps)
-        forward = planner.forward(weights, rows, steps, uneven=True, history=history, switches=self.switches)
+        forward = planner.forward(
+            weights, rows, steps, uneven=True, by_spikes=by_spikes, history=history, switches=self.switches
+        )
         self.rows, self.source = forward.rows, ExampleBuffers(wiring, ExampleTraits(longest=longest, uneven=True))
         self.width = sum(wiring.layers[name].size for name in layers)
         self.outputs = Buffer("outputs", (0, self.width), external=True)
@@ -51,7 +56,11 @@ class Prediction:
         row = where(feed.present, feed.row, self.spare[()]) if longest else feed.place
         body = [*_fed_back(forward, feedback), *forward.body, *_joined(forward, layers, self.outputs, row)]
         body += [add(self.restless[()], feed.present * each.restless) for each in forward.settlings]
+        self.blown = Buffer("blown")  # not 0 if a state stopped being finite, which an output such as tanh may hide
+        body += [add(self.blown[()], feed.present * lost) for lost in _lost_states(forward)]
         self.body = feed.tiles(0, self.source.count[()], body, stop=HALT)
+        if by_spikes and not wiring.settles:  # moving the past along would be most of the work that is left
+            self.body = without_shifts(self.body, feed.loading + body, forward.shifts)
 
 
 class Stepping:
@@ -60,21 +69,30 @@ class Stepping:
     def __init__(self, planner: Planner, weights: Weights, shows_layers: bool) -> None:
         wiring = planner.wiring
         wiring.refuse_reversal("a stream", "pass whole sequences to `predict`")
-        forward = planner.forward(weights)
-        shown = [layer.name for layer in wiring.layers.values() if shows_layers and not layer.is_penalty]
+        forward = planner.forward(weights, by_spikes=True)
+        shown = [
+            layer.name for layer in wiring.layers.values() if layer.integration or shows_layers and not layer.is_penalty
+        ]
         self.timelines = {name: forward.values[name] for name in shown}
         for buffer in self.timelines.values():
             buffer.scratch = False
         inputs = Buffer("inputs", (sum(layer.size for layer in wiring.inputs),))
         outputs = Buffer("outputs", (1, sum(layer.size for layer in wiring.outputs)))
         # Whether to start from rest, the random draw, whether anything went wrong, and then what:
-        # missing inputs, no fixed point, and outputs that are not finite.
-        control = Buffer("control", (6,), integer=True, initial=[1, 0, 0, 0, 0, 0])
+        # missing inputs, no fixed point, outputs that are not finite, and states that are not.
+        # Last comes the number of steps so far.
+        control = Buffer("control", (8,), integer=True, initial=[1, 0, 0, 0, 0, 0, 0, 0])
+        self.elapsed = inputs.like("elapsed")  # the sum of each `dt` so far, in its place
         missing, lost = Buffer("missing", scratch=True)[()], Buffer("lost", scratch=True)[()]
-        block = [*when(control[0], forward.rest), put(control[0], 0)]
-        block += one_step(forward, inputs, outputs, control[1], missing, control[4])
+        places, blown = wiring.time_steps.values(), Buffer("blown", scratch=True)[()]
+        starting = [*forward.rest, put(control[7], 0), *(put(self.elapsed[place], 0.0) for place in places)]
+        timing = [add(control[7], 1), *(add(self.elapsed[place], inputs[place]) for place in places)]
+        timing += [add(blown, lost) for lost in _lost_states(forward)]
+        block = [*when(control[0], starting), put(control[0], 0), put(blown, 0)]
+        block += one_step(forward, inputs, outputs, control[1], missing, control[4], timing if wiring.states else ())
         block += [put(lost, 0), add(lost, _unusable(outputs[0, axis(outputs.size)], "output"))]
-        block += [put(control[3], missing), put(control[5], lost), put(control[2], missing + lost + control[4])]
+        block += [put(control[3], missing), put(control[5], lost), put(control[6], blown)]
+        block.append(put(control[2], missing + lost + blown + control[4]))
         self.body, self.inputs, self.outputs, self.control = block, inputs, outputs, control
 
 
@@ -89,7 +107,8 @@ def one_step(
 ) -> Block:
     """One vector in and one row out, for a stream and for exported code.
 
-    Nothing moves if any input is `missing`, or is not a whole number that its lookup has a row for.
+    Nothing moves if any input is `missing`, is a `dt` that is not above 0, or is not a whole number that its lookup
+    has a row for.
     """
     block: Block = [put(forward.key, call("mix", call("mix", draw, 0), 0)), put(missing, 0)]
     offset = 0
@@ -102,6 +121,7 @@ def one_step(
         value = inputs[lookup(indices.places, [axis(len(indices.units))])]
         nearest = call("floor", call("min", call("max", value, float(indices.lowest)), float(indices.highest)))
         block.append(add(missing, call("ne", value, nearest)))
+    block += [add(missing, inputs[place] <= 0.0) for place in forward.wiring.time_steps.values()]
     names = [layer.name for layer in forward.wiring.outputs]
     step = [*forward.body, *_joined(forward, names, outputs, 0), *forward.advance]
     step.append(put(restless, sum(each.restless for each in forward.settlings)))
@@ -111,6 +131,11 @@ def one_step(
 def _unusable(value: Expr, role: str) -> Expr:
     """A visible unit's NaN is an unknown that settling fills in."""
     return equal(abs(value), float("inf")) if role == "visible" else call("ne", value - value, 0.0)
+
+
+def _lost_states(forward: Forward) -> list[Expr]:
+    """For each state, 1 at the units that are not finite."""
+    return [_unusable(forward.read(layer.name, axis(layer.size)), layer.role) for layer in forward.wiring.states]
 
 
 def _joined(forward: Forward, layers: Sequence[str], outputs: Buffer, row: Expr | int) -> Block:

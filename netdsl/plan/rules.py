@@ -11,7 +11,7 @@ import numpy as np
 from netdsl.errors import TrainingError
 from netdsl.formula import Expr, Value, call, const, equal, leaf, rewrite, substitute, where
 from netdsl.graph.wiring import Layer, Read, Tensor
-from netdsl.ir import Assign, Block, add, covers, fill, put
+from netdsl.ir import Assign, Block, Buffer, add, axes_of, covers, extent, fill, loop, put
 from netdsl.plan.arrays import Arrays
 from netdsl.plan.fields import Field, Grid
 from netdsl.plan.forward import Forward
@@ -76,13 +76,32 @@ class Rules:
             )
         post = forward.targets[layer.name] if held else forward.post(layer.name)
         per_unit = partial(self._per_unit, layer, post, stream=tensors_of(forward.wiring, layer).index(tensor))
-        change = rewrite(rule, lambda part: None if part.names() & {"w", "pre"} else per_unit(part, c.unit))
-        change = substitute(change, {"w": c.weight, "pre": c.pre})
+
+        def lowered(part: Expr) -> Expr | None:
+            if part.op == "trace":
+                return self._trace(c, *(rewrite(arg, lowered) for arg in part.args))
+            if part.op == "name" and part.value in ("w", "pre"):
+                return c.weight if part.value == "w" else c.pre
+            is_shared = not part.names() & {"w", "pre"} and all(node.op != "trace" for node in part.walk())
+            return per_unit(part, c.unit) if is_shared else None
+
+        change = rewrite(rule, lowered)
         if held or "target" in rule.names():
             target = forward.targets[layer.name].load(c.unit)
             change = where(equal(target, target), change, 0.0)
         term = add(self.changes[tensor][c.weight.args], self.share * change, (*forward.frame.axes, *c.axes))
         self._terms[tensor].append(term)
+
+    def _trace(self, c: Connection, value: Expr, tau: Expr) -> Expr:
+        """The fading sum of a value over the earlier steps: one for each connection, or fewer if they share it."""
+        forward = self.forward
+        axes = [index for index in c.axes if index in (*axes_of(value), *axes_of(tau))]
+        sizes = (forward.rows, *map(extent, axes))
+        memory, seen = Buffer("fading", sizes, scratch=True), Buffer("trace", (forward.steps, *sizes), scratch=True)
+        forward.traces.append(memory)
+        kept, now = memory[(forward.r, *axes)], seen[(forward.t, forward.r, *axes)]
+        self.body += loop(forward.t, [put(now, kept), put(kept, call("exp", -1.0 / tau) * (kept + value))])
+        return now
 
     def _per_unit(self, layer: Layer, post: Field, part: Expr, unit: Expr, stream: int = 0) -> Expr:
         """A part of a rule that is the same for all of a unit's weights, and so is worked out once for the unit.

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl.backends import Kernel
-from netdsl.data.arrays import check_indices
+from netdsl.data.arrays import check_inputs
 from netdsl.data.examples import Examples
 from netdsl.errors import DataError
 from netdsl.graph.wiring import Wiring
@@ -30,7 +30,7 @@ class Dataset:
             wanted = self.rows, sum(layer.size for layer in layers)
             if array is not None and array.shape != wanted:
                 raise DataError(f"the {kind}s have shape {array.shape}", help=f"this network needs {wanted}")
-        check_indices(examples.inputs, wiring)
+        check_inputs(examples.inputs, wiring)
         lengths = examples.lengths
         if lengths is None and wiring.memory:
             lengths = np.ones(self.rows, np.int32)

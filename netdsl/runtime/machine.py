@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.data.arrays import check_indices
+from netdsl.data.arrays import check_inputs
 from netdsl.data.examples import Examples
 from netdsl.errors import DataError, Error, suggest
 from netdsl.formula import Expr
@@ -60,7 +60,7 @@ class Machine(WeightStore):
 
     def predict_few(self, inputs: NDArray[Any]) -> NDArray[Any]:
         """At most `few_rows` rows of finite inputs, for a network with no delays."""
-        check_indices(inputs, self.wiring)
+        check_inputs(inputs, self.wiring)
         rows = self._at_once(len(inputs))
         with self._pool.lend(rows, lambda: SmallBatchPredictor(self, rows, self.few_rows)) as predictor:
             return predictor.serve(inputs)

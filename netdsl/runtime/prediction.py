@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.data.arrays import check_indices
-from netdsl.errors import DataError, warn
+from netdsl.data.arrays import check_inputs
+from netdsl.errors import DataError, Error, warn
 from netdsl.memory import require_memory
 from netdsl.plan.prediction import Feedback, Prediction, Stepping
+from netdsl.runtime.blow_ups import BlowUp, blow_up, first_blow_up
 from netdsl.runtime.dataset import Dataset
 from netdsl.runtime.interrupts import run_interruptibly
 from netdsl.runtime.runners import Runner
@@ -34,18 +35,32 @@ class Predictor(Runner):
     ) -> None:
         super().__init__(machine)
         self.program = Prediction(machine, self.weights, layers, rows, longest, feedback, switched)
+        self.layers, self._options = layers, (longest, feedback, switched)
         self.load(self.program.body)
 
-    def __call__(self, data: Dataset, off: Mapping[str, NDArray[Any]]) -> NDArray[Any]:
+    def __call__(self, data: Dataset, off: Mapping[str, NDArray[Any]], draw: int | None = None) -> NDArray[Any]:
         machine, kernel, program = self.machine, self.kernel, self.program
         require_memory(data.rows * program.width * machine.dtype.itemsize, "the answers", "pass the rows in parts")
         outputs = np.empty((data.rows + program.rows, program.width), machine.dtype)  # a last tile writes past the end
         kernel[program.outputs], kernel[program.spare], kernel[program.restless] = outputs, data.rows, 0
-        kernel[program.draw] = machine.draw()
+        kernel[program.draw], kernel[program.blown] = machine.draw() if draw is None else draw, 0
         for name, flags in off.items():
             kernel[program.switches[name]] = flags
         self.run_over(data, program.source)
+        if kernel[program.blown]:
+            raise self._blow_up(data, off, outputs[: data.rows])
         return _reported(outputs[: data.rows], int(kernel[program.restless]))
+
+    def _blow_up(self, data: Dataset, off: Mapping[str, NDArray[Any]], outputs: NDArray[Any]) -> Error:
+        """The states are not kept, so finding the unit and the time takes a second run."""
+        wiring = self.machine.wiring
+        if [*self.layers] != (states := [layer.name for layer in wiring.states]):
+            again = Predictor(self.machine, states, self.program.rows, *self._options)
+            try:
+                again(data, off, int(self.kernel[self.program.draw]))
+            except BlowUp as fault:
+                return fault
+        return first_blow_up(wiring, outputs, data.examples.inputs, data.firsts)
 
 
 class SmallBatchPredictor(Predictor):
@@ -80,7 +95,8 @@ class Stream(Runner):
         self._control, self._run = self.kernel[program.control].data, self.kernel.runner()
         timelines = {name: self.kernel[buffer][:, 0] for name, buffer in program.timelines.items()}
         self.state = StreamState(machine.wiring, timelines, self._control)
-        self._lent = self.state.lent
+        self._lent, self._elapsed = self.state.lent, program.elapsed
+        self._states = [timelines[layer.name][-1] for layer in machine.wiring.states]
         if (seconds := machine.seconds_for(1)) > 1:
             self._run = partial(run_interruptibly, self.kernel, seconds)
 
@@ -104,8 +120,10 @@ class Stream(Runner):
         self._run()
         if control[2]:
             if control[3]:
-                check_indices(self._inputs[None], self.machine.wiring, by_row=False)
+                check_inputs(self._inputs[None], self.machine.wiring, by_row=False)
                 raise DataError("an input is NaN or infinite", help="give a number for each input, such as its mean")
+            if control[6]:
+                raise blow_up(self.machine.wiring, np.concatenate(self._states), self.kernel[self._elapsed], control[7])
             _report_restless(control[4], 1)
             if control[5]:
                 _report_not_finite()

@@ -11,7 +11,7 @@ from netdsl.formula.shapes import Along
 from netdsl.syntax.tree import Node
 from netdsl.syntax.writer import CONSTANTS
 
-# A spec's own declaration may take any of these names. All but the last three stand only in a layer's formula.
+# A spec's own declaration may take any of these names. Most stand only in a layer's formula.
 LAYER_FUNCTIONS = {
     "einsum": ('"ij,jk->ik", a, b', "a sum of products over the letters that the result lacks, as in NumPy"),
     "reshape": ("x, [4, _]", "the same units in another shape; `_` or -1 is the size that is left"),
@@ -22,6 +22,7 @@ LAYER_FUNCTIONS = {
     "normal": ("", "a standard normal draw, made afresh as `random()` is"),
     "surrogate": ("value, proxy", "the value, with the gradient of the proxy"),
     "stop_gradient": ("x", "x, with no gradient"),
+    "trace": ("x, tau", "in a rule, the sum of x over all earlier steps, each faded by exp(-its age in steps / tau)"),
 }
 _ANYWHERE = ("normal", "surrogate", "stop_gradient")
 _ALONG_AXES = {"sum": "sum", "mean": "mean", "min": "smallest", "max": "largest", **{op: op for op in ACROSS}}
@@ -35,7 +36,11 @@ def layer_function(node: Node, kind: str, value: Callable[[Node], Expr], draw: C
     """Axes and sizes are kept as written, until `formula.shapes` can check them against the layers."""
     word, given = node.value, [arg for arg in node.args if arg.kind != "named"]
     named = {arg.value: arg.args[0] for arg in node.args if arg.kind == "named"}
-    if word not in _ANYWHERE and kind != "formula" and (kind != "activation" or word == "reversed"):
+    if word == "trace":
+        if kind != "rule":
+            remedy = "in a layer `a`, write `exp(-1 / tau) * (a@1 + x@1)`"
+            raise SpecError(f"`trace` belongs in a rule, and cannot stand in this {kind}", node.span, remedy)
+    elif word not in _ANYWHERE and kind != "formula" and (kind != "activation" or word == "reversed"):
         what = f"`{word}` along axes" if word in _ALONG_AXES else f"`{word}`"
         raise SpecError(f"{what} cannot stand in this {kind}", node.span, "use it in a layer's formula")
 
@@ -63,6 +68,10 @@ def layer_function(node: Node, kind: str, value: Callable[[Node], Expr], draw: C
             return radius * call("cos", 2 * math.pi * draw())
         case "surrogate", [_, _], None:
             return call(word, *values(given))
+        case "trace", [_, _], None:
+            if (args := values(given))[1].op == "const" and args[1].value <= 0:
+                raise SpecError("the `tau` of a trace must be above 0", node.span, "give it in steps, such as 20")
+            return Expr(word, args)
         case "stop_gradient", [held], None:
             return call("surrogate", value(held), 0.0)
         case "einsum", [Node("text", subscripts), *operands], None if operands:

@@ -13,6 +13,7 @@ from netdsl.errors import Error, TrainingError, warn
 from netdsl.formula import ACROSS, REDUCTIONS, Expr
 from netdsl.formula.evaluate import evaluate
 from netdsl.plan.losses import loss_of
+from netdsl.runtime.blow_ups import BlowUp
 from netdsl.training.history import History
 from netdsl.training.stopping import EARLY
 from netdsl.training.task import Task
@@ -54,8 +55,11 @@ def _what_is_not_finite(task: Task, examples: Examples) -> tuple[str, str] | Non
     machine, loss = task.machine, task.options.get("loss")
     layers = [layer for layer in machine.wiring.layers.values() if layer.role != "input"]
     domain = "keep the argument of a `log`, a `sqrt`, a power or a division in its range, as `log(max(net, 1e-6))` does"
-    with warnings.catch_warnings(action="ignore"):
-        values = machine.predict(examples, [layer.name for layer in layers])
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            values = machine.predict(examples, [layer.name for layer in layers])
+    except BlowUp as fault:
+        return fault.message, str(fault.help)
     if (wrong := ~np.isfinite(values)).any():
         row, unit = divmod(int(wrong.argmax()), values.shape[1])
         layer = layers[int(np.cumsum([layer.size for layer in layers]).searchsorted(unit, "right"))]
@@ -124,6 +128,7 @@ def _loss_of_the_mean(task: Task, targets: NDArray[Any], chosen: Expr | None) ->
 
 def _large_values(task: Task, examples: Examples) -> str | None:
     looked_up = [place for indices in task.machine.wiring.index_inputs for place in indices.places]
+    looked_up += task.machine.wiring.time_steps.values()
     for kind, values in ("inputs", np.delete(examples.inputs, looked_up, axis=1)), ("targets", examples.targets):
         if values is not None and (peak := np.fmax.reduce(abs(values), axis=None, initial=0)) > LARGE:
             return f"the {kind} are as large as {peak:,.6g}"

@@ -40,7 +40,8 @@ class InputNoise:
     def __init__(self, task: Task, examples: Examples, draw: Expr) -> None:
         self.examples, self.draw, self.layers = examples, draw, task.machine.wiring.inputs
         self.exact = {indices.layer for indices in task.machine.wiring.index_inputs}
-        if self.exact and self.exact.issuperset(self.layers):
+        self.exact |= {layer for layer in self.layers if layer.name in task.machine.wiring.time_steps}
+        if task.machine.wiring.index_inputs and self.exact.issuperset(self.layers):
             remedy = "use `dropout=` on the layer that the lookup feeds"
             raise task.fault("`noise` would change the whole numbers that a lookup reads", remedy)
         self.moves = [kind for kind in task.options["noise"] if kind.name in MOVES]

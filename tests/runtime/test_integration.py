@@ -103,3 +103,47 @@ def test_a_symmetric_link_with_a_delay_does_not_settle(engine):
 def test_mistakes(spec, message):
     with pytest.raises(netdsl.SpecError, match=message):
         model_of("input u\noutput v: derivative=u - v\n" + spec).predict([[1.0]])
+
+
+UNEVEN = "input u, gap\nhidden h = {}(u, 3, dt=gap)\noutput y: linear\nh -> y"
+
+
+@pytest.mark.parametrize("block", ["ctrnn", "cfc"])
+def test_a_dt_is_never_scaled_and_must_be_positive(block):
+    table = {"u": np.arange(20.0) * 50, "gap": np.linspace(3, 9, 20), "y": np.arange(20.0) % 3}
+    rows = np.c_[table["u"], table["gap"]]
+    for given, targets in (table, None), (rows, table["y"][:, None]):
+        model = model_of(UNEVEN.format(block))
+        model.fit(given, targets, epochs=1, **{"target": "y", "scale": "shared"} if targets is None else {})
+        np.testing.assert_allclose(model.predict(given, layer="gap").ravel(), table["gap"])
+        assert abs(model.predict(given, layer="u")).max() < 5
+        table["gap"][7] = rows[7, 1] = 0
+        with pytest.raises(netdsl.DataError, match=r"(?s)`gap` .*0.*a `dt` must be above 0") as caught:
+            model.predict(given)
+        assert "row 7" in str(caught.value)
+        table["gap"] = rows[:, 1] = np.linspace(3, 9, 20)
+    with pytest.raises(netdsl.DataError, match="a `dt` must be above 0"):
+        model_of(UNEVEN.format(block)).stream().step([1.0, -1.0])
+
+
+@pytest.mark.parametrize("dt", ["0.5", "gap"])
+def test_a_run_that_blows_up_names_the_unit_and_the_time_even_if_the_output_hides_it(dt, engine):
+    spec = f"input u, gap\nhidden v[2]: derivative=[0, 2] * (v^2 + u)\noutput y = tanh(v)\nintegrate v: dt={dt}"
+    model, v, steps = model_of(spec, engine), 0.0, 0
+    while v < np.inf:
+        v, steps = v + v * v + 1, steps + 1
+    message, rows = rf"`v\[1\]` is inf by time {steps / 2:g}", np.tile([1, 0.5], (steps, 1))
+    with pytest.raises(netdsl.Error, match=f"{message}, at step {steps - 1} of sequence 1"):
+        model.predict([rows[:3], rows])
+    stream = model.stream()
+    for _ in range(2):
+        stream.reset()
+        assert np.isfinite([stream.step(row) for row in rows[1:]]).all()
+        with pytest.raises(netdsl.Error, match=message):
+            stream.step(rows[0])
+
+
+def test_training_says_which_state_blew_up():
+    model = model_of("input u\noutput v: derivative=net + v^2, bias=1\nu -> v")
+    with pytest.raises(netdsl.TrainingError, match=r"`v\[0\]` is inf by time"):
+        model.fit(np.zeros((30, 1)), np.zeros((30, 1)), method="adam", epochs=2)

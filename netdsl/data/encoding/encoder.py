@@ -192,6 +192,7 @@ class Encoding(ColumnLayout):
                 remedy = "fill it in: this model learnt no value to put in its place"
                 raise table.fault(f"column `{coding.name}` is missing a value", rows, int(unknown.argmax()), remedy)
         self._check_indices(inputs, table, rows)
+        self._check_time_steps(inputs, table, rows)
         if not targets:
             return Examples(inputs, None, lengths)
         wanted, previous, times = self.matrix(self.targets, table, rows, dtype), None, None
@@ -218,6 +219,12 @@ class Encoding(ColumnLayout):
                 message = f"column `{coding.name}` holds {values[wrong][0]:.9g}, but its lookup takes {low} to {high}"
                 remedy = "give a whole number in that range, or train with the column as `categorical=`"
                 raise table.fault(message, rows, int(wrong.argmax()), remedy)
+
+    def _check_time_steps(self, inputs: NDArray[Any], table: Table, rows: Rows) -> None:
+        for coding in (coding for coding in self.inputs if coding.layer in self.interface.time_steps):
+            if (wrong := (values := inputs[:, self.units(coding).start]) <= 0).any():
+                message = f"column `{coding.name}` holds {values[wrong][0]:.6g}, but a `dt` must be above 0"
+                raise table.fault(message, rows, int(wrong.argmax()), "give the time that the row lasts")
 
     def _fill_gaps(self, inputs: NDArray[Any], previous: NDArray[Any], gaps: NDArray[Any]) -> None:
         """Training has no predictions to put in the gaps of a series that it forecasts, so the last value stands in."""

@@ -48,7 +48,15 @@ class Fitter:
             codings += self._placed(self._other_inputs(others, rest), rest, "inputs")
         if self._gappy:
             self.choices.append(f"Missing cells of {quoted(self._gappy)} take the training mean.")
-        return self._sharing_scales(codings) if self.options["scale"] == "shared" else codings
+        codings = self._sharing_scales(codings) if self.options["scale"] == "shared" else codings
+        return [self._as_time_step(each) if each.layer in self.interface.time_steps else each for each in codings]
+
+    def _as_time_step(self, coding: Coding) -> Coding:
+        """A `dt` is in the units of the network's equations, so it is never scaled, clipped or filled in."""
+        if coding.coding != "number":
+            remedy = f"give `{coding.layer}` a column of the time since the row before, with `columns=`"
+            raise DataError(f"`{coding.layer}` is a `dt`, and `{coding.name}` does not hold numbers", self.span, remedy)
+        return Coding(coding.name, "input", coding.layer, coding.unit)
 
     def _sharing_scales(self, codings: list[Coding]) -> list[Coding]:
         """One centre and scale for all of a layer's numbers, so that a picture looks the same wherever it lies."""

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from netdsl.errors import DataError
+from netdsl.formula import name
 from netdsl.graph.declarations import End, LayerSpec, LinkSpec
 from netdsl.graph.patterns import MOST_CHOICES, Lookup
 from netdsl.graph.resolve.defaults import declared_traits
@@ -78,6 +79,7 @@ class Interface:
     learns_unsupervised: bool  # it can learn with no targets
     wants_raw_inputs: bool = False  # one of its training methods takes only 0 and 1
     reversing: str | None = None  # a layer that reads later steps of its sequence
+    time_steps: frozenset[str] = frozenset()  # the input layers that an `integrate` takes as its `dt`
     keeps_its_form: bool = False  # one of them adds units, and could not if a link were added first
 
     @property
@@ -106,6 +108,7 @@ class Interface:
         recalls = any(layer.derivative for layer in layers) or any(
             node.value == "@" for layer in layers if layer.formula for node in layer.formula.walk()
         )
+        recalls |= any(_has_trace(network, link.options["rule"]) for link in links if link.options.get("rule"))
         reversing = [] if "reversed" in network.scope.definitions else [each.name for each in layers if _reverses(each)]
         competes = any(layer.visible or layer.traits.competes for layer in outputs)
         methods = {step.method for step in network.steps if isinstance(step, Train)}
@@ -122,8 +125,13 @@ class Interface:
             or not methods.isdisjoint(UNSUPERVISED),
             keeps_its_form=not methods.isdisjoint(CONSTRUCTIVE),
             wants_raw_inputs=not methods.isdisjoint(BINARY_INPUTS),
+            time_steps=frozenset(dt for group in network.groups if isinstance(dt := group.options.get("dt"), str)),
             reversing=reversing[-1] if reversing else None,
         )
+
+
+def _has_trace(network: Network, rule: Any) -> bool:
+    return any(node.op == "trace" for node in network.scope.formula("rule", rule, lambda _: name("layer")).walk())
 
 
 def _reverses(layer: LayerSpec) -> bool:

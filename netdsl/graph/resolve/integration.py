@@ -37,4 +37,6 @@ def _time_step(context: Context, spec: GroupSpec) -> Expr:
     if dt not in inputs:
         remedy = suggest(dt, inputs) if inputs else f"declare it, as in `input {dt}`, or give a number"
         raise spec.fault("dt", f"`dt` must be a number or an input layer of one unit, and `{dt}` is neither", remedy)
+    if context.topology.layers[dt].options.get("dropout"):
+        raise spec.fault("dt", f"`{dt}` has `dropout`, which would change the passing of time", "take that option off")
     return leaf(Read(context.units(End(dt))))
