@@ -20,6 +20,7 @@ class Folder:
     path: Path = Path()
     readable: tuple[Path, ...] | None = None  # real paths of files and folders; None is everything
     is_spec: bool = False  # a spec is text that its user can read, so asking to train it allows its tables
+    reads_weights: bool = True  # an editor has no use for them, and checks a spec at every keystroke
 
     @classmethod
     def confined(cls, path: PathLike, allow: Allowed = (), is_spec: bool = True) -> Folder:

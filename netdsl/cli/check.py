@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import textwrap
 from argparse import ArgumentParser, Namespace
 from collections import defaultdict
 from collections.abc import Sequence
@@ -16,7 +17,7 @@ from netdsl.errors import Error, warn
 from netdsl.graph.declarations import link_keys, write_shape
 from netdsl.graph.steps import Cell, Data, Expect, Row
 from netdsl.model import expectations
-from netdsl.syntax.writer import write_name, write_node, write_value
+from netdsl.syntax.writer import write_node, write_options, write_value, write_word
 from netdsl.wording import counted
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 def configure(parser: ArgumentParser) -> None:
     common.add_net(parser, nargs="+")
+    parser.add_argument("--expand", action="store_true", help="list the layers and links inside blocks too")
 
 
 def run(args: Namespace) -> int:
@@ -41,7 +43,7 @@ def run(args: Namespace) -> int:
             result = {"errors": terminal.as_records(fault)}
         results.append({"file": net} | result)
         if not args.json and not result["errors"]:
-            terminal.show("\n" * any(not each["errors"] for each in results[:-1]) + _laid_out(net, result))
+            terminal.show("\n" * any(not each["errors"] for each in results[:-1]) + _laid_out(net, result, args.expand))
     if args.json:
         terminal.show_json(results[0] if len(results) == 1 else {"files": results})
     return FAULT if any(result["errors"] for result in results) else 0
@@ -106,11 +108,13 @@ def _summary(network: Network) -> dict[str, Any]:
         layers.append(
             {
                 "name": name,
-                "role": layer.role,
+                "role": "penalty" if layer.is_penalty else layer.role,
                 "shape": shapes[name],
                 "activation": None if name in unsettled else activation,
                 "formula": layer.formula and write_node(layer.formula),
-                "parameters": count(*own[write_name(name)]),
+                "derivative": layer.derivative and write_node(layer.derivative),
+                "dropout": layer.options.get("dropout", 0),
+                "parameters": count(*own[write_word(name)]),
             }
         )
     links = [
@@ -125,7 +129,26 @@ def _summary(network: Network) -> dict[str, Any]:
         }
         for link, key in zip(network.links, link_keys(network.links), strict=True)
     ]
-    return {"name": network.name, "parameters": count(*trainable), "layers": layers, "links": links, "errors": []}
+    _group_by_use(network, layers, links)
+    uses = [_use(network, name, layers + links) for name in dict.fromkeys(each["use"] for each in layers) if name]
+    parts = {"layers": layers, "links": links, "uses": uses}
+    return {"name": network.name, "parameters": count(*trainable), **parts, "errors": []}
+
+
+def _group_by_use(network: Network, layers: list[dict[str, Any]], links: list[dict[str, Any]]) -> None:
+    """Each record gains the name of the outermost use of a block that made it, or None."""
+    of_layers = {layer.name: name for name, use in network.uses.items() for layer in use.layers}
+    of_links = {link.options["name"]: name for name, use in network.uses.items() for link in use.links}
+    for layer in layers:
+        layer["use"] = of_layers.get(layer["name"])
+    for link, declared in zip(links, network.links, strict=True):
+        link["use"] = of_links.get(declared.options.get("name"))
+
+
+def _use(network: Network, name: str, records: list[dict[str, Any]]) -> dict[str, Any]:
+    use, counts = network.uses[name], [each["parameters"] for each in records if each["use"] == name]
+    call = write_node(use.call) + write_options(use.options, ("shared", "reverse", "frozen"))
+    return {"name": name, "block": use.call.value, "call": call, "parameters": None if None in counts else sum(counts)}
 
 
 def _warn_of_loose_ends(wiring: Wiring) -> None:
@@ -133,29 +156,43 @@ def _warn_of_loose_ends(wiring: Wiring) -> None:
     sources = {name: [read.units.layer for read in wiring.reads(layer)] for name, layer in wiring.layers.items()}
     for link in wiring.links:
         sources[link.target.layer].append(link.source.layer)
-    heard = [layer.name for layer in wiring.outputs]
+    heard = [layer.name for layer in (*wiring.outputs, *wiring.penalties)]
     while heard:  # a walk back from the outputs, since importing networkx would take longer than the whole check
         heard += sources.pop(heard.pop(), [])
     if sources and wiring.outputs:
         warn(f"no output depends on {', '.join(f'`{name}`' for name in sources)}; is a link missing?")
 
 
-def _laid_out(net: str, summary: dict[str, Any]) -> str:
+def _laid_out(net: str, summary: dict[str, Any], expand: bool) -> str:
+    """A use of a block is one row, with all of its parameters, unless it is expanded."""
     total = summary["parameters"]
     size = "sizes to come from data" if total is None else counted(total, "parameter")
     rows: list[list[Any]] = [["", "", "", "parameters"]]
+    folded = {} if expand else {use["name"]: use for use in summary["uses"]}
     for layer in summary["layers"]:
-        does = f"= {layer['formula']}" if layer["formula"] else layer["activation"]
-        unsettled = "chosen by training" if layer["role"] == "output" else ""
-        rows.append(
-            [layer["role"], layer["name"] + write_shape(layer["shape"]), does or unsettled, layer["parameters"]]
-        )
-    for link in summary["links"]:
+        name = "" if layer["role"] == "penalty" else layer["name"] + write_shape(layer["shape"])
+        if use := folded.get(layer["name"]):
+            rows.append([layer["role"], name, _short(f"= {use['call']}"), use["parameters"]])
+        elif layer["use"] not in folded:
+            rows.append([layer["role"], name, _short(_computes(layer)), layer["parameters"]])
+    for link in (each for each in summary["links"] if each["use"] not in folded):
         delay = f", delay={_delays(link['delay'])}" if link["delay"] else ""
         rows.append(
             ["link", link["link"], link["pattern"] + ", distance" * link["distance"] + delay, link["parameters"]]
         )
     return f"{net}: `{summary['name']}` is sound, with {size}\n{terminal.table(rows)}"
+
+
+def _computes(layer: dict[str, Any]) -> str:
+    unsettled = "chosen by training" if layer["role"] == "output" else ""
+    does = f"derivative={layer['derivative']}" if layer["derivative"] else layer["activation"] or unsettled
+    dropout = f"dropout={layer['dropout']:g}" if layer["dropout"] else ""
+    return ", ".join(filter(None, [f"= {layer['formula']}" if layer["formula"] else does, dropout]))
+
+
+def _short(text: str) -> str:
+    """One long formula would otherwise push the counts of every row off the screen."""
+    return textwrap.shorten(text, 72, placeholder=" …")
 
 
 def _delays(delay: int | list[int]) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from itertools import accumulate
 
 from netdsl.syntax.mistakes import FORMS
 
@@ -19,6 +20,7 @@ class Cursor:
     option: str | None = None  # whose value is being written
     call: str | None = None  # the innermost function whose brackets are open
     argument: str | None = None  # that function's argument whose value is being written
+    block: str | None = None  # whose body the statement is in
 
 
 def locate(lines: list[str], line: int, column: int) -> Cursor | None:
@@ -30,7 +32,7 @@ def locate(lines: list[str], line: int, column: int) -> Cursor | None:
         if (before := _code(earlier).rstrip()) and not before.endswith((",", "(", "[")):
             break
         code = f"{before} {code}"
-    code = re.sub(r"^\s*network\b[^{]*\{", "", code).lstrip()
+    code = re.sub(r"^\s*(network|block)\b[^{]*\{", "", code).lstrip()
     opening = re.match(r"(\w+)(?=[\s:])(?!\s*(->|<->|\[))", code)
     keyword = opening[1] if opening and opening[1] in FORMS else "link" if code else ""
     code = code.removeprefix(keyword) if keyword != "link" else code
@@ -43,7 +45,17 @@ def locate(lines: list[str], line: int, column: int) -> Cursor | None:
     call = re.search(r"(\w+)\(([^(]*)$", code) if inside else None
     given = frozenset(item.partition("=")[0].strip() for item in done)
     argument = _named(call[2].rpartition(",")[2]) if call else None
-    return Cursor(keyword, subject.strip(), bool(colon), given, _named(current), call[1] if call else None, argument)
+    function, block = call[1] if call else None, _block_around([*lines[:line], typed])
+    return Cursor(keyword, subject.strip(), bool(colon), given, _named(current), function, argument, block)
+
+
+def _block_around(lines: list[str]) -> str | None:
+    """The block whose braces are still open at the end of these lines."""
+    for start in reversed(range(len(lines))):
+        if head := re.match(r"\s*block\s+(\w+)", lines[start]):
+            braces = re.findall("[{}]", "".join(map(_code, lines[start:])))
+            return head[1] if braces and all(accumulate(1 if brace == "{" else -1 for brace in braces)) else None
+    return None
 
 
 def _code(line: str) -> str:

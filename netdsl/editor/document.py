@@ -5,39 +5,51 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 
-from netdsl.access import CLOSED
-from netdsl.editor import glossary
+from netdsl.access import CLOSED, Folder
+from netdsl.editor import blocks, glossary
 from netdsl.editor.cursor import Cursor, locate
 from netdsl.editor.glossary import Word
 from netdsl.editor.rereading import Rereader
 from netdsl.errors import Error, Span
-from netdsl.graph.declarations import LayerSpec, write_shape
+from netdsl.graph.declarations import LayerSpec, Use, write_shape
+from netdsl.graph.expansion import ROLES, find_block
 from netdsl.graph.parsing import parse_leniently
 from netdsl.graph.patterns import PATTERNS, option_tables
 from netdsl.graph.resolve import Resolver
 from netdsl.graph.wiring import Link, Tensor
 from netdsl.model import expectations
-from netdsl.syntax.options import Option
+from netdsl.syntax.blocks import BODY_KEYWORDS
+from netdsl.syntax.options import OPTIONS, Option
 from netdsl.syntax.parser import in_order
 from netdsl.syntax.transformer import unquote
 from netdsl.syntax.tree import Statement
-from netdsl.syntax.writer import write_name, write_node
+from netdsl.syntax.writer import write_name, write_node, write_options
 from netdsl.wording import counted
 
-_WORD = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|#.*|<?->|\w+""")
+_WORD = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|#.*|<?->|\w+(?:\.\w+)*""")
+_SHAREABLE = ("block", "use", "let", "activation", "rule", "loss")
 _FORMULAS = {"activation": "activation", "hidden": "activation", "output": "activation", "rule": "rule", "loss": "loss"}
 
 
 class Document:
-    """No other file is opened. While a mistake hides the whole spec, names come from the `previous` version."""
+    """While a mistake hides the whole spec, names come from the `previous` version.
 
-    def __init__(self, text: str, previous: Document | None = None) -> None:
+    The files that shape the network, such as those of `use`, are read if they lie in the spec's `folder`.
+    """
+
+    def __init__(self, text: str, previous: Document | None = None, folder: Path | None = None) -> None:
         self.text = text
         self.lines = re.split(r"\r\n|\r|\n", text)
         reader = Rereader(text, previous.known if previous else {})
-        self.statements, self.network, faults = parse_leniently(reader, {}, CLOSED, {})
+        gate = replace(Folder.confined(folder), reads_weights=False) if folder else CLOSED
+        self.statements, self.network, faults = parse_leniently(reader, {}, gate, {})
+        self.file = reader.file  # what the places in this text have as their file
+        if self.statements and all(each.keyword in _SHAREABLE for each in self.statements):
+            faults = [fault for fault in faults if fault.span != self.network.span]  # a file to `use` needs no network
         self.known: dict[str, Statement] = reader.known
         try:
             expectations.validate(self.network.steps)
@@ -53,37 +65,62 @@ class Document:
 
     @cached_property
     def declarations(self) -> dict[str, Span]:
-        """Where each layer, link name, `let` and formula is declared."""
-        spans = {word: layer.span for word, layer in self.network.layers.items()}
-        spans |= {
-            link.options["name"]: link.options.spans["name"] for link in self.network.links if "name" in link.options
-        }
+        """Where each layer, link name, `let`, formula and block is declared, which may be in another file."""
+        layers = {word: layer.span for word, layer in self.network.layers.items() if not layer.is_penalty}
+        spans = layers | {alias: layers.get(name) for alias, name in self.network.aliases.items()}
+        spans |= {name: use.span for name, use in self.network.uses.items()}
+        named = (link.options for link in self.network.links if "name" in link.options)
+        spans |= {options["name"]: options.spans.get("name") for options in named}
+        spans |= {word: block.span for word, block in self.network.scope.blocks.items()}
         spans |= {each.subject[0].value: each.subject[0].span for each in self.statements if each.keyword == "let"}
         spans |= {word: definition.span for word, definition in self.network.scope.definitions.items()}
         return {word: span for word, span in spans.items() if span}
 
+    @property
+    def outline(self) -> dict[str, Span]:
+        """What this text itself declares, outside its blocks."""
+        return {word: span for word, span in self.declarations.items() if span.file == self.file and not span.used_at}
+
     def word_at(self, line: int, column: int) -> tuple[str, int, int] | None:
-        """The word, name in quotes or arrow under the cursor, with its start and end."""
+        """The word, name in quotes or arrow under the cursor, with its start and end.
+
+        Of a dotted name, it is as much as ends with the part under the cursor.
+        """
         touched = [found for found in _WORD.finditer(self.line(line)) if found.start() <= column <= found.end()]
         if not touched or (found := touched[-1])[0].startswith("#"):
             return None
-        return unquote(found[0]) if found[0][0] in "\"'" else found[0], found.start(), found.end()
+        if found[0][0] in "\"'":
+            return unquote(found[0]), found.start(), found.end()
+        end = f"{found[0]}.".index(".", column - found.start())
+        return found[0][:end], found.start(), found.start() + end
 
     def definition(self, line: int, column: int) -> Span | None:
-        found = self.word_at(line, column)
-        return self.declarations.get(found[0]) if found else None
+        if not (found := self.word_at(line, column)) or not (cursor := locate(self.lines, line, found[1])):
+            return None
+        text, _, end = found
+        if cursor.keyword == "use":
+            named = self.network.folder.path / text
+            return Span(str(named), 1) if named in self.network.included else None
+        if self.line(line)[end:].startswith("(") and (block := find_block(self.network.scope, text)):
+            return block.span  # although a layer may have the same name
+        local = {word.text: span for word, span in self._local_names(cursor)}
+        return local.get(write_name(text)) or self.declarations.get(text)
 
     def completions(self, line: int, column: int) -> list[Word]:
         typed = self.line(line)[:column]
         start = len(typed) - len(re.split(r"[^\w.]", typed)[-1])
         cursor = locate(self.lines, line, start) if line < len(self.lines) else None
         offered = (word for word in self._fitting(cursor) if word.text not in cursor.given) if cursor else ()
+        if cursor and cursor.keyword != "expect":  # the layers inside a block come after its name and a dot
+            inner = self.declarations.keys() - self.outline.keys()
+            depth = typed[start:].count(".")
+            offered = (word for word in offered if word.text not in inner or word.text.count(".") == depth)
         return list({word.text: word for word in reversed(list(offered))}.values())[::-1]
 
     def hover(self, line: int, column: int) -> Word | None:
         if not (found := self.word_at(line, column)):
             return None
-        text, start, _ = found
+        text, start, end = found
         if text.endswith("->"):
             links = [
                 link
@@ -95,7 +132,9 @@ class Document:
         if not (cursor := locate(self.lines, line, start)):
             return None
         opening = self.line(line)[start:].startswith(text) and not cursor.keyword and "->" not in self.line(line)
-        candidates = [*self._fitting(cursor), *self._layers, *self._lets(), *self._declared()]
+        if self.line(line)[end:].startswith("(") and (block := find_block(self.network.scope, text)):
+            return blocks.describe(block, self.network.scope)
+        candidates = [*self._fitting(cursor), *self._visible(cursor), *self._lets(), *self._declared()]
         matches = [word for word in candidates if word.text in (text, write_name(text))]
         match = next((word for word in matches if opening or word.sort != "keyword"), None)
         if (match and match.text == "network") or (cursor.keyword == "network" and not cursor.subject):
@@ -108,7 +147,7 @@ class Document:
     # ---- What may be written where
 
     def _fitting(self, cursor: Cursor) -> Iterator[Word]:
-        table = self._table(cursor)
+        table, layers, scope = self._table(cursor), self._visible(cursor), self.network.scope
         if cursor.call in PATTERNS and PATTERNS[cursor.call].options and cursor.in_options:
             own = PATTERNS[cursor.call].options
             yield from self._values(own[cursor.argument]) if cursor.argument in own else glossary.options(own)
@@ -117,24 +156,38 @@ class Document:
             yield from self._parameters(cursor.call) if not cursor.argument else ()
             yield from (*self._lets(), *glossary.functions())
         elif cursor.option in table:
-            yield from (*self._values(table[cursor.option]), *self._lets())
+            yield from (*self._values(table[cursor.option]), *self._lets(), *(layers if cursor.block else ()))
         elif cursor.in_options:
-            yield from self._formulas("activation") if "activation" in table else ()
+            yield from self._formulas("activation") if "activation" in table and "repeat" not in table else ()
             yield from glossary.patterns() if "pattern" in table else ()
             yield from glossary.options(table)
         elif not cursor.keyword:
-            yield from (*glossary.keywords(), *self._layers)
+            yield from (word for word in glossary.keywords() if word.text in BODY_KEYWORDS or not cursor.block)
+            yield from layers
         elif cursor.keyword == "train":
             yield from glossary.methods()
         elif cursor.keyword == "expect":
             yield from self._layers if cursor.call else glossary.quantities()
         elif cursor.keyword in ("link", "settle", "integrate", "set"):
-            yield from (*self._layers, *(self._named_links() if cursor.keyword == "set" else ()))
-        elif "=" in cursor.subject and cursor.keyword not in ("network", "let"):
-            yield from glossary.readable() if cursor.keyword in ("activation", "rule", "loss") else self._layers
+            yield from (*layers, *(self._named_links() if cursor.keyword == "set" else ()))
+        elif cursor.keyword == "penalty" or ("=" in cursor.subject and cursor.keyword not in ("network", "let")):
+            yield from glossary.readable() if cursor.keyword in ("activation", "rule", "loss") else layers
+            if cursor.call and not cursor.argument and (block := find_block(scope, cursor.call)):
+                yield from blocks.parameters(block)
+            if cursor.keyword in ROLES:
+                yield from (blocks.describe(each, scope) for each in blocks.usable(scope) if each.name != cursor.block)
             yield from (*self._lets(), *glossary.functions(), *self._formulas("activation"))
         else:
-            yield from self._lets()
+            yield from (*(layers if cursor.block else ()), *self._lets())
+
+    def _local_names(self, cursor: Cursor) -> Iterator[tuple[Word, Span | None]]:
+        for statement in self.statements:
+            if statement.keyword == "block" and statement.subject[0].value == cursor.block:
+                yield from blocks.local_names(statement, self.network.scope)
+
+    def _visible(self, cursor: Cursor) -> list[Word]:
+        """The network's layers or, in a block, that block's own names."""
+        return [word for word, _ in self._local_names(cursor)] if cursor.block else self._layers
 
     def _table(self, cursor: Cursor) -> dict[str, Option]:
         keyword, subject = cursor.keyword, cursor.subject
@@ -142,7 +195,9 @@ class Document:
             keyword = "link" if "->" in subject or subject in (word.text for word in self._named_links()) else "layer"
         elif keyword == "network" and "=" in subject:
             keyword = "shorthand"
-        elif keyword in ("input", "hidden", "output", "visible"):
+        elif keyword in ROLES:
+            if find_block(self.network.scope, subject.partition("=")[2].strip()):
+                return {**option_tables()["layer"], **OPTIONS["use"]}
             keyword = "layer"
         table = option_tables().get(keyword, {})
         return {
@@ -187,7 +242,22 @@ class Document:
         into: dict[str, list[Tensor | None]] = {}
         for link in self._resolved.partial.links:
             into.setdefault(link.target.layer, []).append(link.tensor)
-        return [self._layer(layer, into.get(word, [])) for word, layer in self.network.layers.items()]
+        layers = {name: each for name, each in self.network.layers.items() if not each.is_penalty}
+        words = {name: self._layer(layer, into.get(name, [])) for name, layer in layers.items()}
+        words |= {alias: words[name] for alias, name in self.network.aliases.items() if name in words}
+        words |= {name: self._use(use) for name, use in self.network.uses.items()}
+        return [replace(word, text=write_name(name)) for name, word in words.items()]
+
+    def _use(self, use: Use) -> Word:
+        shape, wiring = self._resolved.shapes[self.network.canonical(use.name)], self._resolved.partial
+        form = f"{use.role} {write_name(use.name)}{write_shape(shape)} = {write_node(use.call)}"
+        help, inside = counted(len(use.layers), "layer"), {layer.name for layer in use.layers}
+        if not self.faults and not self.network.unsized:
+            things: list[object] = [link.tensor for link in wiring.links if link.target.layer in inside]
+            for layer in (wiring.layers[name] for name in inside):
+                things += [layer.bias, *(layer.formula.leaves() if layer.formula else ())]
+            help += f"; {counted(_parameters(things), 'parameter')}" + ", shared" * ("tie" in use.options)
+        return Word(use.name, "name", form + write_options(use.options, ("shared", "reverse", "frozen")), help)
 
     def _layer(self, spec: LayerSpec, weights: list[Tensor | None]) -> Word:
         shape, layer = self._resolved.shapes[spec.name], self._resolved.partial.layers.get(spec.name)
@@ -205,7 +275,7 @@ class Document:
 
     def _named_links(self) -> list[Word]:
         described = {link.name: _describe(link) for link in self._resolved.partial.links}
-        named = ((link.options["name"], link) for link in self.network.links if "name" in link.options)
+        named = ((link.options["name"], link) for link in self.network.links if link.options.spans.get("name"))
         return [Word(write_name(word), "name", str(link), described.get(word, "")) for word, link in named]
 
     def _total(self) -> str:

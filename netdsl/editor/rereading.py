@@ -22,7 +22,7 @@ class Rereader(Reader):
         self.known = {line: known[line] for line in self.lines if line in known}
         self._whole: set[int] = set()
         self._reused: list[Statement] = []
-        self._in_data = False
+        self._braces: list[bool] = []  # for each that is open, whether it holds rows of data or a block's body
 
     def statements(self) -> list[Statement]:
         """In the order of the text, with a network's own after it and not in its body."""
@@ -45,12 +45,13 @@ class Rereader(Reader):
         for token in tokens:
             line, begun = self.lines[token.line - 1], self._statement
             if token.type in ("LBRACE", "RBRACE"):
-                self._in_data = token.type == "LBRACE" and any(each.type == "DATA" for each in begun)
+                is_body = any(each.type in ("DATA", "BLOCK") for each in begun)
+                self._braces = [*self._braces, is_body] if token.type == "LBRACE" else self._braces[:-1]
             elif token.type == "_NL":
                 is_ended = begun and begun[0].line == token.line and begun[-1] != "," and not self._open
-                if is_ended and not (self._in_data or "{" in line or "}" in line):
+                if is_ended and not (any(self._braces) or "{" in line or "}" in line):
                     self._whole.add(token.line)
-            elif line in self.known and not (begun or self._in_data or line[: token.column - 1].strip()):
+            elif line in self.known and not (begun or any(self._braces) or line[: token.column - 1].strip()):
                 known = self.known[line]
                 self._reused.append(known if known.span.line == token.line else _moved(known, token.line))
                 place.feed(line[place.column - 1 :])

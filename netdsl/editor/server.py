@@ -5,9 +5,11 @@ from __future__ import annotations
 import gc
 import re
 import sys
+from pathlib import Path
 
 from lsprotocol import types as lsp
 from pygls.lsp.server import LanguageServer
+from pygls.uris import from_fs_path, to_fs_path
 
 from netdsl.editor import glossary
 from netdsl.editor.document import Document
@@ -56,20 +58,34 @@ def note_exit(_: None) -> None:
 @server.feature(lsp.TEXT_DOCUMENT_DID_OPEN)
 @server.feature(lsp.TEXT_DOCUMENT_DID_CHANGE)
 def diagnose(params: lsp.DidOpenTextDocumentParams | lsp.DidChangeTextDocumentParams) -> None:
-    uri = params.text_document.uri
-    document = documents[uri] = Document(server.workspace.get_text_document(uri).source, documents.get(uri))
-    diagnostics = [
-        lsp.Diagnostic(
-            _range(document, fault.span or Span("", 1)),
-            fault.message + (f"\nhelp: {fault.help}" if fault.help else ""),
-            lsp.DiagnosticSeverity.Error,
-            source="netdsl",
-        )
-        for fault in document.faults
-    ]
-    server.text_document_publish_diagnostics(
-        lsp.PublishDiagnosticsParams(uri, diagnostics, params.text_document.version)
-    )
+    _check(params.text_document.uri)
+
+
+@server.feature(lsp.TEXT_DOCUMENT_DID_SAVE)
+def diagnose_users(params: lsp.DidSaveTextDocumentParams) -> None:
+    """Used files are read from the disk, so saving one may mend or break the others."""
+    for uri, document in list(documents.items()):
+        if uri != params.text_document.uri and document.network.included:
+            _check(uri)
+
+
+def _check(uri: str) -> None:
+    text, path = server.workspace.get_text_document(uri), to_fs_path(uri) if uri.startswith("file:") else None
+    document = documents[uri] = Document(text.source, documents.get(uri), Path(path).parent if path else None)
+    diagnostics = [_diagnostic(uri, document, fault) for fault in document.faults]
+    server.text_document_publish_diagnostics(lsp.PublishDiagnosticsParams(uri, diagnostics, text.version))
+
+
+def _diagnostic(uri: str, document: Document, fault: Error) -> lsp.Diagnostic:
+    """A mistake in a block or in another file is marked where it is used, and leads to the places inside."""
+    span, inner = fault.span or Span(document.file, 1), list[lsp.DiagnosticRelatedInformation]()
+    while span.used_at:
+        note = "used here" if inner else fault.message
+        inner.append(lsp.DiagnosticRelatedInformation(_location(uri, document, span), note))
+        span = span.used_at
+    message = fault.message + (f"\nhelp: {fault.help}" if fault.help else "")
+    severity = lsp.DiagnosticSeverity.Error
+    return lsp.Diagnostic(_range(document, span), message, severity, source="netdsl", related_information=inner or None)
 
 
 @server.feature(lsp.TEXT_DOCUMENT_DID_CLOSE)
@@ -78,7 +94,7 @@ def forget(params: lsp.DidCloseTextDocumentParams) -> None:
     server.text_document_publish_diagnostics(lsp.PublishDiagnosticsParams(params.text_document.uri, []))
 
 
-@server.feature(lsp.TEXT_DOCUMENT_COMPLETION, lsp.CompletionOptions(trigger_characters=[":", ",", "=", "(", ">"]))
+@server.feature(lsp.TEXT_DOCUMENT_COMPLETION, lsp.CompletionOptions(trigger_characters=[":", ",", "=", "(", ">", "."]))
 def complete(params: lsp.CompletionParams) -> list[lsp.CompletionItem]:
     document, line, column = _place(params)
     typed = re.split(r"[^\w.]", document.line(line)[:column])[-1]
@@ -109,13 +125,13 @@ def hover(params: lsp.HoverParams) -> lsp.Hover | None:
 def definition(params: lsp.DefinitionParams) -> lsp.Location | None:
     document, line, column = _place(params)
     span = document.definition(line, column)
-    return lsp.Location(params.text_document.uri, _range(document, span)) if span else None
+    return _location(params.text_document.uri, document, span) if span else None
 
 
 @server.feature(lsp.TEXT_DOCUMENT_DOCUMENT_SYMBOL)
 def outline(params: lsp.DocumentSymbolParams) -> list[lsp.DocumentSymbol]:
     document = _document(params.text_document)
-    places = ((word, _range(document, span)) for word, span in document.declarations.items() if word.strip())
+    places = ((word, _range(document, span)) for word, span in document.outline.items() if word.strip())
     return [lsp.DocumentSymbol(word, lsp.SymbolKind.Variable, place, place) for word, place in places]
 
 
@@ -126,7 +142,7 @@ def formatting(params: lsp.DocumentFormattingParams) -> list[lsp.TextEdit]:
         tidy = format_spec(document.text)
     except Error:  # the diagnostics already say why
         return []
-    end = _position(document, len(document.lines) - 1, len(document.lines[-1]))
+    end = _position(document.lines[-1], len(document.lines) - 1, len(document.lines[-1]))
     return [lsp.TextEdit(lsp.Range(lsp.Position(0, 0), end), tidy)] if tidy != document.text else []
 
 
@@ -145,12 +161,15 @@ def _place(params: lsp.CompletionParams | lsp.HoverParams | lsp.DefinitionParams
     )
 
 
-def _position(document: Document, line: int, column: int) -> lsp.Position:
-    return lsp.Position(line, server.workspace.position_codec.client_num_units(document.line(line)[:column]))
+def _position(text: str, line: int, column: int) -> lsp.Position:
+    return lsp.Position(line, server.workspace.position_codec.client_num_units(text[:column]))
+
+
+def _location(uri: str, document: Document, span: Span) -> lsp.Location:
+    return lsp.Location(uri if span.file == document.file else from_fs_path(span.file) or uri, _range(document, span))
 
 
 def _range(document: Document, span: Span) -> lsp.Range:
-    start, end = (
-        (span.column - 1, span.column - 1 + span.length) if span.column else (0, len(document.line(span.line - 1)))
-    )
-    return lsp.Range(_position(document, span.line - 1, start), _position(document, span.line - 1, end))
+    text = document.line(span.line - 1) if span.file == document.file else span.text
+    start, end = (span.column - 1, span.column - 1 + span.length) if span.column else (0, len(text))
+    return lsp.Range(_position(text, span.line - 1, start), _position(text, span.line - 1, end))

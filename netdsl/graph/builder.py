@@ -206,6 +206,8 @@ class Builder:
             if name and (methods := OPTIONS["train"][option].methods) and name not in methods:
                 remedy = f"leave it out, or train with {' or '.join(f'`{each}`' for each in methods)}"
                 raise SpecError(f"`{option}` does not apply to `{name}`", given.spans[option], remedy)
+        if "grow" in given:
+            given["grow"] = self.topology.canonical(given["grow"])
         if "only" in given:
             given["only"] = [self.topology.canonical(layer) for layer in given["only"]]
         for layer in given.get("only", ()) if self.topology.layers else ():

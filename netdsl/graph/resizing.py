@@ -25,7 +25,7 @@ from netdsl.syntax.values import as_array, plain
 
 def resize(topology: Topology, name: str, kept: Sequence[int] | None, size: int, seed: int) -> None:
     """The layer becomes the `kept` units (or as many as fit), in that order, and then new ones up to `size`."""
-    if name not in topology.layers:
+    if (name := topology.canonical(name)) not in topology.layers:
         raise no_such_layer(topology, End(name))
     before, resized, topology = Resolver(topology, seed).wiring(), topology, topology.copy()
     fix(topology, before, masks=False)
@@ -58,7 +58,12 @@ def resize(topology: Topology, name: str, kept: Sequence[int] | None, size: int,
     emptied = {index for index, pairs in surviving.items() if not len(pairs)}
     order = [index for index in range(len(keys)) if index not in emptied]
     fresh.links = [fresh.links[index] for index in order]
-    drawn = {tensor.key: tensor for tensor in Resolver(fresh, seed).wiring().tensors}
+    resolver = Resolver(fresh, seed)
+    for other in dict.fromkeys(end.layer for link in fresh.links for end in (link.target, link.source)):
+        if other != name and resolver.shapes[other] != before.layers[other].shape:
+            message = f"`{name}` cannot be resized, because the size of `{other}` follows it"
+            raise SpecError(message, fresh.layers[other].span, "choose a layer that no other takes its size from")
+    drawn = {tensor.key: tensor for tensor in resolver.wiring().tensors}
 
     for place, (index, key) in enumerate(zip(order, link_keys(fresh.links), strict=True)):
         if index in touching and key in drawn:
@@ -90,7 +95,7 @@ def _layer(layer: LayerSpec, old: Layer, units: Any, size: int, tensors: dict[st
     if any(given is not None for given in learned):  # a new unit starts from the mean of the others
         padded = (None if it is None else np.pad(it[units], (0, size - len(units)), "mean") for it in learned)
         changes["learned"] = plain(list(padded))
-    return replace(layer, shape=(size,), options=layer.options.changed(changes))
+    return replace(layer, shape=(size,), sizes=(), options=layer.options.changed(changes))
 
 
 def _pairs(link: LinkSpec, name: str, before: int, units: Any) -> tuple[Call, Any]:

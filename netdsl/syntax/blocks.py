@@ -15,7 +15,7 @@ from netdsl.syntax.tree import MAX_DEPTH, MAX_NODES, Node, Statement
 from netdsl.syntax.writer import write_name, write_node
 
 LIBRARY = Path(__file__).parent.parent / "blocks"
-_ALLOWED = ("hidden", "link", "settle", "integrate", "penalty", "let")
+BODY_KEYWORDS = ("hidden", "link", "settle", "integrate", "penalty", "let")
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Block:
         head, result = statement.subject
         block = cls(head.value, parameters_of("block", head), result.value, statement.body or (), head.span)
         for inner in block.body:
-            if inner.keyword not in _ALLOWED:
+            if inner.keyword not in BODY_KEYWORDS:
                 remedy = "a block holds hidden layers and links; its inputs are its parameters"
                 raise SpecError(f"a block cannot hold this `{inner.keyword}` statement", inner.span, remedy)
             for node in inner.subject if inner.keyword in ("hidden", "let") else ():
@@ -58,7 +58,7 @@ class Block:
         return f"{write_head(self.name, self.parameters)} -> {write_name(self.result)}"
 
     def __str__(self) -> str:
-        return "\n".join([f"block {self.head} {{", *(f"  {_write_statement(each)}" for each in self.body), "}"])
+        return "\n".join([f"block {self.head} {{", *(f"  {write_statement(each)}" for each in self.body), "}"])
 
 
 @cache
@@ -122,7 +122,7 @@ def _depth(node: Node) -> int:
     return 1 + max(map(_depth, node.args), default=0)
 
 
-def _write_statement(statement: Statement) -> str:
+def write_statement(statement: Statement) -> str:
     subject = (" " if statement.keyword == "link" else ", ").join(map(write_node, statement.subject))
     value = write_node(statement.value) if statement.value else ""
     parts = [statement.keyword * (statement.keyword != "link"), subject, "=" * bool(subject and value), value]

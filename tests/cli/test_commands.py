@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import netdsl
-from netdsl.cli import COMMANDS
+from netdsl.cli import COMMANDS, main
 from netdsl.syntax.options import OPTIONS
 
 XOR = "a,b,z\n1,0,1\n0,0,0\n0,1,1\n1,1,0\n"
@@ -198,3 +198,13 @@ def test_predict_takes_another_word_for_a_missing_cell(cli, tmp_path):
     cli("train", "_-_", "t.csv", "--target", "y", "--epochs", 1, "--engine", "numpy", "-o", "m")
     _, mean, gap = cli("predict", "m", "new.csv", "--missing", "N/A", "--engine", "numpy").out.split()
     assert gap == mean
+
+
+def test_check_gives_a_use_of_a_block_one_row(tmp_path, capsys):
+    spec = tmp_path / "deep.net"
+    spec.write_text("input x[2]\nhidden r = residual(x, 3): repeat=6\noutput y\nr -> y\npenalty r^2\n")
+    assert main(["check", str(spec)]) == 0
+    printed = capsys.readouterr()
+    rows = [" ".join(line.split()) for line in printed.out.splitlines()[2:]]
+    assert rows[1] == f"hidden r[2] = residual(x, 3): repeat=6 {6 * (9 + 8)}" and len(rows) == 5 and not printed.err
+    assert main(["check", str(spec), "--expand"]) == 0 and "r.5.inner -> r.5.change" in capsys.readouterr().out

@@ -27,6 +27,14 @@ def test_every_name_in_a_formula_has_help():
     assert {word for names in NAMES.values() for word in names} <= explained
 
 
+def test_highlighting_of_blocks():
+    text = 'use "a"\nblock cell(x) -> h {\n  penalty h\n}\nhidden a = gru(x): reverse\nuse.0.sum -> gru'
+    kinds = {word.strip(): kind for kind, word in reversed(list(NetdslLexer().get_tokens(text)))}
+    assert [kinds[word] for word in ("use", "block", "penalty")] == [Keyword] * 3
+    others = [kinds[word] for word in ("cell", "gru", "reverse", "use.0.sum")]
+    assert others == [Name.Function, Name.Builtin, Name.Builtin, Name]
+
+
 def test_highlighting():
     tokens = NetdslLexer().get_tokens('input -> "a#b": delay=0..2, frozen  # note\n  hidden h: tanh')
     assert [(kind, text.strip()) for kind, text in tokens if text.strip(" \n:,")] == [

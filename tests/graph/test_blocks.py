@@ -229,3 +229,33 @@ def test_the_library_is_in_the_standard_layout_and_each_block_has_help():
     for path in LIBRARY.glob("*.net"):
         assert format_spec(path.read_text()) == path.read_text()
     assert all(help for _, help in library().values())
+
+
+GROWING = """
+block dense(x) -> h {
+  hidden h[2]: tanh
+  x -> h
+}
+input  x[2]
+hidden a = dense(x)
+output y
+data {
+  0 0 -> 0
+  0 1 -> 1
+  1 0 -> 1
+  1 1 -> 0
+}
+"""
+
+
+def test_a_layer_grows_under_its_name_in_the_block(tmp_path):
+    model = netdsl.Model(netdsl.parse(GROWING + "a -> y\ntrain grow: grow=a.h, limit=3, tolerance=1e-9, epochs=5"))
+    model.fit()
+    model.save(tmp_path / "grown.safetensors")
+    assert netdsl.load(tmp_path / "grown.safetensors").network.shapes["a"] == (3,)
+
+
+def test_a_layer_that_a_block_takes_its_size_from_is_not_resized():
+    network = netdsl.parse(GROWING + "hidden r = residual(a, 4)\nr -> y")
+    with pytest.raises(netdsl.Error, match="the size of `r.change` follows it"):
+        network.resize("a.h", 3)

@@ -60,7 +60,7 @@ class Context:
         """The value, or the array in the file that it names. None if that file may not be opened."""
         if not isinstance(value, str):
             return value
-        if not self.topology.folder.is_closed:
+        if self.topology.folder.reads_weights and not self.topology.folder.is_closed:
             return load(spec, option, value, self.topology.folder)
         self.unread.append(spec.fault(option, f"`{value}` may not be opened here", "write the numbers out"))
         return None

@@ -41,7 +41,10 @@ class Resolver(Context):
             return faults
         faults = self.faults + cycle_faults(self.partial)
         if not topology.layers:
-            faults.append(SpecError("there is no network here", topology.span, "start with `network xor = 2-1-1x`"))
+            remedy = "start with `network xor = 2-1-1x`"
+            if topology.scope.blocks:
+                remedy = "a file of blocks is checked through a spec that takes it in with `use`"
+            faults.append(SpecError("there is no network here", topology.span, remedy))
         elif not any(layer.role in ("output", "visible") for layer in topology.layers.values()):
             remedy = "declare one, as in `output y`"
             faults.append(SpecError(f"`{topology.name}` has no output layer", topology.span, remedy))
