@@ -75,11 +75,24 @@ def declare_layers(
     """Layers, or uses of a block if the formula is a call of one."""
     call = None if formula is None else as_node(formula)
     if not (call and call.kind == "call" and (block := find_block(build.scope, call.value))):
+        _refuse_block_options(build.scope, given := tuple(given))
         return build.layer(role, names, shape, given, formula, named)
     options = build.scope.options(f"a use of `{block.name}`", OPTIONS["layer"] | OPTIONS["use"], given, named)
     for end in map(arguments.label, arguments.each(names)):
         _Expansion(build, block, end.layer, end.span, options, within).use(role, shape, build.scope.bind(call))
     return None
+
+
+def _refuse_block_options(scope: Scope, given: Bare) -> None:
+    """A block where an activation would stand, or a use's option on a plain layer, would only be an unknown option."""
+    for node in (each for each in given if isinstance(each, Node)):
+        block = find_block(scope, node.value) if node.kind in ("name", "call") else None
+        if block and block.name not in (*scope.lets, *Inliner("", scope.definitions, {}).known("activation")):
+            remedy = f"write it after `=`, as in `hidden a = {block.head.partition(' -> ')[0]}`"
+            raise SpecError(f"`{block.name}` is a block, and not an activation", node.span, remedy)
+        if node.kind == "named" and node.value in OPTIONS["use"].keys() - OPTIONS["layer"].keys():
+            remedy = "put the layer and its links in a `block`, and use that"
+            raise SpecError(f"`{node.value}` is for a use of a block, and this is a plain layer", node.span, remedy)
 
 
 class _Expansion:

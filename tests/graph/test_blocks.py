@@ -259,3 +259,23 @@ def test_a_layer_that_a_block_takes_its_size_from_is_not_resized():
     network = netdsl.parse(GROWING + "hidden r = residual(a, 4)\nr -> y")
     with pytest.raises(netdsl.Error, match="the size of `r.change` follows it"):
         network.resize("a.h", 3)
+
+
+@pytest.mark.parametrize(
+    ("statements", "said"),
+    [
+        ("hidden a[4]: lstm", "as in `hidden a = lstm(x, size)`"),
+        ("hidden a[4]: repeat=2", "`repeat` is for a use of a block"),
+        ("hidden a = lstm(x, 4)\nset a: frozen", "to freeze the whole block"),
+        ("hidden a = lstm(x, 4): repeat=2, shared", "`x -> a.0.i` has the weights [4, 3]"),
+    ],
+)
+def test_a_first_try_at_blocks_is_told_what_to_write(statements, said):
+    with pytest.raises(netdsl.Error) as caught:
+        netdsl.parse(f"input x[3]\noutput y\n{statements}\na -> y")
+    assert said in str(caught.value)
+
+
+def test_a_block_may_have_the_name_of_the_activation_that_it_uses():
+    block = "block linear(x, size) -> h {\n  hidden h[size]: linear\n  x -> h\n}\n"
+    assert netdsl.parse(block + "input x[3]\noutput y = linear(x, 2)").shapes["y"] == (2,)

@@ -282,6 +282,8 @@ class LinkResolver:
                 if tensor.shape == shape[::-1]
                 else "give both links the same sizes and delays"
             )
+            if ".#" in name:  # a block named this link, so the user knows it by its ends
+                name, remedy = self.topology.links[self.named[name]], "give uses that share weights inputs of one size"
             message = f"`{name}` has the weights {write_shape(tensor.shape)}, and `{spec}` needs {write_shape(shape)}"
             raise spec.fault("tie", message, remedy)
         if _is_symmetric_matrix(link) and not tensor.symmetric:
