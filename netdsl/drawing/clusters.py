@@ -106,7 +106,11 @@ class NestedLayout:
         points = [point for box in boxes for point in corners(box.centre, box.size)]
         for arrow in arrows:
             points += [point + side * 1j * (arrow.label.imag + 3) for point in arrow.path for side in (-1, 1)]
-        reals, imags, heading = [each.real for each in points], [each.imag for each in points], self.sizes[cluster]
+        reals, imags, heading = (
+            [each.real for each in points],
+            [each.imag for each in points],
+            self.sizes.get(cluster, 0j),
+        )
         spare = max(0, heading.real - max(reals) + min(reals)) / 2
         margin = complex(MARGIN + spare, MARGIN)
         return complex(min(reals), min(imags) - heading.imag) - margin, complex(max(reals), max(imags)) + margin

@@ -29,7 +29,7 @@ class Node:
 
 @dataclass(eq=False)
 class Cluster:
-    """An opened block, or the whole diagram."""
+    """An opened block. With no title it has no frame, and is the whole diagram or one of its rows."""
 
     name: str
     title: str = ""
@@ -76,6 +76,13 @@ class LayerGraph:
     @property
     def clusters(self) -> list[Cluster]:
         return list(self._clusters.values())
+
+    def wrap(self, rows: list[list[Node | Cluster]]) -> None:
+        self.root.members = []
+        for members in rows:
+            self.root.members.append(row := Cluster("", cluster=self.root, members=members))
+            for member in members:
+                member.cluster = row
 
     # ---- Nodes
 

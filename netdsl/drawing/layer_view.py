@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import cmath
+from contextlib import nullcontext
 from dataclasses import replace
 
 from netdsl.drawing.boxes import Box
@@ -19,6 +20,7 @@ from netdsl.drawing.link_styles import link_stroke
 from netdsl.drawing.options import Options
 from netdsl.drawing.paths import rounded_corners
 from netdsl.drawing.picture import Picture
+from netdsl.drawing.rows import rows_of, stacked
 from netdsl.drawing.scene import TooManyLinks
 from netdsl.drawing.theme import theme_named
 from netdsl.wording import counted
@@ -44,7 +46,7 @@ class LayerView:
         terse = options.legend and sum(bool(each.edge and each.edge.link) for each in graph.connections) > FEW_LINKS
         members: list[Node | Cluster] = [*graph.nodes, *graph.clusters]
         self.cards = {each: self._card(each) for each in members}
-        self.sizes = {each: self._size(each) for each in self.cards} | {graph.root: 0j}
+        self.sizes = {each: self._size(each) for each in self.cards}
         self.strokes = {each: self._stroke(each, terse) for each in graph.connections}
         self.words = {each: _words(each, terse) for each in graph.connections}
         if terse:
@@ -54,14 +56,21 @@ class LayerView:
         """Each node's column, as if there were no clusters."""
         return columns(self.graph.nodes, [(each.source, each.target, min(each.delays) > 0) for each in self.strokes])
 
-    def picture(self) -> Picture:
-        canvas, frame, plain = Canvas(self.theme, self.frame), self.frame, Stroke(self.theme.link, 1.3)
-
+    def _placed(self) -> Placed:
         def room_and_kind(connection: Connection) -> tuple[complex, object]:
             label = self._label(connection)
-            return frame.turned(lines_size(label)), (self.strokes[connection], tuple(label))
+            return self.frame.turned(lines_size(label)), (self.strokes[connection], tuple(label))
 
-        levels = list(NestedLayout(self.graph.connections, self.sizes, room_and_kind).place(self.graph.root).walk())
+        graph = self.graph
+        whole = NestedLayout(graph.connections, self.sizes, room_and_kind).place(graph.root)
+        if not self.frame.level or len(rows := rows_of(whole)) == 1:
+            return whole
+        graph.wrap(rows)
+        return stacked(NestedLayout(graph.connections, self.sizes, room_and_kind), graph.root)
+
+    def picture(self) -> Picture:
+        canvas, plain = Canvas(self.theme, self.frame), Stroke(self.theme.link, 1.3)
+        levels = list(self._placed().walk())
         paths = {
             arrow: [origin + point for point in arrow.path]
             for level, origin in levels
@@ -73,9 +82,9 @@ class LayerView:
                 if isinstance(member, Node):
                     shapes[member] = self.paint(canvas, member, replace(box, centre=origin + box.centre))
                     labels.reserve(origin + box.centre, box.size)
-                elif isinstance(member, Cluster):
+                elif isinstance(member, Cluster) and member.title:
                     self._paint_frame(canvas, labels, member, origin + box.centre, box.size)
-                elif _branches(level, member):
+                elif isinstance(member, Pin) and _branches(level, member):
                     canvas.shape(origin + box.centre, 3.5 + 3.5j, "circle", self.theme.link, plain)
         for level, _ in levels:
             for leg, arrow in level.arrows.items():
@@ -100,7 +109,7 @@ class LayerView:
         def add(cluster: Cluster) -> None:
             for member in cluster.members:
                 if isinstance(member, Cluster):
-                    with graph.cluster(member.name, self.cards[member]):
+                    with graph.cluster(member.name, self.cards[member]) if member.title else nullcontext():
                         add(member)
                 elif member.form == "operator":
                     sign = [Line({"⊗": "×", "⊕": "+"}[member.title], 18, self.theme.ink)]

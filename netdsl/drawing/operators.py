@@ -94,7 +94,7 @@ def _label(node: Node) -> str:
     if not node.args or node.value == "@":
         return ""
     text = typeset(_shortened(node)).replace("(_)", "(…)")
-    if len(text) > LONGEST_LABEL:
+    if len(text) > LONGEST_LABEL or "·" in text:  # a sum with coefficients is an equation, and reads best as one
         raise _Opaque
     return " ".join("…" if word == "_" else word for word in text.split())
 

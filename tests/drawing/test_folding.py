@@ -35,6 +35,17 @@ def test_six_residual_blocks_fit_a_slide(expand):
     assert network(RESIDUAL).draw(expand=expand).size.real < 960  # points
 
 
+@pytest.mark.parametrize("expand", [False, True])
+def test_six_separate_blocks_are_wrapped_into_rows(expand):
+    uses = ";".join(f"hidden stage{n + 1} = residual(stage{n}, 32)" for n in range(6))
+    net = network(f"input x[2];hidden stage0[16];{uses};output y;x -> stage0;stage6 -> y")
+    picture = net.draw(expand=expand, tooltips=True)
+    assert 1 < picture.size.real / picture.size.imag < 4 and picture.size.real < 1400
+    shapes, curves = geometry(picture)
+    assert not [shape.name for shape in shapes.values() for curve in curves if shape.holds(curve.points).any()]
+    assert list(clusters(dot(picture))) == [f"stage{n + 1}" for n in range(6) if expand]
+
+
 @pytest.mark.parametrize("options", [{}, {"expand": True}, {"view": "units"}, {"expand": True, "unroll": 2}])
 def test_automatic_link_names_are_never_shown(options):
     picture = network(PAIR).draw(tooltips=True, **options)
