@@ -36,6 +36,7 @@ from netdsl.syntax.writer import CONSTANTS
 ROLES = ("input", "hidden", "output", "visible")
 MAX_LAYERS = 5_000  # that blocks may make
 MAX_NESTING = 20
+_READING_OPTIONS = ("derivative", "rule", "dt")  # those whose values may read layers
 Declared = TypeVar("Declared", LayerSpec, LinkSpec)
 
 
@@ -187,7 +188,7 @@ class _Expansion:
             return any(arg.kind != "named" for arg in value.args)  # with none, the block itself is being handed in
         if value.kind == "selection":
             return any(node.kind == "selection" and node.value == key and node.args for node in self._nodes())
-        return value.kind in ("call", "operation") and self._is_layers(value)
+        return value.kind in ("call", "operation") and bool(self._read({key: value}))
 
     def _is_layers(self, value: Node) -> bool:
         """Whether a value reads layers. They may be declared later, so this is told from what else a name can be."""
@@ -200,9 +201,10 @@ class _Expansion:
         return value.value != "size" and not is_rule and any(map(self._is_layers, value.args))
 
     def _nodes(self) -> Iterator[Node]:
-        """The parts of the body's statements."""
+        """The parts of the body in which it can read a layer. In other options a name is a word, such as `euler`."""
         for statement in self.block.body:
-            for node in (*statement.subject, *filter(None, [statement.value]), *statement.options):
+            formulas = (each for each in statement.options if each.kind == "named" and each.value in _READING_OPTIONS)
+            for node in (*statement.subject, *filter(None, [statement.value]), *formulas):
                 yield from node.walk()
 
     def _read(self, values: dict[str, Node]) -> list[str]:

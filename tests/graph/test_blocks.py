@@ -279,3 +279,15 @@ def test_a_first_try_at_blocks_is_told_what_to_write(statements, said):
 def test_a_block_may_have_the_name_of_the_activation_that_it_uses():
     block = "block linear(x, size) -> h {\n  hidden h[size]: linear\n  x -> h\n}\n"
     assert netdsl.parse(block + "input x[3]\noutput y = linear(x, 2)").shapes["y"] == (2,)
+
+
+@pytest.mark.parametrize("call", ["ctrnn(x, 2, by=rk4)", "ltc(x, 2)", "lif(x, 2)"])
+def test_a_word_given_to_a_reversed_block_is_not_taken_for_a_layer(call):
+    network = netdsl.parse(f"input x[3]\noutput y = {call}: reverse")
+    given = [name for name, layer in network.layers.items() if layer.formula and layer.formula.value == "reversed"]
+    assert given == ["y.x", "y"]
+
+
+def test_a_pattern_with_a_word_in_it_may_be_an_argument():
+    block = "block filter(x, pattern) -> h {\n  hidden h[_, 2]\n  x -> h: pattern\n}\n"
+    assert netdsl.parse(block + "input x[5, 1]\noutput y = filter(x, window(3, pad=same))").shapes["y"] == (5, 2)
