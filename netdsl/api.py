@@ -100,9 +100,12 @@ class Model:
         """
         return answers.columns_for(self.state, table, layer, keep, interval)
 
-    def forecast(self, table: Any, steps: int) -> dict[str, Array]:
-        """Named columns for the `steps` steps after the table's end, each fed the predictions before it."""
-        return answers.forecast(self.state, table, steps)
+    def forecast(self, table: Any, steps: int, *, interval: float | None = None) -> dict[str, Array]:
+        """Named columns for the `steps` steps after the table's end, each fed the predictions before it.
+
+        Where training could test its forecasts, bounds follow. They are for an `interval` of 0.9 unless told.
+        """
+        return answers.forecast(self.state, table, steps, interval)
 
     def generate(self, prompt: str = "", length: int = 200, temperature: float = 1.0, seed: int | None = None) -> str:
         """The prompt and `length` more characters, from a model of text. A temperature of 0 takes the likeliest."""

@@ -19,7 +19,7 @@ def configure(parser: ArgumentParser) -> None:
     instead = parser.add_mutually_exclusive_group()
     instead.add_argument("--layer", metavar="NAME", help="give this layer's values in place of the predictions")
     instead.add_argument("--forecast", type=int, metavar="N", help="give the N steps after the table's end")
-    instead.add_argument(
+    parser.add_argument(
         "--interval", type=_level, metavar="LEVEL", help="add bounds, or a set of classes, that are right so often: 0.9"
     )
     parser.add_argument(
@@ -41,6 +41,8 @@ def run(args: Namespace) -> None:
         raise UsageError(f"cannot forecast {args.forecast} steps", help="give `--forecast` 1 or more")
     if args.forecast and args.keep:
         raise UsageError("a forecast's rows are not in the table, so none can be kept", help="leave out `--keep`")
+    if args.layer and args.interval:
+        raise UsageError("an interval is of the predictions, and not of a layer", help="ask for one or the other")
     keep = [name.strip() for word in args.keep for name in flags.items(word)]
     model = common.open_model(args, trained=True)
     common.check_output(args, args.output)
@@ -50,7 +52,7 @@ def run(args: Namespace) -> None:
     for note in table.notes:
         terminal.note(f"note: {note}")
     if args.forecast:
-        columns = model.forecast(table, args.forecast)
+        columns = model.forecast(table, args.forecast, interval=args.interval)
     else:
         columns = model.answers(table, args.layer, keep=keep, interval=args.interval)
     if model.state.encoding.ahead and not (args.forecast or args.layer):

@@ -21,6 +21,13 @@ def score_table(scores: Mapping[str, Scores], omit: Collection[str] = DETAILS) -
     return terminal.table([["", *metrics, *baselines], *rows])
 
 
+def forecast_table(rows: list[Scores]) -> str:
+    """The test part's errors by how far ahead they are, beside those of the naive forecasts."""
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    header = [f"rmse of {name}" if name in ("last value", "seasonal naive") else name for name in names]
+    return terminal.table([["test forecasts", *header[1:]], *([row.get(name) for name in names] for row in rows)])
+
+
 def _baselines(scores: Scores) -> dict[str, float]:
     baseline = scores.get("baseline", {})
     # With both metrics, the name is that of the accuracy's baseline.

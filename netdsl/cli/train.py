@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from netdsl.cli import common, flags, terminal
 from netdsl.cli.progress import Progress
-from netdsl.cli.scores import score_table
+from netdsl.cli.scores import forecast_table, score_table
 from netdsl.cli.status import INTERRUPTED, UsageError
 from netdsl.errors import Error, warn
 from netdsl.syntax.options import METHODS
@@ -107,6 +107,8 @@ def _summarise(model: Model, histories: list[History], advice: list[str]) -> Non
     size = f"`{model.state.structure.name}` has {counted(model.size, 'parameter')}."
     runs = ["\n".join([_describe(history), history.stopped, *history.notes]) for history in histories]
     scores = [score_table(model.scores)] if model.scores else []
+    if forecasts := model.scores.get("test", {}).get("forecasts"):
+        scores.append(forecast_table(forecasts))
     paragraphs = ["\n".join([*model.choices, size]), *runs, *scores, *advice]
     terminal.show("\n\n".join(paragraphs))
 

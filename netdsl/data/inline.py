@@ -128,14 +128,13 @@ def _is_by_column(cells: tuple[Cell, ...], encoding: Encoding, span: Span | None
 
 
 def _targets(steps: list[Step], encoding: Encoding) -> NDArray[Any]:
-    centres, scales = encoding.scaling("target")
-    wanted = np.full((len(steps), len(centres)), np.nan)
+    wanted = np.full((len(steps), encoding.target_units.size), np.nan)
     labelled = []
     for index, (_, cells, span) in enumerate(steps):
         if cells and _is_by_column(cells, encoding, span):
             labelled.append(index)
         elif cells:
-            wanted[index] = (np.array(cells, float) - centres) / scales
+            wanted[index] = encoding.target_units(cells)
     if labelled:
         table = _table([coding.name for coding in encoding.targets], [steps[index][1] for index in labelled])
         wanted[labelled] = encoding.matrix(encoding.targets, table, slice(None), float)

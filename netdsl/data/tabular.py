@@ -19,7 +19,7 @@ from netdsl.data.encoding.fitting import Fitter
 from netdsl.data.encoding.interface import Interface, allocate, check_reach
 from netdsl.data.encoding.roles import Roles, no_target
 from netdsl.data.encoding.tasks import class_targets
-from netdsl.data.encoding.trends import trend_links
+from netdsl.data.encoding.trends import learn_from_changes, trend_links
 from netdsl.data.examples import Examples
 from netdsl.data.reading_options import reading_options
 from netdsl.data.series import Timeline, steps_with_past
@@ -260,6 +260,7 @@ class Tabular:
         for link in links:
             link.add_to(network)
             self.choices.append(link.describe())
+        self.choices += learn_from_changes(fitter, network, inputs, links)
         return network
 
     def _notation(self, coding: Coding) -> str:
@@ -275,7 +276,7 @@ class Tabular:
         _clip_targets(train, encoding)
         if train.targets is not None:
             check_reach(train.targets, encoding.interface.outputs)
-        lead_in = LEAD_IN + 10 * self.interface.memory + encoding.ahead + self.options.get("warmup", 0)
+        lead_in = LEAD_IN + 10 * encoding.interface.memory + encoding.ahead + self.options.get("warmup", 0)
         validation = self._examples(encoding, self.table, split.validation, dtype, lead_in)
         _clip_targets(validation, encoding)
         if "test" not in self.options:
@@ -304,7 +305,7 @@ class Tabular:
             return None
         if table is self.table:
             examples = replace(examples, ranks=self.splitter.placed.ranks_of(rows))
-        if self.interface.memory or scored.all() and lengths is None:
+        if encoding.interface.memory or scored.all() and lengths is None:
             return examples
         return replace(examples, lengths=None).where(scored)
 
@@ -314,4 +315,4 @@ def _clip_targets(examples: Examples | None, encoding: Encoding) -> None:
     for coding in encoding.columns:
         if coding.role == "target" and coding.clip and examples and examples.targets is not None:
             units = examples.targets[:, encoding.units(coding)]
-            units[:] = units.clip(*sorted((np.array(coding.clip) - coding.centre) / coding.scale))
+            units[:] = units.clip(*coding.clipped_units)

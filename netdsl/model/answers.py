@@ -97,7 +97,7 @@ def _as_given(table: data.Table, name: str) -> NDArray[Any]:
     return np.asarray(np.array([*map(show, labels), ""], object)[places])
 
 
-def forecast(state: ModelState, source: Any, steps: int) -> Columns:
+def forecast(state: ModelState, source: Any, steps: int, level: float | None = None) -> Columns:
     machine, encoding = state.machine, state.encoding
     if not isinstance(steps, Integral) or steps < 1:
         raise DataError(f"cannot forecast {steps} steps", help="give a whole number, 1 or more")
@@ -114,7 +114,8 @@ def forecast(state: ModelState, source: Any, steps: int) -> Columns:
     if added and (unknown := [f"`{coding.name}`" for coding in encoding.inputs if coding.name not in known]):
         warn(f"the future of {', '.join(unknown)} is taken as missing; add rows to the table that give it, and predict")
     rows = (examples.lengths.cumsum() - added - ahead)[:, None] + np.arange(steps)
-    columns = encoding.decode(machine.predict(examples, None, encoding.feedback)[rows.ravel()])
+    outputs = machine.predict(examples, None, encoding.feedback)[rows.ravel()]
+    columns = encoding.decode(outputs)
     columns["steps ahead"] = np.tile(np.arange(1, steps + 1), len(rows))
     if timeline.column:
         times = timeline.following(table, steps).ravel()
@@ -125,7 +126,7 @@ def forecast(state: ModelState, source: Any, steps: int) -> Columns:
     firsts = np.unique(group_numbers(table, encoding.sequence), return_index=True)[1]
     for name in encoding.sequence:
         columns[name] = np.array([show(table.columns[name].label(row)) for row in firsts], object).repeat(steps)
-    return columns
+    return columns | intervals.forecast_bounds(state, outputs, columns["steps ahead"], level)
 
 
 def of_records(X: Any) -> Any:

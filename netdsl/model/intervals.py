@@ -22,6 +22,7 @@ from netdsl.reading.cells import show
 from netdsl.wording import counted
 
 Array = NDArray[Any]
+FORECAST_LEVEL = 0.9
 MOST_KEPT = 2000  # errors for each target: enough for a level of 0.999
 
 
@@ -41,18 +42,60 @@ def calibration(state: ModelState) -> dict[str, Any]:
     return {"weights": _checksum(state), "errors": errors}
 
 
-def bounds(state: ModelState, outputs: Array, level: float) -> dict[str, Array]:
-    """Named columns: a low and a high value for each quantity, and the plausible classes of each class target."""
+def by_horizon(errors: Array) -> list[dict[str, Array]]:
+    """What the record keeps of a backtest's errors, which are [origins, steps ahead, units].
+
+    Few origins reach the later steps. So the errors of all steps are pooled, each as a multiple of its step's spread.
+    """
+    kept = []
+    for own in np.moveaxis(abs(errors), -1, 0):
+        known = ~np.isnan(own)
+        spread = np.sqrt(np.nansum(own**2, axis=0) / np.maximum(known.sum(axis=0), 1))
+        spread = np.maximum.accumulate(np.maximum(spread, 1e-12))
+        pooled = np.random.default_rng(0).permutation((own / spread)[known])[:MOST_KEPT]
+        kept.append({"spread": spread, "errors": np.sort(pooled)})
+    return kept
+
+
+def forecast_bounds(state: ModelState, outputs: Array, steps: Array, level: float | None) -> dict[str, Array]:
+    """A low and a high value for each target, so many `steps` ahead. With no level: 0.9, if the model can give it."""
+    if level is None:
+        try:
+            return forecast_bounds(state, outputs, steps, FORECAST_LEVEL)
+        except DataError:
+            return {}
+    if not (kept := _calibration(state, level).get("forecasts")):
+        raise DataError(
+            "this model's forecasts were never tested, so they have no intervals",
+            help="train a network with delays, such as `auto`, to forecast quantities, and keep a test part",
+        )
+    columns = {}
+    for coding, own in zip(state.encoding.targets, kept, strict=True):
+        tested = np.minimum(steps, len(own["spread"]))
+        # Beyond the steps that were tested, it widens as a random walk's would.
+        margin = _margin(own["errors"], level) * own["spread"][tested - 1] * np.sqrt(steps / tested)
+        ends = [coding.values(outputs[:, state.encoding.units(coding)] + sign * margin[:, None]) for sign in (-1, 1)]
+        dtype = _dtype(ends[1], float(abs(ends[1] - ends[0]).min()), outputs)
+        columns[f"{coding.name}.low"], columns[f"{coding.name}.high"] = np.sort(ends, axis=0).astype(dtype)
+    return columns
+
+
+def _calibration(state: ModelState, level: float) -> dict[str, Any]:
     if not (isinstance(level, Real) and 0 < level < 1):
         raise DataError(
             f"an interval cannot have the level {level!r}", help="give a share between 0 and 1, such as 0.9"
         )
-    kept, encoding, columns = state.record.calibration, state.encoding, {}
-    if kept.get("weights") != _checksum(state):
+    if state.record.calibration.get("weights") != _checksum(state):
         raise DataError(
             "an interval needs the errors of these weights on held-out rows, and the model has none",
             help="train it on a table with a test part, and keep it as a model file",
         )
+    return state.record.calibration
+
+
+def bounds(state: ModelState, outputs: Array, level: float) -> dict[str, Array]:
+    """Named columns: a low and a high value for each quantity, and the plausible classes of each class target."""
+    kept, encoding, columns = _calibration(state, level), state.encoding, {}
     for coding, errors in zip(encoding.targets, kept["errors"], strict=True):
         units, margin = outputs[:, encoding.units(coding)], _margin(errors, level)
         if coding.is_classes:

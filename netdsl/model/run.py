@@ -24,7 +24,7 @@ from netdsl.model.state import ModelState
 Watch = Callable[[training.History, int], None]  # the history so far, and the most epochs that there may be
 
 _ENCODING = {"inputs", "ignore", "categorical", "binary", "bits", "levels", "scale"}
-_ENCODING |= {"ahead", "warmup", "sequence", "time", "trend"}
+_ENCODING |= {"ahead", "warmup", "sequence", "time", "trend", "log", "season"}
 _SPLITTING = {"split_seed", "ordered", "group"}
 
 

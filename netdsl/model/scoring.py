@@ -14,7 +14,7 @@ from netdsl import data
 from netdsl.data.examples import Examples
 from netdsl.data.text import TextCoding
 from netdsl.errors import DataError
-from netdsl.model import answers, intervals, screening, text, unsupervised
+from netdsl.model import answers, backtest, intervals, screening, text, unsupervised
 from netdsl.model.record import PYTHON_LOSS
 from netdsl.model.state import ModelState
 
@@ -39,6 +39,9 @@ def score_parts(state: ModelState, parts: Mapping[str, Examples | None]) -> dict
 def record_results(state: ModelState) -> None:
     """After training: keep the scores of each part, and the errors that intervals are made from."""
     state.record.scores, state.record.calibration = score_parts(state, state.parts), intervals.calibration(state)
+    if forecasts := backtest.run(state):
+        state.record.scores["test"]["forecasts"] = backtest.scores(state, forecasts)
+        state.record.calibration["forecasts"] = intervals.by_horizon(forecasts.forecasts - forecasts.truth)
 
 
 def evaluate(state: ModelState, X: Any, Y: Any) -> Scores:

@@ -110,14 +110,25 @@ class _Adam:
         return settings
 
     def must_improve(self) -> bool:
-        """Whether new rows have to show that they help a trained model, wherever some of them could be held out."""
+        """Whether new rows have to show that they help a trained model, wherever some of them could be held out.
+
+        So must a correction to a forecast, since a network finds patterns even in a random walk.
+        """
         sample = self.sample
+        if sample and self.is_automatic and self.task.is_validated and self._corrects_a_forecast():
+            return True
         if not sample or sample.is_fresh or not self.is_automatic:
             return False
         links = {link.tensor for link in self.task.machine.wiring.links}
         if any(is_untrained(self.task.machine, [tensor]) for tensor in self.task.tensors if tensor in links):
             return False  # an earlier stage, such as `kmeans`, has left these to be learnt now
         return self.holds_out or (sample.may_cross_validate and self.examples.lengths is None)
+
+    def _corrects_a_forecast(self) -> bool:
+        """Whether a link that is to be learnt starts at zero, and so leaves the forecast to other links for now."""
+        machine = self.task.machine
+        tensors = (link.tensor for link in machine.wiring.links if link.tensor in self.task.tensors)
+        return self.examples.previous is not None and any(each and not machine.read(each).any() for each in tensors)
 
     def _are_all_cases(self, sample: Sample) -> bool:
         """Whether no row could say anything about another, so that holding some out would only lose them."""

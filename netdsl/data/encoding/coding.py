@@ -13,7 +13,7 @@ from netdsl.data.encoding.vectors import VALUE
 from netdsl.data.series import DAY, seconds
 from netdsl.data.splitting.rule import frozen
 from netdsl.errors import SpecError, warn
-from netdsl.formula import Expr, call
+from netdsl.formula import Expr, call, where
 from netdsl.formula.evaluate import evaluate
 from netdsl.graph.arguments import computed
 from netdsl.graph.steps import Column
@@ -37,7 +37,7 @@ def voted(units: NDArray[Any]) -> NDArray[Any]:
 class Coding:
     """A `column` statement. Each field but the name is an option of it.
 
-    - `number`: one unit, holding (value - centre) / scale.
+    - `number`: one unit, holding (value - centre) / scale, after any logarithm.
     - `one_hot`: a unit for each category, at the high level for the row's own and at the low level for the rest.
     - `index`: one unit for a lookup, holding the category's place among them, or -1 for none.
     - `flag`: one unit for two categories, low for the first and high for the second.
@@ -52,6 +52,7 @@ class Coding:
     coding: Literal["number", "one_hot", "index", "flag", "binary", "date"] = "number"
     centre: float = 0.0
     scale: float = 1.0
+    log: float = 0.0  # unless 0, the size above which the value is taken on a logarithmic scale
     clip: tuple[float, ...] = ()  # the bounds of an input, or of a target while it is learnt
     categories: tuple[Label, ...] = ()  # `?` is the category of missing cells
     rare: tuple[Label, ...] = ()  # the categories that share the unit of `(rare)`
@@ -61,6 +62,7 @@ class Coding:
     levels: tuple[float, ...] = (0.0, 1.0)
     fill: Label | None = None  # the training mean or majority: it replaces a missing input, and is a target's baseline
     ahead: int = 0
+    season: int = 0
     warmup: int = 0
     missing: tuple[str, ...] = ()  # words that mark a missing cell, besides the usual ones
     notation: str = ""  # how the training table wrote its numbers, if not plainly, as an example: "1.234,5 €"
@@ -117,7 +119,9 @@ class Coding:
         value = VALUE
         if self.clip and self.role == "input":  # with the value second, so that a NaN comes through
             value = call("max", self.clip[0], call("min", self.clip[1], value))
-        formulas = [(value - self.centre) / self.scale] * (self.coding == "number" or "trend" in self.calendar)
+        formulas = [(self._logarithm(value) - self.centre) / self.scale] * (
+            self.coding == "number" or "trend" in self.calendar
+        )
         for period in (CYCLES[feature] for feature in self.calendar if feature in CYCLES):
             # The cosine is a shifted sine, because onnxruntime has only the sine in double precision.
             turns = VALUE / period - call("floor", VALUE / period)
@@ -127,7 +131,26 @@ class Coding:
     @property
     def value_formula(self) -> Expr:
         """The way back for a target: its number in the user's vector, as a formula of the unit's `VALUE`."""
-        return VALUE * self.scale + self.centre if self.coding == "number" else VALUE
+        return self._power(VALUE * self.scale + self.centre) if self.coding == "number" else VALUE
+
+    def _logarithm(self, value: Expr) -> Expr:
+        """It is linear near 0 and keeps the sign, so that any later value has a unit, and can be got back from it."""
+        return where(value < 0.0, -1.0, 1.0) * call("log", 1.0 + abs(value) / self.log) if self.log else value
+
+    def _power(self, value: Expr) -> Expr:
+        return where(value < 0.0, -self.log, self.log) * (call("exp", abs(value)) - 1.0) if self.log else value
+
+    def logged(self, values: Any) -> NDArray[Any]:
+        """The numbers that `centre` and `scale` apply to."""
+        return np.asarray(evaluate(self._logarithm(VALUE), {VALUE.value: np.asarray(values, float)}))
+
+    def unlogged(self, values: Any) -> NDArray[Any]:
+        return np.asarray(evaluate(self._power(VALUE), {VALUE.value: np.asarray(values, float)}))
+
+    @property
+    def clipped_units(self) -> list[float]:
+        """What the unit holds at the bounds of `clip`, the lower first."""
+        return sorted(((self.logged(self.clip) - self.centre) / self.scale).tolist())
 
     @property
     def missing_units(self) -> list[float]:

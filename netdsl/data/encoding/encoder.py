@@ -122,7 +122,7 @@ class Encoding(ColumnLayout):
         if source.coding == target.coding == "number":
             scale, offset = target.scale / source.scale, (target.centre - source.centre) / source.scale
         if not source.is_classes:
-            alike = (source.coding, source.size) == (target.coding, target.size)
+            alike = (source.coding, source.size, source.log) == (target.coding, target.size, target.log)
             return [(into + unit, out + unit, target.ahead, scale, offset) for unit in range(source.size) if alike]
         shares = [(out + place, scale, offset) for place in range(target.size)]
         if target.coding == "flag":
@@ -206,7 +206,11 @@ class Encoding(ColumnLayout):
             if unscored is not None:
                 wanted[unscored] = np.nan
             wanted = look_ahead(wanted, lengths, self.ahead)
-            wanted[step_numbers(lengths) < max(coding.warmup for coding in self.targets)] = np.nan
+            steps = step_numbers(lengths)
+            if previous is not None:  # a series that is forecast begins with its first known value
+                blank = np.add.reduceat(np.isnan(previous).all(axis=1), lengths.cumsum() - lengths, dtype=int)
+                steps = steps - blank.repeat(lengths)
+            wanted[steps < max(coding.warmup for coding in self.targets)] = np.nan
             if any(coding.role == "time" and table.find(coding.name) for coding in self.columns):
                 times = self.timeline(table).of_targets(table, rows, lengths, self.ahead)
         return Examples(inputs, wanted, lengths, previous=previous, times=times)

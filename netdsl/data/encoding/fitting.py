@@ -11,14 +11,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from netdsl.data import seasons
 from netdsl.data.encoding.coding import CYCLES, RARE, Coding
 from netdsl.data.encoding.interface import MOST_WHOLE_CLASSES, DataLayer, Interface, activation_for, divide_units
-from netdsl.data.encoding.numbers import COPY, calendar, linear_share, scaled, shows_trend
+from netdsl.data.encoding.numbers import COPY, calendar, linear_share, logarithmic, scaled, shows_trend
 from netdsl.data.encoding.roles import Roles
-from netdsl.data.series import Timeline, seconds
+from netdsl.data.series import Timeline, in_sequences, seconds
 from netdsl.errors import DataError, Span, warn
 from netdsl.reading.cells import MISSING, Cells, Label, show
-from netdsl.reading.table import Table, quoted
+from netdsl.reading.table import Table, listed, quoted
 from netdsl.wording import counted
 
 MOST_RARE_ROWS = 4  # a category with so few training rows, and with under 1% of them, is rare
@@ -62,13 +63,13 @@ class Fitter:
         """One centre and scale for all of a layer's numbers, so that a picture looks the same wherever it lies."""
         moments: dict[str, list[tuple[float, float]]] = {}
         for coding in codings:
-            if coding.coding == "number" and coding.layer not in self.interface.indices:
+            if coding.coding == "number" and not coding.log and coding.layer not in self.interface.indices:
                 moments.setdefault(coding.layer, []).append((coding.centre, self._known(coding.name).var()))
         shared: dict[str, dict[str, Any]] = {}
         for layer, pairs in moments.items():
             means, variances = np.transpose(pairs)
             shared[layer] = {"centre": float(means.mean()), "scale": math.sqrt(variances.mean() + means.var()) or 1.0}
-        return [replace(c, **shared[c.layer]) if c.coding == "number" and c.layer in shared else c for c in codings]
+        return [replace(c, **shared.get(c.layer, {})) if c.coding == "number" and not c.log else c for c in codings]
 
     def _other_inputs(self, names: list[str], layers: list[DataLayer]) -> list[Coding]:
         if self.roles.chosen:
@@ -142,7 +143,23 @@ class Fitter:
                 remedy = "give each its own output layer, with `columns=`"
                 raise DataError(f"one softmax cannot learn {quoted(c.name for c in own)}", self.span, remedy)
         ahead, warmup = self.options.get("ahead") or 0, self.options.get("warmup") or 0
-        return [replace(coding, ahead=ahead, warmup=warmup) for coding in codings]
+        if not ahead and "season" in self.options:
+            raise DataError("`season` is for forecasts", self.span, "add `ahead=1`, or leave it out")
+        return [replace(coding, ahead=ahead, warmup=warmup, season=self._season(coding)) for coding in codings]
+
+    def _season(self, target: Coding) -> int:
+        if not self.options.get("ahead") or target.coding != "number":
+            return 0
+        if "season" in self.options:
+            return int(self.options["season"])
+        values, lengths = self.series(target.name)
+        found = seasons.from_dates(self.table, self.timeline) or seasons.from_values(target.logged(values), lengths)
+        return found[0] if found else 0
+
+    def series(self, name: str) -> tuple[NDArray[Any], NDArray[Any]]:
+        """A column's numbers in the training rows, with each sequence's steps together, and the sequences' lengths."""
+        rows, lengths = in_sequences(self.table, self.timeline.sequence, self.rows)
+        return self.table.numbers(name, rows), lengths
 
     def _target(self, name: str, layer: DataLayer, is_classes: bool, columns: int) -> Coding:
         levels = tuple(map(float, self.options.get("levels") or (layer.low_level, 1)))
@@ -154,7 +171,7 @@ class Fitter:
             return self._bits(coding, values)
         coding, (low, high) = self._scaled(coding, values), layer.reach
         values = values.clip(coding.clip[0], coding.clip[1]) if coding.clip else values
-        least, most = values.min(), values.max()
+        least, most = coding.logged([values.min(), values.max()])
         if "levels" in self.options:
             low, high = levels
         elif self.options["scale"] == "none" or low == -math.inf:
@@ -219,6 +236,9 @@ class Fitter:
         # The later values of a series may well have left the range of the earlier ones.
         looks_ahead = self.validation is not None and not self.timeline.is_series
         held_out = self.table.columns[coding.name].numbers[self.validation] if looks_ahead else None
+        if coding.name in self.table.select(listed(self.options.get("log")), self.span):
+            coding = logarithmic(coding, values)
+            self.choices.append(f"`{coding.name}` is taken on a logarithmic scale.")
         return scaled(coding, values, self.options["scale"], held_out)
 
     def _bits(self, coding: Coding, values: NDArray[Any]) -> Coding:

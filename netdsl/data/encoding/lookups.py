@@ -40,7 +40,7 @@ def with_lookups(network: Network, inputs: list[Coding], targets: list[Coding]) 
             and coding.name not in answers
         ):
             left[coding.layer] -= 1  # the last column to leave a layer takes the layer itself, which cannot be empty
-            layer = _free_name(network, coding.name) if left[coding.layer] else coding.layer
+            layer = free_name(network, coding.name) if left[coding.layer] else coding.layer
             _look_up(network, layer, coding, readers[coding.layer])
             coding = replace(coding, coding="index", layer=layer)
         codings.append(replace(coding, unit=units[coding.layer]))
@@ -68,7 +68,7 @@ def _plain_links(network: Network, name: str) -> list[LinkSpec]:
     return links if is_plain else []
 
 
-def _free_name(network: Network, column: str) -> str:
+def free_name(network: Network, column: str) -> str:
     stem = re.sub(r"\W", "_", column)
     taken = {*network.layers, *network.uses, *(link.options.get("name") for link in network.links)}
     return next(name for number in count(1) if (name := stem + f"_{number}" * (number > 1)) not in taken)

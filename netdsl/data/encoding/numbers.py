@@ -23,6 +23,11 @@ def scaled(coding: Coding, values: NDArray[Any], how: str, held_out: NDArray[Any
     Wild values play no part in them, and are clipped to the range of the rest. So are any among the `held_out` values,
     which training may go on to learn.
     """
+    if coding.log:
+        held_out = None if held_out is None else coding.logged(held_out)
+        plain = scaled(replace(coding, log=0.0), coding.logged(values), how, held_out)
+        fill, clip = float(coding.unlogged(plain.fill)), tuple(coding.unlogged(plain.clip).tolist())
+        return replace(plain, log=coding.log, fill=fill, clip=clip)
     if how in ("standard", "range") and (fences := _fences(values)):
         low, high = fences
         every = values if held_out is None else np.append(values, held_out)
@@ -43,6 +48,12 @@ def scaled(coding: Coding, values: NDArray[Any], how: str, held_out: NDArray[Any
         case "range":
             return replace(coding, centre=least, scale=most - least or 1.0)
     return coding
+
+
+def logarithmic(coding: Coding, values: NDArray[Any]) -> Coding:
+    """On a scale that is logarithmic over all of these values, and that leaves a 0 next to the smallest of the rest."""
+    least = float(abs(values[values != 0]).min()) if values.any() else 1.0
+    return replace(coding, log=float(f"{least / 100 if values.min() > 0 else least:.2g}"))
 
 
 def _fences(values: NDArray[Any]) -> tuple[float, float] | None:

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl.data import Encoding
+from netdsl.data.encoding.coding import Coding
 from netdsl.formula import Expr, const, substitute
 from netdsl.graph.units import unit_levels
 from netdsl.graph.wiring import Layer, Read, Tensor
@@ -38,7 +39,8 @@ class ForwardLines:
         self.workings, self.names, self.recording = workings, names, recording
         self.codings, self.energies = [coding for coding in encoding.inputs for _ in range(coding.size)], energies
         outputs = [(layer.name, unit) for layer in names.wiring.outputs for unit in range(layer.size)]
-        self.output_scaling = dict(zip(outputs, zip(*encoding.scaling("target"), strict=True), strict=True))
+        targets = [coding for coding in encoding.targets for _ in range(coding.size)]
+        self.output_codings = dict(zip(outputs, targets, strict=True))
         self.wiring, self.forward = names.wiring, recording.forward
         self.values: dict[tuple[str, int, int], Quantity] = {}  # in a layer that is settling, the latest
         self.nets: dict[tuple[str, int, int], Quantity] = {}
@@ -105,25 +107,32 @@ class ForwardLines:
                     self.workings.state(quantity, None, "off")
                 elif coding.coding == "date":
                     self.workings.state(quantity, None, f"from the date in {write_name(coding.name)}")
-                elif any(
-                    math.isclose(quantity.value, (end - coding.centre) / coding.scale, rel_tol=1e-6)
-                    for end in coding.clip
-                ):
+                elif any(math.isclose(quantity.value, end, rel_tol=1e-6) for end in coding.clipped_units):
                     self.workings.state(quantity, None, "limited to the range that training allows, and scaled")
                 else:
-                    self.given(quantity, coding.centre, coding.scale, "input")
+                    self.given(quantity, coding, "input")
 
-    def given(self, quantity: Quantity, centre: float, scale: float, note: str = "") -> None:
+    def given(self, quantity: Quantity, coding: Coding, note: str = "") -> None:
         """The line of a value that comes from the data."""
-        if (centre, scale) == (0, 1):
+        centre, scale = coding.centre, coding.scale
+        if coding.log:
+            self.workings.state(quantity, None, f"the logarithm of {write_name(coding.name)}, scaled")
+        elif (centre, scale) == (0, 1):
             self.workings.state(quantity, None, note)
         else:
             given = Quantity("given", quantity.of, quantity.value * scale + centre, quantity.when)
             self.workings.state(quantity, (given.symbol - centre) / scale, "scaled as in training")
 
     def _answers(self) -> None:
-        for (name, unit), (centre, scale) in self.output_scaling.items():
-            if (centre, scale) != (0, 1):
+        for (name, unit), coding in self.output_codings.items():
+            centre, scale = coding.centre, coding.scale
+            if coding.log:
+                output = self.value(name, unit, self.time)
+                answer = Quantity(
+                    "answer", output.of, float(coding.unlogged(output.value * scale + centre)), output.when
+                )
+                self.workings.state(answer, None, "in the data's units, with the scaling and the logarithm undone")
+            elif (centre, scale) != (0, 1):
                 output = self.value(name, unit, self.time)
                 answer = Quantity("answer", output.of, output.value * scale + centre, output.when)
                 self.workings.state(answer, output.symbol * scale + centre, "in the data's units")

@@ -72,7 +72,7 @@ class LossLines:
             formula = over_known_units(formula)
         errors: dict[int, Quantity] = {}
         for unit in units:
-            forward.given(targets[unit], *forward.output_scaling[layer.name, unit])
+            forward.given(targets[unit], forward.output_codings[layer.name, unit])
             if "error" in formula.names():
                 gap = targets[unit].symbol - posts[unit].symbol
                 errors[unit] = self.workings.state(Quantity("e", posts[unit].of, value_of(gap), when), gap).value
