@@ -24,7 +24,10 @@ if TYPE_CHECKING:
 
 def add_net(parser: ArgumentParser, nargs: str | None = None, metavar: str = "NET") -> None:
     parser.add_argument(
-        "net", metavar=metavar, nargs=nargs, help="a spec, a saved model, an imported network, or a shorthand: 2-1-1x"
+        "net",
+        metavar=metavar,
+        nargs=nargs,
+        help="a spec, a saved model, an imported network, a shorthand such as 2-1-1x, or auto",
     )
     parser.add_argument(
         "--set", action="append", default=[], metavar="NAME=VALUE", help="override one of the spec's `let` values"

@@ -49,14 +49,14 @@ def prepare(
     """`source` takes the place of the statement's file or rows, and `split` that of its split."""
     step = step or Data()
     if step.options.get("characters"):
-        return _prepare_text(network, step, _source(step, source), dtype)
+        return _prepare_text(network, step, source_of(step, source), dtype)
     if "stride" in step.options:
         raise DataError("`stride` is for text", step.span, "add `characters`, or leave it out")
     if source is None and step.rows:
         network, choices = fit_rows(network, step)
         encoding = Encoding.of(network)
         return Prepared(network, encoding, from_rows(step.rows, encoding, dtype), choices=choices)
-    tabular = Tabular(network, step, _source(step, source), seed)
+    tabular = Tabular(network, step, source_of(step, source), seed)
     splitter, is_given = tabular.splitter, split is not None
     stated = None if "split" in step.options else tabular.table.split
     split = split or stated or splitter.split()
@@ -109,7 +109,7 @@ def rows_by_part(encoding: Encoding, source: Any) -> Split:
 def folds(network: Network, step: Data | None, source: Any, count: int, seed: int = 0) -> list[Split]:
     """Splits for cross-validation, to pass to `prepare`. They share the test part that `prepare` would have made."""
     step = step or Data()
-    tabular = Tabular(network, step, _source(step, source), seed)
+    tabular = Tabular(network, step, source_of(step, source), seed)
     stated = None if "split" in step.options else tabular.table.split
     splits = tabular.splitter.folds(count, (stated or tabular.splitter.split()).test)
     if count < 2 or not all(len(split.train) and len(split.validation) for split in splits):
@@ -119,7 +119,7 @@ def folds(network: Network, step: Data | None, source: Any, count: int, seed: in
     return splits
 
 
-def _source(step: Data, source: Any) -> Any:
+def source_of(step: Data, source: Any) -> Any:
     if source is not None:
         return source
     if step.path is not None:

@@ -166,7 +166,7 @@ class Tabular:
     # Choosing the columns and the split
 
     @cached_property
-    def _left_out(self) -> dict[str, str]:
+    def left_out(self) -> dict[str, str]:
         forecasts, is_sized = bool(self.options.get("ahead")), all(layer.units for layer in self.interface.inputs)
         # In a forecast, or with no file, the formula is what there is to learn.
         may_leak = self.as_saved.columns and not forecasts
@@ -178,7 +178,7 @@ class Tabular:
         if self.kept and self.kept.states("input"):
             return [coding.name for coding in self.kept.inputs]
         named = [name for names in self.roles.inputs.values() for name in names]
-        return named + [name for name in self.roles.others if name not in self._left_out]
+        return named + [name for name in self.roles.others if name not in self.left_out]
 
     @cached_property
     def _classes(self) -> list[str]:
@@ -209,12 +209,9 @@ class Tabular:
 
     # Fitting and encoding
 
-    def fitted(self, split: Split) -> Network:
-        """A copy of the network, with its sizes, activations and `column` statements."""
-        if self.kept:
-            return self.network.copy()
+    def fitter(self, split: Split) -> Fitter:
         holds_out = len(split.validation) or len(split.test) or "test" in self.options
-        fitter = Fitter(
+        return Fitter(
             self.table,
             split.train,
             self.interface,
@@ -224,7 +221,13 @@ class Tabular:
             self.timeline,
             split.validation if holds_out else None,
         )
-        inputs = fitter.inputs([name for name in self.roles.others if name not in self._left_out])
+
+    def fitted(self, split: Split) -> Network:
+        """A copy of the network, with its sizes, activations and `column` statements."""
+        if self.kept:
+            return self.network.copy()
+        fitter = self.fitter(split)
+        inputs = fitter.inputs([name for name in self.roles.others if name not in self.left_out])
         targets = fitter.targets(self._classes, inputs) if self.supervised else []
         network, inputs = lookups.with_lookups(self.network, inputs, targets)
         links = trend_links(fitter, network, inputs, targets)
@@ -256,7 +259,7 @@ class Tabular:
         ]
         chosen = {name: it for name, it in fitter.activations.items() if name in self.network.unsettled}
         self.choices += describe(inputs, targets, self.options["scale"], chosen) + fitter.choices
-        self.choices += [f"Left out `{name}`: {reason}." for name, reason in self._left_out.items()]
+        self.choices += [f"Left out `{name}`: {reason}." for name, reason in self.left_out.items()]
         for link in links:
             link.add_to(network)
             self.choices.append(link.describe())

@@ -87,6 +87,10 @@ def _has_size(node: Node) -> bool:
     return any((part.kind, part.value) == ("call", "size") for part in node.walk())
 
 
+def is_auto(sizes: Any) -> bool:
+    return [part.value for part in sizes.args] == ["auto"] if isinstance(sizes, Node) else str(sizes) == "auto"
+
+
 def shorthand(scope: Scope, given: Any) -> tuple[list[Node], bool]:
     """The sizes in `2-3-1x`, and whether it ends in `x`."""
     parts = list((given if isinstance(given, Node) else read_value(str(given), "sizes")).args)

@@ -51,11 +51,13 @@ class Builder:
 
     def network(self, name: Name, sizes: Name | None, given: Bare, named: Named) -> None:
         self.topology.name, self.topology.span = arguments.label(name).layer, self.span
-        options = self._options("this network", "network" if sizes is None else "shorthand", given, named)
+        self.topology.is_auto = sizes is not None and arguments.is_auto(sizes)
+        kind = "network" if sizes is None or self.topology.is_auto else "shorthand"
+        options = self._options("this network", kind, given, named)
         self.topology.options = options.changed(without=("hidden", "output", "skips"))
         if sizes is None:
             return
-        parts, skip = arguments.shorthand(self.scope, sizes)
+        parts, skip = arguments.shorthand(self.scope, "_-_" if self.topology.is_auto else sizes)
         names = ["x", *(f"h{number}" for number in range(1, len(parts) - 1)), "y"]
         for word, size in zip(names, parts, strict=True):
             role: Role = "input" if word == "x" else "output" if word == "y" else "hidden"

@@ -286,7 +286,7 @@ class Network(Topology):
 
     def _meaning(self) -> list[Any]:
         parts = [self.scope.definitions, list(self.layers.values()), self.links, self.groups, self.columns, self.steps]
-        return [self.name, self.seed, self.precision, self.options.get("init"), *parts]
+        return [self.name, self.is_auto, self.seed, self.precision, self.options.get("init"), *parts]
 
     def __repr__(self) -> str:
         return f"Network({self.name!r}: {len(self.layers)} layers, {len(self.links)} links)"

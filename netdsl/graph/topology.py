@@ -22,6 +22,7 @@ class Topology:
     def __init__(self) -> None:
         self.name = "net"
         self.options = Options()
+        self.is_auto = False  # its layers only stand in for those that `auto` will design from the data
         self.scope = Scope()
         self.layers: dict[str, LayerSpec] = {}
         self.links: list[LinkSpec] = []

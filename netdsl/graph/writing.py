@@ -40,10 +40,17 @@ def write_spec(topology: Topology, columns: list[Column], steps: list[Step], arr
     writer, used = _Writer(topology, arrays), {use.call.value for use in topology.uses.values()}
     shipped = {name: library_block(name) for name in sorted(used | {*topology.scope.blocks})}
     blocks = shipped | topology.scope.blocks
+    name, options = write_name(topology.name), writer.options(topology.options)
+    lets = [f"let {write_name(key)} = {write_node(value)}" for key, value in topology.scope.lets.items()]
+    network = (
+        [*lets, f"network {name} = auto{options}"]
+        if topology.is_auto
+        else [_block(f"network {name}{options}", writer.body())]
+    )
     lines = [
         *map(str, topology.scope.definitions.values()),
         *(str(block) for name, block in blocks.items() if arrays is not None or block != shipped.get(name)),
-        _block(f"network {write_name(topology.name)}{writer.options(topology.options)}", writer.body()),
+        *network,
         *writer.changes,
         *(f"column {write_word(column.name)}{write_options(column.options)}" for column in columns),
         *map(write_step, steps),

@@ -147,6 +147,18 @@ def _is_column(value: Any) -> bool:
     return isinstance(value, Sized) and not isinstance(value, str)
 
 
+def as_table(X: Any, Y: Any, validation: Any) -> data.Table:
+    """Arrays as a table that has no test part, for `auto`."""
+    if Y is None or validation is not None or np.ndim(X) != 2:
+        raise DataError(
+            "`auto` takes arrays as `X` of [rows, inputs] and `Y`, and holds out rows of its own",
+            help="give just those, or a table",
+        )
+    inputs = data.unit_columns("x", np.asarray(X))
+    table, targets = joined(inputs, Y, [])
+    return replace(table, defaults={"inputs": list(inputs), "target": targets, "split": "none"})
+
+
 def joined(X: Any, Y: Any, known: list[str]) -> tuple[data.Table, list[str]]:
     """A table of inputs and its targets as one table, and the targets' names: the `known` ones, if `Y` has none."""
     if not data.is_table(Y):

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from netdsl import data, training
+from netdsl import data, design, training
 from netdsl.data import Examples
 from netdsl.data.splitting.rule import SplitRule
 from netdsl.data.splitting.split import JOINED
@@ -55,6 +55,8 @@ class Run:
         self._source, self._arrays = None, None
         if X is None and (Y is not None or validation is not None):
             raise DataError("there are targets or validation data, but no `X`", help="give the inputs first")
+        if state.structure.is_auto and X is not None and not data.is_table(X):
+            X, Y = answers.as_table(X, Y, validation), None
         if data.is_table(X):
             self._source = X
             if Y is not None:
@@ -65,6 +67,7 @@ class Run:
                 raise DataError("`validation=` is for arrays", help="a table's validation part comes from its `split=`")
         for_data, asked = overrides.sort_options(state.structure, method, options)
         self._warmup = for_data.get("warmup", 0)
+        self._designed = self._design(for_data) if state.structure.is_auto else []
         if X is None or self._source is not None:
             self._check_changes(overrides.changed(state.structure.steps, for_data))
             steps = overrides.with_data(state.structure.steps, self._source, for_data)
@@ -119,6 +122,17 @@ class Run:
             self._scores[part] = {} if examples is None else scoring.score(self.state, examples)
         return self._scores[part]
 
+    def _design(self, options: Mapping[str, Any]) -> list[str]:
+        """Put the network that `auto` designs in its place, and say what was chosen."""
+        network, source = self.state.structure.copy(), self._source
+        network.steps = overrides.with_tables_allowed(overrides.with_data(network.steps, source, options))
+        if isinstance(source, str | os.PathLike) and not os.path.isfile(source):  # a pipe can be read only once
+            stated = next(step.options for step in network.steps if isinstance(step, Data))
+            self._source = data.read_table(source, **data.reading_options(stated))
+        network, choices = design.designed(network, self._source, self.state.seed)
+        self.state.rebuild(network)
+        return choices
+
     def _check_changes(self, options: set[str]) -> None:
         """A model that has been fitted to a table keeps its encoding."""
         if self.state.structure.columns and (late := options & _ENCODING):
@@ -156,7 +170,8 @@ class Run:
         network.steps = self._stated  # so that a later run, or a plot, finds the same rows and the same split
         state.rebuild(network)
         self.parts = state.parts = {part: getattr(prepared, part) for part in PARTS}
-        state.record.choices, self._is_sample = prepared.choices, not step.rows or self._source is not None
+        state.record.choices = [*prepared.choices, *self._designed]
+        self._is_sample = not step.rows or self._source is not None
         screening.remember(state, prepared)
         if coding := TextCoding.of(network):
             text.require_causal(state, coding)

@@ -9,6 +9,7 @@ from typing import Any
 
 from netdsl import formats
 from netdsl.access import Allowed
+from netdsl.design.survey import SETTINGS
 from netdsl.errors import SpecError, suggest
 from netdsl.graph import Network, parse
 from netdsl.graph.patterns import option_tables
@@ -34,12 +35,16 @@ def configured(spec: Any, values: Mapping[str, Any], source: Any = None, allow: 
             raise SpecError(f"`{name}` is neither a `let` nor an option of `train` or `data`", help=remedy)
     network = _opened(spec, {name: value for name, value in values.items() if name in declared}, allow)
     for_data, asked = overrides.sort_options(network, options.pop("method", None), options)
-    network.steps = overrides.with_training(overrides.with_data(network.steps, source, for_data), asked)
+    network.steps = overrides.with_data(network.steps, source, for_data)
+    if not network.is_auto or asked.method or asked.options:
+        network.steps = overrides.with_training(network.steps, asked)
     return network
 
 
 def _lets(spec: Any, values: Mapping[str, Any], allow: Allowed) -> list[str]:
     """A shorthand such as `_-width-_: hidden=shape` declares its sizes' names, and any of `values` that it uses."""
+    if spec == "auto" and not os.path.isfile(spec):
+        return list(SETTINGS)
     if not _is_shorthand(spec):
         return [] if isinstance(spec, Network) else list(_opened(spec, {}, allow).scope.lets)
     sizes, options = (re.findall(r"\b[A-Za-z]\w*\b(?!\s*[(=])", part) for part in spec.partition(":")[::2])

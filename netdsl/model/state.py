@@ -7,7 +7,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from netdsl import data
+from netdsl import data, design
 from netdsl.data.examples import Examples, Restore
 from netdsl.errors import SpecError
 from netdsl.graph import Network
@@ -95,8 +95,9 @@ class ModelState:
         """The data that the model last met, or a table, in the model's own encoding and split."""
         if table is None and self.parts.get("train") is not None:
             return data.Prepared(self.structure, self.encoding, **data.with_learnt_joined(self.parts))
-        steps = [step for step in overrides.with_data(self.structure.steps, table, {}) if isinstance(step, Data)]
-        return data.prepare(self.structure, steps[-1] if steps else None, table, self.seed, self.precision)
+        network = design.designed(self.structure, table, self.seed)[0]
+        steps = [step for step in overrides.with_data(network.steps, table, {}) if isinstance(step, Data)]
+        return data.prepare(network, steps[-1] if steps else None, table, self.seed, self.precision)
 
     def examples(self, X: Any, Y: Any = None) -> tuple[Examples, Restore]:
         """Arrays as the engine takes them, and a function that gives outputs the form of `X`."""

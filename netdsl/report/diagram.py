@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from netdsl import data, runtime
+from netdsl import data, design, runtime
 from netdsl.data.encoding.coding import CYCLES, Coding
 from netdsl.drawing.drawn_network import Array
 from netdsl.drawing.options import Options
@@ -86,7 +86,8 @@ def _sized_by_data(network: Network, seed: int) -> Network:
         return network
     try:
         with warnings.catch_warnings(action="ignore"):  # remarks on the data belong to training
-            return data.prepare(network, step, seed=seed).network
+            designed = design.designed(network, None, seed)[0]
+            return data.prepare(designed, designed.steps[network.steps.index(step)], seed=seed).network
     except Error as fault:
         warn(f"drawn without its data: {fault.message}")
         return network

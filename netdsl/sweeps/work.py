@@ -18,6 +18,7 @@ from netdsl.access import Allowed
 from netdsl.api import Model
 from netdsl.data.splitting.rule import SHARES
 from netdsl.data.text import read_text
+from netdsl.design import designed
 from netdsl.errors import DataError, Error, TrainingError
 from netdsl.graph import Network
 from netdsl.graph.steps import Data, Set
@@ -58,6 +59,7 @@ class Work:
         for network in self.networks:
             allowed = with_tables_allowed(network.steps)
             network.steps = [self._read(step, source) if isinstance(step, Data) else step for step in allowed]
+        self.networks = list(map(self._designed, self.networks))
         tables = {key: _digest(_contents(table)) for key, table in self.tables.items()}
         self.digests = []
         for network in self.networks:
@@ -69,6 +71,10 @@ class Work:
             self.digests.append(_digest([network.to_spec(arrays), *arrays.values(), used, folds, precision, engine]))
         with warnings.catch_warnings(action="ignore"):  # a fault in the data is found once, and before any run
             self._prepare(0 if folds else None, self.networks[-1], steps[0], None, self.seed, "float32")
+
+    def _designed(self, network: Network) -> Network:
+        step = next((step for step in network.steps if isinstance(step, Data)), Data())
+        return designed(network, self.tables.get(_key(step, step.path)), self.seed)[0]
 
     def _read(self, step: Data, source: Any) -> Data:
         """Read its tables. Whatever seed draws a run's weights, the sweep's own splits the rows."""

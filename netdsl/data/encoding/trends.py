@@ -92,7 +92,8 @@ def learn_from_changes(fitter: Fitter, network: Network, inputs: list[Coding], l
     is_stated = any(isinstance(step, Set) or isinstance(step, Train) and step.method for step in network.steps)
     if not outputs or is_stated or find_block(network.scope, "difference") is not library_block("difference"):
         return []
-    gains = {coding: change_gain(fitter, coding) for coding in inputs}
+    carried = {link.source for link in links}
+    gains = {coding: change_gain(fitter, coding, always=coding in carried) for coding in inputs}
     own = [place for place, link in enumerate(network.links) if link.options.keys() <= {"delay"}]
     changed = []
     for layer in dict.fromkeys(coding.layer for coding, gain in gains.items() if gain):
@@ -113,16 +114,15 @@ def learn_from_changes(fitter: Fitter, network: Network, inputs: list[Coding], l
     )
 
 
-def change_gain(fitter: Fitter, coding: Coding) -> float:
-    """The factor that gives the changes of an input's unit a size of about 1; or 0 if its level does not drift."""
+def change_gain(fitter: Fitter, coding: Coding, always: bool = False) -> float:
+    """The factor that gives the changes of an input's unit a size of about 1. It is 0 for a level that stays put."""
     if coding.coding != "number" or coding.layer in fitter.interface.indices:
         return 0
     values, lengths = fitter.series(coding.name)
     values = coding.logged(values)
     changes = look_ahead(values, lengths, 1) - values
     changes = changes[~np.isnan(changes)]
-    is_forced = fitter.options.get("trend") and coding.name in fitter.roles.every_target
-    if not (changes.any() and (is_forced or drifts(values, lengths))):
+    if not (changes.any() and (always or drifts(values, lengths))):
         return 0
     return float(f"{coding.scale / math.sqrt(np.square(changes).mean()):.3g}")
 
