@@ -189,7 +189,9 @@ class Tabular:
 
     @cached_property
     def splitter(self) -> Splitter:
-        used = list(dict.fromkeys([*self._inputs, *self.roles.every_target])) or self.table.names
+        # In the file's order, so that the split stays the same however the inputs are shared among layers.
+        inputs = sorted(self._inputs, key={name: place for place, name in enumerate(self.table.names)}.__getitem__)
+        used = list(dict.fromkeys([*inputs, *self.roles.every_target])) or self.table.names
         # A column that is computed from chance or from the row's place would change when the file is sorted.
         unstable = self.step.computed.keys() - repeatable(self.step.computed).keys() if self.as_saved.columns else set()
         return Splitter(
@@ -318,4 +320,5 @@ def _clip_targets(examples: Examples | None, encoding: Encoding) -> None:
     for coding in encoding.columns:
         if coding.role == "target" and coding.clip and examples and examples.targets is not None:
             units = examples.targets[:, encoding.units(coding)]
-            units[:] = units.clip(*coding.clipped_units)
+            low, high = coding.clipped_units
+            units[:] = units.clip(low, high)

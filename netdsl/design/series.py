@@ -1,4 +1,4 @@
-"""The spec for a forecast: an autoregression, and beside it a network that corrects it if held-out rows bear that out."""
+"""The spec for a forecast: an autoregression, and beside it a network that corrects it where that helps."""
 
 from __future__ import annotations
 

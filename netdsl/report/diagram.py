@@ -87,7 +87,8 @@ def _sized_by_data(network: Network, seed: int) -> Network:
     try:
         with warnings.catch_warnings(action="ignore"):  # remarks on the data belong to training
             designed = design.designed(network, None, seed)[0]
-            return data.prepare(designed, designed.steps[network.steps.index(step)], seed=seed).network
+            own = next(each for each in designed.steps if isinstance(each, Data) and each.path == step.path)
+            return data.prepare(designed, own, seed=seed).network
     except Error as fault:
         warn(f"drawn without its data: {fault.message}")
         return network
