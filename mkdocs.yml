@@ -28,6 +28,7 @@ nav:
   - Describe and train:
       - language.md
       - blocks.md
+      - connectomes.md
       - data.md
       - training.md
       - classic.md

@@ -24,6 +24,16 @@ from netdsl.files import shipped
 SPECS = sorted(shipped("specs").glob("*.net"))
 # What the random networks leave out.
 CORNERS = {
+    "edge_lists": """
+        network n {
+          input x[_]: names=["*/ a", b, c]
+          hidden h[_]: tanh, names=[p, q, r, s]
+          output y = h["s", "p"]
+          x["c", "b"] -> h["r", "p", "q"]
+          h -> h: sparse([0, 1, 2, 3, 0], [3, 0, 3, 1, 3], delay=[0, 1, 3, 1, 2], weight=[1, -2, 1, 0.5, 1],
+                         tie_by=[0, 1, 1, 2, 0])
+          h <-> h: sparse([0, 1], [2, 3]), delay=1
+        }""",
     "competing": """
         network n {
           input x[3]

@@ -55,6 +55,12 @@ SETTINGS = [
     "let x = 2\nnetwork n = 1-1\ntrain sgd: rate=FORMULA",
     "network n = 1-1\ndata: rows=5, target=t {\n x = ramp(-2, 2)\n t = FORMULA\n}",
 ]
+EDGE_LIST_SETTINGS = [
+    'output n[_]: tanh\nn -> n: edges("e.csv", weight=weight), delay=1, keep_sign',
+    'output n[3]: tanh\nn -> n: edges("e.csv", weight=weight, delay=lag, tie_by=type), bounds=[-4, 4]',
+    'output n[_]: derivative=net\nn <-> n: edges("e.csv", weight=weight, where=type != "chemical"), diffusive',
+    'output n[_]: tanh, names="e.csv"\nn -> n: edges("e.csv"), delay=1, init=spectral(1)',
+]
 ROWS = "0 0.5 1 0\n1 -1 0 1\n0.25 0 1 0\n"
 SNNS_PATTERNS = (
     "SNNS pattern definition file V4.2\nNo. of patterns : 3\nNo. of input units : 2\nNo. of output units : 2\n"
@@ -149,6 +155,14 @@ def proben1_seeds():
     return [PROBEN1 + ROWS, PROBEN1.replace("test_examples=1", "test_examples=4") + ROWS + ROWS.replace("1", "17000")]
 
 
+def edge_list_seeds():
+    return [
+        "source,target,weight,type,lag\nAVAL,AVAR,2,chemical,1\nPLML,AVAL,-3.5,chemical,0\nAVAR,PLML,1,gap,2\n",
+        'pre;post;weight;type;lag\r\n"a b";29;0,5;chemical;3\r\n29;007;1;gap;1\r\n007;29;1;gap;1\r\n',
+        "0 1 2.0\n1 2 1.0\n2 0 4.0\n720575940621039145 0 1\n",
+    ]
+
+
 def real_files(*patterns):
     folder = os.environ.get("NETDSL_TEST_DATA")
     paths = sorted(path for pattern in patterns for path in Path(folder).rglob(pattern)) if folder else []
@@ -212,6 +226,23 @@ def use_formula(content, path):
         raise refusals[0]
 
 
+def use_edge_list(content, path):
+    import netdsl
+
+    path.with_name("e.csv").write_bytes(content)
+    refusals = []
+    for setting in EDGE_LIST_SETTINGS:
+        try:
+            if model := use_network(f"input u\n{setting}\nu -> n".encode(), path):
+                model.weights("n", "n", sparse=True)
+                model.save(path.with_name("saved"))
+                assert netdsl.load(path.with_name("saved"), engine="numpy").network == model.network
+        except netdsl.Error as refusal:
+            refusals.append(refusal)
+    if len(refusals) == len(EDGE_LIST_SETTINGS):
+        raise refusals[0]
+
+
 def use_metadata(header, path):
     """Seal the header with a right checksum, since a wrong one is refused before anything else is read."""
     ends = [int(end) for end in re.findall(rb'"data_offsets":\[\d+,(\d{1,5})\]', header)]
@@ -233,6 +264,7 @@ TARGETS = {
     "model": (use_metadata, model_seeds),
     "snns": (use_either(b"SNNS net"), lambda: snns_seeds() + real_files("snns/*.net", "snns/*.pat")),
     "fann": (use_either(b"FANN"), lambda: fann_seeds() + real_files("fann-nets/*.net", "fann/*.data", "fann/*.train")),
+    "edges": (use_edge_list, edge_list_seeds),
     "proben1": (use_patterns, lambda: proben1_seeds() + real_files("*.dt")),
 }
 
@@ -288,7 +320,7 @@ def main(target, seconds):
     import atheris
 
     with atheris.instrument_imports(include=["netdsl"]):
-        for part in "syntax", "formula", "graph", "formats", "data", "model":
+        for part in "syntax", "formula", "graph", "formats", "reading", "data", "model":
             for module in pkgutil.iter_modules(import_module(f"netdsl.{part}").__path__, f"netdsl.{part}."):
                 if not module.ispkg:
                     import_module(module.name)

@@ -104,6 +104,12 @@ def plots():
     images = np.eye(6)[rows].repeat(6, axis=1) + np.random.default_rng(0).normal(0, 0.5, (600, 36))
     yield "fields", trained(netdsl.parse(BARS), images, rows, epochs=60, weight_decay=0.02).plot("fields")
     yield "settling", trained(read("hopfield")).plot("settling")
+    yield "worm-lesions", worm_lesions()
+
+
+def worm_lesions():
+    intact = netdsl.parse((SPECS / "worm.net").read_text("utf-8").partition("\nset ")[0], folder=SPECS)
+    return trained(intact).plot("lesions", layer="v", units=["A[LV]M*", "PLM?", "AVD?", "PVC?", "DVA", "AFD?"])
 
 
 if __name__ == "__main__":

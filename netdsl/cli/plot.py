@@ -29,6 +29,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--shape", type=_shape, metavar="ROWS,COLUMNS", help="fields: how the inputs form an image")
     parser.add_argument("--input", metavar="ROW", help='settling: the pattern to start from, such as "1 -1 ? 1"')
     parser.add_argument("--trials", type=int, metavar="N", help="random trials: for lesions (10), for importance (5)")
+    parser.add_argument("--units", metavar="NAMES", help='lesions: a bar for each name or glob, such as "AVAL,PLM*"')
     add_dpi(parser)
     common.add_engine(parser)
 

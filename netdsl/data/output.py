@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,8 @@ from netdsl.data.encoding.interface import unit_names
 _ROWS_AT_ONCE = 8192
 
 
-def unit_columns(layer: str, values: NDArray[Any]) -> dict[str, NDArray[Any]]:
-    return dict(zip(unit_names(layer, values.shape[1]), values.T, strict=True))
+def unit_columns(layer: str, values: NDArray[Any], names: Sequence[str] | None = None) -> dict[str, NDArray[Any]]:
+    return dict(zip(unit_names(layer, values.shape[1], names), values.T, strict=True))
 
 
 def to_csv(columns: Mapping[str, NDArray[Any]]) -> str:

@@ -71,7 +71,7 @@ def pattern_words(spec: LinkSpec, link: Link) -> list[str]:
     """Which units the link joins: nothing, if it joins all."""
     listed = "mask" in spec.options or isinstance(link.pattern, Pairs)
     if link.tensor and listed and (isinstance(link.pattern, OneToOne) or not link.pattern.caption()):
-        return [counted(link.tensor.count, "link")]
+        return [counted(link.index_map.connections if link.index_map.factor else link.tensor.count, "link")]
     return link.pattern.caption()
 
 

@@ -18,7 +18,7 @@ from netdsl.graph import Network
 from netdsl.graph.declarations import LinkSpec
 from netdsl.graph.initial import initial_values
 from netdsl.graph.steps import Train
-from netdsl.graph.units import read_pairs, unit_pairs
+from netdsl.graph.units import connections, read_pairs
 from netdsl.graph.wiring import Layer, Link, Read, Selection, Tensor, Wiring
 
 Array = NDArray[Any]
@@ -110,11 +110,11 @@ class DrawnNetwork:
         return sum(edge.link.connections if edge.link else edge.target.size for edge in self.edges)
 
     def pairs(self, edge: LayerEdge, sources: Array | None = None, targets: Array | None = None) -> tuple[Array, ...]:
-        """As `unit_pairs`, for a formula's read too."""
+        """As `connections`, for a formula's read too."""
         if edge.link:
             if edge.spec and edge.tensor and (edge.spec.pattern.name == "random" or edge.tensor.symmetric):
                 _check_size(edge.tensor.key, math.prod(edge.tensor.shape))  # its mask is about to be made
-            return unit_pairs(edge.link, sources, targets)
+            return connections(edge.link, sources, targets)
         assert edge.read
         layer = self.wiring.layers[edge.target.layer]
         mixing = layer.traits.couples_units
@@ -123,7 +123,7 @@ class DrawnNetwork:
         kept = np.ones(len(ends[0]), bool)
         for end, wanted in zip(ends, (sources, targets), strict=True):
             kept &= wanted is None or np.isin(end, wanted)
-        return ends[0][kept], ends[1][kept], np.full(kept.sum(), edge.read.delay), np.full(kept.sum(), -1)
+        return ends[0][kept], ends[1][kept], *(np.full(kept.sum(), each) for each in (edge.read.delay, -1, 1.0))
 
     # ---- Kinds
 
@@ -154,9 +154,9 @@ class DrawnNetwork:
             self._values[tensor] = initial_values(tensor, self.seed)
         return self._values[tensor]
 
-    def weights(self, edge: LayerEdge | None, positions: Sequence[int]) -> list[float]:
+    def weights(self, edge: LayerEdge | None, positions: Sequence[int], factors: Sequence[float]) -> list[float]:
         values = self.values(edge.tensor) if edge else None
-        return [] if values is None else [float(values.flat[position]) for position in positions]
+        return [] if values is None else (values.flat[list(positions)] * np.array(factors)).tolist()
 
     def bias(self, layer: Layer, unit: int) -> float | None:
         values = self.values(layer.bias)

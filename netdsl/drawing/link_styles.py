@@ -52,7 +52,11 @@ class LinkStyles:
 
     def weight(self, wire: Wire) -> float | None:
         """The wire's weight, if it is to be shown: the strongest, where it stands for several delays."""
-        return max(self.net.weights(wire.edge, wire.positions), key=abs, default=None) if self.weighted else None
+        return (
+            max(self.net.weights(wire.edge, wire.positions, wire.factors), key=abs, default=None)
+            if self.weighted
+            else None
+        )
 
     def stroke(self, wire: Wire) -> Stroke:
         theme, link = self.theme, wire.edge.link if wire.edge else None

@@ -44,6 +44,7 @@ class Wire:
     delays: list[int]  # the lag on the wire itself: several where the taps of a delay line share it
     positions: list[int]  # of its weights in the link's tensor
     pruned: bool = False
+    factors: list[float] = field(default_factory=list)  # on those weights, which `tie_by` makes other than 1
     path: Path = field(default_factory=list)
 
 
@@ -136,7 +137,10 @@ class Scene:
         inner = (edge for edge in self.net.edges if edge.source.layer == edge.target.layer == layer.name)
         looped = any(edge.link is None or isinstance(edge.link.pattern, OneToOne) for edge in inner)
         return max(
-            [self.pitch + 12 * looped, *(text_size(line, 10).real + 8 for name in names for line in wrapped(name))]
+            [
+                self.pitch + 12 * looped + 13 * bool(layer.names and self.frame.level),
+                *(text_size(line, 10).real + 8 for name in names for line in wrapped(name)),
+            ]
         )
 
     def _singled_out(self, layer: Layer) -> list[int]:
@@ -160,7 +164,7 @@ class Scene:
         for lag in lags:
             self._past(first, lag, second.column - 1)
         found: dict[tuple[Unit, Unit], Wire] = {}
-        for source, target, delay, position, pruned in self._pairs(edge, sources, targets):
+        for source, target, delay, position, factor, pruned in self._pairs(edge, sources, targets):
             if lags and delay and delay not in lags:
                 continue
             start = self._pasts[first.layer.name][delay].units[source] if delay in lags else sources[source]
@@ -169,6 +173,7 @@ class Scene:
             wire = found.setdefault((start, targets[target]), Wire(start, targets[target], edge, [], [], pruned))
             wire.delays.append(0 if delay in lags else delay)
             wire.positions += [position] if position >= 0 else []
+            wire.factors += [factor] if position >= 0 else []
         self.wires += found.values()
         self._check(len(self.wires))
 
@@ -184,9 +189,9 @@ class Scene:
         ):
             assert link.tensor and link.tensor.mask is not None
             cut = replace(edge, link=replace(link, tensor=replace(link.tensor, mask=~link.tensor.mask)))
-            for source, target, delay, _ in _rows(self.net.pairs(cut, *kept)):
+            for source, target, delay, *_ in _rows(self.net.pairs(cut, *kept)):
                 if sources[source] is not targets[target]:
-                    yield source, target, delay, -1, True
+                    yield source, target, delay, -1, 1.0, True
         for row in _rows(self.net.pairs(edge, *kept)):
             yield *row, False
 

@@ -95,7 +95,7 @@ class UnitAppearance:
         return "" if bias is None else f"b = {number(bias)}"
 
     def column_name(self, unit: Unit) -> str:
-        """The table's column, or the class, that the unit stands for."""
+        """The unit's own name, or else the table's column or the class that it stands for."""
         names = self.net.unit_names.get(unit.group.layer.name)
         return names[unit.number] if names else ""
 
@@ -115,7 +115,7 @@ class UnitAppearance:
         # Beside a large weight a tiny one's digits say nothing, and among many weights there is no room for them.
         decimals = (4 if len(self.scene.wires) <= FEW_WEIGHTS else 2) - math.ceil(math.log10(self.styles.largest or 1))
         decimals = max(decimals, 2 if self.styles.largest < 10 else 0)
-        weights = self.net.weights(wire.edge, wire.positions) if self.numbers else []
+        weights = self.net.weights(wire.edge, wire.positions, wire.factors) if self.numbers else []
         return ", ".join(number(round(weight, decimals)) for weight in weights)
 
     def notes(self, wire: Wire, delays: list[int]) -> list[str]:
@@ -139,7 +139,9 @@ class UnitAppearance:
         arrow = "↔" if wire.edge and wire.edge.symmetric else "→"
         lines = [f"{self.name(wire.source)} {arrow} {self.name(wire.target)}", *["pruned"] * wire.pruned]
         lines += [delay_words(wire.delays)] * any(wire.delays)
-        return "\n".join(lines + [f"weight {weight:.6g}" for weight in self.net.weights(wire.edge, wire.positions)])
+        return "\n".join(
+            lines + [f"weight {weight:.6g}" for weight in self.net.weights(wire.edge, wire.positions, wire.factors)]
+        )
 
     def name(self, unit: Unit) -> str:
         group = unit.group

@@ -115,7 +115,7 @@ class UnitView:
             self._beside(unit)
 
     def _beside(self, unit: Unit) -> None:
-        """A unit's bias under it, and its name on the outside of the diagram."""
+        """A unit's bias under it, and its name on the outside of the diagram or else over it."""
         group, frame, theme = unit.group, self.frame, self.theme
         if bias := self.appearance.bias(unit):
             label = [Line(bias, 9, theme.muted)]
@@ -126,9 +126,14 @@ class UnitView:
             self.labels.reserve(at, size)
         name = self.appearance.column_name(unit)
         outside = -1 if group.layer.role == "input" else 1
-        if not name or group.ring or group.threads:
-            return
-        if group.column != (0 if outside < 0 else len(self.placement.columns) - 1):
+        is_outermost = group.column == (0 if outside < 0 else len(self.placement.columns) - 1)
+        if not name or group.ring or group.threads or not is_outermost:
+            if name and group.layer.names:
+                label = [Line(line, 9.5, theme.ink) for line in wrapped(name)]
+                size = frame.turned(lines_size(label))
+                at = unit.at - (1j * (RADIUS + 1 + size.imag / 2) if frame.level else RADIUS + 1 + size.real / 2)
+                self.canvas.lines(at, label, backed=True)
+                self.labels.reserve(at, size)
             return
         if frame.level:
             self.canvas.aligned(unit.at + outside * (RADIUS + 6), name, 10.5, theme.ink, outside)

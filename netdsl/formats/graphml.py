@@ -25,7 +25,7 @@ from netdsl.graph.networkx_import import from_networkx
 if TYPE_CHECKING:
     from netdsl.runtime import Machine
 
-_OF_NODES = ("layer", "role", "activation", "formula", "bias", "start", "off", "index")
+_OF_NODES = ("layer", "role", "activation", "formula", "bias", "start", "off", "index", "name")
 _OF_EDGES = ("weight", "delay", "distance", "pool", "lookup")
 _NOT_XML = "[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
 _DELAY_CYCLES = "delay every cycle by a step with `--delay-cycles` (in Python, `delay_cycles=True`)"
@@ -34,7 +34,8 @@ _RESAVE = "save it again from the program that made it"
 
 def render(machine: Machine, path: Path) -> dict[Path, bytes | str]:
     units, spec = machine.network.unit_graph(machine.seed), str(spec_file.render(machine, path)[path])
-    if found := re.search(_NOT_XML, spec + "".join([units.name, *machine.wiring.layers])):
+    names = [name for layer in machine.wiring.layers.values() for name in (layer.name, *(layer.names or ()))]
+    if found := re.search(_NOT_XML, spec + "".join([units.name, *names])):
         raise Error(f"GraphML cannot hold the character {found[0]!a}", help="take it out of the network's names")
     graph = nx.MultiDiGraph(name=units.name, spec=spec)
     graph.add_nodes_from((node, own | {"index": index}) for index, (node, own) in enumerate(units.nodes(data=True)))
@@ -74,7 +75,7 @@ def _respelt(attributes: dict[str, Any], known: Collection[str], file: str) -> d
     for spelling in list(attributes):
         if (key := spelling.strip().lower()) in known:
             value = attributes.pop(spelling)
-            value = value.strip() if isinstance(value, str) and key != "layer" else value
+            value = value.strip() if isinstance(value, str) and key not in ("layer", "name") else value
             value = str(value).lower() if key == "role" else value
             if value != "" and found.setdefault(key, value) is not value and found[key] != value:
                 message = f"in `{file}`, two spellings of `{key}` hold different values: {found[key]} and {value}"
@@ -123,7 +124,10 @@ def _from_units(graph: nx.MultiDiGraph, file: str, original: Network | None, del
 
 def _digest(graph: nx.MultiDiGraph) -> str:
     """Of what matters to the network, so that a layout or colours can be added."""
-    nodes = sorted(repr((node, *map(own.get, _OF_NODES))) for node, own in graph.nodes(data=True))
+    nodes = sorted(
+        repr((node, *(own.get(key) for key in _OF_NODES if key != "name" or key in own)))  # as before there were names
+        for node, own in graph.nodes(data=True)
+    )
     edges = sorted(repr((a, b, *map(own.get, _OF_EDGES))) for a, b, own in graph.edges(data=True))
     return hashlib.sha256(repr((graph.graph["spec"].strip(), nodes, edges)).encode()).hexdigest()
 

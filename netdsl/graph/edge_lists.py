@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.errors import Error, Span, SpecError, suggest
+from netdsl.errors import Error, Span, SpecError, suggest, warn
 from netdsl.formula import Expr, const, name
 from netdsl.formula.evaluate import evaluate
 from netdsl.graph.wiring import Selection
@@ -158,7 +159,12 @@ def _table_and_ends(path: Path, options: Mapping[str, Any]) -> tuple[Table, list
         table = replace(
             table, columns=dict(zip([*USUAL_COLUMNS, *table.names[3:]], table.columns.values(), strict=False))
         )
+    headed = [table.find(word) for word in USUAL_COLUMNS]
+    if all(headed[:2]) and options.keys().isdisjoint(USUAL_COLUMNS[:2]) and headed[:2] != table.names[:2]:
+        return _table_and_ends(path, {**options, "source": headed[0], "target": headed[1]})
     ends = [table.select(column)[0] for column in wanted]
+    if headed[2] in ends and not options.keys() >= {*USUAL_COLUMNS[:2]}:
+        raise SpecError(f"the column `{headed[2]}` would name units", help="state the columns `source=` and `target=`")
     if ends[0] == ends[1]:
         raise SpecError(
             f"the column `{ends[0]}` is both the source and the target", help="state `source=` and `target=`"
@@ -232,5 +238,14 @@ class _Formulas:
                 message = f"no row has `{second.value}` in the column `{column}`"
                 raise SpecError(message, second.span, suggest(second.value, map(show, labels), 3))
             is_equal = codes == code
+            if alike := [
+                it for it in map(show, labels) if it != show(labels[code]) and _bare(it) == _bare(second.value)
+            ]:
+                warn(f"`{column}` in `{self.table.name}` also holds `{alike[0]}`, which is not `{second.value}`")
         self.comparisons[key := f"\0{len(self.comparisons)}"] = (is_equal == (node.value == "==")).astype(float)
         return Node("text", key)
+
+
+def _bare(word: str) -> str:
+    """Without the differences that are usually slips of typing."""
+    return unicodedata.normalize("NFKC", word).casefold().rstrip(".")

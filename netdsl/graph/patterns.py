@@ -250,8 +250,13 @@ class Edges(Pattern):
     arguments = (PATH,)
     reversible, local = True, False
     options = table(
-        Option("source", COLUMN, 0, "the column that names each row's source"),
-        Option("target", COLUMN, 1, "the column that names each row's target"),
+        Option(
+            "source",
+            COLUMN,
+            None,
+            "the column that names each row's source: the first, unless two are headed `source` and `target`",
+        ),
+        Option("target", COLUMN, None, "the column that names each row's target; likewise the second"),
         Option("weight", FORMULA, None, "each row's starting weight; without it, weights are drawn"),
         Option("delay", FORMULA, None, "each row's delay in steps, which is added to the link's"),
         Option("where", FORMULA, None, "keeps only the rows for which this is not 0"),

@@ -34,13 +34,13 @@ def unit_pairs(
     `sources` and `targets` restrict the answer to those units, before anything large is made.
     In a lookup the weight depends on the source's value, so the position is -1 unless `choice` gives that value.
     """
-    a, b, delays, positions, _ = _connections(link, sources, targets, choice)
+    a, b, delays, positions, _ = connections(link, sources, targets, choice)
     return a, b, delays, positions
 
 
 def weighted_pairs(link: Link, values: Numbers | None, sources: Any = None, targets: Any = None) -> tuple[Numbers, ...]:
     """As `unit_pairs`, with each connection's weight, given the values of its tensor, in place of the position."""
-    *ends, positions, factors = _connections(link, sources, targets, None)
+    *ends, positions, factors = connections(link, sources, targets, None)
     return *ends, factors * (np.ones(len(positions)) if values is None else values.ravel()[positions])
 
 
@@ -67,7 +67,8 @@ def weight_matrix(
     return csr_array((weights[kept].astype(values.dtype), places), shape=(target.size, source.size))
 
 
-def _connections(link: Link, sources: Any, targets: Any, choice: int | None) -> Any:
+def connections(link: Link, sources: Any = None, targets: Any = None, choice: int | None = None) -> tuple[Numbers, ...]:
+    """As `unit_pairs`, and then the constant factor on each connection's weight."""
     wanted, to = _selected(link.source, sources), _selected(link.target, targets)
     index_map = link.index_map
     counts = _counts(link, wanted, to) | ({index_map.choice: np.array(choice or 0)} if index_map.choice else {})

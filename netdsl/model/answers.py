@@ -69,7 +69,11 @@ def columns_for(
         examples, restore = encoding.encode(table, machine.dtype)
         layers = None if layer is None else [state.layer(layer).name]
         values = restore(machine.predict(examples, layers, encoding.feedback))
-        found = encoding.answering.decode(values) if layer is None else data.unit_columns(layer, values)
+        found = (
+            encoding.answering.decode(values)
+            if layer is None
+            else data.unit_columns(layer, values, state.layer(layer).names)
+        )
         found |= {} if level is None else intervals.bounds(state, values, level)
     kept = {f"{name}.given" if name in found else name: _as_given(given, name) for name in given.select(keep)}
     return kept | found

@@ -20,6 +20,7 @@ from netdsl.drawing.views import diagram
 from netdsl.errors import DataError, Error, warn
 from netdsl.files import PathLike
 from netdsl.graph import Network, arguments
+from netdsl.graph.shapes import infer_shapes
 from netdsl.graph.steps import Data
 from netdsl.graph.wiring import Wiring
 from netdsl.reading.cells import Cells
@@ -53,7 +54,7 @@ def draw(
 
 
 def unit_names(network: Network) -> dict[str, list[str]]:
-    """The table columns and classes that units stand for, by layer."""
+    """By layer, the units' own names, or else the table columns and classes that they stand for."""
     names: dict[str, dict[int, str]] = {}
     codings = data.Encoding.of(network).columns if network.columns else []
     sole_target = sum(coding.role == "target" for coding in codings) == 1
@@ -66,8 +67,10 @@ def unit_names(network: Network) -> dict[str, list[str]]:
             else:
                 own = [f"{coding.name} {part}".rstrip() for part in _parts(coding)]
             names.setdefault(coding.layer, {}).update(enumerate(own, coding.unit))
-    sizes = {name: math.prod(filter(None, shape)) for name, shape in network.shapes.items()}
-    return {name: [found.get(unit, str(unit)) for unit in range(sizes[name])] for name, found in names.items()}
+    shapes = infer_shapes(network)
+    sizes = {name: math.prod(filter(None, shape)) for name, shape in shapes.items()}
+    listed = {name: [found.get(unit, str(unit)) for unit in range(sizes[name])] for name, found in names.items()}
+    return listed | {name: list(own) for name, own in shapes.names.items()}
 
 
 def _parts(coding: Coding) -> list[str]:

@@ -159,6 +159,7 @@ def test_an_irregular_graph_is_set_out_in_topological_order():
     graph = nx.DiGraph((a, b) for a, b in nx.gnm_random_graph(14, 34, seed=3).edges if max(a, b) > 1)
     net = netdsl.from_networkx(graph, inputs=[0, 1], outputs=[13])
     shapes, curves = geometry(net.draw(tooltips=True))
+    shapes = {name.partition(":")[0]: shape for name, shape in shapes.items()}  # each is followed by its node's name
     ends = [curve.name.split(" → ") for curve in curves if curve.name]
     assert len(ends) == graph.number_of_edges()
     assert all(shapes[source].centre.real < shapes[target].centre.real for source, target in ends)

@@ -162,6 +162,13 @@ def test_mistakes_name_the_row_or_the_unit(build, options, text, layer, words):
     assert all(word in str(caught.value) for word in words), caught.value
 
 
+def test_headings_find_the_ends_and_a_slip_of_typing_is_pointed_out(build):
+    text = "type,target,source\ngap,AVAL,PLML\nGap,PLML,AVAL\n"
+    with pytest.warns(netdsl.Warning, match="also holds `Gap`"):
+        model = build('n -> n: edges("wiring.csv", weight=2, where=type == gap)', text)
+    assert model.weights("n", "n").tolist() == [[0, 2], [0, 0]]
+
+
 def test_a_cycle_is_reported_by_its_names_and_files_pass_the_gate(build):
     with pytest.raises(SpecError, match=r'no delay: n\["AVA.*"\] -> '):
         build('n -> n: edges("wiring.csv")')

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from netdsl.formula import name
 from netdsl.graph.declarations import End, LayerSpec, LinkSpec
 from netdsl.graph.patterns import MOST_CHOICES, Lookup
 from netdsl.graph.resolve.defaults import declared_traits
+from netdsl.graph.shapes import infer_shapes
 from netdsl.graph.steps import Train
 from netdsl.graph.traits import LayerTraits
 from netdsl.memory import require_memory
@@ -39,6 +40,7 @@ class DataLayer:
     visible: bool = False
     positions: int = 1  # how many separate choices of a class it makes, as `y[32, 80]: softmax(axis=-1)` makes 32
     indices: range | None = None  # for an input that lookups read whole, the numbers that they take
+    names: tuple[str, ...] | None = None  # of its units
 
     @property
     def reach(self) -> tuple[float, float]:
@@ -90,7 +92,7 @@ class Interface:
     @classmethod
     def of(cls, network: Network) -> Interface:
         """From the declarations, since a network with open sizes cannot be wired."""
-        shapes, unsettled, links, feeds = network.shapes, network.unsettled, network.links, network.incoming()
+        shapes, unsettled, links, feeds = infer_shapes(network), network.unsettled, network.links, network.incoming()
 
         def described(layer: LayerSpec) -> DataLayer:
             units = math.prod(size or 0 for size in shapes[layer.name])
@@ -102,13 +104,18 @@ class Interface:
             return DataLayer(layer.name, units, str(traits.formula), traits, columns, visible, positions)
 
         layers = network.layers.values()
-        by_name = {layer.name: described(layer) for layer in layers if layer.role != "hidden"}
+        by_name = {
+            layer.name: replace(described(layer), names=shapes.names.get(layer.name))
+            for layer in layers
+            if layer.role != "hidden"
+        }
         inputs = [by_name[layer.name] for layer in layers if layer.role in ("input", "visible")]
         outputs = [by_name[layer.name] for layer in layers if layer.role in ("output", "visible")]
         recalls = any(layer.derivative for layer in layers) or any(
             node.value == "@" for layer in layers if layer.formula for node in layer.formula.walk()
         )
         recalls |= any(_has_trace(network, link.options["rule"]) for link in links if link.options.get("rule"))
+        recalls |= any(link.has_own_delays for link in links)
         reversing = [] if "reversed" in network.scope.definitions else [each.name for each in layers if _reverses(each)]
         competes = any(layer.visible or layer.traits.competes for layer in outputs)
         methods = {step.method for step in network.steps if isinstance(step, Train)}
@@ -202,8 +209,8 @@ def is_one_hot(on: NDArray[Any]) -> bool:
     return on.shape[1] > 1 and bool((on.sum(axis=1) == 1).all())
 
 
-def unit_names(layer: str, units: int) -> list[str]:
-    return [layer] if units == 1 else [f"{layer}[{unit}]" for unit in range(units)]
+def unit_names(layer: str, units: int, names: Sequence[str] | None = None) -> list[str]:
+    return list(names) if names else [layer] if units == 1 else [f"{layer}[{unit}]" for unit in range(units)]
 
 
 def allocate(rows: int, units: int, dtype: DTypeLike, remedy: str = "") -> NDArray[Any]:

@@ -39,8 +39,18 @@ class ColumnLayout:
         return [
             Coding(name, role, layer.name, unit)
             for layer in layers
-            for unit, name in enumerate(unit_names(layer.name, layer.units))
+            for unit, name in enumerate(self._headings[layer.name])
         ]
+
+    @cached_property
+    def _headings(self) -> dict[str, list[str]]:
+        """For each layer, a column's name for each unit. Names that an earlier layer has too get their layer's."""
+        found: dict[str, list[str]] = {}
+        for layer in {each.name: each for each in (*self.interface.inputs, *self.interface.outputs)}.values():
+            is_taken = layer.names and any(not {*layer.names}.isdisjoint(other) for other in found.values())
+            names = [f"{layer.name}[{name}]" for name in layer.names or ()] if is_taken else layer.names
+            found[layer.name] = unit_names(layer.name, layer.units, names)
+        return found
 
     def units(self, coding: Coding) -> slice:
         """Where a column lies in the input or the output vector."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from netdsl.data.encoding.interface import DataLayer, Interface
@@ -27,7 +27,7 @@ class Roles:
             return table.select(listed(options.get(option)), span)
 
         ignored, group, sequence = named("ignore"), named("group"), named("sequence")
-        outputs = [layer for layer in interface.outputs if not layer.visible]
+        outputs = [_taking_its_names(layer, table, named("target")) for layer in interface.outputs if not layer.visible]
         targets = _targets(table, outputs, named("target"), span)
         every_target = [name for names in targets.values() for name in names]
         barred = {*ignored, *group, *sequence, *(() if options.get("ahead") else every_target)}
@@ -42,11 +42,12 @@ class Roles:
                 raise DataError(f"column `{clash[0]}` is both an input and ignored", span, "take it out of one list")
             return [name for name in table.select(wanted, span) if name in exact or name not in barred]
 
-        by_layer = {layer.name: inputs(layer.columns) for layer in interface.inputs if layer.columns}
+        stated = None if options.get("inputs") is None else inputs(options["inputs"])
+        free = [name for name in table.names if name not in barred] if stated is None else stated
+        layers = [_taking_its_names(layer, table, free) for layer in interface.inputs]
+        by_layer = {layer.name: inputs(layer.columns) for layer in layers if layer.columns}
         taken = {name for names in by_layer.values() for name in names}
-        chosen = options.get("inputs") is not None
-        others = inputs(options["inputs"]) if chosen else [name for name in table.names if name not in barred]
-        others = [name for name in others if name not in taken]
+        chosen, others = stated is not None, [name for name in free if name not in taken]
         if len(by_layer) == len(interface.inputs):
             if chosen and others:
                 raise DataError(f"no input layer takes {quoted(others)}", span, "add it to a layer's `columns=`")
@@ -67,6 +68,13 @@ def no_target(table: Table, span: Span | None) -> DataError:
         span,
         f"name it with `target=` or `--target`: {choices}",
     )
+
+
+def _taking_its_names(layer: DataLayer, table: Table, free: list[str]) -> DataLayer:
+    """A layer whose units are all named after columns that are free to it takes those, whatever their order."""
+    if not layer.names or layer.columns or is_numbered(table.names):
+        return layer
+    return replace(layer, columns=layer.names) if {*map(table.find, layer.names)} <= {*free} else layer
 
 
 def _is_glob(table: Table, item: str | int) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,14 @@ from matplotlib.colors import Colormap, Normalize
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
+from scipy.sparse import coo_array, hstack
 
 from netdsl.drawing.plots.curves import MAX_VECTORS, scatter
 from netdsl.drawing.plots.figure import MARKERS, Array, Plot, bare, shown
 
 LETTER = 0.065  # inches, of a tick's label
 BIAS_GAP = 0.4  # cells
+LEAST_CELL = 0.05  # inches
 SQUARE = np.array([(-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5)])
 HEXAGON = np.array([(math.sin(turn), math.cos(turn)) for turn in np.arange(6) * math.pi / 3]) / math.sqrt(3)
 
@@ -28,20 +31,23 @@ HEXAGON = np.array([(math.sin(turn), math.cos(turn)) for turn in np.arange(6) * 
 @dataclass(frozen=True)
 class Matrix:
     title: str
-    values: Array  # [to, from]; NaN where there is no link
+    values: Any  # [to, from]: a NumPy array, or a SciPy sparse one
     rows: Sequence[str]
     columns: Sequence[str]
     bias: Array | None = None
 
-    @property
-    def table(self) -> Array:
-        return self.values if self.bias is None else np.column_stack([self.values, self.bias])
+    @cached_property
+    def table(self) -> coo_array:
+        """With the bias as a last column."""
+        return coo_array(
+            hstack([coo_array(self.values), *([] if self.bias is None else [coo_array(self.bias[:, None])])])
+        )
 
 
 def hinton(plot: Plot, matrices: Sequence[Matrix]) -> None:
     """A square for each weight, of an area in proportion to it. Panels are placed by hand, to share one scale."""
     theme = plot.theme
-    largest = max(np.nanmax(abs(matrix.table), initial=0) for matrix in matrices) or 1.0
+    largest = max(abs(matrix.table.data).max(initial=0) for matrix in matrices) or 1.0
     rows, columns = np.max([matrix.table.shape for matrix in matrices], axis=0)
     cell = min(0.26, 4.5 / rows, 7.5 / columns)  # inches, as are all lengths here
     places, left, top, bottom = [], 0.0, 0.7, 0.0
@@ -68,14 +74,18 @@ def hinton(plot: Plot, matrices: Sequence[Matrix]) -> None:
 def _squares(plot: Plot, axes: Axes, matrix: Matrix, largest: float, cell: float) -> None:
     theme, table, count = plot.theme, matrix.table, len(matrix.columns)
     along = np.arange(table.shape[1]) + BIAS_GAP * (np.arange(table.shape[1]) >= count)
-    rows, columns = np.nonzero(np.nan_to_num(table))
-    weights = table[rows, columns]
-    sides = 0.9 * np.sqrt(abs(weights) / largest)
+    rows, columns, weights = (part[table.data != 0] for part in (table.row, table.col, table.data))
+    # In a large sparse matrix a cell is too small to see, so the squares grow into the empty ones.
+    sides = (
+        0.9
+        * np.sqrt(abs(weights) / largest)
+        * np.clip(LEAST_CELL / cell, 1, math.sqrt(math.prod(table.shape) / max(1, table.nnz)))
+    )
     squares = np.column_stack([along[columns], rows])[:, None] + sides[:, None, None] * SQUARE
     fills = np.where(weights > 0, theme.positive, theme.negative)
     axes.add_collection(PolyCollection(squares, facecolors=fills, linewidths=0, rasterized=len(rows) > MAX_VECTORS))
     bare(axes)
-    axes.set(xlim=(-0.6, along[-1] + 0.6), ylim=(len(table) - 0.4, -0.6))
+    axes.set(xlim=(-0.6, along[-1] + 0.6), ylim=(table.shape[0] - 0.4, -0.6))
     axes.set(title=shown([matrix.title])[0], facecolor=theme.wash(theme.link, 0.09))
     step = math.ceil(0.17 / cell)
     ticked = range(0, count - (step - 1) * (matrix.bias is not None), step)
@@ -84,7 +94,7 @@ def _squares(plot: Plot, axes: Axes, matrix: Matrix, largest: float, cell: float
         ticked, labels, rotation=90 * (LETTER * (1 + max(map(len, labels), default=0)) > cell * step), size=8.5
     )
     axes.set_xticks(along[count:], ["bias"] * (len(along) - count), minor=True, rotation=90, size=8.5)
-    axes.set_yticks(range(0, len(table), step), shown(matrix.rows[::step]), size=8.5)
+    axes.set_yticks(range(0, table.shape[0], step), shown(matrix.rows[::step]), size=8.5)
     axes.tick_params(which="both", length=0)
 
 

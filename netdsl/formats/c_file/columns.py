@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from netdsl.backends.c import Names, braced, c_type, indented, number, quoted
 from netdsl.data.encoding.coding import RARE, Coding
+from netdsl.data.encoding.interface import DataLayer
 from netdsl.formats.conversions import Conversions
 from netdsl.reading.cells import MISSING, Label, show
 
@@ -34,7 +35,9 @@ class ColumnAccessors:
         if any(coding.is_classes for coding in inputs):
             self.definitions.append(_SAME_TEXT)
         for side, role, codings in ("in", "input", inputs), ("out", "target", targets):
+            layers = encoding.interface.inputs if side == "in" else encoding.interface.outputs
             if not encoding.states(role):
+                self._unit_names(side, layers)
                 continue
             places = [names.fresh(f"{prefix}_{side.upper()}", coding.name) for coding in codings]
             entries = [
@@ -46,6 +49,18 @@ class ColumnAccessors:
             for place, coding in zip(places, codings, strict=True):
                 if coding.coding != "number":
                     (self._setter if side == "in" else self._getter)(coding, place)
+
+    def _unit_names(self, side: str, layers: Sequence[DataLayer]) -> None:
+        """With no table, the units that have names take the place of its columns."""
+        entries = [
+            f"{self.names.fresh(f'{self.prefix}_{side.upper()}', name)} = {place}, /* {quoted(name)} */"
+            for layer, units in DataLayer.laid_out(layers)
+            for place, name in enumerate(layer.names or (), units.start)
+        ]
+        if entries:
+            self.declarations.append(
+                "\n".join([f"/* Where each unit is in `{side}`. */", "enum {", *indented(entries), "};"])
+            )
 
     def _setter(self, coding: Coding, place: str) -> None:
         name, vector = self.names.fresh(f"{self.prefix}_set", coding.name), f"{c_type(self.input_type)} *in"

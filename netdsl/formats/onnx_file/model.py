@@ -16,7 +16,7 @@ from netdsl.formats.conversions import Conversions
 from netdsl.formats.onnx_file.formulas import converted, spread
 from netdsl.formats.onnx_file.graph import Graph
 from netdsl.formats.onnx_file.step import Step, switched_off
-from netdsl.graph.wiring import Read
+from netdsl.graph.wiring import Read, Wiring
 from netdsl.reading.cells import show
 from netdsl.version import __version__
 
@@ -53,7 +53,7 @@ def serialise(machine: Machine) -> bytes:
         producer_name="netdsl",
         producer_version=__version__,
     )
-    helper.set_model_props(model, _column_metadata(conversions))
+    helper.set_model_props(model, _column_metadata(conversions) | _name_metadata(machine.wiring))
     content: bytes = model.SerializeToString()
     return content
 
@@ -167,6 +167,16 @@ def _drop_unused(graph: Any) -> None:
     for place in reversed(range(len(graph.initializer))):
         if graph.initializer[place].name not in used:
             del graph.initializer[place]
+
+
+def _name_metadata(wiring: Wiring) -> dict[str, str]:
+    """Metadata that names each place in the input and the output, with null for a unit that has no name."""
+    sides = {"input_names": wiring.inputs, "output_names": wiring.outputs}
+    return {
+        key: json.dumps([name for layer in layers for name in layer.names or [None] * layer.size])
+        for key, layers in sides.items()
+        if any(layer.names for layer in layers)
+    }
 
 
 def _column_metadata(conversions: Conversions) -> dict[str, str]:

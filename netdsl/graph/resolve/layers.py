@@ -196,7 +196,8 @@ class LayerResolver:
     def _channels(self, spec: LayerSpec, shape: Shape) -> Shape:
         """The shape of a bias: a layer that shares its weights over positions shares its bias too."""
         links = [link for link in self.into[spec.name] if not isinstance(link.pattern, Full)]
-        if len(links) < sum(not issubclass(link.pattern_class, Full) for link in self.context.incoming[spec.name]):
+        declared = {id(link) for link in self.context.incoming[spec.name] if not issubclass(link.pattern_class, Full)}
+        if len(links) < len(declared):
             raise Open
         maps = [link.index_map for link in links if link.target.shape == shape]
         shared = [shape[m.shared_axes :] or (1,) for m in maps if m.shared_axes < len(m.target)]

@@ -85,6 +85,8 @@ class LinkResolver:
         options, lender = spec.options, self._lender(spec)
         call = spec.pattern if "pattern" in options else lender.pattern
         self._check(spec, call.name)
+        if lender.symmetric and lender.source == lender.target and not spec.symmetric and self._is_listed(lender):
+            raise spec.fault("tie", f"`{lender}` has one weight for both ways of each pair", "use `<->` here too")
         if PATTERNS[call.name] is Edges:
             call = self._from_edge_list(lender)
         source, target = self.context.units(spec.source), self.context.units(spec.target)
@@ -101,10 +103,8 @@ class LinkResolver:
             self._alike[target, source].append(spec)
         transposed = options.get("transposed", False)
         kind: Callable[[Call, Side], Pattern] = PATTERNS[call.name]
-        if kind is Random and is_stored_sparse(
-            lender, *(ends := [*map(self.context.units, (lender.source, lender.target))])
-        ):
-            is_undirected = lender.symmetric and ends[0] == ends[1]
+        if kind is Random and self._is_listed(lender):
+            is_undirected = spec.symmetric and source == target
             kind = partial(RandomSparse, is_undirected=is_undirected, seed=self.context.seed, key=self.keys[id(lender)])
         pattern, index_map = _laid(spec, kind, call, side(spec.source, source), side(spec.target, target), transposed)
         if spec.symmetric and source == target and isinstance(pattern, Sparse):
@@ -140,6 +140,12 @@ class LinkResolver:
             self.fan_in[target.layer] += count / math.prod(target.layer_shape)
             self.fan_out[source.layer] += count / math.prod(source.layer_shape)
         return link, (len(delays),) * tapped + index_map.weight_shape
+
+    def _is_listed(self, spec: LinkSpec) -> bool:
+        """Whether it is stored as a list of connections."""
+        if spec.pattern_class is Random:
+            return is_stored_sparse(spec, self.context.units(spec.source), self.context.units(spec.target))
+        return spec.pattern_class in (Edges, Sparse)
 
     def _from_edge_list(self, spec: LinkSpec) -> Call:
         from netdsl.graph.edge_lists import reached_from

@@ -81,7 +81,8 @@ def _bounds_of_gains(spec: LinkSpec, connections: IndexMap, factor: Expr) -> tup
     import numpy as np
 
     factors, gains = connections.spelt_out(factor), connections.spelt_out(connections.weight[0])
-    ends = np.sort(np.divide.outer(spec.options["bounds"], factors[factors != 0]), axis=0)
+    with np.errstate(over="ignore"):
+        ends = np.sort(np.divide.outer(spec.options["bounds"], factors[factors != 0]), axis=0)
     low, high = (np.full(connections.weight_shape, bound) for bound in (-1e30, 1e30))
     np.maximum.at(low, gains[factors != 0], ends[0])
     np.minimum.at(high, gains[factors != 0], ends[1])

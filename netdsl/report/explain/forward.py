@@ -189,7 +189,9 @@ class ForwardLines:
         for link, group in groupby(self.names.into[layer.name, unit], lambda connection: connection.link):
             for _, field in groupby(group, lambda connection: connection.delay):
                 connections = [c for c in field if self.is_chosen(c, self.time)]
-                pres = [self.value(link.source.layer, c.source, self.time - c.delay).symbol for c in connections]
+                pres = [
+                    c.factor * self.value(link.source.layer, c.source, self.time - c.delay).symbol for c in connections
+                ]
                 weights = [weight.symbol if (weight := self.names.weight(c)) else const(1.0) for c in connections]
                 if link.index_map.choice:
                     terms += weights

@@ -234,7 +234,7 @@ class RuleLines:
                 c.target,
                 const(1.0)
                 if c.choice is not None
-                else forward.value(c.link.source.layer, c.source, time - c.delay).symbol,
+                else c.factor * forward.value(c.link.source.layer, c.source, time - c.delay).symbol,
             )
             for c in self.names.uses.get((tensor, place), ())
             if not c.link.tied and forward.is_chosen(c, time)

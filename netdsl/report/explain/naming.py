@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from netdsl.graph.units import unit_pairs
+from netdsl.graph.units import connections
 from netdsl.graph.wiring import Layer, Link, Tensor
 from netdsl.report.explain.maths import Quantity
 from netdsl.runtime import Machine
-from netdsl.syntax.writer import write_name
+from netdsl.syntax.writer import write_name, write_word
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Connection:
     delay: int
     position: int  # flat, in the link's tensor
     choice: int | None  # in a lookup, the source's value at which this weight is the one that counts
+    factor: float  # with `tie_by`, the given weight that its gain multiplies
 
 
 class Names:
@@ -34,12 +35,12 @@ class Names:
         self.uses: dict[tuple[Tensor, int], list[Connection]] = defaultdict(list)
         choices = ((link, each) for link in wiring.links for each in range(link.index_map.choices) or [None])
         for link, choice in choices:
-            pairs = unit_pairs(link, choice=choice)
-            for source, target, delay, position in zip(*(part.tolist() for part in pairs), strict=True):
+            pairs = connections(link, choice=choice)
+            for source, target, delay, position, factor in zip(*(part.tolist() for part in pairs), strict=True):
                 if link.tensor and link.tensor.symmetric:
                     row, column = divmod(position, link.tensor.shape[-1])
                     position = min(position, column * link.tensor.shape[-1] + row)
-                connection = Connection(link, source, target, delay, position, choice)
+                connection = Connection(link, source, target, delay, position, choice, factor)
                 self.into[link.target.layer, target].append(connection)
                 if link.tensor:
                     self.uses[link.tensor, position].append(connection)
@@ -64,7 +65,9 @@ class Names:
                     self.weights.setdefault((tensor, position), Quantity(kind, label, value, index=index))
 
     def unit(self, layer: Layer, unit: int) -> str:
-        return write_name(layer.name) + _index(layer.shape, unit)
+        return write_name(layer.name) + (
+            f"[{write_word(layer.names[unit])}]" if layer.names else _index(layer.shape, unit)
+        )
 
     def weight(self, connection: Connection) -> Quantity | None:
         return self.weights[tensor, connection.position] if (tensor := connection.link.tensor) else None
@@ -72,7 +75,7 @@ class Names:
     def _by_ends(self, uses: list[Connection]) -> str:
         """Nothing for a weight that several pairs of units share."""
         first, layers = uses[0], self.wiring.layers
-        if len(uses) > 1 + first.link.symmetric or first.choice is not None:
+        if len(uses) > 1 + first.link.symmetric or first.link.index_map.factor or first.choice is not None:
             return ""
         ends = [self.unit(layers[first.link.source.layer], first.source)]
         ends.append(self.unit(layers[first.link.target.layer], first.target))

@@ -40,7 +40,7 @@ KINDS = {
     "fields": Kind(fields, "each unit's incoming weights as an image", ("layer", "shape")),
     "hinton": Kind(hinton, "the weights as squares: colour for sign, area for size", ("layer",)),
     "importance": Kind(importance, "how much worse the model does when each input is shuffled", ("trials",)),
-    "lesions": Kind(lesions, "the error as more and more hidden units are switched off", ("layer", "trials")),
+    "lesions": Kind(lesions, "the error as more and more hidden units are switched off", ("layer", "trials", "units")),
 }
 
 

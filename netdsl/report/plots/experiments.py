@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
@@ -11,8 +12,9 @@ import numpy as np
 from netdsl import data
 from netdsl.data.examples import Examples
 from netdsl.drawing.plots import curves, grids
-from netdsl.drawing.plots.figure import Array, Plot
+from netdsl.drawing.plots.figure import Array, Plot, shown
 from netdsl.errors import Error
+from netdsl.graph.names import picked
 from netdsl.model.importance import permutation_importance
 from netdsl.report.context import ModelContext, Unsuited
 from netdsl.report.diagram import one_input
@@ -67,8 +69,13 @@ def _check_trials(trials: int) -> None:
         raise Error(f"cannot make {trials} trials", help="ask for one or more")
 
 
-def lesions(plot: Plot, context: ModelContext, layer: str | None = None, trials: int = 10) -> None:
-    """Each trial switches units off in its own random order. The model itself is not changed."""
+def lesions(
+    plot: Plot, context: ModelContext, layer: str | None = None, trials: int = 10, units: str | Sequence[str] = ()
+) -> None:
+    """Each trial switches units off in its own random order; or, with `units`, each of those names or globs in turn.
+
+    The model itself is not changed.
+    """
     hidden = [each for each in context.wiring.layers.values() if each.role == "hidden" and each.size > 1]
     layers = [context.layer(layer)] if layer else hidden[:MAX_CURVES]
     if not layers:
@@ -85,10 +92,18 @@ def lesions(plot: Plot, context: ModelContext, layer: str | None = None, trials:
         outputs = context.machine.predict(examples, off={name: off})
         return error(data.scores(context.encoding, outputs, examples))
 
+    measure = "error rate" if "accuracy" in whole else "RMSE"
+    if wanted := [word.strip() for word in units.split(",")] if isinstance(units, str) else list(units):
+        named = next((each for each in (layers if layer else hidden) if each.names), layers[0])
+        flags = (np.isin(np.arange(named.size), picked(named.name, named.names, [word], None)) for word in wanted)
+        bars = np.array([error(whole), *(damaged(named.name, off) for off in flags)])
+        measure = f"{measure} with these units of {shown([named.name])[0]} off ({part})"
+        curves.importance(plot, ["(intact)", *wanted], bars, np.zeros(len(bars)), measure)
+        return
     found = {}
     for each in layers:
         counts = np.unique(np.linspace(0, each.size, SHARES).round().astype(int))
         turns = [generator.permutation(each.size).argsort() for _ in range(trials)]  # when each unit goes
         errors = [[damaged(each.name, turn < count) for turn in turns] for count in counts[1:]]
         found[each.name] = counts / each.size, np.array([[error(whole)] * trials, *errors])
-    curves.lesions(plot, found, "error rate" if "accuracy" in whole else "RMSE", part)
+    curves.lesions(plot, found, measure, part)

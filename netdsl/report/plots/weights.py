@@ -6,11 +6,13 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.sparse import hstack
 
 from netdsl.drawing.plots import curves, grids
 from netdsl.drawing.plots.figure import Array, Plot
 from netdsl.errors import Error
-from netdsl.graph.patterns import Full, Pool, Window
+from netdsl.graph.patterns import Full, Pairs, Pool, Window
+from netdsl.graph.units import weight_matrix
 from netdsl.graph.wiring import Link, Tensor
 from netdsl.report.context import ModelContext, Unsuited
 
@@ -31,10 +33,7 @@ def learning(plot: Plot, context: ModelContext) -> None:
 def hinton(plot: Plot, context: ModelContext, layer: str | None = None) -> None:
     """The weights as squares: colour for sign and area for size."""
     links = _weighted_links(context, layer)
-    squares = sum(
-        math.prod(tensor.shape) if _slides(link) or link.index_map.choice else link.source.size * link.target.size
-        for link, tensor in links
-    )
+    squares = sum(link.connections if isinstance(link.pattern, Pairs) else tensor.count for link, tensor in links)
     if squares > MAX_SQUARES or len(links) > MAX_MATRICES:
         raise Unsuited(
             f"{squares:,} weights on {len(links):,} links are too many for a Hinton diagram",
@@ -100,11 +99,13 @@ def _matrix(context: ModelContext, link: Link, tensor: Tensor, with_bias: bool) 
     units = link.target.indices().ravel()
     names = [context.names(layer) for layer in (source, target)]
     columns = [names[0][unit] for unit in link.source.indices().flat]
-    if len(link.delays) > 1:
+    delays = link.delays if link.tapped else [None]  # edges that each have their own delay share one matrix
+    if len(delays) > 1:
         moments = [f"t−{delay}" if delay else "t" for delay in link.delays]
         columns = [f"{name} ({moment})" if len(columns) > 1 else moment for moment in moments for name in columns]
     bias = None if bias is None else np.broadcast_to(bias, target.shape).ravel()[units]
-    return grids.Matrix(title, context.dense(link).reshape(len(units), -1), [names[1][n] for n in units], columns, bias)
+    values = hstack([weight_matrix(link, context.machine.read(tensor), delay) for delay in delays])
+    return grids.Matrix(title, values, [names[1][n] for n in units], columns, bias)
 
 
 def _images(context: ModelContext, link: Link, tensor: Tensor, shape: Sequence[int] | None) -> Array | None:
