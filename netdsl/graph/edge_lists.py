@@ -5,7 +5,7 @@ from __future__ import annotations
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -71,6 +71,7 @@ class EdgeList:
     names: tuple[list[str], list[str]]  # the distinct sources, and the distinct targets
     ends: tuple[Array, Array]  # for each row, its source's and its target's index in `names`
     columns: dict[str, Array]  # for each row, whichever of `weight`, `delay` and `tie_by` are stated
+    _patterns: dict[Any, Call] = field(default_factory=dict)  # from `as_sparse`, since a network is wired many times
 
     @classmethod
     def read(cls, path: Path, options: Mapping[str, Any], definitions: Mapping[str, Definition]) -> EdgeList:
@@ -98,7 +99,12 @@ class EdgeList:
         self, sides: Sequence[Selection], names: Mapping[str, Sequence[str]], is_undirected: bool = False
     ) -> Call:
         """The `sparse` pattern that it stands for. A row that lies outside the selected units is left out."""
-        source, target = (self._places(end, units, names.get(units.layer)) for end, units in enumerate(sides))
+        if (key := (tuple((units, names.get(units.layer)) for units in sides), is_undirected)) not in self._patterns:
+            source, target = (self._places(end, units, own) for end, (units, own) in enumerate(key[0]))
+            self._patterns[key] = self._merged(source, target, is_undirected)
+        return self._patterns[key]
+
+    def _merged(self, source: Array, target: Array, is_undirected: bool) -> Call:
         rows = np.flatnonzero((source >= 0) & (target >= 0) & ((source != target) | (not is_undirected)))
         if not len(rows):
             message = f"no row of `{self.table.name}` joins the units that this link selects"
@@ -141,6 +147,7 @@ class EdgeList:
 
 def _runs(keys: Sequence[Array]) -> tuple[Array, Array]:
     """The first row with each distinct combination of keys, in the keys' order, and each row's index among those."""
+    keys = [keys[0] << 32 | keys[1], *keys[2:]]  # the two ends as one number, which sorts much more quickly
     order = np.lexsort(keys[::-1])
     starts = np.append(True, np.any([np.diff(key[order]) != 0 for key in keys], axis=0))
     runs = np.empty(len(order), np.int64)

@@ -23,6 +23,7 @@ from netdsl.graph.declarations import (
     Use,
     write_shape,
 )
+from netdsl.graph.patterns import Edges
 from netdsl.graph.resolve.defaults import has_values
 from netdsl.graph.topology import Topology
 from netdsl.graph.wiring import Role
@@ -198,7 +199,8 @@ class _Expansion:
                 value.value in known or find_block(self.build.scope, value.value)
             )
         is_rule = value.kind == "call" and value.value in Inliner("", self.build.scope.definitions, {}).known("rule")
-        return value.value != "size" and not is_rule and any(map(self._is_layers, value.args))
+        is_pattern = value.kind == "call" and value.value == Edges.name  # its formulas read columns, and no layers
+        return value.value != "size" and not is_pattern and not is_rule and any(map(self._is_layers, value.args))
 
     def _nodes(self) -> Iterator[Node]:
         """The parts of the body in which it can read a layer. In other options a name is a word, such as `euler`."""

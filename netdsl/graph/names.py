@@ -88,7 +88,7 @@ class Namer:
 
     def _give(self, layer: str, names: Names, is_stated: bool = False) -> bool:
         spec = self.topology.layers[layer]
-        can_size = is_stated or (spec.has_net_input or spec.role == "input") and not spec.sizes
+        can_size = is_stated or bool(spec.shape) and not spec.sizes
         if layer in self.names or not names or (layer in self.stated and not is_stated):
             return False
         if self.shapes[layer] != (len(names),) and not (can_size and self.shapes[layer] == (None,)):
@@ -132,10 +132,7 @@ class Namer:
         alike = {name for name, shape in self.shapes.items() if shape == self.shapes[layer]}
         pairs = [(end.layer, name) for end, name in self.following if not end.picks and {end.layer, name} <= alike]
         # A formula such as `mean(v)` follows nothing, and so joins no family, though its size may not be known yet.
-        specs = self.topology.layers
-        roots = [
-            name for name in specs if specs[name].has_net_input or specs[name].shape and specs[name].role != "input"
-        ]
+        roots = [name for name, spec in self.topology.layers.items() if spec.has_net_input or spec.derivative]
         cells = _reached(roots, pairs)
         pairs = [pair for pair in pairs if pair[0] in cells]
         return _reached([layer], pairs + [(b, a) for a, b in pairs])

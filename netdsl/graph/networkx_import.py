@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -59,7 +60,7 @@ def from_networkx(
     for group in groups:
         options = {} if group.role == "input" else {"activation": group.activation}
         for option in ("start", "off") if group.role == "input" else ("bias", "start", "off"):
-            values = _numbers([nodes[node].get(option) or 0 for node in group.nodes], option)
+            values = _numbers([nodes[node].get(option) or 0 for node in group.nodes], option, partial(_node, group))
             if values.any():
                 options[option] = np.flatnonzero(values) if option == "off" else values
         if names := _names(nodes, group.nodes):
@@ -91,6 +92,10 @@ def _names(nodes: dict[Hashable, Any], members: list[Hashable]) -> list[str] | N
         return None
     choices = ([str(nodes[node].get("name", node)) for node in members], list(map(str, members)))
     return next((names for names in choices if len({*names}) == len(members)), None)
+
+
+def _node(group: _Group, place: int) -> str:
+    return f"the node `{group.nodes[place]}`"
 
 
 def _listed(nodes: dict[Hashable, Any], given: Iterable[Hashable] | None, role: str) -> list[Hashable]:
@@ -146,14 +151,22 @@ def _groups(
     return groups
 
 
-def _numbers(values: list[Any], what: str) -> Any:
+def _numbers(values: list[Any], what: str, owner: Callable[[int], str]) -> Any:
+    """NaN stands for None. `owner` names the node or the edge at a place in the list."""
+    if (array := _finite(values)) is None:
+        place = next((place for place, value in enumerate(values) if _finite([value]) is None), 0)
+        message = f"the `{what}` of {owner(place)} is not a finite number"
+        raise SpecError(message, help="give a number, or leave it out")
+    return array
+
+
+def _finite(values: list[Any]) -> Any:
     try:
         array = np.array(values, dtype=np.float64)
     except (TypeError, ValueError, OverflowError):
-        array = None
-    if array is None or array.ndim != 1 or np.isnan(array).sum() > values.count(None) or np.isinf(array).any():
-        raise SpecError(f"a `{what}` in the graph is not a finite number", help="give a number, or leave it out")
-    return array
+        return None
+    is_wrong = array.ndim != 1 or np.isnan(array).sum() > values.count(None) or np.isinf(array).any()
+    return None if is_wrong else array
 
 
 def _edges(graph: nx.Graph, order: list[Hashable], inputs: int, delay: Any) -> tuple[Any, Any, Any, Any]:
@@ -171,7 +184,10 @@ def _edges(graph: nx.Graph, order: list[Hashable], inputs: int, delay: Any) -> t
     if any(edge.get("distance") is True or edge.get("pool") == "max" or "lookup" in edge for edge in stated):
         raise SpecError("the graph has `distance`, `lookup` or maximum-pool edges", help="write those links in a spec")
     a, b = np.array(sources, dtype=np.int64), np.array(targets, dtype=np.int64)
-    weights, steps = (_numbers([edge.get(what) for edge in stated], what) for what in ("weight", "delay"))
+    weights, steps = (
+        _numbers([edge.get(what) for edge in stated], what, lambda at: f"the edge `{order[a[at]]}` -> `{order[b[at]]}`")
+        for what in ("weight", "delay")
+    )
     if graph.is_directed() and len(wrong := np.flatnonzero(b < inputs)):
         message = f"the edge `{order[a[wrong[0]]]}` -> `{order[b[wrong[0]]]}` leads into an input"
         raise SpecError(message, help="remove it, or add a new node as the input")

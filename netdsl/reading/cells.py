@@ -8,6 +8,7 @@ import unicodedata
 from array import array
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import count, filterfalse
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -195,6 +196,9 @@ class ColumnBuilder:
         self.whole = True  # whether every number so far is whole, so that the column may yet hold codes
         self._numbers, self._codes = array("d"), array("i")
         self._words: dict[str, int] = {}
+        # Once numbers keep their spelling, each distinct text is parsed only the first time that it is met.
+        self._met: dict[str, int] = {}
+        self._met_numbers, self._met_codes = array("d"), array("i")
 
     def add_numbers(self, numbers: NDArray[Any]) -> None:
         self.whole = self.whole and not (np.floor(numbers) < numbers).any()
@@ -206,8 +210,11 @@ class ColumnBuilder:
         if not spelled and (numbers := self._all_numbers(texts)) is not None:
             self.plain = not np.isnan(numbers).any()
             return self.add_numbers(numbers)
-        distinct = {text: place for place, text in enumerate(dict.fromkeys(texts))}
-        places = np.fromiter(map(distinct.__getitem__, texts), int, len(texts))
+        if not self.spelled:
+            self._met, self._met_numbers, self._met_codes = {}, array("d"), array("i")
+        distinct = list(dict.fromkeys(filterfalse(self._met.__contains__, texts)))
+        self._met.update(zip(distinct, count(len(self._met))))
+        places = np.fromiter(map(self._met.__getitem__, texts), int, len(texts))
         labels = list(map(parse, distinct))
         values = np.array([math.nan if isinstance(label, str) else label for label in labels])
         words = sum(isinstance(label, str) for label in labels)
@@ -222,8 +229,10 @@ class ColumnBuilder:
             else:
                 codes.append(-1)
         self._pad_codes()
-        self._codes.frombytes(np.array(codes, np.intc)[places].tobytes())
-        return self.add_numbers(values[places])
+        self._met_codes.extend(codes)
+        self._met_numbers.frombytes(values.tobytes())
+        self._codes.frombytes(np.frombuffer(self._met_codes, np.intc)[places].tobytes())
+        return self.add_numbers(np.frombuffer(self._met_numbers, float)[places])
 
     def _all_numbers(self, texts: Sequence[str]) -> NDArray[Any] | None:
         """The texts as numbers, unless one of them is a word or a zero-padded code."""

@@ -126,6 +126,21 @@ def test_names_follow_formulas_and_one_to_one_links_and_reach_into_blocks(tmp_pa
         model.names("average")
 
 
+def test_a_block_takes_an_edge_list_as_its_pattern(tmp_path):
+    (tmp_path / "wiring.csv").write_text(TEXT)
+    spec = """
+        input u
+        output s = lif(s, _, delay=1, pattern=edges("wiring.csv", weight=40 * weight, where=type == chemical))
+        u -> s.drive["PLML"]: weights=60
+    """
+    model = netdsl.Model(netdsl.parse(spec, folder=tmp_path), engine="numpy")
+    model.save(tmp_path / "m")
+    (tmp_path / "wiring.csv").unlink()
+    again = netdsl.load(tmp_path / "m", engine="numpy")
+    assert again.names("s") == again.names("s.v") == CELLS
+    assert again.predict(np.ones((3, 1))).argmax(axis=0).tolist() == [1, 2, 0, 0]  # when each first fires
+
+
 def test_files_with_no_header_and_with_long_numbers_for_names(tmp_path):
     big = 720575940621039145
     (tmp_path / "e.txt.gz").write_bytes(gzip.compress(f"{big} {big + 1} 2.0\n29 {big} 3.0\n100 29 1.0\n".encode()))
@@ -199,6 +214,9 @@ def test_networkx_keeps_names_both_ways():
     net = netdsl.from_networkx(graph, ["eye"], ["leg"])
     assert dict(net.unit_graph().nodes(data="name")) == {"x[0]": "eye", "h[0]": "relay", "y[0]": "leg"}
     assert netdsl.Model(netdsl.from_networkx(net.unit_graph())).names("h") == ["relay"]
+    graph.edges["relay", "leg"]["weight"] = np.nan
+    with pytest.raises(SpecError, match="the edge `relay` -> `leg` is not a finite"):
+        netdsl.from_networkx(graph, ["eye"], ["leg"])
 
 
 def test_cooks_wiring(reference_data):
