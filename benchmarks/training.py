@@ -1,6 +1,7 @@
 """`model.fit` beside FANN, JAX and PyTorch, in nanoseconds for each training example.
 
     python -m benchmarks.training                 # the standard workloads
+    python -m benchmarks.training lstm gru        # those whose names start so; `--help` lists the names
     python -m benchmarks.training --random SEED   # random shapes, topologies, optimisers and batches
 
 Every side starts from the same weights and visits the same float32 rows in the same order. "Loss gap" is the largest
@@ -21,10 +22,11 @@ from benchmarks.classic import self_organising_map
 from benchmarks.features import by_hand
 from benchmarks.peers import with_jax
 from benchmarks.timing import heading, row, seconds
-from benchmarks.workloads import STANDARD, WIDE, WIDEST, XOR, drawn, with_netdsl
+from benchmarks.workloads import STANDARD, XOR, drawn, with_netdsl
 
 PEERS = {"FANN": "fann", "JAX": "with_jax", "PyTorch": "with_torch"}
 CHECKED_EPOCHS = 3
+AT_A_LIMIT = [STANDARD[name] for name in ("xor", "dense-256", "dense-1024")]  # of the processor, for every library
 
 
 def peers(workload):
@@ -38,14 +40,15 @@ def peers(workload):
 
 def pace(train, workload, budget):
     """Nanoseconds for each example, over as many epochs as fill the budget."""
-    epochs = 4 * CHECKED_EPOCHS
-    while (taken := seconds(lambda n=epochs: train(n), 2)) < budget * 0.7:
+    epochs = CHECKED_EPOCHS
+    while (taken := seconds(lambda n=epochs: train(n), 1)) < budget * 0.7:
         epochs = math.ceil(epochs * budget / taken)
-    return min(taken, seconds(lambda: train(epochs), 1)) / (epochs * workload.rows) * 1e9
+    again = seconds(lambda: train(epochs), 2 if taken < 2 * budget else 1)
+    return min(taken, again) / (epochs * workload.rows) * 1e9
 
 
-def compare(workload, budget):
-    """Print a row. Returns netdsl's time and its ratio to the best peer's."""
+def compare(workload, budget, peak):
+    """Print a row. Returns the ratio of the best peer's time to netdsl's."""
     train = with_netdsl(workload)
     compiling = seconds(lambda: train(1), 1) - seconds(lambda: train(1), 1)
     loss, ours = workload.loss(train(CHECKED_EPOCHS)()), pace(train, workload, budget)
@@ -56,8 +59,9 @@ def compare(workload, budget):
         gaps.pop("FANN", None)
     ratio = min(theirs.values()) / ours
     others = [f"{theirs[name]:,.0f}" if name in theirs else "" for name in PEERS]
-    row(workload, f"{ours:,.0f}", *others, f"**{ratio:.1f}×**", f"{max(gaps.values()):.0e}", f"{compiling:.2f}")
-    return ours, ratio
+    checks = f"{workload.flops / ours / peak:.0%}", f"{max(gaps.values()):.0e}", f"{compiling:.2f}"
+    row(workload, f"{ours:,.0f}", *others, f"**{ratio:.1f}×**", *checks)
+    return ratio
 
 
 def map_ratio():
@@ -66,7 +70,7 @@ def map_ratio():
     return theirs / ours
 
 
-def one_row_ratio(workload=STANDARD[1], calls=20_000):
+def one_row_ratio(workload=STANDARD["dense-20"], calls=20_000):
     model, x = workload.model(), workload.data[0][0]
     sides = {"netdsl": model.predict, "NumPy by hand": by_hand(model), "JAX": with_jax.predictor(workload)}
     assert all(np.allclose(predict(x), model.predict(x), atol=1e-6) for predict in sides.values())
@@ -93,28 +97,39 @@ def sgemm_peak():
     return 2 * 2048**3 / seconds(lambda: a @ b, 12) / 1e9
 
 
+def chosen(parser, arguments):
+    if arguments.random is not None:
+        rng = random.Random(arguments.random)
+        return [drawn(rng) for _ in range(arguments.count)]
+    for start in arguments.names:
+        if not any(name.startswith(start) for name in STANDARD):
+            parser.error(f"no workload's name starts with `{start}`; choose from {', '.join(STANDARD)}")
+    return [workload for name, workload in STANDARD.items() if name.startswith((*arguments.names,) or "")]
+
+
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(STANDARD))
     parser.add_argument("--random", type=int, metavar="SEED")
     parser.add_argument("--count", type=int, default=16, help="how many random workloads")
     parser.add_argument("--quick", action="store_true")
     arguments = parser.parse_args()
-    rng, budget = random.Random(arguments.random), 0.05 if arguments.quick else 0.6
-    workloads = STANDARD if arguments.random is None else [drawn(rng) for _ in range(arguments.count)]
-    heading("workload", "netdsl", *PEERS, "against the best", "loss gap", "compile, s")
+    workloads, budget, peak = chosen(parser, arguments), 0.05 if arguments.quick else 0.5, sgemm_peak()
+    heading("workload", "netdsl", *PEERS, "against the best", "of the peak", "loss gap", "compile, s")
     with tempfile.TemporaryDirectory() as os.environ["NETDSL_CACHE"]:
-        results = [(workload, *compare(workload, budget)) for workload in workloads]
-    ratios = [ratio for workload, _, ratio in results if workload not in (XOR, WIDE, WIDEST)]
-    if arguments.random is not None:
-        print(f"\nGeometric mean: {statistics.geometric_mean(ratios):.1f}×. Least: {min(ratios):.1f}×.")
-        return
-    for_map, for_one_row = map_ratio(), one_row_ratio()
-    restarts(budget)
-    peak = sgemm_peak()
-    for workload, ours, _ in (result for result in results if result[0] in (WIDE, WIDEST)):
-        print(f"{workload}: {workload.flops / ours / peak:.0%} of the `sgemm` peak of {peak:.0f} GFLOP/s.")
-    with_map, without = (statistics.geometric_mean([*ratios, for_one_row, *more]) for more in ([for_map], []))
-    print(f"Geometric mean without the three rows at a limit: {with_map:.1f}×; without the map too: {without:.1f}×.")
+        ratios = [compare(workload, budget, peak) for workload in workloads]
+    print(
+        f"\nThe peak is the {peak:.0f} GFLOP/s that `sgemm` reaches, and only the links' arithmetic counts towards it."
+    )
+    print(f"Geometric mean of the table: {statistics.geometric_mean(ratios):.1f}×. Least: {min(ratios):.1f}×.")
+    if arguments.random is None and not arguments.names:
+        ratios = [ratio for workload, ratio in zip(workloads, ratios, strict=True) if workload not in AT_A_LIMIT]
+        for_map, for_one_row = map_ratio(), one_row_ratio()
+        restarts(budget)
+        with_map, without = (statistics.geometric_mean([*ratios, for_one_row, *more]) for more in ([for_map], []))
+        print(
+            f"Geometric mean without the three rows at a limit: {with_map:.1f}×; without the map too: {without:.1f}×."
+        )
 
 
 if __name__ == "__main__":

@@ -55,8 +55,8 @@ def network(workload):
     # FANN lists each unit's weights in turn, with the bias after the first layer that feeds it.
     blocks = []
     for name in workload.names[1:]:
-        first, *others = (start[f"{source}-{name}"] for source, target in workload.links if target == name)
-        blocks.append(np.hstack([first, start[name][:, None], *others]).ravel())
+        first, *others = (start[f"{source}->{name}"] for source, target in workload.links if target == name)
+        blocks.append(np.hstack([first, start[f"{name}.bias"][:, None], *others]).ravel())
     connections = np.zeros(call("get_total_connections", net, result=c_uint), CONNECTION)
     call("get_connection_array", net, connections)
     connections["weight"] = np.concatenate(blocks)

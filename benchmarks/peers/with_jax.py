@@ -6,45 +6,21 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-ACTIVATIONS = {"sigmoid": jax.nn.sigmoid, "tanh": jnp.tanh, "relu": jax.nn.relu, "softmax": jax.nn.softmax}
+from benchmarks.peers.jax_networks import ACTIVATIONS, NETWORKS, parameters
 
 
-def activation(name):
-    return ACTIVATIONS.get(name, lambda net: net)
-
-
-def output_net(workload, p, x):
-    """Matrices in `p` are [from, to], which XLA multiplies without transposing."""
-    hidden = activation(workload.hidden)
-    if workload.kind == "tdnn":
-        h = x.reshape(len(x), workload.steps, -1)
-        for key, layer in ("x-h1", "h1"), ("h1-h2", "h2"):  # slices and one product beat `lax.conv` at these sizes
-            size = p[key].shape[1]
-            patches = jnp.stack([h[:, k : h.shape[1] - size + 1 + k] for k in range(size)], axis=2)
-            h = hidden(jnp.einsum("btkc,cko->bto", patches, p[key]) + p[layer])
-        return h.mean(1) * p["h2-y"] + p["y"]
-    if workload.kind == "elman":
-
-        def step(h, drive):
-            h = hidden(drive + h @ p["h1-h1"])
-            return h, h
-
-        drives = x.swapaxes(0, 1) @ p["x-h1"] + p["h1"]
-        return lax.scan(step, jnp.zeros_like(drives[0]), drives)[1].swapaxes(0, 1) @ p["h1-y"] + p["y"]
-    values = {"x": x}
-    for name in workload.names[1:]:
-        net = p[name] + sum(
-            values[source] @ p[f"{source}-{name}"] for source, target in workload.links if target == name
-        )
-        values[name] = hidden(net)
-    return net
+def outputs(workload, p, x):
+    return ACTIVATIONS[workload.output](NETWORKS[workload.kind](workload, p, x))
 
 
 def loss(workload, p, x, y):
-    net = output_net(workload, p, x)
-    if workload.output == "softmax":
-        return -(y * jax.nn.log_softmax(net)).sum(-1).mean()
-    return 0.5 * ((activation(workload.output)(net) - y) ** 2).sum(-1).mean()
+    """Summed over a row's units and positions, and averaged over rows and time steps."""
+    if workload.output != "softmax":
+        return 0.5 * ((outputs(workload, p, x) - y) ** 2).sum(-1).mean()
+    logs = jax.nn.log_softmax(NETWORKS[workload.kind](workload, p, x))
+    if workload.kind == "transformer":
+        return -jnp.take_along_axis(logs, y[..., None], -1).sum() / len(y)
+    return -(y * logs).sum(-1).mean()
 
 
 def update(workload, count, w, g, a, b):
@@ -61,7 +37,9 @@ def update(workload, count, w, g, a, b):
 
 def runner(workload, restarts=1):
     """Restarts run side by side under `vmap`."""
-    start = {key: jnp.asarray(value.T) for key, value in workload.start.items()}
+    if workload.kind not in NETWORKS:
+        return None
+    start = parameters(workload)
     batches = [jnp.asarray(array.reshape(-1, workload.batch, *array.shape[1:])) for array in workload.data]
 
     def step(state, batch):
@@ -82,12 +60,12 @@ def runner(workload, restarts=1):
 
     def train(epochs):
         p = jax.block_until_ready(fit(start, batches, epochs))
-        return lambda: activation(workload.output)(output_net(workload, p, workload.data[0]))
+        return lambda: jax.jit(partial(outputs, workload))(p, workload.data[0])
 
     return train
 
 
 def predictor(workload):
-    p = {key: jnp.asarray(value.T) for key, value in workload.start.items()}
-    compiled = jax.jit(lambda x: activation(workload.output)(output_net(workload, p, x)))
+    p = parameters(workload)
+    compiled = jax.jit(partial(outputs, workload, p))
     return lambda x: compiled(x).block_until_ready()
