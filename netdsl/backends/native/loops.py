@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Container
 from dataclasses import replace
+from itertools import islice
 
 from netdsl.backends.native.nests import Nest
 from netdsl.backends.native.prefetching import Prefetcher
@@ -23,7 +24,7 @@ class NestWriter:
     def __init__(self, code: Values, nest: Nest, tiling: Tiling, stored: Container[Buffer]) -> None:
         self.code, self.nest, self.tiling, self.stored = code, nest, tiling, stored
         self.lane = tiling.lanes.axis
-        self.width = code.orientation.width(extent(self.lane)) if self.lane else 1
+        self.width = tiling.width or (code.orientation.width(extent(self.lane)) if self.lane else 1)
         self.prefetcher = Prefetcher(code, tiling, [s.out for s in nest.statements if s.buffer in stored])
         self.sums = max((n + 1 for n, statement in enumerate(nest.statements) if nest.summed(statement)), default=0)
         written = {statement.buffer for statement in nest.statements}
@@ -171,13 +172,11 @@ class NestWriter:
         def combine(a: Val, b: Val) -> Val:
             return code.operation(statement.op, a, b)
 
-        results, width = [], code.orientation.width(extent(along))
-        for point, value in zip(points, before, strict=True):
-            scalars = [Point(point.scalar(lane).at, along, width, width) for lane in range(point.valid)]
-            order = sorted(summed, key=lambda index: index == along)
-            sums = self._sums(statement, order, scalars, [self._nothing(statement, width)] * len(scalars))
-            results.append(combine(value, code.folded(sums, combine, point.width)))
-        return results
+        width, order = code.orientation.width(extent(along)), sorted(summed, key=lambda index: index == along)
+        scalars = [Point(p.scalar(lane).at, along, width, width) for p in points for lane in range(p.valid)]
+        sums = iter(self._sums(statement, order, scalars, [self._nothing(statement, width)] * len(scalars)))
+        folded = (code.folded([*islice(sums, point.valid)], combine, point.width) for point in points)
+        return [*map(combine, before, folded)]
 
     def _term(self, statement: Assign, point: Point) -> Val:
         code, value = self.code, statement.value

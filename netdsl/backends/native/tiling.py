@@ -26,6 +26,7 @@ class Tiling:
     transposing: bool = False  # an operand is contiguous along the rows, so it is read in square blocks
     hot: bool = True  # worth unrolling
     backwards: Expr | None = None  # an axis to visit from its end, where the last nest has left it in cache
+    width: int = 0  # the lanes in use, where that is fewer than the axis could fill
 
 
 def tiled(nest: Nest, orientation: Orientation, registers: int, real_bytes: int, total_cost: float) -> Tiling:
@@ -44,7 +45,7 @@ def tiled(nest: Nest, orientation: Orientation, registers: int, real_bytes: int,
     if lanes.cost < LARGE and lanes.cost * nest.trips < total_cost / 500:
         return Tiling(lanes, order, hot=False)
     if lanes.along:
-        return Tiling(lanes, order)
+        return _dot_products(nest, lanes, order, candidates, orientation, registers)
     count, work = orientation.vectors(lane), sum(operations(s.value) + 1 for s in nest.statements)
     sums = [(s, math.prod(map(extent, nest.summed(s)))) for s in nest.statements if nest.summed(s)]
     if not sums:
@@ -87,6 +88,40 @@ def tiled(nest: Nest, orientation: Orientation, registers: int, real_bytes: int,
     if lane and any(footprint(load) > SECOND_CACHE and row_axis not in axes_of(load) for load in shared):
         order.insert(0, order.pop())  # finish with one panel of that operand before fetching the next
     return Tiling(lanes, order, vectors, row_axis, rows)
+
+
+def _dot_products(
+    nest: Nest, lanes: Lanes, order: list[Expr], candidates: list[Expr], orientation: Orientation, registers: int
+) -> Tiling:
+    """A sum along vectors needs a register for each result. A few lanes of several rows share the most loads."""
+    lane, plain = lanes.axis, Tiling(lanes, order)
+    work = sum(operations(s.value) + 1 for s in nest.statements if s not in lanes.along)
+    if not lane or any(nest.summed(s) and s not in lanes.along for s in nest.statements):
+        return plain
+
+    def cycles(row_axis: Expr | None, rows: int, width: int) -> float:
+        total = rows * (work + 8.0)
+        for statement, along in lanes.along.items():
+            terms = math.prod(map(extent, nest.summed(statement))) // extent(along) * orientation.vectors(along)
+            axes = map(axes_of, operands(statement.value))
+            reads = sum((width if lane in own else 1) * (rows if row_axis in own else 1) for own in axes)
+            total += terms * max(rows * width * (operations(statement.value) + 1) / 2, reads, 4)
+        return total
+
+    def cost(tiling: Tiling) -> float:
+        height = extent(tiling.row_axis) if tiling.row_axis else 1
+        columns = _pieces(extent(lane), tiling.width or orientation.width(extent(lane)))
+        shapes = [(m * n, rows, width) for m, rows in _pieces(height, tiling.rows) for n, width in columns]
+        return sum(n * cycles(tiling.row_axis, rows, width) for n, rows, width in shapes) / height
+
+    options = [
+        Tiling(lanes, sorted(order, key=lambda i: (i == lane, i == row_axis)), 1, row_axis, rows, width=width)
+        for row_axis in candidates
+        for width in (2, 4)
+        if width <= orientation.width(extent(lane))
+        for rows in range(2, min(extent(row_axis), (registers - 1) // (width + 1)) + 1)
+    ]
+    return min([plain, *options], key=cost)
 
 
 def _pieces(total: int, size: int) -> list[tuple[int, int]]:
