@@ -15,9 +15,9 @@ from netdsl.ir import (
     add,
     assignments,
     axes_of,
+    axis,
     covers,
     extent,
-    fill,
     loads,
     put,
     written,
@@ -42,6 +42,8 @@ class Backward:
         self._pending: dict[Buffer, Block] = {}  # added just before it is needed, so that the back end can fuse it
         self._slopes: dict[tuple[Assign, Expr], Expr] = {}
         self._active = set(wanted)
+        self._shared = _shared_indices(block)
+        self._bound: list[Expr] = []  # the axes of the loops round the statement in hand
         statements = [statement for statement in assignments(block) if not statement.passive]
         for _ in statements:
             before = len(self._active)
@@ -62,7 +64,9 @@ class Backward:
             return terms
         if terms and isinstance(terms[0], Assign) and covers(terms[0].out):
             return [put(terms[0].out, 0.0), *terms]
-        return [fill(self.gradient(buffer), 0.0), *terms]
+        shared = self._shared.get(buffer, {})
+        at = (shared[d] if shared.get(d) in self._bound else axis(size) for d, size in enumerate(buffer.shape))
+        return [put(self.gradient(buffer)[tuple(at)], 0.0), *terms]
 
     def _flushed(self, buffer: Buffer) -> Block:
         block = self.sums(buffer, clear=buffer not in self._cleared)
@@ -111,14 +115,31 @@ class Backward:
 
     def _loop(self, loop: Loop, looped: Collection[Buffer]) -> Block:
         inside = [buffer for buffer in written(loop.body) if buffer in self._active]
-        before = [statement for buffer in inside for statement in self._flushed(buffer)]
-        outer, self._pending, looped = self._pending, {}, looped or set(inside)
+        looped = looped or set(inside)
+        read = (load.value for statement in assignments(loop.body) for load in loads(statement.value))
+        used = dict.fromkeys([*inside, *(buffer for buffer in read if buffer in looped)])
+        # A gradient whose turns do not meet is cleared a turn at a time, and then it may never leave the registers.
+        carried = [b for b in used if b in self._pending or loop.axis not in self._shared[b].values()]
+        before = [statement for buffer in carried for statement in self._flushed(buffer)]
+        outer, self._pending = self._pending, {}
+        self._bound.append(loop.axis)
         body = self._reversed(loop.body, looped)
         body += [statement for buffer in [*self._pending] if buffer in looped for statement in self._flushed(buffer)]
+        self._bound.pop()
         for buffer, terms in self._pending.items():
             outer.setdefault(buffer, []).extend(_summed_over(loop.axis, term) for term in terms)
         self._pending = outer
         return [*before, Loop(loop.axis, body, not loop.reverse)]
+
+
+def _shared_indices(block: Block) -> dict[Buffer, dict[int, Expr]]:
+    """For each buffer, the dimensions in which all of its uses have the same index, with that index."""
+    shared: dict[Buffer, dict[int, Expr]] = {}
+    for statement in assignments(block):
+        for load in statement.out, *loads(statement.value):
+            so_far = shared.get(load.value, dict(enumerate(load.args)))
+            shared[load.value] = {d: index for d, index in so_far.items() if load.args[d] == index}
+    return shared
 
 
 def _summed_over(index: Expr, term: Statement) -> Statement:
