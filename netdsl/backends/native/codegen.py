@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from netdsl.backends.native.loops import NestWriter
 from netdsl.backends.native.memory import CALLBACK, COUNTERS, Place, laid_out
-from netdsl.backends.native.nests import Nest, Repeat, Schedule, calls_back, fused, nests, repeats
-from netdsl.backends.native.packing import with_packs
+from netdsl.backends.native.nests import Changes, Nest, Repeat, Schedule, calls_back, fused, nests, repeats
+from netdsl.backends.native.packing import with_packs, with_steady_parts
 from netdsl.backends.native.target import Target
 from netdsl.backends.native.threads import thread_functions
 from netdsl.backends.native.tiling import LARGE, SECOND_CACHE, separates, tiled
@@ -64,8 +64,8 @@ class Generator:
 
     def __init__(self, program: Program, real_bytes: int, target: Target, comments: Comments = lambda _: ()) -> None:
         self.program, self.real_bytes, self.target, self.comments = program, real_bytes, target, comments
-        self.orientation = Orientation(target.vector_bytes // real_bytes)
-        schedule = fused(program.body)
+        schedule = with_steady_parts(fused(program.body))
+        self.orientation = Orientation(target.vector_bytes // real_bytes, Changes(schedule))
         self.orientation.choose(list(nests(schedule)))
         self.schedule = with_packs(schedule, self.orientation)
         self.nests = list(nests(self.schedule))

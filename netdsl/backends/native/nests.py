@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from netdsl.formula import Expr
 from netdsl.ir import Assign, Block, Buffer, Callback, Loop, affine, axes_of, axis, extent, is_injective, loads
@@ -88,6 +89,24 @@ def repeats(schedule: Schedule) -> Iterator[Repeat]:
         if isinstance(item, Repeat):
             yield item
             yield from repeats(item.body)
+
+
+class Changes:
+    """What may change from one turn of each loop to the next."""
+
+    def __init__(self, schedule: Schedule) -> None:
+        self.written: dict[Expr, set[Buffer]] = {}  # by a loop's axis
+        for repeat in repeats(schedule):
+            buffers = (statement.buffer for nest in nests(repeat.body) for statement in nest.statements)
+            self.written.setdefault(repeat.axis, set()).update(buffers)
+
+    def steady_turns(self, nest: Nest, expr: Expr) -> int:
+        """For how many turns of the loops round a nest a formula's values stay the same."""
+
+        def is_steady(index: Expr) -> bool:
+            return index not in axes_of(expr) and not any(load.value in self.written[index] for load in loads(expr))
+
+        return math.prod(map(extent, takewhile(is_steady, reversed(nest.bound))))
 
 
 def calls_back(schedule: Schedule) -> bool:

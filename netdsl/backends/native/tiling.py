@@ -70,7 +70,8 @@ def tiled(nest: Nest, orientation: Orientation, registers: int, real_bytes: int,
         return total
 
     # Large tiles mean much code, which is slow to compile.
-    most = registers * 3 // 4 if lanes.cost > LARGE else 12 if work < 12 else 8
+    is_large = lanes.cost > LARGE or (lanes.cost > LARGE / 10 and lanes.cost * nest.trips > total_cost / 50)
+    most = registers * 3 // 4 if is_large else 12 if work < 12 else 8
     most = most if candidates else MOST_SUMS  # a lone row of sums reads its weights best in long runs
     priced = []
     for row_axis in (None, *candidates):
@@ -81,7 +82,7 @@ def tiled(nest: Nest, orientation: Orientation, registers: int, real_bytes: int,
                 shapes = [(m * n, r, v) for m, r in _pieces(height, rows) for n, v in _pieces(count, vectors)]
                 cost = sum(n * cycles(row_axis, r, v) for n, r, v in shapes) / height
                 size = sum(r * v for _, r, v in shapes)
-                priced.append((cost * (1 + size / (2000 if lanes.cost > LARGE else 150)), vectors, rows, row_axis))
+                priced.append((cost * (1 + size / (2000 if is_large else 150)), vectors, rows, row_axis))
     _, vectors, rows, row_axis = min(priced, key=lambda option: option[0])
     order.sort(key=lambda index: (index == lane, index == row_axis))
     shared = [load for s, _ in sums for load in operands(s.value) if lane in axes_of(load)]

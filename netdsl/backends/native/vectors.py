@@ -6,7 +6,7 @@ import math
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
-from netdsl.backends.native.nests import Nest
+from netdsl.backends.native.nests import Changes, Nest
 from netdsl.formula import Expr, remembered
 from netdsl.ir import Assign, Buffer, affine, axes_of, extent, loads
 
@@ -29,8 +29,8 @@ class Lanes:
 class Orientation:
     """Which dimension of each buffer is contiguous, counted from the last."""
 
-    def __init__(self, lanes: int) -> None:
-        self.lanes = lanes
+    def __init__(self, lanes: int, changes: Changes) -> None:
+        self.lanes, self.changes = lanes, changes
         self.choices: dict[Hashable, int] = {}
 
     def inner(self, buffer: Buffer) -> int:
@@ -105,13 +105,15 @@ class Orientation:
             cost, packs = float(vectors * terms * work), []
             if len(nest.axes) == 1 and vectors > MOST_SUMS and vectors * terms > 1000:
                 cost *= 1.5  # a large matrix read in strips, against the order of memory, is slow to fetch
+            if summed and len(nest.axes) > 1 and self.vectors(lane) == 1:
+                cost *= 1.3  # each scalar that is loaded serves just one vector
             for load in read:
                 if lane and lane in axes_of(load) and not self.is_contiguous(load, lane):
                     own = [index for index in axes_of(load) if index not in nest.bound]
                     size = math.prod(map(extent, own)) // extent(lane) * self.vectors(lane)
                     each = TRANSPOSE if any(self.is_contiguous(load, index) for index in own) else width * 2
                     if (summed or size * 4 <= vectors) and load.value not in written:
-                        cost += size * (each + 2)
+                        cost += size * (each + 2) / self.changes.steady_turns(nest, load)
                         packs.append(load)
                     else:
                         cost += vectors * terms * (width * 2 if summed else each)
