@@ -17,7 +17,7 @@ import netdsl
 from netdsl import ir
 from netdsl.backends import Kernel
 from netdsl.backends.native import NativeKernel, codegen, compiler, target
-from netdsl.plan import passes
+from netdsl.plan import passes, shards
 
 GUARD = 0xA5
 HOST = target.host()
@@ -77,7 +77,8 @@ def guarded(vector_bytes=HOST.vector_bytes):
 def threaded():
     """Treat a small job as a large one: several tiles to a batch, and threads wherever they can work."""
     with (
-        mock.patch.multiple(passes, LEAST_SHARDED=0, tile_rows=lambda wiring, count, steps: min(count, 3)),
+        mock.patch.object(passes, "tile_rows", lambda wiring, count, steps: min(count, 3)),
+        mock.patch.object(shards, "LEAST_WORK", 0),
         mock.patch.object(codegen, "LARGE", 0),
         mock.patch.object(
             compiler, "_generator_version", return_value=compiler._generator_version() + " threaded"

@@ -16,11 +16,9 @@ from netdsl.plan.losses import Loss, require_differentiable
 from netdsl.plan.maps import Quantisation, maps_of
 from netdsl.plan.planner import DataShape, Planner
 from netdsl.plan.rules import Rules
+from netdsl.plan.shards import Sharding
 
 RUN = 64  # time steps taken at once, where no gradient ties them together
-# A batch of several tiles is split into shards for threads to take. Their number is fixed, so the sums never vary.
-SHARDS = 4
-LEAST_SHARDED, MOST_SHARDED = 300_000, 100_000  # rows times weights; and weights, past which threads share each product
 
 
 def tile_rows(wiring: Wiring, count: int, steps: int = 1, most: int = 256) -> int:
@@ -112,6 +110,10 @@ class Learning:
         longest = max(1, traits.longest)
         steps = steps_at_once(planner.wiring, longest, options.get("truncate") or (longest if by_gradient else 1))
         rows = tile_rows(planner.wiring, self.batch, steps)
+        sharding = Sharding(planner.wiring, sum(tensor.count for tensor in self.tensors), self.batch, longest)
+        if steps == longest and not by_rule:  # otherwise a batch of one tile takes a step after each run of steps
+            rows = sharding.rows(rows)
+        self.shards = 1 if by_rule else sharding.count(rows)
         # When one tile is a whole step, each gradient can be used as it is made, without going through memory.
         self.is_one_tile = rows >= self.batch and (batch is not None or steps == longest)
         self.forward = forward = planner.forward(
@@ -139,11 +141,8 @@ class Learning:
         self.rules = Rules(forward, by_rule, share, traits.targets, names or {}, options)
         self.body = self.body + self.backward.body + self.rules.body
         self.counted = Buffer("counted", scratch=True)[()]
-        size = sum(tensor.count for tensor in self.tensors)
-        is_worthwhile = size <= MOST_SHARDED and self.batch * longest * size >= LEAST_SHARDED
-        is_sharded = self.batch > rows and is_worthwhile and not by_rule
         # Each shard's sums are added into these.
-        sums = [self.counted.value, *map(self._total, self.tensors)] if is_sharded else []
+        sums = [self.counted.value, *map(self._total, self.tensors)] if self.shards > 1 else []
         self.pooled = {buffer: buffer.like(f"{buffer}.pooled", scratch=True) for buffer in sums}
         self.scale = 1.0 / call("max", 1.0, self._whole(self.counted.value)[()])
         if self.is_one_tile and share.op == "const":
@@ -206,7 +205,7 @@ class Learning:
         else:
             sums = [statement for tensor in self.tensors for statement in self._sums(tensor, clear=False)]
             end = count if single else call("min", count, start + self.batch)
-            shard, typical = axis(SHARDS if self.pooled else 1), 4096 if single else self.batch
+            shard, typical = axis(self.shards), 4096 if single else self.batch
             body = [put(self.counted, 0.0), *(fill(self._total(tensor), 0.0) for tensor in self.tensors)]
             body += self.feed.tiles(start, end, self.body + sums, order, stop, typical, shard)
             if self.pooled:

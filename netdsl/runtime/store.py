@@ -17,12 +17,13 @@ from netdsl.errors import Error, suggest
 from netdsl.graph import Network
 from netdsl.graph.index_map import viewed
 from netdsl.graph.initial import initial_values
-from netdsl.graph.patterns import Pairs, Window
+from netdsl.graph.patterns import Pairs
 from netdsl.graph.wiring import Tensor, Wiring
 from netdsl.ir import Block, Program
 from netdsl.memory import require_memory
 from netdsl.plan import Weights
 from netdsl.plan.planner import Planner
+from netdsl.plan.shards import multiply_adds
 from netdsl.runtime.interrupts import OPERATIONS_PER_SECOND
 from netdsl.runtime.vector import Vector
 
@@ -59,7 +60,7 @@ class WeightStore(Planner):
         self.memory: dict[str, NDArray[Any]] = {}
         self.is_random = any(layer.traits.is_random for layer in wiring.layers.values())
         self.is_random_in_training = self.is_random or any(each.is_noisy_in_training for each in wiring.layers.values())
-        self._work = _work(wiring)
+        self._work = multiply_adds(wiring)
         self._version += 1
         for tensor in wiring.tensors:
             if values and tensor.key in values:
@@ -161,16 +162,3 @@ def _require_room(wiring: Wiring, real_bytes: int) -> None:
             padded = math.prod(n + sum(pad) for n, pad in zip(lengths, pads, strict=True)) * len(link.delays)
             what = f"layer `{link.source.layer}`, padded to {padded:,} units,"
             require_memory(padded * (32 + 2 * real_bytes), what, "use a smaller `pad` or `dilation`")
-
-
-def _work(wiring: Wiring) -> int:
-    """About how many multiply-adds one row takes."""
-    total = 100
-    for link in wiring.links:
-        weights = link.tensor.count if link.tensor else 0
-        uses = math.prod(link.pattern.positions) if isinstance(link.pattern, Window) else 1
-        total += link.source.size + (
-            link.connections if link.index_map.choice or link.index_map.factor else weights * uses
-        )
-    repeats = [layer.integration.steps for layer in wiring.layers.values() if layer.integration]
-    return total * max([1, *repeats, *(group.steps for group in wiring.settles)])
