@@ -24,6 +24,21 @@ from netdsl.files import shipped
 SPECS = sorted(shipped("specs").glob("*.net"))
 # What the random networks leave out.
 CORNERS = {
+    "states": """
+        input u[2]
+        hidden v[3]: derivative=(net - v - slow) / softplus(learn(1)), start=0.1, off=[1]
+        hidden slow[3]: derivative=0.5 * (r - slow)
+        hidden r = tanh(v)
+        hidden fast[2]: derivative=5 * (tanh(net) - fast)
+        hidden closed = cfc(fast, 2, dt=0.5)
+        output y[2]: linear
+        {u, r} -> v
+        v <-> v: diffusive, init=uniform(0.1, 0.5)
+        {u, r} -> fast: diffusive
+        closed -> y
+        y -> y: diffusive, delay=[1, 2], init=uniform(0, 0.2)
+        integrate v, slow: dt=0.3, steps=2, by=rk4
+        integrate fast: steps=3, by=exponential""",
     "edge_lists": """
         network n {
           input x[_]: names=["*/ a", b, c]
@@ -235,7 +250,10 @@ def case(name):
 def sequences(model, count=2, steps=6):
     """Inputs in the user's units, as [count, steps, inputs]."""
     centres, scales = model.state.encoding.scaling("input")
-    return (np.random.default_rng(1).normal(0, 1, (count, steps, len(scales))) * scales + centres).astype(np.float32)
+    inputs = np.random.default_rng(1).normal(0, 1, (count, steps, len(scales))) * scales + centres
+    gaps = [*model.state.machine.wiring.time_steps.values()]
+    inputs[..., gaps] = abs(inputs[..., gaps])
+    return inputs.astype(np.float32)
 
 
 def streamed(model, batch):

@@ -9,7 +9,7 @@ from netdsl.graph.initial import initial_values
 
 FEATURES = frozenset(
     "skips delays taps ties windows pools masks pairs selections one_to_one distance formulas inner settle "  # noqa: SIM905
-    "learn softmax frozen lesions weights blocks axes dropout penalties reversed lookups".split()
+    "learn softmax frozen lesions weights blocks axes dropout penalties reversed lookups states".split()
 )
 SMOOTH = ("tanh", "sigmoid", "linear", "softplus", "softsign", "sine", "gaussian")
 KINKED = ("relu", "leaky_relu", "satlin", "satlins")
@@ -60,6 +60,7 @@ class _Builder:
         parts = {"windows": self.window, "pools": self.pool, "formulas": self.formula, "ties": self.tie}
         parts |= {"distance": self.distance, "inner": self.inner, "settle": self.settle, "one_to_one": self.one_to_one}
         parts |= {"blocks": self.block, "axes": self.over_axes, "reversed": self.reversal, "lookups": self.lookup}
+        parts |= {"states": self.state}
         chosen = [self.dense, self.dense, *(part for feature, part in parts.items() if feature in self.features)]
         for _ in range(self.random.randint(1, 4)):
             self.random.choice(chosen)(self.last())
@@ -247,6 +248,24 @@ class _Builder:
         text = self.random.choice(("reversed({0})", "{0} * tanh(reversed({0}@1))", "reversed(sin({0})) + {1}@1 / 2"))
         self.net.hidden(name := self.named(), self.shape(source), formula=text.format(source, name))
         self.linkable = []
+
+    def state(self, source):
+        """A leaky state with gap junctions, and a layer between it and itself; or else one of the library's cells."""
+        by, steps = self.random.choice(("euler", "exponential", "rk4")), self.random.randint(1, 2)
+        if self.maybe("blocks", 0.3):
+            call = f"{self.random.choice(('ctrnn', 'ltc'))}({source}, {self.width()}, dt=0.3, steps={steps}, by={by})"
+            self.net.hidden(self.named(), formula=call)
+            return
+        state, size = self.named(), self.width() + 1
+        rate = "exp(learn(-0.5))" if "learn" in self.features else "0.6"
+        self.net.hidden(state, size, derivative=f"{rate} * (tanh(net) - {state})", start=0.1)
+        self.join(source, state)
+        self.net.link(state, state, "diffusive", symmetric=self.random.random() < 0.5, delay=self.random.randint(0, 1))
+        if self.maybe("lesions", 0.2):
+            self.net.set(f"{state}[0]", "off")
+        self.net.link(state, between := self.hidden(self.width(), "tanh")).link(between, state)
+        self.net.integrate(state, dt=0.4, steps=steps, by=by)
+        self.linkable.append(state)
 
     def lookup(self, source):
         """Its numbers come from an input, which needs no gradient. The largest of them picks no row."""

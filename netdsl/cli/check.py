@@ -17,6 +17,7 @@ from netdsl.errors import Error, warn
 from netdsl.graph.declarations import link_keys, write_shape
 from netdsl.graph.steps import Cell, Data, Expect, Row
 from netdsl.model import expectations
+from netdsl.syntax.options import OPTIONS
 from netdsl.syntax.writer import write_node, write_options, write_value, write_word
 from netdsl.wording import counted
 
@@ -110,9 +111,10 @@ def _summary(network: Network) -> dict[str, Any]:
                 "name": name,
                 "role": "penalty" if layer.is_penalty else layer.role,
                 "shape": shapes[name],
-                "activation": None if name in unsettled else activation,
+                "activation": None if name in unsettled or layer.derivative else activation,
                 "formula": layer.formula and write_node(layer.formula),
                 "derivative": layer.derivative and write_node(layer.derivative),
+                "integration": _integration(network, name) if layer.derivative else None,
                 "dropout": layer.options.get("dropout", 0),
                 "parameters": count(*own[write_word(name)]),
             }
@@ -124,6 +126,7 @@ def _summary(network: Network) -> dict[str, Any]:
             "target": link.target.layer,
             "pattern": link.pattern.name if link.pattern.name in ("pairs", "sparse") else write_value(link.pattern),
             "distance": bool(link.options.get("distance")),
+            "diffusive": bool(link.options.get("diffusive")),
             "delay": link.options.get("delay", 0),
             "parameters": count(key),
         }
@@ -133,6 +136,12 @@ def _summary(network: Network) -> dict[str, Any]:
     uses = [_use(network, name, layers + links) for name in dict.fromkeys(each["use"] for each in layers) if name]
     parts = {"layers": layers, "links": links, "uses": uses}
     return {"name": network.name, "parameters": count(*trainable), **parts, "errors": []}
+
+
+def _integration(network: Network, name: str) -> dict[str, Any]:
+    groups = (group for group in network.groups if name in (end.layer for end in group.layers))
+    stated = next((group.options for group in groups), dict[str, Any]())
+    return {option: stated.get(option, each.default) for option, each in OPTIONS["integrate"].items()}
 
 
 def _group_by_use(network: Network, layers: list[dict[str, Any]], links: list[dict[str, Any]]) -> None:
@@ -177,9 +186,10 @@ def _laid_out(net: str, summary: dict[str, Any], expand: bool) -> str:
             rows.append([layer["role"], name, _short(_computes(layer)), layer["parameters"]])
     for link in (each for each in summary["links"] if each["use"] not in folded):
         delay = f", delay={_delays(link['delay'])}" if link["delay"] else ""
-        rows.append(
-            ["link", link["link"], link["pattern"] + ", distance" * link["distance"] + delay, link["parameters"]]
-        )
+        marks = "".join(f", {mark}" for mark in ("distance", "diffusive") if link[mark])
+        rows.append(["link", link["link"], link["pattern"] + marks + delay, link["parameters"]])
+    for layer in (each for each in summary["layers"] if each["integration"] and each["use"] not in folded):
+        rows.append(["state", layer["name"], ", ".join(f"{k}={v}" for k, v in layer["integration"].items()), ""])
     return f"{net}: `{summary['name']}` is sound, with {size}\n{terminal.table(rows)}"
 
 

@@ -17,7 +17,12 @@ from netdsl.drawing.paths import Path, corners, towards
 from netdsl.drawing.picture import FONT, Picture, plain, printable, tooltip
 from netdsl.drawing.theme import Theme
 
-MIN_ARROWS = {"box": 0.58, "dot": 0.42, "empty": 0.7}  # below which they could not be told from a plain one
+MIN_ARROWS = {
+    "box": 0.58,
+    "diamond": 0.55,
+    "dot": 0.42,
+    "empty": 0.7,
+}  # below which they could not be told from a plain one
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,8 @@ def layer_words(spec: LayerSpec, layer: Layer) -> list[str]:
         text = "d/dt = " + typeset(spec.derivative)
     else:
         text = write_value(spec.options["activation"]) if "activation" in spec.options else layer.activation or ""
-    return wrapped(text) + dropout_words(layer) + ["off"] * (layer.off is True)
+    advance = [str(layer.integration)] if layer.integration and layer.integration.states else []
+    return wrapped(text) + advance + dropout_words(layer) + ["off"] * (layer.off is True)
 
 
 def dropout_words(layer: Layer) -> list[str]:

@@ -135,9 +135,6 @@ class DrawnNetwork:
         masked = bool(edge.spec and "mask" in edge.spec.options and edge.tensor and edge.tensor.given is not None)
         return masked and edge.tensor is not None and 10 * edge.tensor.count >= math.prod(edge.tensor.shape)
 
-    def is_off(self, layer: Layer, unit: int) -> bool:
-        return bool(np.broadcast_to(layer.off, layer.shape).flat[unit])
-
     # ---- Values
 
     @property

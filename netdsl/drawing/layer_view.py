@@ -205,7 +205,13 @@ def _words(connection: Connection, terse: bool) -> list[str]:
     delay = [delay_words(connection.delays)] * any(connection.delays)
     if not edge or not (spec := edge.spec) or not (link := edge.link):
         return [*label, *delay]
-    marks = [] if terse else ["distance"] * link.distance + ["frozen"] * bool(link.tensor and link.tensor.frozen)
+    marks = (
+        []
+        if terse
+        else ["distance"] * link.distance
+        + ["diffusive"] * link.diffusive
+        + ["frozen"] * bool(link.tensor and link.tensor.frozen)
+    )
     return [*label, *pattern_words(spec, link), *delay, *marks, *learning_words(spec)] or ["full"] * (not terse)
 
 

@@ -18,6 +18,7 @@ def link_stroke(edge: LayerEdge | None, delayed: bool, stroke: Stroke, theme: Th
     """The plain stroke, changed to show what kind of link it draws."""
     marks = {
         "distance": (edge and edge.link and edge.link.distance, "dot", stroke.colour),
+        "diffusive": (edge and edge.link and edge.link.diffusive, "diamond", stroke.colour),
         "frozen": (edge and edge.tensor and edge.tensor.frozen, "box", theme.frozen),
         "read by a formula": (edge and edge.read, "empty", stroke.colour),
     }

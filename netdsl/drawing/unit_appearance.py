@@ -63,7 +63,7 @@ class UnitAppearance:
         theme, group, layer = self.theme, unit.group, unit.group.layer
         colour = theme.kinds[kind(layer)]
         value = None if group.lag else self.net.activation(layer, unit.number)
-        off = self.net.is_off(layer, unit.number)
+        off = layer.is_off(unit.number)
         fill = (
             theme.paper if group.lag or off else theme.wash(colour) if value is None else self.shade(group, unit.number)
         )

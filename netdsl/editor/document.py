@@ -264,6 +264,8 @@ class Document:
         form = f"{spec.role} {write_name(spec.name)}{write_shape(shape)}"
         if spec.formula:
             form += f" = {write_node(spec.formula)}"
+        elif spec.derivative:
+            form += f": derivative={write_node(spec.derivative)}"
         elif spec.role != "input" and (spec.role != "output" or "activation" in spec.options):
             form += f": {write_node(self._resolved.activation(spec.name))}"
         help = "its size is not known yet" if None in shape else counted(math.prod(filter(None, shape)), "unit")
@@ -271,6 +273,7 @@ class Document:
         if layer and layer.formula and not any(None in source for source in sources):
             count = _parameters([*weights, layer.bias, *layer.formula.leaves()])
             help += f"; {counted(count, 'parameter')}, with its incoming weights"
+        help += f"; a state, advanced by {layer.integration}" if layer and layer.integration else ""
         return Word(write_name(spec.name), "name", form, help)
 
     def _named_links(self) -> list[Word]:
@@ -289,7 +292,7 @@ def _describe(link: Link) -> str:
     sides = f"{write_shape(link.source.shape)} to {write_shape(link.target.shape)}"
     if not link.tensor:
         return f"{sides}, with no weights"
-    state = ", shared" * link.tied + ", frozen" * link.tensor.frozen
+    state = ", shared" * link.tied + ", frozen" * link.tensor.frozen + ", diffusive" * link.diffusive
     return f"{sides}: {counted(link.tensor.count, 'weight')} of shape {write_shape(link.tensor.shape)}{state}"
 
 

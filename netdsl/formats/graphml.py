@@ -25,8 +25,22 @@ from netdsl.graph.networkx_import import from_networkx
 if TYPE_CHECKING:
     from netdsl.runtime import Machine
 
-_OF_NODES = ("layer", "role", "activation", "formula", "bias", "start", "off", "index", "name")
-_OF_EDGES = ("weight", "delay", "distance", "pool", "lookup")
+_OF_NODES = (
+    "layer",
+    "role",
+    "activation",
+    "formula",
+    "bias",
+    "start",
+    "off",
+    "index",
+    "name",
+    "derivative",
+    "integrate",
+)
+_OF_EDGES = ("weight", "delay", "distance", "pool", "lookup", "diffusive")
+# These count towards a digest only where they stand, so that files which were written without them keep theirs.
+_IF_PRESENT = ("name", "derivative", "integrate", "lookup", "diffusive")
 _NOT_XML = "[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
 _DELAY_CYCLES = "delay every cycle by a step with `--delay-cycles` (in Python, `delay_cycles=True`)"
 _RESAVE = "save it again from the program that made it"
@@ -102,7 +116,9 @@ def _from_units(graph: nx.MultiDiGraph, file: str, original: Network | None, del
             message = f"the activation of node `{node}` has values for each unit, which an edited graph cannot hold"
             raise SpecError(message, help="export the model as `.net`, and edit that")
     if original and original.groups:
-        raise SpecError("layers that settle are not supported once edited", help="edit the model as a `.net` file")
+        raise SpecError(
+            "layers that settle or are integrated are not supported once edited", help="edit the model as a `.net` file"
+        )
     if all(isinstance(own.get("index", 0), int | float) for own in nodes.values()):  # editors reorder nodes
         nodes = dict(sorted(nodes.items(), key=lambda item: item[1].get("index", len(nodes))))
     ordered = graph.__class__(name=graph.name or Path(file).stem)
@@ -124,11 +140,12 @@ def _from_units(graph: nx.MultiDiGraph, file: str, original: Network | None, del
 
 def _digest(graph: nx.MultiDiGraph) -> str:
     """Of what matters to the network, so that a layout or colours can be added."""
-    nodes = sorted(
-        repr((node, *(own.get(key) for key in _OF_NODES if key != "name" or key in own)))  # as before there were names
-        for node, own in graph.nodes(data=True)
-    )
-    edges = sorted(repr((a, b, *map(own.get, _OF_EDGES))) for a, b, own in graph.edges(data=True))
+
+    def listed(own: dict[str, Any], keys: tuple[str, ...]) -> list[Any]:
+        return [own.get(key) for key in keys if key in own or key not in _IF_PRESENT]
+
+    nodes = sorted(repr((node, *listed(own, _OF_NODES))) for node, own in graph.nodes(data=True))
+    edges = sorted(repr((a, b, *listed(own, _OF_EDGES))) for a, b, own in graph.edges(data=True))
     return hashlib.sha256(repr((graph.graph["spec"].strip(), nodes, edges)).encode()).hexdigest()
 
 

@@ -30,7 +30,7 @@ def layer_graph(topology: Topology) -> nx.MultiDiGraph:
     for name, layer in topology.layers.items():
         shape = resolver.shapes[name]
         computed = {"formula": write_value(layer.formula)} if layer.formula else {}
-        if layer.role != "input" and not layer.formula:
+        if layer.role != "input" and not layer.formula and not layer.derivative:
             computed = {"activation": write_value(resolver.activation(name))}
         size = None if None in shape else math.prod(filter(None, shape))
         graph.add_node(name, role=layer.role, shape=shape, size=size, **_attributes(layer) | computed)
@@ -69,7 +69,9 @@ def unit_graph(wiring: Wiring, seed: int) -> nx.MultiDiGraph:
     for name, layer in wiring.layers.items():
         names[name] = [f"{name}[{', '.join(map(str, index))}]" for index in product(*map(range, layer.shape))]
         common: dict[str, Any] = {"layer": name, "role": layer.role}
-        if layer.formula:
+        if layer.integration:
+            common |= {"derivative": str(layer.formula), "integrate": str(layer.integration)}
+        elif layer.formula:
             common["activation" if layer.activation else "formula"] = str(layer.formula)
         graph.add_nodes_from(names[name], **common)
         nx.set_node_attributes(graph, dict(zip(names[name], layer.names or (), strict=False)), "name")
@@ -86,7 +88,7 @@ def unit_graph(wiring: Wiring, seed: int) -> nx.MultiDiGraph:
 
     for link in wiring.links:
         a, b, delays, weights = weighted_pairs(link, values[link.tensor] if link.tensor else None)
-        marks: dict[str, Any] = {"distance": True} if link.distance else {}
+        marks: dict[str, Any] = {mark: True for mark in ("distance", "diffusive") if getattr(link, mark)}
         if (reduce := link.index_map.reduce) != "sum":
             marks["pool"] = reduce
             weights = weights / (link.index_map.field_size if reduce == "mean" else 1)

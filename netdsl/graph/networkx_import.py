@@ -129,7 +129,7 @@ def _groups(
         alike: dict[tuple[Any, str | None], _Group] = {}
         for node in members:
             stated = nodes[node]
-            if "formula" in stated:
+            if "formula" in stated or "derivative" in stated:
                 raise SpecError(f"the node `{node}` is computed by a formula", help="write its layer in a spec")
             label = stated.get("layer")
             key = (
@@ -181,8 +181,12 @@ def _edges(graph: nx.Graph, order: list[Hashable], inputs: int, delay: Any) -> t
             targets += map(place.__getitem__, neighbours)
             stated += neighbours.values()
         sources += [place[node]] * (len(targets) - len(sources))
-    if any(edge.get("distance") is True or edge.get("pool") == "max" or "lookup" in edge for edge in stated):
-        raise SpecError("the graph has `distance`, `lookup` or maximum-pool edges", help="write those links in a spec")
+    if any(
+        edge.get("distance") is True or edge.get("diffusive") is True or edge.get("pool") == "max" or "lookup" in edge
+        for edge in stated
+    ):
+        message = "the graph has `distance`, `diffusive`, `lookup` or maximum-pool edges"
+        raise SpecError(message, help="write those links in a spec")
     a, b = np.array(sources, dtype=np.int64), np.array(targets, dtype=np.int64)
     weights, steps = (
         _numbers([edge.get(what) for edge in stated], what, lambda at: f"the edge `{order[a[at]]}` -> `{order[b[at]]}`")

@@ -184,6 +184,10 @@ class Integration:
     by: Literal["euler", "exponential", "rk4"] = "euler"
     span: Span | None = field(default=None, compare=False)
 
+    def __str__(self) -> str:
+        dt = f"{self.dt.value:.15g}" if self.dt.op == "const" else self.dt.value.units.layer
+        return f"dt={dt}, steps={self.steps}, by={self.by}"
+
 
 @dataclass(frozen=True, eq=False)
 class Layer:
@@ -208,6 +212,9 @@ class Layer:
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    def is_off(self, unit: int) -> bool:
+        return self.off if isinstance(self.off, bool) else bool(self.off.flat[unit])
 
     @property
     def is_noisy_in_training(self) -> bool:

@@ -25,6 +25,7 @@ class Forward(LayerValues):
         super().__post_init__()
         self.log_posts: dict[str, Expr] = {}  # of softmax layers
         self.settlings: list[Settling] = []
+        self.integrators: dict[tuple[str, ...], Integrator] = {}  # by their stages' layers
         self.body = [statement for phase in phases(self.wiring) for statement in self._phase(phase)]
 
     def _phase(self, phase: Phase) -> Block:
@@ -53,9 +54,9 @@ class Forward(LayerValues):
                 self.settlings.append(Settling(self, stage.settle))
                 stepwise += self.settlings[-1].body
             elif stage.integration:
-                stepwise += Integrator(
-                    self, [self.wiring.layers[name] for name in stage.layers], stage.integration
-                ).body
+                layers = [self.wiring.layers[name] for name in stage.layers]
+                self.integrators[stage.layers] = Integrator(self, layers, stage.integration)
+                stepwise += self.integrators[stage.layers].body
             else:
                 for name in stage.layers:
                     self._output(self.wiring.layers[name], last)

@@ -21,6 +21,20 @@ STAGES = {
     "rk4": [(0.0, 1 / 6), (0.5, 1 / 3), (0.5, 1 / 3), (1.0, 1 / 6)],
 }
 
+Computed = dict[Layer, tuple[Field, Field | None]]
+
+
+def change_of(layer: Layer) -> Expr:
+    """The formula of how far a state would move in one step."""
+    assert layer.formula is not None and layer.integration
+    length = layer.integration.dt * (1 / layer.integration.steps)
+    if layer.integration.by != "exponential":
+        return layer.formula * length
+    # Exact where the derivative is linear in the state itself: it scales the step by (e^z - 1) / z.
+    z = derivative(layer.formula, leaf(Read(Selection.whole(layer.name, layer.shape)))) * length
+    series = 1.0 + z * (1 / 2 + z * (1 / 6 + z * (1 / 24 + z * (1 / 120))))  # near 0 the quotient loses its digits
+    return layer.formula * length * where(abs(z) < 0.05, series, (call("exp", z) - 1.0) / z)
+
 
 class Integrator:
     """`body` advances the states among `layers`. The others lie between states, in the order in which they run.
@@ -41,6 +55,9 @@ class Integrator:
             layer: Buffer(f"{layer.name}.state", (*sizes, layer.size), scratch=True, family=layer.name)
             for layer in self.states
         }
+        # Each layer's value, or a state's change, with its net input: at each stage of a step, and at the row's end.
+        self.stages: list[Computed] = []
+        self.final: Computed = {}
         self.body = [*self._begin(), *loop(self.step, self._one_step()), *self._end()]
 
     def _state(self, layer: Layer, step: Value) -> Field:
@@ -62,13 +79,15 @@ class Integrator:
                 block.append(
                     put(known[layer.name].load(unit), start.load(unit) + along * changes[-1][layer].load(unit))
                 )
-            draw = self.step * len(stages) + (number + 1)
+            draw, computed = self.step * len(stages) + (number + 1), Computed()
+            self.stages.append(computed)
             for layer in self.between:
-                known[layer.name] = self._field(layer, "between")
-                self._compute(layer, known[layer.name], known, self.frame, draw, block)
+                known[layer.name] = field = self._field(layer, "between")
+                computed[layer] = field, self._compute(layer, field, known, self.frame, draw, block)
             changes.append({layer: self._field(layer, "change") for layer in self.states})
             for layer, change in changes[-1].items():
-                self._compute(replace(layer, formula=self._change(layer)), change, known, self.frame, draw, block)
+                moving = replace(layer, formula=change_of(layer))
+                computed[layer] = change, self._compute(moving, change, known, self.frame, draw, block)
         for layer in self.states:
             unit = axis(layer.size)
             total = sum(weight * each[layer].load(unit) for (_, weight), each in zip(stages, changes, strict=True))
@@ -86,18 +105,8 @@ class Integrator:
         for layer in self.between:
             if net := self._compute(layer, known[layer.name], known, self.values.frame, 0, block):
                 self.values.nets[layer.name] = net
+            self.final[layer] = known[layer.name], net
         return block
-
-    def _change(self, layer: Layer) -> Expr:
-        """The formula of how far a state would move in one step."""
-        assert layer.formula is not None
-        length = self.integration.dt * (1 / self.integration.steps)
-        if self.integration.by != "exponential":
-            return layer.formula * length
-        # Exact where the derivative is linear in the state itself: it scales the step by (e^z - 1) / z.
-        z = derivative(layer.formula, leaf(Read(Selection.whole(layer.name, layer.shape)))) * length
-        series = 1.0 + z * (1 / 2 + z * (1 / 6 + z * (1 / 24 + z * (1 / 120))))  # near 0 the quotient loses its digits
-        return layer.formula * length * where(abs(z) < 0.05, series, (call("exp", z) - 1.0) / z)
 
     def _compute(
         self, layer: Layer, result: Field, known: Mapping[str, Field], frame: Frame, draw: Value, block: Block

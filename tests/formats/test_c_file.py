@@ -140,6 +140,11 @@ def test_a_bad_input_is_reported_and_leaves_the_state_alone(built, bad):
     assert export.step([2]).tolist() == [13] and export.status == 0
 
 
+def test_a_dt_that_is_not_positive_is_a_bad_input(built):
+    export = built["gallery_ltc"][1]
+    assert np.isnan(export.step([1, 0])).all() and export.status == BAD_INPUT
+
+
 def test_settling_fills_unknowns_and_says_when_it_finds_no_fixed_point(built):
     model, export = built["gallery_hopfield"]
     row = np.where(np.arange(25) % 3, np.sign(sequences(model)[0, 0]), np.nan)

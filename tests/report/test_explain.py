@@ -263,3 +263,22 @@ def test_a_file_takes_its_format_from_its_extension(tmp_path):
     for extension, start in {"txt": "One step", "md": "# One step", "tex": r"\documentclass", "json": "{"}.items():
         assert main(["explain", "2-1", "--input", "1 0", "-o", str(path := tmp_path / f"step.{extension}")]) == 0
         assert path.read_text(encoding="utf-8").startswith(start)
+
+
+@pytest.mark.parametrize("by", ["euler", "exponential", "rk4"])
+def test_each_step_and_stage_of_an_integrator_adds_up(by):
+    model = model_of(
+        "input u, gap\nhidden v[2]: derivative=(net - v) / softplus(learn(1))\nhidden r = tanh(v)\noutput y: linear\n"
+        f"{{u, r}} -> v\nv <-> v: diffusive\nr -> y\nintegrate v: dt=gap, steps=2, by={by}",
+        precision="float64",
+    )
+    step = model.explain([[1, 0.5], [0, 0.2]], [[1], [0.5]], digits=15)
+    assert_arithmetic_holds(step)
+    assert step["y(t=1)"] == pytest.approx(model.predict([[1, 0.5], [0, 0.2]])[1, 0]) and "step 2" in str(step)
+
+
+def test_the_traces_of_spike_timing_plasticity_add_up():
+    model = model_of("input x, s\noutput y: linear, bias=none\nx -> y: weights=0, rule=stdp(s, rate=1, tau=2)")
+    step = model.explain([[1, 0], [0, 0], [0, 1]], digits=15)
+    assert_arithmetic_holds(step)
+    assert step["Δw(x→y)"] == pytest.approx(math.exp(-1) / 3)

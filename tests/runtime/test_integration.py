@@ -5,6 +5,7 @@ import pytest
 from scipy.integrate import solve_ivp
 
 import netdsl
+from netdsl.cli import main
 
 # A recurrent rate network with gap junctions and a slow adaptation, sampled at uneven times.
 CIRCUIT = """input  u, dt
@@ -147,3 +148,34 @@ def test_training_says_which_state_blew_up():
     model = model_of("input u\noutput v: derivative=net + v^2, bias=1\nu -> v")
     with pytest.raises(netdsl.TrainingError, match=r"`v\[0\]` is inf by time"):
         model.fit(np.zeros((30, 1)), np.zeros((30, 1)), method="adam", epochs=2)
+
+
+@pytest.mark.parametrize(
+    "method",
+    "sgd adaptive adam rprop quickprop lbfgs levenberg_marquardt least_squares alopex evolve reinforce".split(),  # noqa: SIM905
+)
+def test_each_method_trains_states_and_gap_junctions(method):
+    model, targets = model_of(CIRCUIT.format(1, "euler")), np.array([[0.5], [0.2], [0.6], [0.4]])
+    before = model.evaluate(ROWS, targets)["loss"]
+    model.fit(ROWS, targets, method, **{} if method == "least_squares" else {"epochs": 5 if method == "evolve" else 25})
+    assert model.evaluate(ROWS, targets)["loss"] < before
+    np.testing.assert_array_equal(model.weights("v", "v"), model.weights("v", "v").T)
+
+
+def test_graphs_mark_states_and_gap_junctions_and_graphml_brings_them_back(tmp_path):
+    model = model_of(CIRCUIT.format(2, "rk4"))
+    graph = model.network.unit_graph()
+    assert graph.nodes["slow[0]"]["derivative"] == "0.5 * (r - slow)" and "activation" not in graph.nodes["v[0]"]
+    assert graph.nodes["v[0]"]["integrate"] == "dt=dt, steps=2, by=rk4" and graph.edges["v[0]", "v[1]", 0]["diffusive"]
+    with pytest.raises(netdsl.SpecError, match="computed by a formula"):
+        netdsl.from_networkx(graph)
+    model.export(path := tmp_path / "m.graphml")
+    np.testing.assert_allclose(netdsl.load(path, engine="numpy").predict(ROWS), model.predict(ROWS))
+
+
+def test_check_and_diagrams_say_how_states_advance(tmp_path, capsys):
+    (path := tmp_path / "c.net").write_text(CIRCUIT.format(2, "rk4"), encoding="utf-8")
+    assert main(["check", str(path)]) == 0
+    network = netdsl.parse(CIRCUIT.format(2, "rk4"))
+    for text in capsys.readouterr().out, network.draw(view="units").svg(), network.draw(view="layers").svg():
+        assert "dt=dt, steps=2, by=rk4" in text and "diffusive" in text

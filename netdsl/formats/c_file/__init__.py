@@ -66,7 +66,7 @@ def render(machine: Machine, path: Path) -> dict[Path, bytes | str]:
         f"typedef {input_type} {name}_input;\ntypedef {output_type} {name}_output;",
         f"/* What {name}_step returns. */\nenum {{\n"
         f"    {name}_OK = {OK},\n"
-        f"    {name}_BAD_INPUT = {BAD_INPUT}, /* not finite, or a bad index: `out` is NaN, the state kept */\n"
+        f"    {name}_BAD_INPUT = {BAD_INPUT}, /* not finite, a bad index or dt: `out` is NaN, the state kept */\n"
         f"    {name}_UNSETTLED = {UNSETTLED} /* settling found no fixed point: `out` is the last state */\n}};",
         f"/* The past and the working space of one running copy: {size}. */\n"
         f"typedef struct {name}_state {{\n{fields}\n}} {name}_state;",

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from netdsl.graph.wiring import Wiring
     from netdsl.runtime import Machine
 
+MOST_STEPS = 100  # of an integrator, since each is written out
+
 
 def render(machine: Machine, path: Path) -> dict[Path, bytes | str]:
     _require_support(machine.wiring)
@@ -28,9 +30,9 @@ def _require_support(wiring: Wiring) -> None:
     if not wiring.inputs:  # nothing would give the batch its size
         raise SpecError("an ONNX export cannot hold a network with no input layer", help=remedy)
     for layer in wiring.layers.values():
-        if layer.integration or any(link.diffusive for link in wiring.incoming(layer.name)):
-            what = "the integration of" if layer.integration else "the diffusive link into"
-            raise SpecError(f"an ONNX export cannot hold {what} `{layer.name}`", layer.span, remedy)
+        if layer.integration and layer.integration.steps > MOST_STEPS:
+            message = f"an ONNX export cannot hold more than {MOST_STEPS} `steps` of `{layer.name}` in a row"
+            raise SpecError(message, layer.integration.span, remedy)
         if layer.traits.is_random:
             raise SpecError(f"an ONNX export cannot hold the stochastic units of `{layer.name}`", layer.span, remedy)
     for stage in (stage for phase in phases(wiring) for stage in phase.stages if stage.settle):

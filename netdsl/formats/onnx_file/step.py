@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -13,8 +14,9 @@ from netdsl.formats.onnx_file.formulas import Operand, broadcast, computed, cons
 from netdsl.formats.onnx_file.graph import BOOL, INTEGER, Graph
 from netdsl.formats.onnx_file.links import add_link, nearest_index
 from netdsl.formula import Expr
-from netdsl.graph.units import unit_levels
-from netdsl.graph.wiring import Layer, Read
+from netdsl.graph.units import unit_levels, weighted_pairs
+from netdsl.graph.wiring import Integration, Layer, Read
+from netdsl.plan.integration import STAGES, change_of
 from netdsl.plan.schedule import phases
 
 if TYPE_CHECKING:
@@ -33,13 +35,16 @@ class Step:
         self.reversed: dict[Read, str] = {}  # the values of the reversed reads, which earlier scans have found
 
     def outputs(self) -> str:
-        """ONNX has no errors, so a row with a bad index answers NaN."""
+        """ONNX has no errors, so a row with a bad index or `dt` answers NaN."""
         graph, width = self.graph, sum(layer.size for layer in self.wiring.inputs)
         outputs = graph.joined([self.values[layer.name] for layer in self.wiring.outputs])
         for indices in self.wiring.index_inputs:
             values = graph.columns(self.inputs, width, indices.places)
             is_valid = graph("Equal", values, nearest_index(graph, values, indices.lowest, indices.highest))
             outputs = graph("Add", outputs, graph("ReduceSum", graph("Where", is_valid, 0.0, np.nan), [1]))
+        for place in self.wiring.time_steps.values():
+            is_valid = graph("Greater", graph.columns(self.inputs, width, np.array([place])), 0.0)
+            outputs = graph("Add", outputs, graph("Where", is_valid, 0.0, np.nan))
         return outputs
 
     def run(self, inputs: str, wanted: Collection[str]) -> None:
@@ -53,7 +58,9 @@ class Step:
             layers = [self.wiring.layers[name] for name in stage.layers]
             if layers[0].name not in wanted:
                 continue
-            if stage.by_unit:
+            if stage.integration:
+                self._integrate(layers, stage.integration)
+            elif stage.by_unit:
                 self._by_levels(layers)
             elif layers[0].formula is not None:
                 self.values[layers[0].name] = self._activate(layers[0], self._net(layers[0]))
@@ -89,7 +96,38 @@ class Step:
             taps = [tap for tap, flag in enumerate(inside) if flag == (outside is not None)]
             weights = self.machine.read(link.tensor) if link.tensor else None
             net = add_link(self.graph, net, link, weights, partial(self.read, link.source.layer), taps)
+            if link.diffusive:  # each weight also takes its own target away
+                _, targets, delays, values = weighted_pairs(link, weights)
+                for delay in link.delays:
+                    if (layer.name in cycle and delay == 0) == (outside is not None):
+                        totals = np.bincount(targets, values * (delays == delay), layer.size)
+                        own = self.read(layer.name, np.arange(layer.size), [delay])
+                        net = self.graph("Sub", net, self.graph("Mul", own, totals[None]))
         return net
+
+    def _integrate(self, layers: list[Layer], integration: Integration) -> None:
+        """Every stage of every step is written out."""
+        graph, names = self.graph, [layer.name for layer in layers]
+        held = {layer.name: self._net(layer, names) for layer in layers}
+        states = {layer: self.read(layer.name, np.arange(layer.size), [1]) for layer in layers if layer.integration}
+
+        def computed_from(trial: Mapping[Layer, str]) -> None:
+            self.values |= {layer.name: value for layer, value in trial.items()}
+            for layer in (layer for layer in layers if not layer.integration):
+                self.values[layer.name] = self._activate(layer, self._net(layer, names, held[layer.name]))
+
+        def moved(start: Mapping[Layer, str], share: float, changes: Mapping[Layer, str]) -> dict[Layer, str]:
+            return {layer: graph("Add", start[layer], graph("Mul", changes[layer], share)) for layer in start}
+
+        for _ in range(integration.steps):
+            start, changes = states, dict[Layer, str]()
+            for along, weight in STAGES[integration.by]:
+                computed_from(moved(start, along, changes) if along else start)
+                for layer in start:
+                    moving = replace(layer, formula=change_of(layer), integration=None)
+                    changes[layer] = self._activate(moving, self._net(layer, names, held[layer.name]))
+                states = moved(states, weight, changes)
+        computed_from(states)
 
     def _activate(self, layer: Layer, net: str) -> str:
         def leaf(node: Expr) -> Operand:

@@ -17,6 +17,7 @@ from netdsl.graph.patterns import Full
 from netdsl.graph.steps import Row
 from netdsl.graph.wiring import Link, Wiring
 from netdsl.model.state import ModelState
+from netdsl.plan.integration import STAGES
 from netdsl.report.context import ModelContext
 from netdsl.report.diagram import one_input
 from netdsl.syntax.values import plain
@@ -90,6 +91,8 @@ def require_small(wiring: Wiring, steps: int, limit: int) -> None:
     nodes = (node for layer in wiring.layers.values() if layer.formula for node in layer.formula.walk())
     links += sum(math.prod(node.value.space) for node in nodes if node.op == "einsum")  # each product is like a link
     size, sweeps = max(links, units // 2), max((group.steps for group in wiring.settles), default=1)
+    stages = [each.steps * len(STAGES[each.by]) for layer in wiring.states if (each := layer.integration)]
+    steps *= max(stages, default=1)
     if size > limit:
         found = f"{links:,} links, over" if links == size else f"{units:,} units, over twice"
         message = f"this network has {found} the limit of {limit:,}"

@@ -14,11 +14,13 @@ from numpy.typing import NDArray
 
 from netdsl.data import Encoding
 from netdsl.data.encoding.coding import Coding
-from netdsl.formula import Expr, const, substitute
+from netdsl.formula import Expr, const, substitute, without_surrogates
 from netdsl.graph.units import unit_levels
 from netdsl.graph.wiring import Layer, Read, Tensor
+from netdsl.plan.fields import Field
 from netdsl.plan.schedule import Stage, phases
 from netdsl.plan.settling import Settling
+from netdsl.report.explain.integration import IntegrationLines
 from netdsl.report.explain.maths import Quantity, tidied, total
 from netdsl.report.explain.naming import Connection, Names
 from netdsl.report.explain.recording import Recording
@@ -74,6 +76,8 @@ class ForwardLines:
                     for name in stage.layers:
                         for state in (self.value(name, u, self.time) for u in range(self.wiring.layers[name].size)):
                             self.workings.state(replace(state, when=self.when(self.time)), state.symbol)
+                elif stage.integration:
+                    IntegrationLines(self, self.forward.integrators[stage.layers]).write()
                 elif stage.by_unit:
                     for name, unit in self._unit_order(stage):
                         self._compute(self.wiring.layers[name], [unit])
@@ -103,7 +107,7 @@ class ForwardLines:
         for (layer, unit), coding in zip(units, self.codings, strict=True):
             if layer.role == "input":
                 quantity = self.value(layer.name, unit, self.time)
-                if is_off(layer, unit):
+                if layer.is_off(unit):
                     self.workings.state(quantity, None, "off")
                 elif coding.coding == "date":
                     self.workings.state(quantity, None, f"from the date in {write_name(coding.name)}")
@@ -150,13 +154,13 @@ class ForwardLines:
         recording, time, name = self.recording, self.time, layer.name
         at, when = ((time, sweep), self.when(time, sweep + 1)) if settling else ((time,), self.when(time))
         progress = sweep / (settling.group.steps - 1) if settling and settling.group.steps > 1 else 1.0
-        net = cache(lambda unit: self._net(layer, unit, at, when))
+        net = cache(lambda unit: self.net(layer, unit, at, when))
         if layer.activation and layer.traits.couples_units:
             list(map(net, range(layer.size)))
         bind = self.binding(time, lambda word, unit: net(unit).symbol if word == "net" else const(progress))
         key = None if settling else recording.key(name, time)
         spelling, states = Spelling(self.workings, layer, write_name(name), when, bind, key), {}
-        whole = substitute(layer.formula, {"training": 1.0}) if recording.training else layer.traits.formula
+        whole = self.formula(layer)
         gradients = None if settling or layer.activation else recording.gradient(self.forward.values[name])
         for unit in units:
             if settling:
@@ -164,7 +168,7 @@ class ForwardLines:
                 quantity = states[name, unit, time] = Quantity("", self.names.unit(layer, unit), value, when)
             else:
                 quantity = self.value(name, unit, time)
-            if is_off(layer, unit):
+            if layer.is_off(unit):
                 self.workings.state(quantity, None, "off")
             elif settling and layer.traits.holds_at_zero and net(unit).value == 0:
                 old = self.values[name, unit, time].symbol
@@ -175,6 +179,11 @@ class ForwardLines:
                 self.workings.work(Step(quantity, [formula], gradient, net=own))
         return states
 
+    def formula(self, layer: Layer) -> Expr:
+        assert layer.formula is not None
+        formula = substitute(layer.formula, {"training": float(self.recording.training)})
+        return formula if self.recording.training else without_surrogates(formula)
+
     def binding(self, time: int, named: Callable[[str, int], Expr]) -> Callable[[Expr, int], Expr]:
         def bind(node: Expr, place: int) -> Expr:
             if isinstance(read := node.value, Read):
@@ -184,14 +193,12 @@ class ForwardLines:
 
         return bind
 
-    def _net(self, layer: Layer, unit: int, at: tuple[int, ...], when: str) -> Quantity:
+    def net(self, layer: Layer, unit: int, at: tuple[int, ...], when: str, field: Field | None = None) -> Quantity:
         label, terms = self.names.unit(layer, unit), []
         for link, group in groupby(self.names.into[layer.name, unit], lambda connection: connection.link):
-            for _, field in groupby(group, lambda connection: connection.delay):
-                connections = [c for c in field if self.is_chosen(c, self.time)]
-                pres = [
-                    c.factor * self.value(link.source.layer, c.source, self.time - c.delay).symbol for c in connections
-                ]
+            for _, at_delay in groupby(group, lambda connection: connection.delay):
+                connections = [c for c in at_delay if self.is_chosen(c, self.time)]
+                pres = [c.factor * self._carried(c) for c in connections]
                 weights = [weight.symbol if (weight := self.names.weight(c)) else const(1.0) for c in connections]
                 if link.index_map.choice:
                     terms += weights
@@ -204,11 +211,16 @@ class ForwardLines:
         if layer.bias:
             index = tuple(map(int, np.unravel_index(unit, layer.shape)))
             terms.append(self.names.weights[layer.bias, position(index, layer.bias.shape)].symbol)
-        buffer, place = self.forward.nets[layer.name].buffer, (*at, unit)
+        buffer, place = (field or self.forward.nets[layer.name]).buffer, (*at, unit)
         quantity = self.nets[layer.name, unit, self.time] = Quantity("net", label, 0.0, when)
         quantity.value, gradients = float(self.recording.array(buffer)[place]), self.recording.gradient(buffer)
         self.workings.work(Step(quantity, terms, None if gradients is None else float(gradients[place])))
         return quantity
+
+    def _carried(self, c: Connection) -> Expr:
+        link, time = c.link, self.time - c.delay
+        source = self.value(link.source.layer, c.source, time).symbol
+        return source - self.value(link.target.layer, c.target, time).symbol if link.diffusive else source
 
     def _settle(self, settling: Settling) -> None:
         time, group, recording = self.time, settling.group, self.recording
@@ -253,10 +265,6 @@ class ForwardLines:
             energy = float(self.energies[min(sweep, len(self.energies) - 1)])
             note = "" if sweep else "minus the sum of w(a↔b) · a · b over all pairs, and of b(u) · u"
             self.workings.state(Quantity("energy", "", energy, self.when(self.time, sweep)), None, note)
-
-
-def is_off(layer: Layer, unit: int) -> bool:
-    return bool(np.broadcast_to(layer.off, layer.shape).flat[unit])
 
 
 _ORDERS = {

@@ -17,6 +17,7 @@ from netdsl.graph.wiring import Layer, Tensor
 from netdsl.plan.losses import KNOWN, loss_of, over_known_units, tensors_of
 from netdsl.report.explain.forward import ForwardLines
 from netdsl.report.explain.maths import Quantity, tidied, total, value_of
+from netdsl.report.explain.naming import Connection
 from netdsl.report.explain.recording import LearningStep
 from netdsl.report.explain.spelling import Spelling, position
 from netdsl.report.explain.workings import Step
@@ -228,35 +229,47 @@ class RuleLines:
     def _terms(self, tensor: Tensor, place: int, time: int) -> Iterator[Expr]:
         assert tensor.rule is not None
         forward, wiring, weight = self.forward, self.names.wiring, self.names.weights[tensor, place].symbol
-        uses = [
-            (
-                wiring.layers[c.link.target.layer],
-                c.target,
-                const(1.0)
-                if c.choice is not None
-                else c.factor * forward.value(c.link.source.layer, c.source, time - c.delay).symbol,
-            )
+        uses: list[tuple[Layer, int, Connection | None]] = [
+            (wiring.layers[c.link.target.layer], c.target, c)
             for c in self.names.uses.get((tensor, place), ())
             if not c.link.tied and forward.is_chosen(c, time)
         ]
         if (tensor, place) not in self.names.uses:
             layer = next(layer for layer in wiring.layers.values() if tensor in tensors_of(wiring, layer))
             indices = enumerate(np.ndindex(layer.shape))
-            uses = [(layer, unit, const(1.0)) for unit, index in indices if position(index, tensor.shape) == place]
-        for layer, unit, pre in uses:
+            uses = [(layer, unit, None) for unit, index in indices if position(index, tensor.shape) == place]
+        for layer, unit, c in uses:
             held = tensor.stores and layer in wiring.outputs and self.update.data.traits.targets
             if (held or "target" in tensor.rule.names()) and math.isnan(self.loss.target(layer, unit, time).value):
                 continue
-            if (layer, time, held) not in self._spellings:
-                bind = forward.binding(time, partial(self._named, layer, time, held))
-                spelling = Spelling(self.workings, layer, f"rule of {write_name(layer.name)}", forward.when(time), bind)
-                self._spellings[layer, time, held] = spelling
-            formula = self._spellings[layer, time, held].for_unit(tensor.rule, unit)
-            yield tidied(substitute(formula, {"w": weight, "pre": pre}))
+            yield tidied(substitute(self._spelt(tensor.rule, layer, unit, c, time, held), {"w": weight}))
+
+    def _spelt(self, rule: Expr, layer: Layer, unit: int, c: Connection | None, time: int, held: bool) -> Expr:
+        """A rule, or a part of one, for a connection or a bias at one step. A trace becomes the sum that it is."""
+        forward, pre, traces = self.forward, const(1.0), dict[str, Expr]()
+
+        def summed(node: Expr) -> Expr | None:
+            if node.op != "trace":
+                return None
+            trace = const(0.0)
+            for earlier in range(time):
+                value, tau = (self._spelt(part, layer, unit, c, earlier, held) for part in node.args)
+                trace = call("exp", -1.0 / tau) * (trace + value)
+            traces[word := f"trace {len(traces)}"] = trace
+            return name(word)
+
+        if c and c.choice is None:
+            pre = c.factor * forward.value(c.link.source.layer, c.source, time - c.delay).symbol
+        if (layer, time, held) not in self._spellings:
+            bind = forward.binding(time, partial(self._named, layer, time, held))
+            spelling = Spelling(self.workings, layer, f"rule of {write_name(layer.name)}", forward.when(time), bind)
+            self._spellings[layer, time, held] = spelling
+        formula = self._spellings[layer, time, held].for_unit(rewrite(rule, summed), unit)
+        return substitute(formula, {"pre": pre, **traces})
 
     def _named(self, layer: Layer, time: int, held: bool, word: str, unit: int) -> Expr:
         forward, update = self.forward, self.update
-        if word in ("w", "pre", "progress"):
+        if word in ("w", "pre", "progress") or word.startswith("trace "):
             return const(0.0) if word == "progress" else name(word)
         if word == "target" or (word == "post" and held):
             return self.loss.target(layer, unit, time).symbol
