@@ -10,6 +10,7 @@ class Legend:
     def __init__(self) -> None:
         self.entries: dict[str, tuple[Stroke, ...]] = {}
         self._units: dict[str, str] = {}
+        self._swatches: dict[str, tuple[str, str]] = {}
 
     def add(self, meaning: str, *samples: Stroke) -> None:
         self.entries[meaning] = samples
@@ -17,6 +18,9 @@ class Legend:
     def add_unit(self, meaning: str, text: str) -> None:
         """An entry whose sample is a unit with that text in it."""
         self.entries[meaning], self._units[meaning] = (), text
+
+    def add_swatch(self, meaning: str, shape: str, fill: str) -> None:
+        self.entries[meaning], self._swatches[meaning] = (), (shape, fill)
 
     def draw(self, canvas: Canvas) -> None:
         """Centred rows under everything else."""
@@ -40,5 +44,7 @@ class Legend:
                     canvas.shape(
                         flow(at + 15), 16 + 16j, "circle", theme.paper, Stroke(theme.link), "", text, 8, theme.ink
                     )
+                if swatch := self._swatches.get(entry):
+                    canvas.shape(flow(at + 17), 10 + 10j, *swatch, Stroke(theme.paper, 0.5))
                 canvas.aligned(flow(at + 27), entry, 10, theme.muted, 1)
                 at += widths[entry]

@@ -9,6 +9,8 @@ from typing import Any
 
 from netdsl.errors import Error, suggest
 
+_WORDS = {"around": "NAME", "colour": "COLUMN", "cells": "TABLE"}  # the options that take any text
+
 
 def _option(default: Any, help: str, *choices: str) -> Any:
     return field(default=default, metadata={"help": help, "choices": choices})
@@ -16,7 +18,11 @@ def _option(default: Any, help: str, *choices: str) -> Any:
 
 @dataclass(frozen=True)
 class Options:
-    view: str = _option("auto", "single units or whole layers; auto chooses by size", "auto", "units", "layers")
+    view: str = _option(
+        "auto",
+        "single units, whole layers, or a graph laid out by forces; auto chooses by size",
+        *("auto", "units", "layers", "graph"),
+    )
     direction: str = _option("right", "the way from inputs to outputs", "right", "down", "up")
     theme: str = _option("light", "the colours; bw is black and white", "light", "dark", "bw")
     weights: str = _option(
@@ -32,11 +38,15 @@ class Options:
     positions: bool = _option(False, "in a .dot file, fix everything in its place as in the other formats")
     expand: bool | Sequence[str] = _option(False, "open every block, or these uses of blocks, and draw what is inside")
     unroll: int | None = _option(None, "draw a recurrent network's layers once for each of this many time steps")
+    around: str | None = _option(None, "draw as a graph the unit with this name or glob, and its neighbours")
+    colour: str | None = _option(None, "draw as a graph, coloured by this column of the table of cells")
+    cells: Any = _option(None, "the table for `colour`, with names in its first column; by default, that of `names=`")
 
     @classmethod
     def checked(cls, **given: Any) -> Options:
         known = {option.name: option for option in fields(cls)}
         given = {name: value for name, value in given.items() if value is not None}
+        given = {"colour" if name == "color" else name: value for name, value in given.items()}
         if isinstance(given.get("weights"), bool) or given.get("weights") == "color":
             given["weights"] = "colour" if given["weights"] else "none"
         if not isinstance(uses := given.get("expand", False), bool):
@@ -50,6 +60,13 @@ class Options:
             least = 2 if name == "unroll" else 3
             if "int" in str(known[name].type) and (not hasattr(value, "__index__") or value < least):
                 raise Error(f"`{name}` cannot be `{value}`", help=f"give a whole number, {least} or more")
+        given |= {name: str(given[name]) for name in ("around", "colour") if name in given}
+        if "cells" in given and "colour" not in given:
+            raise Error("`cells` is the table that `colour` reads", help="name one of its columns as `colour`")
+        if asked := given.keys() & {"around", "colour"}:
+            if given.setdefault("view", "graph") not in ("graph", "auto"):
+                raise Error(f"`{min(asked)}` is for the graph view", help="leave out one of these options")
+            given["view"] = "graph"
         if "unroll" in given:
             given.setdefault("direction", "up")  # so that time runs from left to right, as in textbooks
         return cls(**given)
@@ -64,6 +81,9 @@ def add_flags(parser: ArgumentParser) -> None:
             parser.add_argument(flag, nargs="?", const="colour", choices=choices, help=about["help"])
         elif option.name == "expand":
             parser.add_argument(flag, nargs="?", const=True, metavar="USE,…", help=about["help"])
+        elif option.name in _WORDS:
+            spellings = [flag, *["--color"] * (option.name == "colour")]
+            parser.add_argument(*spellings, metavar=_WORDS[option.name], help=about["help"])
         elif about["choices"]:
             parser.add_argument(flag, choices=about["choices"], help=about["help"])
         elif "int" in str(option.type):

@@ -39,7 +39,7 @@ class Picture:
     placed: str = field(repr=False)  # DOT with every position fixed, from which each picture format is painted
     dot: Callable[[], str] = field(repr=False, compare=False)  # makes the text of a `.dot` file
     title: str
-    view: str  # units or layers
+    view: str  # units, layers or graph
     size: complex  # its width and height, in points
 
     def render(self, format: str = "svg", dpi: int | None = None) -> bytes:
@@ -142,6 +142,19 @@ def _decimal_points() -> Iterator[None]:
         locale.setlocale(locale.LC_NUMERIC, before)
 
 
+@contextmanager
+def silenced() -> Iterator[None]:
+    """Drop what C libraries write to the standard error."""
+    with open(os.devnull, "w") as nowhere:
+        errors = os.dup(2)
+        try:
+            os.dup2(nowhere.fileno(), 2)
+            yield
+        finally:
+            os.dup2(errors, 2)
+            os.close(errors)
+
+
 @cache
 def _load_fonts() -> None:
     """Give the bundled Fontconfig a configuration of our own, which it reads once.
@@ -155,17 +168,15 @@ def _load_fonts() -> None:
         return
     spare = Path(matplotlib.origin).parent / "mpl-data" / "fonts" / "ttf"
     folders = "".join(f"<dir>{html.escape(str(folder))}</dir>" for folder in ("/usr/share/fonts", spare))
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".conf") as file, open(os.devnull, "w") as nowhere:
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".conf") as file:
         file.write(
             '<fontconfig><include ignore_missing="yes">/etc/fonts/fonts.conf</include>'
             f'{folders}<cachedir prefix="xdg">fontconfig</cachedir></fontconfig>'
         )
         file.flush()
-        os.environ["FONTCONFIG_FILE"], errors = file.name, os.dup(2)
+        os.environ["FONTCONFIG_FILE"] = file.name
         try:
-            os.dup2(nowhere.fileno(), 2)
-            pygraphviz.AGraph(string="graph { a }").draw(format="png", prog="dot")
+            with silenced():
+                pygraphviz.AGraph(string="graph { a }").draw(format="png", prog="dot")
         finally:
-            os.dup2(errors, 2)
-            os.close(errors)
             del os.environ["FONTCONFIG_FILE"]

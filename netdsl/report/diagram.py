@@ -23,7 +23,7 @@ from netdsl.graph import Network, arguments
 from netdsl.graph.shapes import infer_shapes
 from netdsl.graph.steps import Data
 from netdsl.graph.wiring import Wiring
-from netdsl.reading.cells import Cells
+from netdsl.reading.cells import Cells, show
 from netdsl.reading.table import quoted
 from netdsl.wording import counted
 
@@ -47,7 +47,7 @@ def draw(
     checked, seed = Options.checked(view=view, **options), network.seed if seed is None else seed
     network = _sized_by_data(network, seed)
     activations = {} if input is None else _activations(network, seed, input)
-    picture = diagram(network, checked, seed, unit_names(network), activations)
+    picture = diagram(network, checked, seed, unit_names(network), activations, _classes(network, checked))
     if path is not None:
         picture.save(path, dpi)
     return picture
@@ -71,6 +71,26 @@ def unit_names(network: Network) -> dict[str, list[str]]:
     sizes = {name: math.prod(filter(None, shape)) for name, shape in shapes.items()}
     listed = {name: [found.get(unit, str(unit)) for unit in range(sizes[name])] for name, found in names.items()}
     return listed | {name: list(own) for name, own in shapes.names.items()}
+
+
+def _classes(network: Network, options: Options) -> dict[str, str] | None:
+    """Each cell's value in the column that is to colour it."""
+    if options.colour is None:
+        return None
+    stated = (layer.options.get("names") for layer in network.layers.values())
+    sources = [network.folder.locate(name) for name in stated if isinstance(name, str)]
+    if not (sources := sources if options.cells is None else [options.cells]):
+        remedy = "name one with `--cells`; a saved model keeps the names, but not their table"
+        raise Error(f"there is no table of cells to read `{options.colour}` from", help=remedy)
+    tables = [data.read_table(source, known=[options.colour], spelled=[0]) for source in sources]
+    classes: dict[str, str] = {}
+    for table in [table for table in tables if options.colour in table.names] or tables[:1]:
+        names, values = table.columns[table.names[0]], table.columns[table.select(options.colour)[0]]
+        known = np.flatnonzero(~names.is_missing & ~values.is_missing).tolist()
+        classes |= {show(names.label(row)): show(values.label(row)) for row in known}
+    if classes.keys().isdisjoint(name for own in unit_names(network).values() for name in own):
+        raise DataError(f"no unit is named in `{tables[0].name}`", help="put the units' names in its first column")
+    return classes
 
 
 def _parts(coding: Coding) -> list[str]:

@@ -122,6 +122,10 @@ def _is_telling(kind: str, shown: list[str], context: ModelContext) -> bool:
             return not any(coding.role == "input" for coding in context.encoding.columns) or inputs >= 49
         case "umatrix" | "planes":  # prototypes that merely compete have no neighbours
             return any(is_map(context.wiring, layer) for layer in context.wiring.layers.values())
+        case "activity" | "trajectory" | "eigenvalues":  # of networks that are studied for their dynamics
+            return bool(context.wiring.states)
+        case "raster":
+            return bool(context.wiring.memory)
         case "importance":  # the pixels of an image say little one by one
             return context.encoding.states("input") and 2 <= len(context.encoding.inputs) <= MAX_IMPORTANCE_COLUMNS
         case "hinton":

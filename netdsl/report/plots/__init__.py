@@ -14,6 +14,7 @@ from netdsl.errors import Error, suggest
 from netdsl.files import PathLike
 from netdsl.model.state import ModelState
 from netdsl.report.context import ModelContext, Unsuited
+from netdsl.report.plots.dynamics import activity, eigenvalues, raster, trajectory
 from netdsl.report.plots.experiments import importance, lesions, settling
 from netdsl.report.plots.maps import planes, umatrix
 from netdsl.report.plots.predictions import confusion, fit, forecast, regions
@@ -27,6 +28,8 @@ class Kind:
     options: tuple[str, ...] = ()
 
 
+_OVER_TIME = ("layer", "units", "sequence", "steps")
+
 # When no kind is named, the first that suits the model is made.
 KINDS = {
     "learning": Kind(learning, "the loss at each epoch of training"),
@@ -39,6 +42,10 @@ KINDS = {
     "planes": Kind(planes, "each input's weight across a map", ("layer",)),
     "fields": Kind(fields, "each unit's incoming weights as an image", ("layer", "shape")),
     "hinton": Kind(hinton, "the weights as squares: colour for sign, area for size", ("layer",)),
+    "raster": Kind(raster, "when each unit spikes", _OVER_TIME),
+    "activity": Kind(activity, "the values of a layer's units over time", _OVER_TIME),
+    "trajectory": Kind(trajectory, "the path of a layer's state, in its two main components", _OVER_TIME),
+    "eigenvalues": Kind(eigenvalues, "the eigenvalues of the recurrent weights", ("layer",)),
     "importance": Kind(importance, "how much worse the model does when each input is shuffled", ("trials",)),
     "lesions": Kind(lesions, "the error as more and more hidden units are switched off", ("layer", "trials", "units")),
 }
