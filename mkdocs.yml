@@ -29,6 +29,7 @@ nav:
       - language.md
       - blocks.md
       - connectomes.md
+      - dynamics.md
       - data.md
       - training.md
       - classic.md

@@ -1,5 +1,6 @@
 """Writes docs/gallery.md from specs/: `python docs/make_gallery.py`, or `make pictures`."""
 
+import re
 from pathlib import Path
 
 import netdsl
@@ -22,10 +23,11 @@ netdsl report elman.net -o elman.html
 The applications that need a program are under [Results](results.md).
 """
 
-LAYERED, TABLES, TIME, COMPOSED, LOCAL, MEMORIES, GROWING = TOPICS = (
+LAYERED, TABLES, TIME, DYNAMICS, COMPOSED, LOCAL, MEMORIES, GROWING = TOPICS = (
     "Layered networks",
     "Real tables",
     "Time and control",
+    "Reservoirs, continuous time and spikes",
     "Blocks, attention and penalties",
     "Local rules and maps",
     "Memories",
@@ -41,6 +43,10 @@ def topic(spec: Path) -> str:
         return GROWING
     if any(role == "visible" for _, role in network.graph.nodes(data="role")):
         return MEMORIES
+    if any(layer.derivative for layer in network.layers.values()) or re.search(
+        r"= (reservoir|lif)\(", network.to_spec()
+    ):
+        return DYNAMICS
     if "rules" not in methods and (network.uses or any(layer.is_penalty for layer in network.layers.values())):
         return COMPOSED
     if any(mark in network.to_spec() for mark in ("delay=", "@")):

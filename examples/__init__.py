@@ -14,5 +14,9 @@ APPLICATIONS = (
     "nose",
     "sonar",
     "series",
+    "reservoirs",
+    "larva",
+    "yinyang",
+    "occupancy",
     "proben1",
 )

@@ -79,6 +79,7 @@ def diagrams():
     yield "layers", netdsl.parse("network n = 784-500-300-10x: hidden=relu, output=softmax").draw()
     yield "unrolled", read("lstm").draw(unroll=3)
     yield "expanded", read("residual").draw(expand=True)
+    yield "around", read("worm").draw(around="ALML")
     for name, spec in {"windows": CONVOLUTION, "elman": ELMAN, "shared": SHARED}.items():
         yield name, netdsl.parse(spec).draw()
     for spec in sorted(SPECS.glob("*.net")):
@@ -86,6 +87,7 @@ def diagrams():
         if grown := any(getattr(step, "method", None) in RESHAPING for step in network.steps):
             network = trained(network).network  # as written, it is only a seed
         draw = partial(network.draw, weights="none" if grown else "auto")
+        draw = partial(draw, view="layers") if draw().view == "graph" else draw  # a spec is better shown by its layers
         picture = draw()
         yield f"gallery/{spec.stem}", picture if picture.size.real < WIDEST else draw(direction="down")
 
@@ -105,6 +107,11 @@ def plots():
     yield "fields", trained(netdsl.parse(BARS), images, rows, epochs=60, weight_decay=0.02).plot("fields")
     yield "settling", trained(read("hopfield")).plot("settling")
     yield "worm-lesions", worm_lesions()
+    bell = trained(read("ctrnn"))
+    yield "activity", bell.plot("activity", units=range(4))
+    yield "trajectory", bell.plot("trajectory")
+    yield "raster", trained(read("spiking")).plot("raster", sequence=1)
+    yield "eigenvalues", netdsl.Model(read("mackey_glass")).plot("eigenvalues")
 
 
 def worm_lesions():

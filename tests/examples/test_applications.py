@@ -3,14 +3,15 @@
 import io
 from importlib import import_module
 
+import numpy as np
 import pytest
 
 import netdsl
-from examples import nettalk, series, sonar
-from examples.measures import Setting
+from examples import larva, nettalk, reservoirs, series, sonar
+from examples.measures import SPECS, Setting
 
 
-@pytest.mark.parametrize("name", ["digits", "speech", "nose"])
+@pytest.mark.parametrize("name", ["digits", "speech", "nose", "yinyang", "occupancy", "larva"])
 def test_application_clears_its_bars(name, reference_data):
     rows = import_module(f"examples.{name}").results(Setting(reference_data, quick=True))
     assert any(row.bar for row in rows)
@@ -50,3 +51,16 @@ def test_nettalk_pronounces_typed_words_from_a_saved_model(reference_data, tmp_p
     assert capsys.readouterr().out.splitlines() == ["Thin\t/TIn/", "ship\t/SIp/", "Black cat!\t/bl@k k@t/", "\t//"]
     with pytest.raises(netdsl.DataError, match="cannot pronounce '4'"):
         nettalk.pronounce(model, "4 cats")
+
+
+def test_reservoirs_match_the_published_figures():
+    assert [row for row in reservoirs.results(Setting(quick=True)) if not row.met] == []
+    shipped = np.loadtxt(SPECS / "mackey_glass.csv", skiprows=1)
+    np.testing.assert_allclose(reservoirs.mackey_glass(300).ravel(), shipped[:300], atol=1e-6)
+
+
+def test_the_larvas_shuffle_keeps_every_degree_and_repeats_no_pair():
+    sources, targets = np.nonzero(np.random.default_rng(0).random((40, 40)) < np.linspace(0, 0.5, 40))
+    moved = larva.shuffled(sources, targets, np.random.default_rng(1))
+    assert sorted(moved) == sorted(targets) and len({*zip(sources, moved, strict=True)}) == len(sources)
+    assert (moved != targets).mean() > 0.8
