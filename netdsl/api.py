@@ -25,6 +25,7 @@ from netdsl.training.history import History
 
 if TYPE_CHECKING:
     from netdsl.model.expectations import Verdict
+    from netdsl.model.integer import IntegerModel
     from netdsl.model.run import Watch
 
 Array = NDArray[Any]
@@ -267,9 +268,21 @@ class Model:
 
         saving.write(self.state, {Path(path): model_file.render(saving.store(self.state, Path(path).parent))})
 
-    def export(self, path: files.PathLike) -> None:
-        """Write the model in the format that the extension names."""
-        saving.write(self.state, formats.render(self.state.machine, path))
+    def export(self, path: files.PathLike, integer: Any = None) -> None:
+        """Write the model in the format that the extension names.
+
+        `integer` gives rows to calibrate C on, which then uses no floating point. True takes the training rows.
+        """
+        if integer is None or integer is False:
+            return saving.write(self.state, formats.render(self.state.machine, path))
+        formats.extension_of(path, integer=True)
+        return self.quantise(None if integer is True else integer).export(path)
+
+    def quantise(self, X: Any = None, Y: Any = None) -> IntegerModel:
+        """The model in integers, to score and export. It is calibrated on some rows, or else on the training rows."""
+        from netdsl.model.integer import IntegerModel
+
+        return IntegerModel(self.state, X, Y)
 
     def draw(self, path: files.PathLike | None = None, **options: Any) -> Any:
         return self.network.draw(path, **options)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import glob
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -60,6 +61,18 @@ def write_atomically(path: PathLike, content: bytes | str) -> None:
         raise Error(
             f"cannot write `{path}`: {_reason(fault)}", help="choose a folder that exists, is writable and has room"
         ) from None
+
+
+def make_folders(paths: Iterable[Path]) -> None:
+    """For files that lie in several folders: the one that holds them all, and those inside it."""
+    folders = sorted({path.parent for path in paths})
+    for folder in folders if folders[1:] else ():
+        try:
+            folder.mkdir(parents=folder != folders[0], exist_ok=True)
+        except (OSError, ValueError) as fault:
+            raise Error(
+                f"cannot make `{folder}`: {_reason(fault)}", help="name it inside a folder that exists"
+            ) from None
 
 
 def _replace(target: Path, data: bytes) -> bool:

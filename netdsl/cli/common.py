@@ -136,6 +136,7 @@ def check_output(args: Namespace, path: PathLike | None) -> None:
 
 
 def write_files(args: Namespace, contents: Mapping[Path, bytes | str]) -> None:
+    files.make_folders(contents)
     for path in contents:
         check_output(args, path)
     for path, content in contents.items():

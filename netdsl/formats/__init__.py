@@ -18,9 +18,10 @@ from netdsl.graph import parse
 from netdsl.graph.steps import Data
 
 if TYPE_CHECKING:
+    from netdsl.formats.c_file.integer import IntegerProgram
     from netdsl.runtime import Machine
 
-__all__ = ["EXTENSIONS", "Stored", "extension_of", "read", "render"]
+__all__ = ["EXTENSIONS", "Files", "Stored", "extension_of", "read", "render"]
 
 # How a file starts, and the format that this shows. The first match wins, and a file that matches none is a spec.
 SIGNATURES = {
@@ -32,7 +33,8 @@ SIGNATURES = {
     rb"(?i)(%[^\n]*\n\s*)*\*(vertices|network)": "pajek",
     rb"SNNS (pattern|result)|(bool|real)_(in|out)=|\d+ \d+ \d+\s": "patterns",
 }
-EXTENSIONS = (".net", ".graphml", ".c", ".onnx")  # of the formats that can be written
+EXTENSIONS = (".net", ".graphml", ".c", ".arduino", ".onnx")  # of the formats that can be written
+Files = dict[Path, bytes | str]  # the content of each
 _MODEST_SIZE = 64 << 20  # bytes: a smaller file is read without importing NumPy to ask about memory
 
 
@@ -99,25 +101,33 @@ def _reader(kind: str, delay_cycles: bool) -> Callable[[bytes, str], Stored]:
     return unsupported.pajek if kind == "pajek" else unsupported.patterns
 
 
-def extension_of(path: files.PathLike) -> str:
-    """One of `EXTENSIONS`."""
+def extension_of(path: files.PathLike, integer: bool = False) -> str:
+    """One of `EXTENSIONS`. With `integer`, it must be one that can hold an integer model."""
     extension = Path(path).suffix.lower()
     if extension not in EXTENSIONS:
         known = ", ".join(f"`{each}`" for each in EXTENSIONS)
         raise Error(f"cannot tell a format from the name `{path}`", help=f"end it with one of {known}")
+    if integer and extension not in (".c", ".arduino"):
+        raise Error(f"a `{extension}` file cannot hold an integer model", help="end the name with `.c` or `.arduino`")
     return extension
 
 
-def render(machine: Machine, path: files.PathLike) -> dict[Path, bytes | str]:
+def render(machine: Machine, path: files.PathLike, integer: IntegerProgram | None = None) -> Files:
     """The content of each file that an export to `path` consists of."""
     machine.require_finite()
-    match extension_of(path):
+    match extension_of(path, integer is not None):
         case ".net":
             from netdsl.formats.spec_file import render
         case ".graphml":
             from netdsl.formats.graphml import render
         case ".c":
-            from netdsl.formats.c_file import render
+            from netdsl.formats import c_file
+
+            return c_file.render(machine, Path(path), integer)
+        case ".arduino":
+            from netdsl.formats import arduino
+
+            return arduino.render(machine, Path(path), integer)
         case _:
             from netdsl.formats.onnx_file import render
     return render(machine, Path(path))

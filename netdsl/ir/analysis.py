@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
 
-from netdsl.formula import Expr, remembered
+from netdsl.formula import Expr, Value, remembered
 from netdsl.ir.nodes import Assign, Block, Buffer, Loop, axes_of, extent
 
 
@@ -72,3 +73,9 @@ def is_whole(expr: Expr) -> bool:
     if expr.op in ("const", "load"):
         return bool(expr.value.integer) if expr.op == "load" else isinstance(expr.value, int)
     return expr.op in ("axis", "quotient", "shift", "mul_shift", "below", "mix")
+
+
+def rewritten(block: Block, change: Callable[[Expr], Value | None]) -> Block:
+    """The block with `Assign.rewritten` applied to each of its assignments."""
+    inner = (replace(s, body=rewritten(s.body, change)) if isinstance(s, Loop) else s for s in block)
+    return [s.rewritten(change) if isinstance(s, Assign) else s for s in inner]

@@ -111,7 +111,7 @@ class MatrixProduct(Assign):
     """`sums[position, row] += weights[row, column] * operand` in integers, which a back end may give to a kernel.
 
     The statement before it zeroes `sums`. The weights are constants of at most 15 bits, and the operand has 16 bits and
-    does not vary with the row. The number of columns times the largest weight and operand is less than 2³¹.
+    does not vary with the row. No sum of some of the terms can overflow.
     """
 
 

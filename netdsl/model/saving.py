@@ -59,6 +59,7 @@ def write(state: ModelState, contents: Mapping[Path, bytes | str]) -> None:
     for path in contents:
         if os.path.isfile(path) and os.path.realpath(path) in state.sources:
             raise Error(f"cannot write `{path}`: the model was made from that file", help="choose another name")
+    files.make_folders(contents)
     for path, content in contents.items():
         files.write_atomically(path, content)
 

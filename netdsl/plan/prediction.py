@@ -110,22 +110,31 @@ def one_step(
     Nothing moves if any input is `missing`, is a `dt` that is not above 0, or is not a whole number that its lookup
     has a row for.
     """
-    block: Block = [put(forward.key, call("mix", call("mix", draw, 0), 0)), put(missing, 0)]
+    block: Block = [put(forward.key, call("mix", call("mix", draw, 0), 0))]
     offset = 0
     for layer in forward.wiring.inputs:
         unit = axis(layer.size)
-        value = inputs[unit + offset]
-        block += [put(forward.inputs[layer.name].load(unit), value), add(missing, _unusable(value, layer.role))]
+        block.append(put(forward.inputs[layer.name].load(unit), inputs[unit + offset]))
         offset += layer.size
-    for indices in forward.wiring.index_inputs:
-        value = inputs[lookup(indices.places, [axis(len(indices.units))])]
-        nearest = call("floor", call("min", call("max", value, float(indices.lowest)), float(indices.highest)))
-        block.append(add(missing, call("ne", value, nearest)))
-    block += [add(missing, inputs[place] <= 0.0) for place in forward.wiring.time_steps.values()]
+    block += counting_unusable(forward.wiring, inputs, missing)
     names = [layer.name for layer in forward.wiring.outputs]
     step = [*forward.body, *_joined(forward, names, outputs, 0), *forward.advance]
     step.append(put(restless, sum(each.restless for each in forward.settlings)))
     return block + when(equal(missing, 0), [*step, *then])
+
+
+def counting_unusable(wiring: Wiring, inputs: Buffer, count: Expr) -> Block:
+    """Counts the inputs that `one_step` refuses."""
+    block: Block = [put(count, 0)]
+    offset = 0
+    for layer in wiring.inputs:
+        block.append(add(count, _unusable(inputs[axis(layer.size) + offset], layer.role)))
+        offset += layer.size
+    for indices in wiring.index_inputs:
+        value = inputs[lookup(indices.places, [axis(len(indices.units))])]
+        nearest = call("floor", call("min", call("max", value, float(indices.lowest)), float(indices.highest)))
+        block.append(add(count, call("ne", value, nearest)))
+    return block + [add(count, inputs[place] <= 0.0) for place in wiring.time_steps.values()]
 
 
 def _unusable(value: Expr, role: str) -> Expr:

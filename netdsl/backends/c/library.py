@@ -19,8 +19,13 @@ _FUNCTIONS = {
         "uniform": f"(int32_t hash) {{ return ({real})((uint32_t)hash >> 8) / 16777216; }}",
     }.items()
 } | {
-    "earlier": "static inline int32_t earlier(int32_t a, int32_t b) { return a < b ? a : b; }",
-    "later": "static inline int32_t later(int32_t a, int32_t b) { return a > b ? a : b; }",
+    "min32": "static inline int32_t min32(int32_t a, int32_t b) { return a < b ? a : b; }",
+    "max32": "static inline int32_t max32(int32_t a, int32_t b) { return a > b ? a : b; }",
+    "mul_shift": """\
+static inline int32_t mul_shift(int32_t a, int32_t b, int count)
+{
+    return (int32_t)((int64_t)a * b >> count);
+}""",
     "mix": f"""\
 /* Random numbers are hashes of counters, so they are the same as in netdsl. */
 static inline int32_t mix(int32_t a, int32_t b)
@@ -99,3 +104,52 @@ def definitions(code: str) -> list[str]:
         if re.search(rf"\b{name}\(", "\n".join([code, *needed])):
             needed.insert(0, text)
     return needed
+
+
+# How an AVR reads each type from its flash, which is a separate memory that plain pointers do not reach.
+_FROM_FLASH = {
+    "ROM_I8": "((int8_t)pgm_read_byte(&(x)))",
+    "ROM_I16": "((int16_t)pgm_read_word(&(x)))",
+    "ROM_I32": "((int32_t)pgm_read_dword(&(x)))",
+    "ROM_U8": "pgm_read_byte(&(x))",
+    "ROM_U16": "pgm_read_word(&(x))",
+    "ROM_FLOAT": "pgm_read_float(&(x))",
+    "ROM_DOUBLE": "__extension__({ double value_; memcpy_P(&value_, &(x), sizeof value_); value_; })",
+}
+
+
+def from_flash(type: str, element: str) -> str:
+    """How to read an element of a constant array."""
+    return f"ROM_{type.removesuffix('_t').replace('int', 'i').upper()}({element})"
+
+
+def flash_macros(code: str) -> str:
+    """The definitions of `IN_FLASH`, and of those macros for reading constants that some code uses."""
+    used = [name for name in _FROM_FLASH if f"{name}(" in code]
+    lines = [
+        "/* An AVR would copy ordinary constants into its RAM. */",
+        "#ifdef __AVR__",
+        "#include <avr/pgmspace.h>",
+        "#define IN_FLASH PROGMEM",
+        *(f"#define {name}(x) {_FROM_FLASH[name]}" for name in used),
+        "#else",
+        "#define IN_FLASH",
+        *(f"#define {name}(x) (x)" for name in used),
+        "#endif",
+    ]
+    return "\n".join(lines)
+
+
+SPEED_MACROS = """\
+/* On ARM, loops are unrolled. Define NETDSL_SMALL to save the flash that this takes. */
+#if defined(__arm__) && defined(__GNUC__) && !defined(NETDSL_SMALL)
+#define FOR_SPEED
+#define NOT_INLINED __attribute__((noinline))
+#else
+#define NOT_INLINED
+#endif
+#if defined(FOR_SPEED) && (__GNUC__ >= 8 || defined(__clang__))
+#define UNROLLED _Pragma("GCC unroll 4")
+#else
+#define UNROLLED
+#endif"""

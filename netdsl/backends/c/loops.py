@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 
-from netdsl.backends.c.formulas import COMPARISONS, PRODUCT, SUM, Formulas
+from netdsl.backends.c.formulas import ATOM, COMPARISONS, PRODUCT, SUM, Formulas
+from netdsl.backends.c.products import Matrix
 from netdsl.backends.c.storage import LANES, Storage, whole_vectors
 from netdsl.backends.c.text import indented, quoted
 from netdsl.formula import Expr, call, const, rewrite
-from netdsl.ir import Assign, Block, Loop, assignments, axes_of, extent, loads
+from netdsl.ir import Assign, Block, Loop, assignments, axes_of, extent, is_whole, loads
 
 TERMS = 8  # of a sum that are added together first, so that the total is read and written that much less often
+MOST_UNROLLED = 24  # operations on integers, up to which counting is a large part of a loop's work
 _LETTERS = "ijklmnpqrsuvw"
 
 Counters = Mapping[Expr, str]
@@ -25,12 +27,14 @@ class Loops:
         """Its lines, with a heading wherever the work moves on to another layer."""
         lines: list[str] = []
         layer = None
-        for statement in block:
+        for statement, following in zip(block, [*block[1:], None], strict=False):
+            if Matrix.suits(following):  # the kernel needs no zeros to add to
+                continue
             if isinstance(statement, Assign):
                 family = statement.buffer.family
                 if family in self.layers and family != layer:
                     lines += [""] * bool(lines) + [f"/* layer {quoted(layer := str(family))} */"]
-                lines += self._assign(statement, counters)
+                lines += (self._product if Matrix.suits(statement) else self._assign)(statement, counters)
             elif isinstance(statement, Loop):
                 lines += [""] * bool(lines) + self._loop(statement, counters)
                 layer = None
@@ -45,6 +49,23 @@ class Loops:
         counters = _counting(counters, [loop.axis])
         return [self._head(loop.axis, counters) + " {", *indented(self.block(loop.body, counters)), "}"]
 
+    def _product(self, statement: Assign, counters: Counters) -> list[str]:
+        """At each position, the operands are gathered side by side and added up, and the kernel does the rest."""
+        matrix, (weight, operand), position = Matrix(statement), statement.value.args, statement.out.args[0]
+        outer, summed = axes_of(position), axes_of(weight.args[1])
+        counters = _counting(counters, [*outer, *summed])
+        formulas = Formulas(self.storage, counters, [operand])
+        store = f"total += OPERANDS[{formulas(weight.args[1]).text}] = (operand){formulas(operand).within(ATOM)};"
+        lines = [*formulas.preamble, store]
+        for index in reversed(summed):
+            lines = _nested("UNROLLED " * (index == summed[-1]) + self._head(index, counters), lines)
+        sums = Formulas(self.storage, counters).element(statement.buffer[position, 0])
+        arguments = f"&{sums}, {self.storage[matrix.buffer].name}, OPERANDS"
+        lines = ["uint32_t total = 0;", *lines, f"{matrix.function}({arguments}, 0 - total * {matrix.offset});"]
+        for index in reversed(outer):
+            lines = _nested(self._head(index, counters), lines)
+        return _scoped(lines)
+
     def _assign(self, statement: Assign, counters: Counters) -> list[str]:
         """From the outside in: the axes of the result, those that are summed, and the one that can be vectorised."""
         inner = self.storage.inner.get(statement)
@@ -53,6 +74,8 @@ class Loops:
         outer = [index for index in free if index not in summed] + summed
         counters = _counting(counters, [*outer, inner] if inner else outer)
 
+        is_cheap = statement.buffer.bits == 16 and is_whole(statement.value) and statement.value.size <= MOST_UNROLLED
+
         def innermost(values: Sequence[Expr]) -> list[str]:
             if inner is None:
                 return self._store(statement, values, counters, False)
@@ -60,7 +83,7 @@ class Loops:
                 line
                 for start, end in self._runs(statement, extent(inner))
                 for line in _nested(
-                    self._head(inner, counters, start, end),
+                    "UNROLLED " * is_cheap + self._head(inner, counters, start, end),
                     self._store(statement, values, counters, statement in self.storage.contiguous and end % LANES == 0),
                 )
             ]
@@ -136,4 +159,4 @@ def _nested(head: str, body: list[str]) -> list[str]:
 
 def _scoped(lines: list[str]) -> list[str]:
     """In braces, if they start by declaring a name that another statement might declare too."""
-    return ["{", *indented(lines), "}"] if lines[0].startswith(("const ", "int ", "int32_t ")) else lines
+    return ["{", *indented(lines), "}"] if lines[0].startswith(("const ", "int ", "int32_t ", "uint32_t ")) else lines

@@ -7,12 +7,15 @@ computed like any other element, but nothing else ever depends on it.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
+from netdsl.backends.c.library import from_flash
 from netdsl.backends.c.text import Names, braced, c_type, numbers
 from netdsl.formula import Expr
 from netdsl.ir import Assign, Block, Buffer, affine, axes_of, extent, loads, written
@@ -21,6 +24,7 @@ from netdsl.ir.uses import Visit, sets_all, uses_of, visits_of
 LANES = 4  # floats in the vectors that every desktop and phone has
 LARGEST_LOCAL, ALL_LOCALS = 32, 128  # elements on the stack: in one array, and in all
 DTYPES = {"float": np.float32, "double": np.float64}
+_BYTES = {"int8_t": 1, "int16_t": 2, "int32_t": 4, "float": 4, "double": 8}
 
 
 @dataclass
@@ -30,20 +34,34 @@ class Array:
     order: list[int]  # the buffer's dimensions as stored, without those of size 1
     shape: list[int]  # as stored
     home: str  # `constant`, `local`, `state` or `argument`
+    union: str = ""  # the member of the state that it shares with other arrays, if any
+
+    @property
+    def bytes(self) -> int:
+        return math.prod(self.shape) * _BYTES[self.type]
 
     @property
     def declaration(self) -> str:
         return f"{self.type} {self.name}{''.join(f'[{size}]' for size in self.shape)}"
 
     def element(self, indices: Sequence[str]) -> str:
-        return "state->" * (self.home == "state") + self.name + "".join(f"[{index}]" for index in indices)
+        text = self.name + "".join(f"[{index}]" for index in indices)
+        if self.home == "constant":
+            return from_flash(self.type, text)
+        return "state->" * (self.home == "state") + f"{self.union}." * bool(self.union) + text
 
 
 class Storage(dict[Buffer, Array]):
     """`reset` runs once, and `step` many times. What `step` does not make afresh is kept in the state."""
 
     def __init__(
-        self, reset: Block, step: Block, dtype: np.dtype[Any], arguments: Mapping[Buffer, np.dtype[Any]], names: Names
+        self,
+        reset: Block,
+        step: Block,
+        dtype: np.dtype[Any],
+        arguments: Mapping[Buffer, np.dtype[Any]],
+        names: Names,
+        has_state: bool,
     ) -> None:
         self.dtype, self.real = dtype, c_type(dtype)
         changed, visits = written(step), list(visits_of(step))
@@ -53,7 +71,7 @@ class Storage(dict[Buffer, Array]):
         self._in_double = {statement for buffer in wide for statement, _ in uses.get(buffer, ())}
         for buffer in uses | at_reset:
             order = [d for d, size in enumerate(buffer.shape) if size > 1]
-            kind = "int32_t" if buffer.integer else self.real
+            kind = f"int{buffer.bits}_t" if buffer.integer else self.real
             if buffer.external:
                 kind = c_type(arguments[buffer])
                 self[buffer] = Array(buffer.name, kind, [len(buffer.shape) - 1], [buffer.size], "argument")
@@ -70,7 +88,9 @@ class Storage(dict[Buffer, Array]):
         self.widened: set[Assign] = set()  # and of those, the ones that run on through the padding
         self.cleared: set[Buffer] = set()  # locals whose padding no statement sets before it is read
         self._lay_out(visits)
-        self._find_locals({buffer: found for buffer, found in uses.items() if buffer not in at_reset})
+        transient = {buffer: found for buffer, found in uses.items() if buffer not in at_reset}
+        self._find_locals(transient, *((LARGEST_LOCAL, ALL_LOCALS) if has_state else (math.inf, math.inf)))
+        self._share_memory(visits, transient)
 
     def real_of(self, statement: Assign) -> str:
         """The type that a statement computes in."""
@@ -109,16 +129,15 @@ class Storage(dict[Buffer, Array]):
         last = self[load.value].order[-1]
         return not load.value.external and load.args[last] == inner and load.value.shape[last] == extent(inner)
 
-    def _find_locals(self, uses: dict[Buffer, list[Visit]]) -> None:
+    def _find_locals(self, uses: dict[Buffer, list[Visit]], largest: float, room: float) -> None:
         """Small buffers that are set in full before any use go on the stack, and so mostly in registers."""
-        room = ALL_LOCALS
         for buffer in sorted(uses, key=lambda buffer: buffer.size):
             array, (first, scope) = self[buffer], uses[buffer][0]
             size = int(np.prod(array.shape))
             if (
                 array.home == "state"
                 and len(array.shape) <= 1
-                and size <= min(room, LARGEST_LOCAL)
+                and size <= min(room, largest)
                 and isinstance(first, Assign)
                 and sets_all(first, buffer, scope)
                 and all(bound[: len(scope)] == scope for _, bound in uses[buffer])
@@ -126,6 +145,20 @@ class Storage(dict[Buffer, Array]):
                 array.home, room = "local", room - size
                 if size > buffer.size and first not in self.widened:
                     self.cleared.add(buffer)
+
+    def _share_memory(self, visits: list[Visit], uses: dict[Buffer, list[Visit]]) -> None:
+        """Arrays of integers that are never in use together lie in one union, since a controller has little RAM."""
+        outermost = accumulate(not bound for _, bound in visits)  # whatever a loop uses is in use throughout it
+        times = {statement: time for (statement, _), time in zip(visits, outermost, strict=True)}
+        unions: list[tuple[str, int]] = []  # the type of each, and when it was last used
+        for buffer, found in uses.items():
+            array, (first, scope) = self[buffer], found[0]
+            is_fresh = isinstance(first, Assign) and not scope and sets_all(first, buffer, scope)
+            if is_fresh and buffer.integer and buffer.scratch and array.home == "state":
+                free = (n for n, (kind, end) in enumerate(unions) if kind == array.type and end < times[first])
+                number = next(free, len(unions))
+                unions[number : number + 1] = [(array.type, times[found[-1][0]])]
+                array.union = f"shared{number}"
 
     def definition(self, buffer: Buffer) -> str:
         """A constant's declaration, with its values."""
@@ -138,7 +171,7 @@ class Storage(dict[Buffer, Array]):
         stored = np.zeros(array.shape, values.dtype)
         stored[tuple(slice(buffer.shape[d]) for d in array.order)] = values.squeeze()
         lines = braced(numbers(stored), stored.shape) if array.shape else numbers(stored)
-        return f"static const {array.declaration} = " + "\n".join(lines) + ";"
+        return f"static const {array.declaration} IN_FLASH = " + "\n".join(lines) + ";"
 
 
 def whole_vectors(count: int) -> int:

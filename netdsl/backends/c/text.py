@@ -41,6 +41,8 @@ def quoted(text: str) -> str:
 
 
 def c_type(dtype: np.dtype[Any]) -> str:
+    if dtype.kind == "i":
+        return f"int{dtype.itemsize * 8}_t"
     return "float" if dtype.itemsize == 4 else "double"
 
 

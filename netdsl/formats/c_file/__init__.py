@@ -7,53 +7,40 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from netdsl import files
-from netdsl.backends.c import CProgram, Names, c_type, identifier, indented, quoted
+from netdsl.backends.c import Names, c_type, definitions, identifier, indented, quoted
 from netdsl.errors import Error
 from netdsl.formats.c_file.columns import ColumnAccessors
-from netdsl.formats.c_file.program import BAD_INPUT, OK, UNSETTLED, StepProgram
+from netdsl.formats.c_file.functions import in_floats, in_integers
+from netdsl.formats.c_file.integer import IntegerProgram
+from netdsl.formats.c_file.program import BAD_INPUT, OK, UNSETTLED
 from netdsl.formats.conversions import Conversions
 
 if TYPE_CHECKING:
     from netdsl.runtime import Machine
 
 _MARK = "/* Exported by netdsl"
-_PUBLIC = ("state", "reset", "step", "seed", "input", "output", "INPUTS", "OUTPUTS", "OK", "BAD_INPUT", "UNSETTLED")
+_FLOAT_NOTE = "/* Weights are stored [from][to], and rows are padded to a multiple of four so that loops vectorise. */"
+_INTEGER_NOTE = """\
+/* Every value is a fixed-point number. It saturates wherever some input could make it overflow. C99 leaves the
+ * shifting of a negative number to the compiler, so this line compiles only if that keeps the sign. */
+typedef char shifts_keep_the_sign[(-3 >> 1) == -2 ? 1 : -1];"""
+_PUBLIC = (
+    "state reset step seed input output INPUTS OUTPUTS OK BAD_INPUT UNSETTLED"
+    " step_integer encode decode value MISSING INPUT_SCALES INPUT_OFFSETS OUTPUT_SCALES OUTPUT_OFFSETS"
+)
 
 
-def render(machine: Machine, path: Path) -> dict[Path, bytes | str]:
+def render(machine: Machine, path: Path, integer: IntegerProgram | None = None) -> dict[Path, bytes | str]:
     header_path = _header_beside(path)
-    name, conversions = _prefix(machine.wiring.name), Conversions(machine)
-    names, program = Names(f"{name}_{word}" for word in _PUBLIC), StepProgram(machine, conversions)
+    name, conversions = prefix(machine.wiring.name), Conversions(machine)
+    names = Names(f"{name}_{word}" for word in _PUBLIC.split())
     columns = ColumnAccessors(conversions, name, names)
-    source = CProgram(program.reset, program.step, machine.dtype, program.arguments, names, machine.wiring.layers)
+    common = machine, conversions, name, names
+    parts = in_integers(*common, integer) if integer else in_floats(*common)
+    source, functions = parts.programs[0], parts.functions
     input_type, output_type = c_type(conversions.input_type), c_type(conversions.output_type)
-    unused = [] if source.fields else ["(void)state;"]
-    functions = [  # the header's comment, the signature and the body
-        (
-            "Prepares a state. Call it before the first step, and again to start a new sequence.",
-            f"void {name}_reset({name}_state *state)",
-            source.reset + unused,
-        ),
-        (
-            f"Runs one row, or one step of a sequence, in the data's own units. Returns {name}_OK if all is well.",
-            f"int {name}_step({name}_state *state, const {input_type} *in, {output_type} *out)",
-            [
-                *source.step,
-                *unused,
-                *["(void)in;"] * (not machine.wiring.inputs),
-                f"return (int){source.scalar(program.status)};",
-            ],
-        ),
-    ]
-    if program.draw in source.storage:
-        functions.append(
-            (
-                "Chooses other random numbers than those that follow every reset.",
-                f"void {name}_seed({name}_state *state, uint32_t seed)",
-                [f"{source.scalar(program.draw)} = mix((int32_t)(seed >> 1), (int32_t)(seed & 1)) & 0x7fffffff;"],
-            )
-        )
-    title = f"{_MARK} from the network {quoted(machine.wiring.name)}. It needs C99 and libm. */"
+    libm = ", and libm for the functions that take or give floats" if integer else " and libm"
+    title = f"{_MARK} from the network {quoted(machine.wiring.name)}. It needs C99{libm}. */"
     size = f"about {source.state_bytes:,} bytes" if source.fields else "this network needs none"
     fields = "\n".join(indented(source.fields or ["char unused;"]))
     header = [
@@ -70,26 +57,33 @@ def render(machine: Machine, path: Path) -> dict[Path, bytes | str]:
         f"    {name}_UNSETTLED = {UNSETTLED} /* settling found no fixed point: `out` is the last state */\n}};",
         f"/* The past and the working space of one running copy: {size}. */\n"
         f"typedef struct {name}_state {{\n{fields}\n}} {name}_state;",
+        *parts.declarations,
         *(f"/* {comment} */\n{signature};" for comment, signature, _ in functions),
         *columns.declarations,
         *_size_check(name, {"in": input_type, "out": output_type}),
         "#ifdef __cplusplus\n}\n#endif",
         "#endif",
     ]
+    bodies = [
+        "\n".join([signature.replace("*state", "*restrict state"), "{", *indented(body), "}"])
+        for _, signature, body in functions
+    ]
     code = [
         f'{title}\n#include "{header_path.name}"' + f"\n#undef {name}_step" * ("double" in (input_type, output_type)),
         "#include <math.h>\n#include <stddef.h>",
         "#ifdef __cplusplus\n#define restrict __restrict\n#endif",
-        "/* Weights are stored [from][to], and rows are padded to a multiple of four so that loops vectorise. */",
-        *source.constants,
-        *source.functions,
-        *(
-            "\n".join([signature.replace("*state", "*restrict state"), "{", *indented(body), "}"])
-            for _, signature, body in functions
-        ),
+        _INTEGER_NOTE if integer else _FLOAT_NOTE,
+        *definitions(parts.programs, bodies),
         *columns.definitions,
     ]
     return {path: "\n\n".join(code) + "\n", header_path: "\n\n".join(header) + "\n"}
+
+
+def memory(machine: Machine, integer: IntegerProgram) -> dict[str, int]:
+    """The bytes that `NAME_step_integer` needs besides its code."""
+    source = in_integers(machine, Conversions(machine), "net", Names(), integer).programs[0]
+    flash = {"flash": source.constant_bytes, "flash_with_simd": source.constant_bytes + source.simd_bytes}
+    return flash | {"state": source.state_bytes, "stack": source.stack_bytes}
 
 
 def _size_check(name: str, types: dict[str, str]) -> list[str]:
@@ -104,7 +98,8 @@ def _size_check(name: str, types: dict[str, str]) -> list[str]:
     ]
 
 
-def _prefix(name: str) -> str:
+def prefix(name: str) -> str:
+    """What every public symbol starts with."""
     if re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name):
         return name
     spelt = identifier(name)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from netdsl.data.encoding.vectors import VALUE, VectorFormula
 from netdsl.formats.conversions import Conversions
@@ -25,25 +26,17 @@ class StepProgram:
     """`step` reads the external buffer `in`, writes `out`, and leaves one of the three results in `status`."""
 
     def __init__(self, machine: Machine, conversions: Conversions) -> None:
-        wiring, weights, self.conversions = machine.wiring, Weights(machine.wiring), conversions
-        wiring.refuse_reversal("C's step function", "export it to ONNX, which takes whole sequences")
-        history = {layer.name: conversions.longest_lag for layer in wiring.outputs}
-        forward = machine.forward(weights, history=history)
-        for tensor, buffer in weights.items():
-            buffer.initial = machine.read(tensor).reshape(buffer.shape)
+        wiring, forward, self.conversions = machine.wiring, planned(machine, conversions), conversions
         self.status = Buffer("status", integer=True)
-        self.draw = Buffer("draw", integer=True, initial=machine.first_draw, scratch=True)
-        draw, missing, age = self.draw[()], *(Buffer(n, integer=True, scratch=True)[()] for n in ("missing", "age"))
+        draw = Buffer("draw", integer=True, initial=machine.first_draw, scratch=True)[()]
+        missing, age = (Buffer(name, integer=True, scratch=True)[()] for name in ("missing", "age"))
         restless = Buffer("restless", scratch=True)[()]
         given = Buffer("in", (conversions.inputs.size,), external=True)
         answers = Buffer("out", (1, conversions.outputs.size), external=True)
         self.arguments = {given: conversions.input_type, answers: conversions.output_type}
         inputs, before = self._inputs(given, forward, age) if given.size else (given, [])
         outputs, after = self._outputs(answers)
-        after += [
-            put(age, call("min", age + 1, conversions.longest_lag)),
-            put(draw, where(draw < 0x7FFFFFFF, draw + 1, 0)),
-        ]
+        after += counting_on(age, draw, conversions)
         self.reset = forward.rest
         self.step: Block = [
             put(restless, 0.0),
@@ -58,39 +51,59 @@ class StepProgram:
         if b.inputs.is_identity and not b.longest_lag:
             return given, []
         inputs = Buffer("inputs", given.shape, scratch=True)
-        block = _converted(b.inputs, given.__getitem__, inputs.__getitem__)
-        start = 0
-        for layer in forward.wiring.outputs:
-            into = np.flatnonzero((b.lags > 0) & (start <= b.sources) & (b.sources < start + layer.size))
-            if into.size:
-                link = axis(into.size)
-                at, source, lag = (lookup(part, [link]) for part in (into, b.sources[into] - start, b.lags[into]))
-                forecast = forward.read(layer.name, source, lag) * _each(b.gains[into], link, "forecast gains")
-                forecast += _each(b.offsets[into], link, "forecast offsets")
-                known = where(age < lag, 1, equal(given[at], given[at]))
-                block.append(put(inputs[at], where(known, inputs[at], forecast)))
-            start += layer.size
+        block = converted(b.inputs, given.__getitem__, inputs.__getitem__)
+        for into, link, lag, forecast in forecasts(b, forward, slice(0, given.size)):
+            at = lookup(into, [link])
+            known = where(age < lag, 1, equal(given[at], given[at]))
+            block.append(put(inputs[at], where(known, inputs[at], forecast)))
         return inputs, block
 
     def _outputs(self, answers: Buffer) -> tuple[Buffer, Block]:
         if self.conversions.outputs.is_identity:
             return answers, []
         outputs = answers.like("outputs", scratch=True)
-        return outputs, _converted(self.conversions.outputs, lambda at: outputs[0, at], lambda at: answers[0, at])
+        return outputs, converted(self.conversions.outputs, lambda at: outputs[0, at], lambda at: answers[0, at])
 
 
-def _converted(conversion: VectorFormula, source: Callable[[Expr], Expr], target: Callable[[Expr], Expr]) -> Block:
+def planned(machine: Machine, conversions: Conversions) -> Forward:
+    """One step of the network, with its current weights."""
+    wiring, weights = machine.wiring, Weights(machine.wiring)
+    wiring.refuse_reversal("C's step function", "export it to ONNX, which takes whole sequences")
+    for tensor, buffer in weights.items():
+        buffer.initial = machine.read(tensor).reshape(buffer.shape)
+    return machine.forward(weights, history={layer.name: conversions.longest_lag for layer in wiring.outputs})
+
+
+def forecasts(b: Conversions, forward: Forward, among: slice) -> Iterator[tuple[NDArray[Any], Expr, Expr, Expr]]:
+    """For each layer that forecasts some of these inputs: their places, an axis over them, the lag and the value."""
+    start = 0
+    for layer in forward.wiring.outputs:
+        is_forecast = (b.lags > 0) & (start <= b.sources) & (b.sources < start + layer.size)
+        if (into := np.flatnonzero(is_forecast[among]) + among.start).size:
+            link = axis(into.size)
+            source, lag = lookup(b.sources[into] - start, [link]), lookup(b.lags[into], [link])
+            value = forward.read(layer.name, source, lag) * each(b.gains[into], link, "forecast gains")
+            yield into, link, lag, value + each(b.offsets[into], link, "forecast offsets")
+        start += layer.size
+
+
+def counting_on(age: Expr, draw: Expr, conversions: Conversions) -> Block:
+    """After a step: how many have run, as far as forecasts care, and which random numbers come next."""
+    return [put(age, call("min", age + 1, conversions.longest_lag)), put(draw, where(draw < 0x7FFFFFFF, draw + 1, 0))]
+
+
+def converted(conversion: VectorFormula, source: Callable[[Expr], Expr], target: Callable[[Expr], Expr]) -> Block:
     """A statement for each group of places that share a formula."""
     block: Block = []
     for places, formula in conversion.groups:
         member = axis(len(places))
         place = lookup(places, [member])
-        leaves = {leaf(each): _each(each.values, member, "column constants") for each in formula.leaves()}
+        leaves = {leaf(part): each(part.values, member, "column constants") for part in formula.leaves()}
         block.append(put(target(place), rewrite(formula, (leaves | {VALUE: source(place)}).get)))
     return block
 
 
-def _each(values: Any, index: Expr, name: str) -> Expr:
+def each(values: Any, index: Expr, name: str) -> Expr:
     """`values[index]`, from a table of this name unless they are all the same."""
     found = lookup(values, [index])
     return found if found.op == "const" else table(values, name)[index]

@@ -1,0 +1,130 @@
+"""The statements of an integer export: a step that takes and gives counts, and the conversions on either side of it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from netdsl.formats.c_file.program import OK, UNSETTLED, converted, counting_on, each, forecasts, planned
+from netdsl.formats.conversions import Conversions
+from netdsl.formula import Expr, call, equal, where
+from netdsl.graph.wiring import Layer, Wiring
+from netdsl.ir import Block, Buffer, axis, fill, lookup, put
+from netdsl.plan.prediction import counting_unusable
+from netdsl.quantise import INTERFACE_BITS, MISSING, Steps, exponent_for, headroom
+
+if TYPE_CHECKING:
+    from netdsl.runtime import Machine
+
+LARGEST = 2**INTERFACE_BITS - 1
+DWARFED = 32  # an input this many times smaller than the largest of its layer gets a scale of its own
+SETTLED = 2.0**-10  # a smaller change may be rounding, which never dies down
+
+
+@dataclass(frozen=True)
+class Scales:
+    """What one count stands for in each input unit and each output unit. All are powers of two."""
+
+    inputs: NDArray[Any]
+    outputs: NDArray[Any]
+
+    @classmethod
+    def of(cls, wiring: Wiring, inputs: NDArray[Any], outputs: NDArray[Any]) -> Scales:
+        """For these rows of units, with room to spare. A layer's outputs share a scale, so they can be compared."""
+        scales = cls(np.ones(inputs.shape[1]), np.ones(outputs.shape[1]))
+        for layer, places in _places(wiring.inputs):
+            sizes = np.fmax.reduce(np.abs(inputs[:, places]), initial=0.0)
+            is_dwarfed = (sizes > 0) & (sizes < sizes.max() / DWARFED) & (len(layer.shape) == 1)
+            scales.inputs[places] = [*map(_scale, np.where(is_dwarfed, sizes, sizes.max()))]
+        for _, places in _places(wiring.outputs):
+            scales.outputs[places] = _scale(np.abs(outputs[:, places]).max())
+        for indices in wiring.index_inputs:
+            scales.inputs[indices.places] = 1.0
+        return scales
+
+    def counts(self, inputs: NDArray[Any]) -> NDArray[np.int16]:
+        """Rows of input units as the integer program takes them."""
+        nearest = np.floor(np.clip(inputs / self.inputs, -LARGEST, LARGEST) + 0.5)
+        return np.asarray(np.nan_to_num(nearest, nan=MISSING), np.int16)
+
+
+@dataclass(frozen=True)
+class IntegerProgram:
+    scales: Scales
+    steps: Steps
+
+
+def counting_steps(machine: Machine, conversions: Conversions, scales: Scales) -> Steps:
+    """The network's step, still in reals, between vectors of counts."""
+    wiring, forward = machine.wiring, planned(machine, conversions)
+    if wiring.settles:
+        forward = replace(forward, precision=SETTLED)
+    given = Buffer("in", scales.inputs.shape, external=True)
+    answers = Buffer("out", scales.outputs.shape, external=True)
+    status = Buffer("status", integer=True)
+    draw, age = (Buffer(name, integer=True, scratch=True)[()] for name in ("draw", "age"))
+    step: Block = [put(forward.key, call("mix", call("mix", draw, 0), 0))]
+    fills = conversions.inputs(np.full(given.size, math.nan)) if conversions.longest_lag else np.empty(0)
+    for layer, places in _places(wiring.inputs):
+        unit, load = axis(layer.size), forward.inputs[layer.name].load
+        step.append(put(load(unit), given[unit + places.start] * each(scales.inputs[places], unit, "input scales")))
+        for into, link, lag, forecast in forecasts(conversions, forward, places):
+            at, value = lookup(into - places.start, [link]), given[lookup(into, [link])]
+            stand_in = where(age < lag, each(fills[into], link, "fills"), forecast)
+            step.append(put(load(at), where(equal(value, value), load(at), stand_in)))
+    step += forward.body
+    for layer, places in _places(wiring.outputs):
+        unit = axis(layer.size)
+        step.append(put(answers[unit + places.start], forward.read(layer.name, unit) / scales.outputs[places.start]))
+    restless = sum(settling.restless for settling in forward.settlings)
+    step += [*forward.advance, *counting_on(age, draw, conversions), put(status[()], where(restless, UNSETTLED, OK))]
+    reset = [*forward.rest, put(age, 0), put(draw, machine.first_draw)]
+    weights = frozenset(forward.weights[tensor] for tensor in forward.weights.of_links if tensor)
+    for buffer in forward.weights.values():
+        buffer.constant = True
+    return Steps(reset, step, given, answers, status, weights)
+
+
+def encoding(
+    wiring: Wiring, conversions: Conversions, scales: Scales, given: Buffer, counts: Buffer, bad: Expr
+) -> Block:
+    """The user's inputs as counts, as `Scales.counts` rounds them. `bad` counts the inputs that cannot be used."""
+    if not given.size:
+        return [put(bad, 0)]
+    units, unit = Buffer("units", given.shape, scratch=True), axis(given.size)
+    block = [fill(units, 0.0), *converted(conversions.inputs, given.__getitem__, units.__getitem__)]
+    scaled = units[unit] * each(1 / scales.inputs, unit, "counts per unit")
+    nearest = call("floor", call("min", call("max", scaled, float(-LARGEST)), float(LARGEST)) + 0.5)
+    block += [
+        *counting_unusable(wiring, units, bad),
+        put(counts[unit], where(equal(units[unit], units[unit]), nearest, MISSING)),
+    ]
+    if (forecast := np.flatnonzero(conversions.lags)).size:
+        at = lookup(forecast, [axis(forecast.size)])
+        block.append(put(counts[at], where(equal(given[at], given[at]), counts[at], MISSING)))
+    return block
+
+
+def decoding(conversions: Conversions, scales: Scales, counts: Buffer, answers: Buffer) -> Block:
+    """Counts as the user's outputs."""
+
+    def units(at: Expr) -> Expr:
+        return counts[at] * each(scales.outputs, at, "units per count")
+
+    return converted(conversions.outputs, units, answers.__getitem__)
+
+
+def _places(layers: Sequence[Layer]) -> Iterator[tuple[Layer, slice]]:
+    """Where each layer lies in the input or output vector."""
+    start = 0
+    for layer in layers:
+        yield layer, slice(start, start := start + layer.size)
+
+
+def _scale(magnitude: float) -> float:
+    return 2.0 ** -exponent_for(headroom(float(magnitude) or 1.0), INTERFACE_BITS)
