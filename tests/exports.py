@@ -21,7 +21,8 @@ from random_networks import random_network
 import netdsl
 from netdsl.files import shipped
 
-SPECS = sorted(shipped("specs").glob("*.net"))
+# The tagger reads later steps, so it has no stream and no C. It is held to ONNX with the other reversals.
+SPECS = sorted(spec for spec in shipped("specs").glob("*.net") if spec.stem != "tagger")
 # What the random networks leave out.
 CORNERS = {
     "states": """
@@ -250,9 +251,12 @@ def case(name):
 def sequences(model, count=2, steps=6):
     """Inputs in the user's units, as [count, steps, inputs]."""
     centres, scales = model.state.encoding.scaling("input")
-    inputs = np.random.default_rng(1).normal(0, 1, (count, steps, len(scales))) * scales + centres
-    gaps = [*model.state.machine.wiring.time_steps.values()]
+    numbers, wiring = np.random.default_rng(1), model.state.machine.wiring
+    inputs = numbers.normal(0, 1, (count, steps, len(scales))) * scales + centres
+    gaps = [*wiring.time_steps.values()]
     inputs[..., gaps] = abs(inputs[..., gaps])
+    for indices in wiring.index_inputs:
+        inputs[..., indices.places] = numbers.integers(0, indices.highest + 1, (count, steps, len(indices.places)))
     return inputs.astype(np.float32)
 
 

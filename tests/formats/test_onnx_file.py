@@ -9,6 +9,7 @@ from exports import (
     ODD_LABELS,
     assert_same,
     case,
+    gallery_network,
     in_onnxruntime,
     model_of,
     sequences,
@@ -46,6 +47,11 @@ def test_onnx_gives_the_engines_answer_with_reversals(seed, tmp_path):
     model = untrained(random_network(seed, {"reversed", "blocks", "delays", "inner", "skips", "selections", "lesions"}))
     batch = sequences(model) if model.state.machine.wiring.memory else sequences(model)[0]
     assert_same(model, in_onnxruntime(model, tmp_path)[1](batch), model.predict(batch))
+
+
+def test_onnx_gives_the_bidirectional_taggers_answer(tmp_path):
+    model = untrained(gallery_network(shipped("specs") / "tagger.net"))
+    assert_same(model, in_onnxruntime(model, tmp_path)[1](sequences(model)), model.predict(sequences(model)))
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,8 @@ def test_formatting_keeps_meaning_and_comments_and_is_idempotent(path):
 def test_written_specs_are_already_tidy_and_spacing_is_undone(seed):
     text, chance = random_network(seed).to_spec(), random.Random(seed)
     assert format_spec(text) == text
-    assert format_spec(re.sub(r" *([,()\[\]*=]|<?->) *", lambda m: m[1].center(chance.randint(1, 5)), text)) == text
+    signs = re.compile(r'"[^"]*"| *([,()\[\]*=]|<?->) *')  # spaces within quotes would be part of the text
+    assert format_spec(signs.sub(lambda m: m[1].center(chance.randint(1, 5)) if m[1] else m[0], text)) == text
 
 
 def test_the_command_checks_then_rewrites_and_leaves_a_broken_file_alone(tmp_path, capsys):
