@@ -17,11 +17,13 @@ import tempfile
 import time
 import traceback
 import warnings
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from pathlib import Path
 
 import numpy as np
+import onnx_graphs
 
 ROOT = Path(__file__).parent.parent
 LONGEST = 6000  # bytes in an input
@@ -163,6 +165,18 @@ def edge_list_seeds():
     ]
 
 
+def onnx_seeds():
+    """Graphs as text, whose words can be changed, and real files, whose bytes can."""
+    from onnx import load, printer
+
+    paths = sorted(ROOT.glob("tests/formats/onnx_models/*.onnx"))
+    texts = [onnx_graphs.text_of(*graph) for graph in onnx_graphs.GRAPHS.values()]
+    texts += [
+        re.sub(r"\[[^]]*/[^]]*\] ", "", printer.to_text(load(path))) for path in paths if "dynamo" not in path.name
+    ]
+    return [seed for seed in texts + [path.read_bytes() for path in paths[::4]] if len(seed) <= LONGEST]
+
+
 def real_files(*patterns):
     folder = os.environ.get("NETDSL_TEST_DATA")
     paths = sorted(path for pattern in patterns for path in Path(folder).rglob(pattern)) if folder else []
@@ -254,6 +268,12 @@ def use_metadata(header, path):
         model.predict({coding.name: [1, None, 0] for coding in model.state.encoding.inputs})
 
 
+def use_onnx(content, path):
+    with suppress(Exception):  # then it is taken as a file's own bytes
+        content = onnx_graphs.parsed(content.decode()).SerializeToString()
+    use_network(content, path.with_suffix(".onnx"))
+
+
 def use_either(signature):
     return lambda content, path: (use_network if content.startswith(signature) else use_patterns)(content, path)
 
@@ -265,6 +285,7 @@ TARGETS = {
     "snns": (use_either(b"SNNS net"), lambda: snns_seeds() + real_files("snns/*.net", "snns/*.pat")),
     "fann": (use_either(b"FANN"), lambda: fann_seeds() + real_files("fann-nets/*.net", "fann/*.data", "fann/*.train")),
     "edges": (use_edge_list, edge_list_seeds),
+    "onnx": (use_onnx, onnx_seeds),
     "proben1": (use_patterns, lambda: proben1_seeds() + real_files("*.dt")),
 }
 
@@ -324,6 +345,8 @@ def main(target, seconds):
             for module in pkgutil.iter_modules(import_module(f"netdsl.{part}").__path__, f"netdsl.{part}."):
                 if not module.ispkg:
                     import_module(module.name)
+        for module in ("tracing", "writing") * (target == "onnx"):
+            import_module(f"netdsl.formats.onnx_import.{module}")
     folder = Path(tempfile.mkdtemp(prefix=f"fuzz-{target}-"))
     (folder / "corpus").mkdir()
     for number, seed in enumerate(seeds(target)):

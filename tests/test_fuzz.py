@@ -5,7 +5,7 @@ import random
 import fuzz
 import pytest
 
-TRIES = {"spec": 250, "formula": 50, "model": 150, "snns": 400, "fann": 400, "proben1": 300, "edges": 60}
+TRIES = {"spec": 250, "formula": 50, "model": 150, "snns": 400, "fann": 400, "proben1": 300, "edges": 60, "onnx": 200}
 
 
 @pytest.mark.parametrize("target", fuzz.TARGETS)

@@ -27,6 +27,7 @@ __all__ = ["EXTENSIONS", "Files", "Stored", "extension_of", "read", "render"]
 SIGNATURES = {
     rb'.{4}\0{4}|.{8}\{"__metadata__"': "model",
     rb"\x80[\x02-\x05]|(c|\(i)[\w.]+\r?\n\w+\r?\n|PK\x03\x04": "pickle",
+    rb"\x08[\x03-\x1f][\x12\x1a\x22\x28\x32\x3a\x42]": "onnx",  # the IR version, and the tag of a later field
     rb"SNNS network definition file": "snns",
     rb"FANN_F(LO|IX)_\d": "fann",
     rb"<[?!\w]": "graphml",
@@ -67,7 +68,9 @@ def read(
     if kind := next(kinds, None):
         if set:
             raise SpecError(f"`{name}` is not a spec, so it has no `let` values to set", help="leave out `--set`")
-        stored = _reader(kind, delay_cycles)(content, name)
+        stored = _reader(kind, delay_cycles, Folder.confined(Path(name).parent, allow, is_spec=False))(content, name)
+    elif Path(name).suffix.lower() == ".onnx":
+        raise SpecError(f"`{name}` is not an ONNX model, or is damaged or cut short", help="copy or export it again")
     else:
         folder = Folder.confined(Path(name).parent, allow)
         stored = Stored(parse(files.decode(content, name), file=name, set=set, folder=folder))
@@ -78,12 +81,16 @@ def read(
     return stored
 
 
-def _reader(kind: str, delay_cycles: bool) -> Callable[[bytes, str], Stored]:
+def _reader(kind: str, delay_cycles: bool, folder: Folder) -> Callable[[bytes, str], Stored]:
     """Each format is imported when it is first needed, since most of them load a large library."""
     if kind in ("model", "pickle"):
         from netdsl.formats import model_file
 
         return model_file.read if kind == "model" else model_file.refuse_pickle
+    if kind == "onnx":
+        from netdsl.formats import onnx_import
+
+        return partial(onnx_import.read, folder=folder)
     if kind == "snns":
         from netdsl.formats import snns
 

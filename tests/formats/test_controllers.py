@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 import pytest
 from exports import model_of
 
@@ -11,6 +12,7 @@ from benchmarks import controllers, emulators
 from benchmarks.emulators import CORES, Arm
 from examples.pendulum import plant
 from examples.pendulum.controllers import direct, train_direct
+from netdsl.cli import main
 
 pytestmark = pytest.mark.skipif(bool(emulators.lacking()), reason=f"needs {', '.join(emulators.lacking())}")
 ARDUINO = Path("/usr/share/arduino/hardware/arduino/avr")
@@ -60,6 +62,24 @@ def test_instructions_for_a_dense_network(shape, most, tmp_path):
         assert np.array_equal(program.run(values, wanted.shape[1]), wanted)
         assert program.instructions(values[0]) <= limit
         assert 0 < program.flash - integer.memory[constants] < 4000
+
+
+@pytest.mark.parametrize("name", ["sklearn_mlp_classifier", "torchscript_cnn"])
+def test_an_onnx_model_reaches_an_m0_in_one_command(name, tmp_path):
+    path = Path(__file__).parent / f"onnx_models/{name}.onnx"
+    session = onnxruntime.InferenceSession(path)
+    (given,) = session.get_inputs()
+    x = np.random.default_rng(0).normal(1, 2, (100, *given.shape[1:])).astype(np.float32)
+    rows, table = x.reshape(100, -1), tmp_path / "rows.csv"
+    np.savetxt(table, rows, delimiter=",")
+    assert main(["export", str(path), "-o", str(tmp_path / f"{name}.c"), "--integer", str(table)]) == 0
+    wanted = np.array(
+        [[*row.values()] if isinstance(row, dict) else row for row in session.run(None, {given.name: x})[-1]]
+    )
+    integer = netdsl.load(path).quantise(table)
+    found = Arm(tmp_path, name, "Cortex-M0").run(integer.encode(rows[:10]), 3)
+    assert np.array_equal(found, integer.run(integer.encode(rows[:10])))
+    np.testing.assert_allclose(integer.predict(rows[:10]), wanted[:10], atol=0.02)
 
 
 def test_float_weights_stay_in_an_avrs_flash(tmp_path):

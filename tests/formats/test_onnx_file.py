@@ -71,7 +71,7 @@ def test_an_empty_batch_gives_an_empty_answer(name, shape, tmp_path):
 def test_a_tables_scaling_missing_cells_and_labels_go_with_it(tmp_path):
     model, path, rows = table_model(tmp_path)
     (file, run), answers = in_onnxruntime(model, tmp_path), model.answers(path)
-    inputs, (kind, price) = (json.loads(entry.value) for entry in file.metadata_props)
+    inputs, (kind, price) = (json.loads(entry.value) for entry in file.metadata_props[:2])
     parts = []
     for column in inputs:
         cells = [row[rows[0].index(column["name"])] for row in rows[1:]]

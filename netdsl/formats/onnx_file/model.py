@@ -13,6 +13,7 @@ from onnx import checker, helper
 from netdsl.data.encoding.vectors import VectorFormula
 from netdsl.errors import Error
 from netdsl.formats.conversions import Conversions
+from netdsl.formats.onnx_file.embedded_spec import spec_metadata
 from netdsl.formats.onnx_file.formulas import converted, spread
 from netdsl.formats.onnx_file.graph import Graph
 from netdsl.formats.onnx_file.step import Step, switched_off
@@ -53,7 +54,9 @@ def serialise(machine: Machine) -> bytes:
         producer_name="netdsl",
         producer_version=__version__,
     )
-    helper.set_model_props(model, _column_metadata(conversions) | _name_metadata(machine.wiring))
+    helper.set_model_props(
+        model, _column_metadata(conversions) | _name_metadata(machine.wiring) | spec_metadata(machine, whole)
+    )
     content: bytes = model.SerializeToString()
     return content
 

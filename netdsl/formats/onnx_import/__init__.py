@@ -1,0 +1,40 @@
+"""An ONNX file as a network.
+
+`tracing` runs the graph, and each of `operators` adds layers to a `draft`. `simplifying` merges those layers, and
+`writing` makes a spec of them. The `onnx` package is an extra, so it is imported only when a file needs it.
+"""
+
+from __future__ import annotations
+
+from importlib.util import find_spec
+from pathlib import Path
+
+from netdsl.access import Folder
+from netdsl.errors import Error, SpecError
+from netdsl.formats.stored import Stored
+
+
+def read(content: bytes, name: str, folder: Folder) -> Stored:
+    """`folder` is where the model's external data may lie."""
+    if find_spec("onnx") is None:
+        raise Error("reading ONNX needs the `onnx` package", help="install it: pip install 'netdsl[onnx]'")
+    import onnx
+    from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
+
+    from netdsl.formats.onnx_file.embedded_spec import embedded_network
+    from netdsl.formats.onnx_import.tracing import trace
+    from netdsl.formats.onnx_import.writing import network_of
+
+    try:
+        model = onnx.ModelProto.FromString(content)
+    except DecodeError:
+        model = onnx.ModelProto()
+    if not model.HasField("graph") or not model.opset_import:
+        raise SpecError(f"`{name}` is not an ONNX model, or is damaged or cut short", help="copy or export it again")
+    if network := embedded_network(model, name):
+        return Stored(network)
+    draft = trace(model, name, folder)
+    try:
+        return Stored(network_of(draft, Path(name).stem))
+    except SpecError as fault:  # its place would be in a text that the user never sees
+        raise SpecError(f"`{name}` cannot be imported: {fault.message}", help=fault.help) from None

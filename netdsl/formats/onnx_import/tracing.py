@@ -1,0 +1,193 @@
+"""Runs an ONNX graph on traced tensors, which drafts a network from its inputs to its outputs."""
+
+from __future__ import annotations
+
+import math
+from collections import ChainMap
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import onnx
+
+from netdsl.access import Folder
+from netdsl.errors import SpecError, warn
+from netdsl.formats.onnx_import.draft import Draft, Layer
+from netdsl.formats.onnx_import.nodes import Node, array_of, number_type, text
+from netdsl.formats.onnx_import.operators import OPERATORS, RECURRENT
+from netdsl.formats.onnx_import.tensors import (
+    Examples,
+    Traced,
+    Unsupported,
+    Untraced,
+    Value,
+    checked_shape,
+    require,
+)
+
+MOST_NODES = 5_000
+MOST_WORK = 2**26  # cells in all of the tensors together; a node counts as at least 1,000
+OPEN_ROWS, OPEN_STEPS = 2, 101  # the sizes that are traced where the model takes any
+_MANUAL = "docs/import.md lists what can be imported"
+# What a malformed node makes NumPy or an operator raise.
+_MALFORMED = ValueError, LookupError, TypeError, AttributeError, ArithmeticError
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Which axes of the inputs are the batch and the time steps."""
+
+    batch: int | None
+    time: int | None
+
+
+def trace(model: onnx.ModelProto, file: str, folder: Folder) -> Draft:
+    """ONNX does not say what an input's axes mean, so each usual layout is tried until the model fits one."""
+    nodes = list(_all_nodes(model.graph))
+    if len(nodes) > MOST_NODES:
+        raise SpecError(f"`{file}` has {len(nodes):,} nodes, and the limit is {MOST_NODES:,}", help=_MANUAL)
+    if unknown := [node for node in nodes if node.op_type not in OPERATORS.get(node.domain, ())]:
+        others = sorted({f"`{text(node.op_type)[:40]}`" for node in unknown if node.op_type != unknown[0].op_type})
+        also = f"; nor is {' or '.join(others[:10])}" * bool(others)
+        raise SpecError(f"in `{file}`, {_described(unknown[0])} is not supported{also}", help=_MANUAL)
+    is_recurrent = any(node.op_type in RECURRENT for node in nodes)
+    layouts = [Layout(0, 1), Layout(1, 0), Layout(None, 0)] if is_recurrent else [Layout(0, None), Layout(None, None)]
+    faults = []
+    for layout in layouts:
+        tracer = _Tracer(model, file, folder)
+        try:
+            with np.errstate(all="ignore"):
+                return tracer.whole(layout)
+        except SpecError as fault:
+            faults.append((tracer.done, fault))
+    raise max(faults, key=lambda each: each[0])[1]  # from the layout that got furthest
+
+
+def _all_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
+    for node in graph.node:
+        yield node
+        for attribute in node.attribute:
+            yield from _all_nodes(attribute.g)
+
+
+def _described(node: onnx.NodeProto) -> str:
+    name = text(node.name) or next(map(text, node.output), "")
+    return f"the operator `{text(node.op_type)[:40]}` of node `{name[:120]}`"
+
+
+class _Tracer:
+    def __init__(self, model: onnx.ModelProto, file: str, folder: Folder) -> None:
+        self.graph, self.file, self.folder = model.graph, file, folder
+        self.opset = max((each.version for each in model.opset_import if each.domain in ("", "ai.onnx")), default=1)
+        self.done = self.work = 0
+
+    @contextmanager
+    def blaming(self, subject: str) -> Iterator[None]:
+        try:
+            yield
+        except Unsupported as fault:
+            raise SpecError(f"`{self.file}` cannot be imported: {subject} {fault}", help=_MANUAL) from None
+        except _MALFORMED as fault:
+            cause = f"{subject} is malformed ({str(fault)[:150]})"
+            raise SpecError(f"`{self.file}` is damaged: {cause}", help="export the model again") from None
+
+    def whole(self, layout: Layout) -> Draft:
+        values = self.run({}, self.graph, self._inputs(layout))
+        self._outputs(values, layout)
+        return self.draft
+
+    def run(
+        self, outer: Mapping[str, Value], graph: onnx.GraphProto, given: Mapping[str, Value], scalars_only: bool = False
+    ) -> dict[str, Value]:
+        """Every value of a graph, by its name. With `scalars_only`, whatever reads more than a number is untraced."""
+        values = dict(ChainMap(dict(given), dict(outer)))
+        for tensor in graph.initializer:
+            with self.blaming(f"the constant `{text(tensor.name)[:120]}`"):
+                values[tensor.name] = array_of(tensor, self.folder)
+                self._count([values[tensor.name]])
+        for proto in graph.node:
+            with self.blaming(_described(proto)):
+                if missing := [name for name in proto.input if name and name not in values]:
+                    raise Unsupported(f"reads `{text(missing[0])[:120]}`, which no earlier node gives")
+                inputs = [values[name] if name else None for name in proto.input]
+                untraced = [each for each in inputs if isinstance(each, Untraced)]
+                if scalars_only and any(isinstance(it, Traced) or getattr(it, "ndim", 0) for it in inputs):
+                    results = [Untraced()] * len(proto.output)
+                elif untraced and not (proto.op_type == "Gather" and untraced[0].is_step and not scalars_only):
+                    is_label = proto.op_type in ("Cast", "Identity", "Reshape")
+                    results = [untraced[0] if is_label else Untraced()] * len(proto.output)
+                else:
+                    node = Node(proto, self.opset, self.draft, self.folder, partial(self.run, values))
+                    result = OPERATORS[proto.domain][proto.op_type](node, *inputs)
+                    results = result if isinstance(result, list) else [result]
+                self._count(results)
+                # A further output, such as a pool's indices, matters only if something reads it.
+                values.update(zip(proto.output, results + [Untraced()] * len(proto.output), strict=False))
+            self.done += 1
+        return values
+
+    def _count(self, results: list[Value]) -> None:
+        self.work += 1000 + sum(math.prod(each.shape) for each in results if not isinstance(each, Untraced))
+        require(self.work <= MOST_WORK, f"takes the model past the limit of {MOST_WORK:,} values in all")
+
+    def _inputs(self, layout: Layout) -> dict[str, Value]:
+        constants, values = {tensor.name for tensor in self.graph.initializer}, dict[str, Value]()
+        for each in (each for each in self.graph.input if each.name not in constants):
+            with self.blaming(f"the input `{text(each.name)[:120]}`"):
+                require(each.type.tensor_type.HasField("shape"), "is not a tensor with a stated shape")
+                dtype, dims = number_type(each.type.tensor_type.elem_type), each.type.tensor_type.shape.dim
+                require(dtype.kind != "O", "holds text")
+                open_sizes = {layout.batch: OPEN_ROWS, layout.time: OPEN_STEPS}
+                for axis, dim in enumerate(dims):
+                    require(dim.dim_value > 0 or axis in open_sizes, f"has no fixed size along its axis {axis}")
+                shape = checked_shape(max(dim.dim_value, 0) or open_sizes[axis] for axis, dim in enumerate(dims))
+                axes = [axis for axis in (layout.batch, layout.time) if axis is not None]
+                require(len(shape) > max(axes, default=-1), "has too few axes")
+                require(
+                    len(shape) > len(axes) or not all(dim.dim_value > 0 for dim in dims) or len(axes) != 1,
+                    "has too few axes",
+                )
+                rows, steps = (1 if axis is None else shape[axis] for axis in (layout.batch, layout.time))
+                if not values:
+                    self.draft = Draft(rows, steps, np.float64 if dtype == np.float64 else np.float32)
+                    self.draft.has_open_steps = layout.time is not None and dims[layout.time].dim_value <= 0
+                is_alike = (rows, steps) == (self.draft.rows, self.draft.steps)
+                require(is_alike, "does not have the rows and steps of the first input, as a first state would not")
+                own = [1 if axis in axes else size for axis, size in enumerate(shape)]
+                layer = self.draft.add(text(each.name), [size for size in own if size > 1], role="input")
+                places = np.indices(shape, sparse=True)
+                moments = self.draft.moments(*(0 if at is None else places[at] for at in (layout.batch, layout.time)))
+                values[each.name] = Traced.of(layer.units.reshape(own), moments, dtype.kind in "iu")
+        if not values:
+            raise SpecError(f"`{self.file}` is damaged: its graph has no inputs", help="export the model again")
+        return values
+
+    def _outputs(self, values: dict[str, Value], layout: Layout) -> None:
+        """A classifier's label is left out, and names the units of its scores."""
+        draft, classes, at_end, outputs = self.draft, tuple[str, ...](), list[str](), list[Layer]()
+        automatic = {text(node.name).removeprefix("node_") for node in self.graph.node if node.name[:5] == "node_"}
+        for each in self.graph.output:
+            with self.blaming(f"the output `{(name := text(each.name))[:120]}`"):
+                if isinstance(value := values[each.name], Untraced) and value.classes:
+                    classes = value.classes
+                    continue
+                require(isinstance(value, Traced), "is constant, or is something that no layer can hold")
+                rows, steps = (list(dict.fromkeys(it.ravel().tolist())) for it in draft.rows_and_steps(value))
+                require(rows == [*range(draft.rows)], "does not have each row of the batch in turn")
+                require(steps in ([*range(draft.steps)], [draft.steps - 1]), "has neither every step nor only the last")
+                at_end += [f"`{name[:120]}`"] * (len(steps) < draft.steps)
+                examples = Examples([value])
+                units = np.atleast_1d(examples.one(value.units))
+                layer = draft.whole(units) or draft.as_layer(units)
+                if layer.role != "hidden" or layer.first < max((it.first for it in outputs), default=0):
+                    layer = draft.add("", layer.shape, formula=layer.ref)  # outputs are declared in their order
+                layer.role, layer.name = "output", "" if name in automatic else name
+                outputs.append(layer)
+        if not outputs:
+            raise SpecError(f"`{self.file}` has no output that a layer can hold", help="export its scores too")
+        if outputs[0].shape == (len(classes),) and len(set(classes)) == len(classes):
+            outputs[0].options["names"] = list(classes)
+        if at_end:
+            warn(f"`{self.file}` gives one answer for a whole sequence; netdsl answers at every step, so use the last")
