@@ -19,6 +19,7 @@ from netdsl.graph.wiring import Layer
 from netdsl.model import answers, jacobian, lookup, saving, scoring, text, unsupervised
 from netdsl.model.scaling import ScaledStream
 from netdsl.model.state import ModelState
+from netdsl.report import exports
 from netdsl.runtime.maps import Survey
 from netdsl.runtime.tracing import Trace
 from netdsl.training.history import History
@@ -274,7 +275,7 @@ class Model:
         `integer` gives rows to calibrate C on, which then uses no floating point. True takes the training rows.
         """
         if integer is None or integer is False:
-            return saving.write(self.state, formats.render(self.state.machine, path))
+            return saving.write(self.state, exports.render(self.state, path))
         formats.extension_of(path, integer=True)
         return self.quantise(None if integer is True else integer).export(path)
 

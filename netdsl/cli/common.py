@@ -147,7 +147,9 @@ def save_model(args: Namespace, model: Model) -> None:
     from netdsl import formats
 
     if Path(args.output).suffix.lower() in formats.EXTENSIONS:
-        write_files(args, formats.render(model.state.machine, args.output))
+        from netdsl.report import exports
+
+        write_files(args, exports.render(model.state, args.output))
     else:
         model.save(args.output)
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from netdsl import formats
 from netdsl.cli import common, terminal
+from netdsl.report import exports
 from netdsl.syntax.metrics import METRICS
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ def run(args: Namespace) -> None:
     if args.integer is not None:
         args.data = None if args.integer is True else args.integer
         integer = model.quantise(args.data)
-    rendered = integer.files(args.output) if integer else formats.render(model.state.machine, args.output)
+    rendered = integer.files(args.output) if integer else exports.render(model.state, args.output)
     common.write_files(args, rendered)
     if args.json:
         names = ("scores", "difference", "wide", "memory") if integer else ()

@@ -34,7 +34,7 @@ SIGNATURES = {
     rb"(?i)(%[^\n]*\n\s*)*\*(vertices|network)": "pajek",
     rb"SNNS (pattern|result)|(bool|real)_(in|out)=|\d+ \d+ \d+\s": "patterns",
 }
-EXTENSIONS = (".net", ".graphml", ".c", ".arduino", ".onnx")  # of the formats that can be written
+EXTENSIONS = (".net", ".graphml", ".c", ".arduino", ".onnx", ".html")  # of the formats that can be written
 Files = dict[Path, bytes | str]  # the content of each
 _MODEST_SIZE = 64 << 20  # bytes: a smaller file is read without importing NumPy to ask about memory
 

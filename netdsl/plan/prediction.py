@@ -54,7 +54,7 @@ class Prediction:
         self.restless = Buffer("restless")
         feed = Feed(forward, self.source, self.draw[()])
         row = where(feed.present, feed.row, self.spare[()]) if longest else feed.place
-        body = [*_fed_back(forward, feedback), *forward.body, *_joined(forward, layers, self.outputs, row)]
+        body = [*_fed_back(forward, feedback), *forward.body, *joined(forward, layers, self.outputs, row)]
         body += [add(self.restless[()], feed.present * each.restless) for each in forward.settlings]
         self.blown = Buffer("blown")  # not 0 if a state stopped being finite, which an output such as tanh may hide
         body += [add(self.blown[()], feed.present * lost) for lost in _lost_states(forward)]
@@ -118,7 +118,7 @@ def one_step(
         offset += layer.size
     block += counting_unusable(forward.wiring, inputs, missing)
     names = [layer.name for layer in forward.wiring.outputs]
-    step = [*forward.body, *_joined(forward, names, outputs, 0), *forward.advance]
+    step = [*forward.body, *joined(forward, names, outputs, 0), *forward.advance]
     step.append(put(restless, sum(each.restless for each in forward.settlings)))
     return block + when(equal(missing, 0), [*step, *then])
 
@@ -147,7 +147,7 @@ def _lost_states(forward: Forward) -> list[Expr]:
     return [_unusable(forward.read(layer.name, axis(layer.size)), layer.role) for layer in forward.wiring.states]
 
 
-def _joined(forward: Forward, layers: Sequence[str], outputs: Buffer, row: Expr | int) -> Block:
+def joined(forward: Forward, layers: Sequence[str], outputs: Buffer, row: Expr | int) -> Block:
     block: Block = []
     offset = 0
     for name in layers:

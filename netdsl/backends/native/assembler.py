@@ -7,7 +7,7 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
-from netdsl.backends.native.target import Target
+from netdsl.backends.native.target import WEBASSEMBLY, Target
 from netdsl.interruptible import call_interruptibly
 
 SMALL = 1000  # lines of LLVM IR
@@ -19,9 +19,13 @@ def assemble(text: str, target: Target) -> bytes:
 
 
 def _object_file(text: str, target: Target) -> bytes:
+    if target == WEBASSEMBLY:
+        llvm.initialize_all_targets()
+        llvm.initialize_all_asmprinters()
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    machine = llvm.Target.from_triple(target.triple).create_target_machine(target.cpu, target.features, opt=1, jit=True)
+    use = {"reloc": "static", "codemodel": "default"} if target == WEBASSEMBLY else {"jit": True}
+    machine = llvm.Target.from_triple(target.triple).create_target_machine(target.cpu, target.features, opt=1, **use)
     # The global context would keep every module's constants and types for ever.
     with machine, llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
         module.data_layout = str(machine.target_data)

@@ -10,7 +10,7 @@ from netdsl.backends.native.loops import NestWriter
 from netdsl.backends.native.memory import CALLBACK, COUNTERS, Place, laid_out
 from netdsl.backends.native.nests import Changes, Nest, Repeat, Schedule, calls_back, fused, nests, repeats
 from netdsl.backends.native.packing import with_packs, with_steady_parts
-from netdsl.backends.native.target import Target
+from netdsl.backends.native.target import WEBASSEMBLY, Target
 from netdsl.backends.native.threads import thread_functions
 from netdsl.backends.native.tiling import LARGE, SECOND_CACHE, separates, tiled
 from netdsl.backends.native.values import MEMORY, Coordinates, Point, Values
@@ -76,7 +76,7 @@ class Generator:
         divisible |= {nest for nest, cost in costs.items() if cost > LARGE and _is_worth_threads(nest, real_bytes)}
         shared = sum(cost * nest.trips for nest, cost in costs.items() if nest in divisible)
         # Threads pay when what they can share is most of the work, and it is much longer than starting them.
-        self.has_threads = shared > max(0.75 * self.cost, 100 * LARGE)
+        self.has_threads = target != WEBASSEMBLY and shared > max(0.75 * self.cost, 100 * LARGE)
         self.sharded = sharded if self.has_threads else {}
         copies = dict.fromkeys([*program.buffers, *(load.value for nest in self.nests for load in nest.accesses())], 1)
         self.owners: dict[Buffer, Expr] = {}
@@ -95,7 +95,7 @@ class Generator:
         self.mode = code.let("call i32 @flush_denormals()", "i32")
         self._block(code, self.schedule, {})
         code.do(f"call void @restore_mode({self.mode})\nret void")
-        code.define("run", "void {}(ptr align 64 %memory)")
+        code.define("run", "void {}(ptr align 64 %memory)" + ' "wasm-export-name"="run"' * (self.target == WEBASSEMBLY))
         widths = " ".join(f'"{kind}-vector-width"="{self.target.vector_bytes * 8}"' for kind in ("prefer", "min-legal"))
         parts = [
             f'target triple = "{self.target.triple}"',

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from netdsl.backends.kernel import Kernel
 from netdsl.backends.native import target
 from netdsl.backends.native.compiler import compiled
-from netdsl.backends.native.memory import CALLBACK, GENERATION, HEADER, LINE, PARTS, TASK
+from netdsl.backends.native.memory import CALLBACK, GENERATION, HEADER, LINE, PARTS, TASK, Place
 from netdsl.ir import Buffer, Program
 
 
@@ -29,15 +29,7 @@ class NativeKernel(Kernel):
         self._places = dict(zip(program.buffers, self.code.places, strict=True))
         self._unbound = {buffer for buffer in program.buffers if buffer.external}
         self._failure: BaseException | None = None
-        for buffer, place in self._places.items():
-            if not buffer.external:
-                kind = self.dtype_of(buffer)
-                strides = [stride * kind.itemsize for stride in place.strides]
-                self.arrays[buffer] = np.ndarray(buffer.shape, kind, self.memory, place.offset, strides)
-                if not isinstance(buffer.initial, int) or buffer.initial:
-                    with np.errstate(over="ignore"):
-                        shape, strides = (place.copies, *buffer.shape), [place.pitch, *strides]
-                        np.ndarray(shape, kind, self.memory, place.offset, strides)[...] = buffer.initial
+        self.arrays.update(starting_views(self.memory, self._places, dtype))
 
     def bind(self, buffer: Buffer, array: NDArray[Any]) -> None:
         super().bind(buffer, array)
@@ -90,3 +82,20 @@ class NativeKernel(Kernel):
         except BaseException as failure:  # it cannot pass through machine code, so `run` raises it again
             self._failure = failure
         return self._failure is not None
+
+
+def starting_views(
+    memory: NDArray[Any], places: dict[Buffer, Place], real: np.dtype[Any]
+) -> dict[Buffer, NDArray[Any]]:
+    """An array for each buffer that lies in the memory, which is zeroed, with its initial values written in."""
+    views: dict[Buffer, NDArray[Any]] = {}
+    for buffer, place in places.items():
+        if not buffer.external:
+            kind = np.dtype(np.int32) if buffer.integer else real
+            strides = [stride * kind.itemsize for stride in place.strides]
+            views[buffer] = np.ndarray(buffer.shape, kind, memory, place.offset, strides)
+            if not isinstance(buffer.initial, int) or buffer.initial:
+                with np.errstate(over="ignore"):
+                    shape, strides = (place.copies, *buffer.shape), [place.pitch, *strides]
+                    np.ndarray(shape, kind, memory, place.offset, strides)[...] = buffer.initial
+    return views

@@ -20,6 +20,9 @@ class Target:
         return self.triple.startswith("x86_64")
 
 
+WEBASSEMBLY = Target("wasm32-unknown-unknown", "generic", "+simd128", 16, 16)
+
+
 @cache
 def host() -> Target:
     import llvmlite.binding as llvm

@@ -37,7 +37,7 @@ class StepProgram:
         inputs, before = self._inputs(given, forward, age) if given.size else (given, [])
         outputs, after = self._outputs(answers)
         after += counting_on(age, draw, conversions)
-        self.reset = forward.rest
+        self.forward, self.reset = forward, forward.rest
         self.step: Block = [
             put(restless, 0.0),
             *before,
