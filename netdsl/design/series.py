@@ -22,6 +22,7 @@ Array = NDArray[Any]
 MOST_RECENT = 30  # lags in a row
 SAMPLE = 20_000  # steps: enough to choose the lags
 RIDGES = (0.01, 1, 4, 16)  # weight decays, times the rows
+CORRECTION_DECAY = 100  # times the rows squared: a short series can bear out only a slight correction
 
 
 class Lags(NamedTuple):
@@ -78,7 +79,7 @@ def spec(survey: Survey) -> tuple[str, list[str]]:
     ]
     if len(survey.split.validation) > ahead:  # with none, nothing could show that more than that helps
         lines += [
-            f"train: only=[first, second, correction], weight_decay={0.1 / rows:.2g}",
+            f"train: only=[first, second, correction], weight_decay={CORRECTION_DECAY / rows**2:.2g}",
             f"train lbfgs: only=[y], epochs=50, weight_decay=[{', '.join(f'{it / rows:.2g}' for it in RIDGES)}], "
             "cross_validate=1",
         ]
