@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from netdsl.data.series import DAY, Timeline, look_ahead, step_numbers
 from netdsl.reading.table import Table
+from netdsl.wording import counted
 
 YEAR = 365.2425 * DAY
 LONGEST = 400  # steps: enough for a year of days
@@ -25,13 +26,18 @@ def from_dates(table: Table, timeline: Timeline) -> list[int]:
     return [round(steps) for steps in (DAY / gap, week, year) if 1.5 < steps <= LONGEST]
 
 
-def skipped_steps(table: Table, timeline: Timeline) -> int:
-    """How often the time moves on by more than its usual step. A weekend among working days does not count."""
+def describe_gaps(table: Table, timeline: Timeline) -> str | None:
+    """A sentence, if the time ever moves on by more than its usual step. A weekend among working days is no gap."""
     if not timeline.column or not len(gaps := _gaps(table, timeline)):
-        return 0
+        return None
     gap = float(np.median(gaps))
     is_weekend = (gaps == 3 * DAY) & _are_working_days(table, timeline, gap)
-    return int(np.count_nonzero((gaps > 1.5 * gap) & ~is_weekend))
+    if not (count := int(np.count_nonzero((gaps > 1.5 * gap) & ~is_weekend))):
+        return None
+    return (
+        f"`{timeline.column}` has {counted(count, 'gap')}, and delays count rows. To keep the seasons in step, "
+        "add a row with an empty target for each missing time"
+    )
 
 
 def from_values(values: NDArray[Any], lengths: NDArray[Any]) -> list[int]:

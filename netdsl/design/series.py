@@ -16,7 +16,6 @@ from netdsl.data.series import TIME_NAME, carried_forward, in_sequences, look_ah
 from netdsl.design.survey import Survey, columns
 from netdsl.reading.table import quoted
 from netdsl.syntax.writer import quote
-from netdsl.wording import counted
 
 Array = NDArray[Any]
 MOST_RECENT = 30  # lags in a row
@@ -33,12 +32,7 @@ class Lags(NamedTuple):
 def spec(survey: Survey) -> tuple[str, list[str]]:
     """The text, and what was chosen."""
     targets, timeline = survey.encoding.targets, survey.tabular.timeline
-    notes = []
-    if skips := seasons.skipped_steps(survey.table, timeline):
-        notes.append(
-            f"`{timeline.column}` has {counted(skips, 'gap')}, and lags count rows. To keep the seasons in step, "
-            "add a row with an empty target for each missing time."
-        )
+    notes = [f"{gaps}."] if (gaps := seasons.describe_gaps(survey.table, timeline)) else []
     own = [coding for coding in survey.encoding.inputs if coding.name in {target.name for target in targets}]
     if len(own) < len(targets) or any(coding.coding != "number" for coding in (*own, *targets)):
         return _without_autoregression(survey), notes

@@ -33,7 +33,7 @@ class Survey:
     def __init__(self, network: Network, step: Data, source: Any, seed: int) -> None:
         if step.options.get("characters") or step.rows and source is None:
             raise DataError("`auto` needs a table", step.span, "give a file or a data frame, or write a network")
-        if step.options.get("task") in ("none", "reconstruction"):
+        if step.options.get("task", "") in (None, "none", "reconstruction"):
             raise DataError("`auto` needs a target to predict", step.span, "name it with `target=`")
         self.network = network
         with warnings.catch_warnings(action="ignore"):  # they are given when the designed network meets the table

@@ -146,3 +146,25 @@ def test_a_method_that_adds_units_gets_the_network_as_it_was_written():
     model = netdsl.load("_-_")
     model.fit(monthly(), method="cascade", epochs=2, target="value", ahead=1)
     assert "drifts" not in "".join(model.choices)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_random_walk_is_forecast_as_well_as_by_its_last_value(seed):
+    model = netdsl.load("_-16-_")
+    model.fit({"v": np.random.default_rng(seed).normal(size=400).cumsum()}, target="v", ahead=1)
+    assert model.scores["test"]["rmse"] < 1.05 * model.scores["test"]["baseline"]["rmse"]
+
+
+def test_other_inputs_that_drift_are_read_by_their_change():
+    orders, noise = np.random.default_rng(0).normal(1, 1, (2, 400))
+    table = {"orders": orders.cumsum(), "sales": np.append(0, orders.cumsum()[:-1]), "other": noise.cumsum()}
+    model = netdsl.load("_-16-_")
+    model.fit(table, target="sales", ahead=1)
+    assert model.scores["test"]["rmse"] < model.scores["test"]["baseline"]["rmse"] / 4
+
+
+def test_a_logarithm_gives_back_any_later_value(prepare):
+    prepared = prepare(PLAIN + ", log=[x, y], split=none", {"x": 10.0 ** np.arange(12), "y": 1.5 ** np.arange(12)})
+    assert_allclose(np.diff(prepared.train.inputs[:, 0], 2), 0, atol=0.01)
+    later = np.array([[-3.0], [0], [1e9]])
+    assert_allclose(prepared.encoding.output_values(prepared.encoding.target_units(later)), later, atol=1e-9)
