@@ -30,6 +30,7 @@ nav:
       - blocks.md
       - connectomes.md
       - dynamics.md
+      - auto.md
       - data.md
       - training.md
       - classic.md

@@ -4,8 +4,8 @@
     python -m benchmarks.auto --only concrete air_passengers  # some of the tables and series
     python -m benchmarks.auto --peer-cache FOLDER             # keeps CatBoost's scores and times for later runs
 
-It needs the `peers` extra, and the files in NETDSL_TEST_DATA. Both sides run on one thread, learn the same four fifths of
-a table, and are timed in CPU seconds from a data frame to predictions. Each of netdsl's runs compiles afresh.
+It needs the `peers` extra, and the files in NETDSL_TEST_DATA. Both sides run on one thread, learn the same four fifths
+of a table, and are timed in CPU seconds from a data frame to predictions. Each of netdsl's runs compiles afresh.
 """
 
 import argparse

@@ -13,7 +13,7 @@ from netdsl.design.survey import Survey, columns
 from netdsl.training.folds import FOLDS
 from netdsl.wording import counted
 
-BINS, MOST_BINS = 16, 2000  # for each number, and for all together
+BINS, MOST_BINS = 64, 2000  # the most for each number, and for all together
 LIMIT = 3  # deviations: where `soft_clip` flattens out
 SAMPLE = 20_000  # rows: enough to place the bins
 MANY_ROWS = 5000  # from here on, the validation rows would add too little to pay for a last run that learns them
@@ -25,9 +25,12 @@ def spec(survey: Survey) -> tuple[str, list[str]]:
     categories = [coding for coding in inputs if coding.coding not in ("number", "date")]
     numbers = [coding for coding in inputs if coding not in categories]
     units = sum(coding.size for coding in numbers)
-    bins = min(BINS, MOST_BINS // max(units, 1), max(rows // 32, 2))
+    is_small = rows < MANY_ROWS
     members, width, bins, dropout = survey.settings(
-        members=4, width=64 if rows < MANY_ROWS else 96, bins=bins, dropout=0.1
+        members=4,
+        width=64 if is_small else 96,
+        bins=min(math.isqrt(rows) // 2, BINS, MOST_BINS // max(units, 1)),
+        dropout=0.05 if is_small else 0.1,
     )
 
     lines, sources = [], []
@@ -36,7 +39,8 @@ def spec(survey: Survey) -> tuple[str, list[str]]:
         sources.append("clipped")
     if numbers and bins > 1:
         starts, widths = _bins(survey, numbers, bins)
-        lines.append(f"hidden embedded = embedding(clipped, 4, {bins}, {starts}, {widths})")
+        embedding = f"embedding(clipped, 8, {bins}, {starts}, {widths}, rate=3)"
+        lines.append(f"hidden embedded = {embedding}: dropout={0.3 if is_small else 0.1}")
         sources.append("embedded")
     if any(len(survey.known(coding.name)) < rows for coding in numbers if coding.coding == "number"):
         # A missing cell takes the mean, which is scaled to 0. A flag that training never raises keeps no weight.
@@ -83,7 +87,7 @@ def _training(survey: Survey, rows: int) -> str:
     folds = min(max(2000 // rows, 1), FOLDS, groups - 1) if rows < MANY_ROWS or not len(survey.split.validation) else 0
     epochs = int(np.clip(1e6 // rows, 10, 200))
     batch = math.ceil(rows / math.ceil(rows / np.clip(rows // 128, 64, 512)))  # leaves no tiny last batch
-    rate = "0.003" if folds else "decay(0.006, 0.0006)"
-    average = round(max(1 - 30 / epochs, 0), 2)
-    options = f"epochs={epochs}, rate={rate}, batch={batch}, average={average}, patience=15, random_biases"
+    rate = "0.005" if folds else "decay(0.006, 0.0006)"
+    average = round(max(1 - 14 / epochs, 0), 2)
+    options = f"epochs={epochs}, rate={rate}, batch={batch}, average={average}, patience=20, random_biases"
     return f"train adam: {options}" + f", cross_validate={folds}" * bool(folds)

@@ -135,6 +135,9 @@ class Fitter:
             if layer.name in self.roles.targets:
                 names = self.roles.targets[layer.name]
                 own = [self._target(name, layer, name in classes, len(names)) for name in names]
+                if len(own) > 1 and layer.units and layer.units != sum(coding.size for coding in own):
+                    # Its size only seemed to ask for two units for each target of two classes.
+                    own = [self._target(name, replace(layer, units=0), name in classes, len(names)) for name in names]
             else:  # it gives back its inputs
                 own = [replace(c, role="target") for c in inputs if c.layer == layer.name or not layer.visible]
             codings += self._placed(own, [layer], "outputs")
