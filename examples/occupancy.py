@@ -3,7 +3,14 @@
 Is anybody in the room? Hasani and others (2021, table 3) compared cells of 32 units on five standardised sensors, in
 windows of 16 minutes, with a class at every step. As in their code, windows start at each training row and at every
 eighth test row, and a random tenth of the training windows chooses the best of 200 epochs of Adam in batches of 16.
-Figures are test accuracies over 5 runs, as theirs are.
+Figures are test accuracies over 5 runs, as theirs are. The best epoch is chosen by its loss, where they use its
+accuracy.
+
+The LTC and the LSTM are within a standard deviation of theirs, though the `ltc` block has a gate for each unit and
+their code has one for each synapse. **The CT-RNN is three points short, even with their equation**, dv/dt = tanh(W v +
+U x + b) − v, and we have not found why. The figure is an unsteady one. The validation windows overlap the training
+windows, and the test rows are from other days: in one run, validation stayed above 99% while the test accuracy moved
+between 88% and 94%.
 """
 
 import csv

@@ -161,8 +161,14 @@ class LayerGraph:
 
     def _connect(self) -> None:
         merged = defaultdict[tuple[Node, Node], set[int]](set)
+        # A state carries itself over from one row to the next, which only an unrolled diagram has to show.
+        carried = {layer.name for layer in self.net.wiring.states} if self.unrolled else set()
+        for name in sorted(carried):
+            merged[self._box(name), self._box(name)].add(1)
         for edge in self.net.edges:
             name = edge.target.layer
+            if edge.read and edge.source.layer == name and name in carried and not edge.read.delay:
+                continue
             if name in self.parts.stand_ins or (edge.read and name in self._operands):
                 continue
             source, target = self._box(edge.source.layer), self._box(name)
@@ -172,7 +178,8 @@ class LayerGraph:
                 self.connections.append(Connection(source, target, edge.delays, edge, self._ends(edge)))
         for (source, target), delays in merged.items():
             if ordered := tuple(sorted(delays - {0} if source is target else delays)):
-                is_reversed = source is target and bool(self.parts.all[target.name].use.options.get("reverse"))
+                part = self.parts.all.get(target.name) if source is target else None
+                is_reversed = bool(part and part.use.options.get("reverse"))
                 self.connections.append(Connection(source, target, ordered, is_reversed=is_reversed))
         self.connections += self._operand_connections()
 

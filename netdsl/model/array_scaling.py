@@ -46,7 +46,7 @@ def _is_free_input(wiring: Wiring, layer: Layer) -> bool:
 
 def _is_free_output(wiring: Wiring, layer: Layer, options: Mapping[str, Any]) -> bool:
     """Whether it is linear, with a loss of the errors alone, which does not care where zero is."""
-    if layer.formula != NET or "tolerance" in options:
+    if layer.formula != NET or layer.integration or "tolerance" in options:
         return False
     error = name("post") - name("target"), name("target") - name("post")
     readers = [
@@ -60,7 +60,7 @@ def _is_free_output(wiring: Wiring, layer: Layer, options: Mapping[str, Any]) ->
 
 def _is_free(wiring: Wiring, via: Any) -> bool:
     """Whether a link's weights can follow a change of scale, and a bias a change of centre."""
-    if not isinstance(via, Link) or via.tensor is None:
+    if not isinstance(via, Link) or via.tensor is None or via.diffusive:
         return False
     has_offset = via.distance or wiring.layers[via.target.layer].bias is not None
     return via.tensor.given is None and not via.tensor.frozen and has_offset

@@ -179,3 +179,18 @@ def test_check_and_diagrams_say_how_states_advance(tmp_path, capsys):
     network = netdsl.parse(CIRCUIT.format(2, "rk4"))
     for text in capsys.readouterr().out, network.draw(view="units").svg(), network.draw(view="layers").svg():
         assert "dt=dt, steps=2, by=rk4" in text and "diffusive" in text
+
+
+@pytest.mark.parametrize(
+    "output", ["output v: derivative=net", "output v: linear\nhidden unused\nv -> unused: delay=1"]
+)
+def test_least_squares_solves_for_an_output_whose_past_is_kept(output, engine):
+    model, x = model_of(f"input u\n{output}\nu -> v", engine), np.sin(np.arange(30.0))[:, None]
+    model.fit(x, 0.3 * (x.cumsum(axis=0) if "derivative" in output else x), "least_squares")
+    assert model.weights("u", "v").item() == pytest.approx(0.3)
+
+
+@pytest.mark.parametrize("spec", [CIRCUIT.format(1, "euler"), UNEVEN.format("ltc")], ids=["layers", "block"])
+def test_an_unrolled_diagram_carries_each_state_to_the_next_step(spec):
+    name, picture = "h" if "ltc" in spec else "v", netdsl.parse(spec).draw(unroll=2)
+    assert f'"{name}(t=0)" -> "{name}(t=1)"' in picture.render("dot").decode() and picture.svg()

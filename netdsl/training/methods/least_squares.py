@@ -16,7 +16,13 @@ from netdsl.interruptible import call_interruptibly
 from netdsl.ir import HALT, Block, Buffer, Callback, axis, fill, put
 from netdsl.training.history import History
 from netdsl.training.job import Job
-from netdsl.training.methods.squared_error import Errors, influences, moved_layers, with_squared_error
+from netdsl.training.methods.squared_error import (
+    Errors,
+    influences,
+    moved_layers,
+    outlast_their_step,
+    with_squared_error,
+)
 from netdsl.training.methods.weight_vector import Point, WeightVector
 from netdsl.training.selection import train_by_epochs
 from netdsl.training.task import Task
@@ -74,7 +80,7 @@ def _places_by_unit(job: Job, flat: WeightVector) -> NDArray[Any] | None:
     wiring, targets = job.machine.wiring, job.scored.targets
     (layer, *others), links = wiring.outputs, [link for link in wiring.links if link.tensor in flat.tensors]
     assert targets is not None
-    if others or np.any(layer.off) or np.diff(np.isnan(targets), axis=1).any():
+    if others or outlast_their_step(job, flat.tensors) or np.any(layer.off) or np.diff(np.isnan(targets), axis=1).any():
         return None
     for link in links:
         to_all = np.array_equal(link.target.indices().ravel(), np.arange(layer.size))

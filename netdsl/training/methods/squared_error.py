@@ -41,10 +41,7 @@ class Errors:
         require_differentiable(wiring, flat.tensors)
         remedy = "train with `lbfgs` or `adam`, whose memory grows only with the weights"
         require_memory(16 * unknowns**2, f"the equations for {unknowns:,} weights", remedy)
-        reach, moved = influences(job), moved_layers(job, flat.tensors)
-        changed = moved.union(*(nx.descendants(reach, layer) for layer in moved))
-        delayed = {source for source, depth in wiring.depths.items() if depth} - _forced(job)
-        stepwise = longest > 1 and not changed.isdisjoint([*delayed, *(edge.source for edge in wiring.reversals)])
+        stepwise = longest > 1 and outlast_their_step(job, flat.tensors)
         steps = steps_at_once(wiring, longest, job.options.get("truncate", longest) if stepwise else RUN)
         rows = tile_rows(wiring, data.count, steps, most=128 if stepwise else 128 // steps)
         forward = machine.forward(
@@ -65,6 +62,14 @@ class Errors:
             body += loop(unit, loop(step, jacobian.rows(unit, step) + use()))
         passing = self.feed.tiles(0, source.count[()], body, stop=HALT)
         return [put(result, 0.0), *passing, put(result, result / source.scored[()])]
+
+
+def outlast_their_step(job: Job, tensors: Collection[Tensor]) -> bool:
+    """Whether what these weights do at one step may reach another."""
+    wiring, reach, moved = job.machine.wiring, influences(job), moved_layers(job, tensors)
+    changed = moved.union(*(nx.descendants(reach, layer) for layer in moved))
+    delayed = {source for source, depth in wiring.depths.items() if depth} - _forced(job)
+    return not changed.isdisjoint([*delayed, *(edge.source for edge in wiring.reversals)])
 
 
 def moved_layers(job: Job, tensors: Collection[Tensor]) -> set[str]:
