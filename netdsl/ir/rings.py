@@ -1,4 +1,4 @@
-"""Keeps the past of a buffer where it lies, in place of moving all of it along after each step."""
+"""Passes for a loop over steps whose time goes in moving memory: they turn its past in rings, and clear it in passing."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import numpy as np
 from netdsl.formula import Expr, rewrite, where
 from netdsl.ir.analysis import assignments
 from netdsl.ir.nodes import Assign, Block, Buffer, Loop, Statement, loads, put
+from netdsl.ir.program import buffers_of
 
 
 def without_shifts(block: Block, step: Block, shifts: Mapping[Buffer, Statement]) -> Block:
@@ -47,6 +48,20 @@ def without_shifts(block: Block, step: Block, shifts: Mapping[Buffer, Statement]
         return result
 
     return changed(block)
+
+
+def cleared_after_use(step: Block) -> tuple[Block, Block]:
+    """Statements to run once beforehand, and the step with each sum zeroed for the next as soon as it has been read.
+
+    A back end can then fuse the zeroing with the reading, where it would have been a pass of its own.
+    """
+    before, step = Block(), list(step)
+    for clear in [each for each in step if isinstance(each, Assign) and each.op == "set" and each.value.is_const(0)]:
+        users = [place for place, statement in enumerate(step) if clear.buffer in buffers_of([statement])]
+        if clear.buffer.scratch and clear.buffer.shape[:1] == (1,) and step[users[0]] is clear:
+            step.insert(users[-1] + 1, clear)
+            before.append(step.pop(users[0]))
+    return before, step
 
 
 def _can_be_overwritten(buffer: Buffer, step: Block) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from netdsl.formula import Expr, call, equal, lift, where
 from netdsl.graph.wiring import Layer, Wiring
 from netdsl.ir import HALT, Block, Buffer, Statement, add, axis, lookup, put, when
-from netdsl.ir.rings import without_shifts
+from netdsl.ir.rings import cleared_after_use, without_shifts
 from netdsl.plan.events import has_spikes
 from netdsl.plan.feeding import ExampleBuffers, ExampleTraits, Feed
 from netdsl.plan.fields import Weights
@@ -58,8 +58,10 @@ class Prediction:
         body += [add(self.restless[()], feed.present * each.restless) for each in forward.settlings]
         self.blown = Buffer("blown")  # not 0 if a state stopped being finite, which an output such as tanh may hide
         body += [add(self.blown[()], feed.present * lost) for lost in _lost_states(forward)]
-        self.body = feed.tiles(0, self.source.count[()], body, stop=HALT)
-        if by_spikes and not wiring.settles:  # moving the past along would be most of the work that is left
+        is_streamlined = by_spikes and not wiring.settles  # moving memory is most of the work that spikes leave
+        before, body = cleared_after_use(body) if is_streamlined else ([], body)
+        self.body = before + feed.tiles(0, self.source.count[()], body, stop=HALT)
+        if is_streamlined:
             self.body = without_shifts(self.body, feed.loading + body, forward.shifts)
 
 
