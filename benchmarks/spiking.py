@@ -98,7 +98,7 @@ def with_brian(weights, spikes, folder):
 
     def run():
         b.device.run(directory=folder, with_output=False)
-        run.times.append(b.device._last_run_time)  # its own clock, which leaves out loading the edges
+        run.times.append(b.device._last_run_time)  # its own processor time, which leaves out loading the edges
         return monitor.count[:].sum()
 
     run.times = []

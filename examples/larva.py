@@ -7,6 +7,8 @@ is the sum of r² over those delays, on 1,000 steps that follow 3,000 of trainin
 of connections in and out, and its outgoing weights. Each of 5 runs has its own input weights and shuffle. The task is
 invented, and says what this wiring does for a reservoir, not what it does for a larva.
 
+The real wiring remembers no better than its shuffle.
+
 `python -m examples.larva --data FOLDER larva.png` draws the neurons by class:
 
 ![The larva's neurons, laid out by forces](pictures/larva.png)

@@ -1,4 +1,4 @@
-"""Passes for a loop over steps whose time goes in moving memory: they turn its past in rings, and clear it in passing."""
+"""Passes for a loop over steps that mostly moves memory: its past turns in rings, and its sums clear in passing."""
 
 from __future__ import annotations
 

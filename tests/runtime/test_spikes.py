@@ -91,3 +91,16 @@ def test_a_trace_makes_the_rows_of_a_spec_a_sequence():
 def test_mistakes(line, message):
     with pytest.raises(netdsl.SpecError, match=message):
         netdsl.parse(f"input x\noutput y\n{line}").check()
+
+
+def test_the_number_of_threads_changes_nothing(monkeypatch):
+    spec = """input x[20]
+        hidden a = lif(x, 70000, tau=3, threshold=0.05, pattern=random(0.001))
+        output y = sum(a.v)
+        a -> a.drive: random(0.00002), delay=3, init=normal(0, 0.3)"""
+    runs, inputs = [], np.random.default_rng(0).random((60, 20))
+    for threads in "12":
+        monkeypatch.setenv("NETDSL_THREADS", threads)
+        runs.append(netdsl.Model(netdsl.parse(spec)).predict(inputs, layer=["a", "y"]))
+    np.testing.assert_equal(*runs)
+    assert runs[0]["a"].any(axis=0).sum() > 100
