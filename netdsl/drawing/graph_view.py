@@ -162,7 +162,7 @@ def _by_forces(graph: CellGraph) -> Array:
 
 
 def _ring(count: int) -> Array:
-    return np.exp(2j * np.pi * (np.arange(count) / max(1, count) - 0.5))
+    return np.asarray(np.exp(2j * np.pi * (np.arange(count) / max(1, count) - 0.5)))
 
 
 def _apart(places: Array, room: float) -> Array:
