@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from random_networks import random_network
 
 import netdsl
 from netdsl.ir import Program
@@ -104,3 +105,16 @@ def test_the_number_of_threads_changes_nothing(monkeypatch):
         runs.append(netdsl.Model(netdsl.parse(spec)).predict(inputs, layer=["a", "y"]))
     np.testing.assert_equal(*runs)
     assert runs[0]["a"].any(axis=0).sum() > 100
+
+
+@pytest.mark.filterwarnings("ignore:settling found no fixed point")
+@pytest.mark.parametrize("seed", range(6))
+def test_going_source_by_source_is_right_for_any_link(seed, monkeypatch):
+    network = random_network(seed, without={"reversed", "windows", "pools"}, widest=4).link("y0", "y0", delay=3)
+    width = sum(layer.size for layer in network.wire().inputs)
+    sequences = [np.random.default_rng(steps).normal(size=(steps, width)) for steps in (7, 3)]
+    expected = netdsl.Model(network, precision="float64", engine="numpy").predict(sequences)
+    monkeypatch.setattr("netdsl.plan.events.MOST_SHARE", 2)
+    monkeypatch.setattr("netdsl.graph.traits.LayerTraits.fires", True)
+    found = netdsl.Model(network, precision="float64").predict(sequences)
+    np.testing.assert_allclose(np.concatenate(found), np.concatenate(expected), atol=1e-9)
