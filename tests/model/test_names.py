@@ -73,8 +73,9 @@ def test_graphml_keeps_names_through_an_edit(model, tmp_path):
 def test_exports_name_their_inputs_and_outputs(tmp_path):
     model = netdsl.Model(netdsl.parse(SPEC.replace("output move", "hidden move").replace("hidden n", "output n")))
     model.export(tmp_path / "m.onnx")
-    metadata = {each.key: json.loads(each.value) for each in onnx.load(tmp_path / "m.onnx").metadata_props}
-    assert metadata == {"input_names": ["head", "tail"], "output_names": ["AVAL", "PLML", ODD]}
+    metadata = {each.key: each.value for each in onnx.load(tmp_path / "m.onnx").metadata_props}
+    names = [json.loads(metadata[f"{side}_names"]) for side in ("input", "output")]
+    assert names == [["head", "tail"], ["AVAL", "PLML", ODD]]
     model.export(tmp_path / "m.c")
     (tmp_path / "use.c").write_text(
         '#include "m.h"\ntypedef char fits[net_IN_tail == 1 && net_OUT_PLML == 1 ? 1 : -1];\n'

@@ -70,7 +70,7 @@ def test_the_standard_layout():
 def test_formatting_keeps_meaning_and_comments_and_is_idempotent(path):
     text = path.read_text("utf-8")
     tidy = format_spec(text)
-    assert netdsl.parse(tidy) == netdsl.parse(text)
+    assert netdsl.parse(tidy, folder=path.parent) == netdsl.parse(text, folder=path.parent)
     assert re.sub(r"\s", "", tidy) == re.sub(r"\s", "", text)
     assert format_spec(tidy) == tidy
 
