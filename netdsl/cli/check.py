@@ -36,7 +36,10 @@ def run(args: Namespace) -> int:
     results = []
     for net in args.net:
         try:
-            result = _summary(_checked(common.open_stored(args, net)))
+            stored = common.open_stored(args, net)
+            result = _summary(_checked(stored))
+            if stored.network.is_auto:
+                terminal.note("note: `auto` designs the layers between these once it has the data")
         except UsageError:
             raise
         except Error as fault:

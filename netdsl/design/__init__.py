@@ -12,6 +12,8 @@ from netdsl.graph import Network, parse
 from netdsl.graph.steps import Data, Step, Train
 from netdsl.training.defaults import takes
 
+SOURCE = "<auto>"  # the name of a designed spec, in messages
+
 
 def designed(network: Network, source: Any, seed: int) -> tuple[Network, list[str]]:
     """The network that an `auto` one stands for, and what was chosen, as sentences. Any other network stays as it is.
@@ -28,11 +30,26 @@ def designed(network: Network, source: Any, seed: int) -> tuple[Network, list[st
         raise SpecError("`auto` designs the whole network, so nothing can be added to it", network.span, remedy)
     survey = Survey(network, step, source, seed)
     text, notes = (series if step.options.get("ahead") else tables).spec(survey)
-    result = parse(text, "<auto>", folder=None)
+    result = parse(text, SOURCE, folder=None)
     result.name, result.options, result.folder = network.name, network.options, network.folder
     result.scope.definitions |= network.scope.definitions
     result.steps = _merged(result.steps, network.steps, step)
     return result, notes
+
+
+def for_further_training(steps: list[Step]) -> list[Step]:
+    """The statements that a model keeps. A design's own training is for fresh weights and unlearnt validation rows.
+
+    After it, a table gets default training, which keeps the weights unless new ones are better. A series has its linear
+    path solved again.
+    """
+    kept: list[Step] = []
+    for step in steps:
+        if not (isinstance(step, Train) and step.span and step.span.file == SOURCE) or step.method == "least_squares":
+            kept.append(step)
+        elif step.method == "adam":
+            kept.append(Train(None, {"rate": 0.001, "weight_decay": 0}))
+    return kept
 
 
 def _merged(own: list[Step], stated: list[Step], data: Data) -> list[Step]:

@@ -167,7 +167,8 @@ class Run:
         asked.steps = self.steps  # the methods that will run bear on how the data is prepared
         prepared = self.prepare(asked, step, self._source, state.seed, state.precision)
         network = prepared.network.copy()
-        network.steps = self._stated  # so that a later run, or a plot, finds the same rows and the same split
+        # They are kept so that a later run, or a plot, finds the same rows and the same split.
+        network.steps = design.for_further_training(self._stated)
         state.rebuild(network)
         self.parts = state.parts = {part: getattr(prepared, part) for part in PARTS}
         state.record.choices = [*prepared.choices, *self._designed]

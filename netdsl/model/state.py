@@ -63,6 +63,8 @@ class ModelState:
 
     @property
     def machine(self) -> Machine:
+        if self._machine is None and self._pending.is_auto:
+            raise SpecError("`auto` is designed from a table, so there is no network yet", help="train it first")
         if self._machine is None:
             layer = self._pending.layers[self._pending.unsized[0]]
             remedy = "train it first, or write a size in place of `_`"

@@ -105,13 +105,14 @@ def _parts(coding: Coding) -> list[str]:
 def _sized_by_data(network: Network, seed: int) -> Network:
     """The spec's own data fills in what the spec leaves open. Without it, open sizes are drawn as open."""
     step = next((step for step in network.steps if isinstance(step, Data) and step.path != "-"), None)
+    if network.is_auto:  # with no data there is nothing to draw
+        network = design.designed(network, None, seed)[0]
+        step = next(each for each in network.steps if isinstance(each, Data))
     if step is None or network.folder.is_closed or not (network.unsized or network.unsettled):
         return network
     try:
         with warnings.catch_warnings(action="ignore"):  # remarks on the data belong to training
-            designed = design.designed(network, None, seed)[0]
-            own = next(each for each in designed.steps if isinstance(each, Data) and each.path == step.path)
-            return data.prepare(designed, own, seed=seed).network
+            return data.prepare(network, step, seed=seed).network
     except Error as fault:
         warn(f"drawn without its data: {fault.message}")
         return network

@@ -165,6 +165,14 @@ def test_a_season_is_found_without_dates_and_across_series(cli):
     assert "a season of 7 steps" in found["choices"][-1] and found["test"]["rmse"] < 0.6
 
 
+def test_a_saved_model_can_be_trained_further(pricer, forecaster, tmp_path):
+    for model, table in (pricer, shops()), (forecaster, sales()):
+        model.save(tmp_path / "model")
+        again = netdsl.load(tmp_path / "model")
+        again.fit(table)
+        assert again.scores["test"]["rmse"] < again.scores["test"]["baseline"]["rmse"] / 3
+
+
 def test_gaps_in_the_dates_are_named():
     model = trained(sales().drop([40, 41, 90]), target="value", ahead=1)
     assert "`date` has 2 gaps" in "".join(model.choices)
