@@ -23,8 +23,9 @@ class Program:
         numbers: dict[Any, int] = {buffer: number for number, buffer in enumerate(self.buffers)}
         families: dict[Any, int] = {}
         lines = [
-            f"{'int' if b.integer else 'real'} b{numbers[b]}{list(b.shape)}"
+            f"{f'int{b.bits}' if b.integer else 'real'} b{numbers[b]}{list(b.shape)}"
             f" family {families.setdefault(b.family or b, len(families))}"
+            + " constant" * b.constant
             + " external" * b.external
             + " scratch" * b.scratch
             + " volatile" * b.volatile

@@ -74,9 +74,14 @@ class Frame:
 
 
 class Weights(dict[Tensor, Buffer]):
-    """A buffer for each tensor: of its own shape for a link's, and flat for a layer's."""
+    """A buffer for each tensor: of its own shape for a link's, and flat for a layer's.
 
-    def __init__(self, wiring: Wiring) -> None:
+    The program neither changes the `fixed` ones nor finds their gradient, so it may read them in an order of its own.
+    """
+
+    def __init__(self, wiring: Wiring, fixed: Iterable[Tensor] = ()) -> None:
+        self.fixed = set(fixed)
+        self.copies: dict[Buffer, tuple[Tensor, NDArray[Any]]] = {}  # from `rearranged`
         self.of_links = {link.tensor for link in wiring.links}
         for tensor in wiring.tensors:
             shape = tensor.shape if tensor in self.of_links else (math.prod(tensor.shape),)
@@ -91,6 +96,12 @@ class Weights(dict[Tensor, Buffer]):
         """The value, or 0 where a mask has taken this weight away."""
         mask = self.masks.get(weight.value)
         return where(mask[weight.args] if mask else 1.0, value, 0.0)
+
+    def rearranged(self, tensor: Tensor, places: NDArray[Any]) -> Buffer:
+        """A buffer that will hold a fixed tensor's values at these flat places, and 0 where a place is -1."""
+        buffer = Buffer(f"{tensor.key}.rearranged", places.shape)
+        self.copies[buffer] = tensor, places
+        return buffer
 
     def field(self, tensor: Tensor) -> Field:
         return Field.of(tensor.shape, self[tensor].__getitem__)

@@ -16,6 +16,7 @@ from netdsl.plan.layers import LayerValues
 from netdsl.plan.links import LinkPlanner
 from netdsl.plan.schedule import Phase, phases
 from netdsl.plan.settling import Settling
+from netdsl.plan.sparse import in_rectangles, is_fixed_and_sparse
 
 
 class Forward(LayerValues):
@@ -50,6 +51,8 @@ class Forward(LayerValues):
                     else:
                         links = LinkPlanner(self.frame, self.weights, block, in_place)
                         links.feed(link, read, net, taps, partial(self.read, layer.name))
+                        if taps and not in_place and is_fixed_and_sparse(link, self.weights):
+                            block += in_rectangles(block.pop(), link, self.frame, self.weights)
             if stage.settle:
                 self.settlings.append(Settling(self, stage.settle))
                 stepwise += self.settlings[-1].body

@@ -51,13 +51,17 @@ def at_unit(statement: Assign, unit: Expr, outer: Collection[Expr], weights: Wei
     )
 
 
+def stable_order(keys: NDArray[Any]) -> NDArray[Any]:
+    """With each key's place below it, a plain sort is stable, and ten times as quick as `argsort`."""
+    return np.sort(keys.astype(np.int64) << 32 | np.arange(len(keys))).astype(np.int32)
+
+
 class Groups:
     """A statement's points, sorted by a key below `size`. The axis `within` runs over those whose key is `chosen`."""
 
     def __init__(self, points: Points, keys: NDArray[Any], size: int, chosen: Expr) -> None:
         self.points, self.chosen, self.counts = points, chosen, np.bincount(keys, minlength=size)
-        # With each point's number below its key, a plain sort is stable, and ten times as quick as `argsort`.
-        self.order = np.sort(keys.astype(np.int64) << 32 | np.arange(len(keys))).astype(np.int32)
+        self.order = stable_order(keys)
         count = lookup(self.counts, [chosen])
         self.within = axis(int(self.counts.max()), None if count.op == "const" else count)
         self.starts = np.cumsum(self.counts) - self.counts

@@ -19,8 +19,9 @@ KINDS_KEPT = 8
 class Runner:
     """A kernel with its own copy of the weights. A subclass writes its program and then calls `load`."""
 
-    def __init__(self, machine: WeightStore) -> None:
-        self.machine, self.weights, self.version = machine, Weights(machine.wiring), -1
+    def __init__(self, machine: WeightStore, with_gradient: bool = False) -> None:
+        self.machine, self.version = machine, -1
+        self.weights = Weights(machine.wiring, fixed=() if with_gradient else machine.wiring.tensors)
 
     def load(self, block: Block) -> None:
         self.kernel = self.machine.load(block)

@@ -18,7 +18,7 @@ class Scorer(Runner):
     """Serves any examples with the traits of those that it was made for; for a gradient, as many of them too."""
 
     def __init__(self, machine: WeightStore, data: Dataset, loss: Expr | None, with_gradient: bool) -> None:
-        super().__init__(machine)
+        super().__init__(machine, with_gradient)
         self.with_gradient = with_gradient
         self.program = MeanLoss(machine, self.weights, data, loss, with_gradient)
         self.load(self.program.body)

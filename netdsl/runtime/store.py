@@ -129,6 +129,8 @@ class WeightStore(Planner):
     def pack(self, kernel: Kernel, weights: Weights) -> None:
         for tensor, buffer in weights.items():
             kernel[buffer] = self.vector.view(tensor).reshape(buffer.shape)
+        for buffer, (tensor, places) in weights.copies.items():
+            kernel[buffer] = np.append(self.vector.view(tensor), self.dtype.type(0))[places]
 
     def unpack(self, kernel: Kernel, weights: Weights, tensors: Iterable[Tensor]) -> None:
         for tensor in tensors:

@@ -32,7 +32,8 @@ class Job:
 
     def __init__(self, task: Task) -> None:
         self.task, self.machine, self.options = task, task.machine, task.options
-        self.weights, self.tensors = Weights(task.machine.wiring), task.tensors
+        self.tensors = task.tensors
+        self.weights = Weights(task.machine.wiring, fixed={*task.machine.wiring.tensors} - {*self.tensors})
         self.states: dict[str, Buffer] = {}  # from `state`
         self.trial_buffers: dict[str, Buffer] = {}  # from `local`
         self.choices: dict[str, Buffer] = {}  # for each option that lists values to try, the current trial's

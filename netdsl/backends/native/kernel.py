@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from netdsl.backends.kernel import Kernel
 from netdsl.backends.native import target
 from netdsl.backends.native.compiler import compiled
-from netdsl.backends.native.memory import CALLBACK, GENERATION, HEADER, LINE, PARTS, TASK, Place
+from netdsl.backends.native.memory import CALLBACK, GENERATION, HEADER, LINE, PARTS, TASK, Place, integer_bytes
 from netdsl.ir import Buffer, Program
 
 
@@ -91,7 +91,7 @@ def starting_views(
     views: dict[Buffer, NDArray[Any]] = {}
     for buffer, place in places.items():
         if not buffer.external:
-            kind = np.dtype(np.int32) if buffer.integer else real
+            kind = np.dtype(f"i{integer_bytes(buffer)}") if buffer.integer else real
             strides = [stride * kind.itemsize for stride in place.strides]
             views[buffer] = np.ndarray(buffer.shape, kind, memory, place.offset, strides)
             if not isinstance(buffer.initial, int) or buffer.initial:

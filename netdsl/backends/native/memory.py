@@ -29,6 +29,11 @@ class Place(NamedTuple):
         return -(-self.span // LINE) * LINE + LINE
 
 
+def integer_bytes(buffer: Buffer) -> int:
+    """A constant table is stored as narrow as it says that it can be, since a large one is slow to fetch."""
+    return buffer.bits // 8 if buffer.constant else 4
+
+
 def laid_out(copies: dict[Buffer, int], orientation: Orientation, real_bytes: int) -> tuple[dict[Buffer, Place], int]:
     """The place of each buffer's first copy, and the size of the block.
 
@@ -37,7 +42,7 @@ def laid_out(copies: dict[Buffer, int], orientation: Orientation, real_bytes: in
     """
     places, end = {}, HEADER
     for buffer, count in copies.items():
-        item, sizes = 4 if buffer.integer else real_bytes, list(buffer.shape)
+        item, sizes = integer_bytes(buffer) if buffer.integer else real_bytes, list(buffer.shape)
         inner = orientation.inner(buffer)
         if sizes and not buffer.external:
             width = orientation.width(sizes[inner])

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from netdsl.backends.native.arithmetic import Arithmetic
-from netdsl.backends.native.memory import LINE, Place
+from netdsl.backends.native.memory import LINE, Place, integer_bytes
 from netdsl.backends.native.vectors import Orientation
 from netdsl.backends.native.writer import Val, constants, number, suffix, vector_type
 from netdsl.formula import Expr
@@ -82,7 +82,7 @@ class Values(Arithmetic):
         self.known = outer
 
     def element(self, buffer: Buffer) -> str:
-        return "i32" if buffer.integer else self.real
+        return f"i{8 * integer_bytes(buffer)}" if buffer.integer else self.real
 
     def value(self, expr: Expr, point: Point) -> Val:
         if expr.op == "const":
@@ -96,7 +96,8 @@ class Values(Arithmetic):
         if expr.op == "load":
             if held := self.lanes.get(point.key(expr)):
                 return self.shuffle(held[0], None, [held[1]])
-            return self._loaded(expr, point)
+            loaded = self._loaded(expr, point)
+            return self.cast("sext", loaded, "i32") if loaded.element in ("i8", "i16") else loaded
         if expr.op == "axis":
             counter, offset = point.at[expr]
             first = self.converted(counter, "i32") if counter else number(0, "i32")
@@ -115,6 +116,12 @@ class Values(Arithmetic):
         if point.lane not in axes_of(load):
             return self.let(f"load {'volatile ' * buffer.volatile}{element}, {self.address(load, point)}{tag}", element)
         assert point.lane
+        if self.orientation.is_listed(load, point.lane):  # on many processors this is quicker than a gather
+            vector = number(0, element, point.width)
+            for lane in range(point.valid):
+                one = self._loaded(load, point.scalar(lane))
+                vector = self.let(f"insertelement {vector}, {one}, i32 {lane}", element, point.width)
+            return vector
         if self.orientation.is_contiguous(load, point.lane):
             pointer = self.address(load, point)
             if point.valid == point.width or not buffer.external:

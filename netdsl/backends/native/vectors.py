@@ -13,6 +13,7 @@ from netdsl.ir import Assign, Buffer, affine, axes_of, extent, loads
 # Rough costs, in issue slots for one vector.
 OPERATIONS = {"exp": 12, "sigmoid": 18, "tanh": 20, "log": 25, "div": 6, "sqrt": 9, "sin": 20, "cos": 20, "mix": 9}
 TRANSPOSE = 6
+LISTED = 0.6  # for each lane that is loaded from the place that a table gives
 MOST_SUMS = 12  # vectors that can stay in registers on any processor
 
 
@@ -42,6 +43,12 @@ class Orientation:
 
     def is_contiguous(self, load: Expr, index: Expr) -> bool:
         return _unit_steps(load).get(index) == self.inner(load.value)
+
+    def is_listed(self, load: Expr, index: Expr) -> bool:
+        """Whether an axis moves a load only by running along tables of its places, which have a row for each sum."""
+        tables = [inner for inner in loads(load)[1:] if index in axes_of(inner)]
+        are_rows = all(t.value.constant and len(t.args) > 1 and self.is_contiguous(t, index) for t in tables)
+        return bool(tables) and are_rows and not any(index in affine(position)[0] for position in load.args)
 
     def width(self, count: int) -> int:
         return min(self.lanes, 1 << (count - 1).bit_length())
@@ -112,7 +119,9 @@ class Orientation:
                     own = [index for index in axes_of(load) if index not in nest.bound]
                     size = math.prod(map(extent, own)) // extent(lane) * self.vectors(lane)
                     each = TRANSPOSE if any(self.is_contiguous(load, index) for index in own) else width * 2
-                    if (summed or size * 4 <= vectors) and load.value not in written:
+                    if summed and size == vectors * terms and self.is_listed(load, lane):  # no value is read twice
+                        cost += size * width * LISTED
+                    elif (summed or size * 4 <= vectors) and load.value not in written:
                         cost += size * (each + 2) / self.changes.steady_turns(nest, load)
                         packs.append(load)
                     else:
