@@ -22,6 +22,7 @@ from netdsl.model.state import ModelState
 Array = NDArray[Any]
 Wide = frozenset[quantise.Widened]
 POINT = 0.01
+MOST_GROUPS = 8  # of layers, that are widened separately. Each trial compiles and runs the whole network.
 JUDGED = ("accuracy", "sequence_accuracy", "r2")  # the scores that may not fall by more than a point
 
 
@@ -153,7 +154,8 @@ class _Trial:
             if fall <= POINT and difference <= max(POINT, 1.25 * best):
                 return fewer
             half = len(group) // 2
-            return narrowed(narrowed(wide, group[:half]), group[half:]) if half else wide
+            is_worth_splitting = half and len(group) * MOST_GROUPS > len(names)
+            return narrowed(narrowed(wide, group[:half]), group[half:]) if is_worth_splitting else wide
 
         return reduce(narrowed, groups, every)
 

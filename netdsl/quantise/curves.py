@@ -16,8 +16,11 @@ from netdsl.quantise.fixed_point import BITS, Fixed, exponent_for, headroom
 
 CURVED = ("exp", "log", "sqrt", "pow", "sin", "cos", "tanh", "sigmoid")  # integers can do all the other operations
 VALUE_BITS, FRACTION_BITS = 15, 14  # of an entry, and of the place between two
+TOLERANCE_AND_LENGTH = {False: (2.0**-10, 512), True: (2.0**-13, 2048)}  # of a table, by whether its layer is wide
+MOST_TABLES, RATIO = 6, 16  # for one function; and how much smaller each one's arguments are than the last one's
 SAMPLES = 4097
 
+Range = tuple[float, float]
 Function = Callable[[NDArray[Any]], NDArray[Any]]
 
 
@@ -30,6 +33,25 @@ def arguments(node: Expr) -> tuple[Expr, ...]:
     return node, *(part for part in first if all(part in other for other in others))
 
 
+def tabulated(function: Function, seen: Range, magnitude: float, is_wide: bool) -> list[Curve]:
+    """Tables for a function, given the range of its argument and the largest result that matters.
+
+    Roots, logarithms and reciprocals are steep near 0, so each further table serves arguments that are smaller still.
+    """
+    (low, high), reach = seen, headroom(max(map(abs, seen)) or 1.0)
+    whole = Curve.fitted(function, seen, reach, magnitude, is_wide)
+    if whole.is_close or low < 0:
+        return [whole]
+    curves: list[Curve] = []
+    while len(curves) < MOST_TABLES and high > low:
+        cut = 2.0 ** -exponent_for(high / RATIO, 0)
+        part = max(cut, low) if len(curves) < MOST_TABLES - 1 else low, high
+        largest = float(np.fmin(np.abs(function(np.linspace(*part, SAMPLES))), magnitude).max())
+        curves.append(Curve.fitted(function, part, reach, largest or magnitude, is_wide))
+        high = reach = cut
+    return curves or [whole]
+
+
 @dataclass(frozen=True)
 class Curve:
     """Values at the arguments `(first + i) * 2 ** -spacing`. Beyond its ends it is flat."""
@@ -38,25 +60,20 @@ class Curve:
     exponent: int  # of the values
     first: int
     spacing: int
+    reach: float  # it serves arguments of up to this size
+    is_close: bool  # to the function, on the arguments that it was fitted to
 
     @classmethod
-    def fitted(
-        cls, function: Function, seen: tuple[float, float], magnitude: float, tolerance: float, most: int
-    ) -> tuple[Curve, bool]:
-        """The shortest table of at most `most` entries, and whether it is within a relative tolerance.
-
-        `seen` is the range of the argument, and `magnitude` the largest result that matters.
-        """
-        limit = headroom(magnitude)
+    def fitted(cls, function: Function, seen: Range, reach: float, magnitude: float, is_wide: bool) -> Curve:
+        """The shortest table that is close enough, or else the longest that is allowed."""
+        limit, (tolerance, most) = headroom(magnitude), TOLERANCE_AND_LENGTH[is_wide]
 
         def at(places: NDArray[Any]) -> NDArray[Any]:
             values = np.broadcast_to(function(places), places.shape)
             # Roots and logarithms are undefined below 0, where they keep their value at 0.
-            return np.asarray(
-                np.clip(np.nan_to_num(np.where(np.isnan(values), function(0 * places), values)), -limit, limit)
-            )
+            values = np.where(np.isnan(values), function(0 * places), values)
+            return np.asarray(np.clip(np.nan_to_num(values), -limit, limit))
 
-        reach = headroom(max(map(abs, seen)) or 1.0)
         start, end = -reach, reach
         for _ in range(2):  # the second time finds the ends of a narrow part more exactly
             start, end = _changing_part(at, start, end, magnitude * 2.0**-VALUE_BITS)
@@ -69,7 +86,7 @@ class Curve:
             if is_close or 2 * len(steps) > most:
                 exponent = exponent_for(np.abs(at(places)).max() * 1.001 or 1.0, VALUE_BITS)
                 values = np.rint(np.ldexp(at(places), exponent)).astype(int)
-                return cls(tuple(values.tolist()), exponent, int(steps[0]), spacing), bool(is_close)
+                return cls(tuple(values.tolist()), exponent, int(steps[0]), spacing, reach, bool(is_close))
             spacing += 1
 
     @property

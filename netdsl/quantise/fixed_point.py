@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.formula import Expr, call, const, where
+from netdsl.formula import Expr, Value, call, const, where
 
 BITS = 30  # no value is beyond 2 to this power. Here, as everywhere in this package, the sign is not counted.
 HEADROOM = 4  # a value saturates at no less than this many times the largest that calibration saw
@@ -110,14 +110,14 @@ class Fixed:
 
     def reciprocal(self) -> Fixed:
         """It is most precise for integers near 2¹⁵. That of 0 is the largest number."""
-        size = abs(self).clamped(1, 2**BITS)
-        inverse = Fixed.of(call("quotient", 2**BITS, size.expr), BITS - self.exponent, 0, 2**BITS // size.low)
+        size = abs(self)
+        inverse = Fixed.of(_quotient(2**BITS, size.expr), BITS - self.exponent, 0, 2**BITS // max(size.low, 1))
         return self.signed(inverse)
 
     def remainder(self, divisor: Fixed) -> Fixed:
         """With this number's sign, as C's `fmod` has. The two must have the same exponent."""
         a, b = abs(self), abs(divisor).clamped(1, 2**BITS)
-        return self.signed(Fixed.of(a.expr - call("quotient", a.expr, b.expr) * b.expr, self.exponent, 0, b.high - 1))
+        return self.signed(Fixed.of(a.expr - _quotient(a.expr, b.expr) * b.expr, self.exponent, 0, b.high - 1))
 
     def signed(self, size: Fixed) -> Fixed:
         """A number that is not negative, with this one's sign."""
@@ -126,7 +126,17 @@ class Fixed:
         return Fixed.of(where(self.expr < 0, -size.expr, size.expr), size.exponent, -size.high, size.high)
 
 
+def _quotient(dividend: Value, divisor: Expr) -> Expr:
+    """The divisor is tested even if its bounds rule out 0, since the spare lanes of a vector may hold anything."""
+    return call("quotient", dividend, call("max", divisor, 1))
+
+
 def combined(op: str, a: Fixed, b: Fixed) -> Fixed:
     """`add`, `sub`, `min` or `max` of two numbers with the same exponent."""
     ends = zip((a.low, a.high), (b.high, b.low) if op == "sub" else (b.low, b.high), strict=True)
     return Fixed.of(call(op, a.expr, b.expr), a.exponent, *(call(op, x, y).value for x, y in ends))
+
+
+def chosen(condition: Expr, a: Fixed, b: Fixed) -> Fixed:
+    """One of two numbers with the same exponent."""
+    return Fixed.of(where(condition, a.expr, b.expr), a.exponent, a.low, a.high, b.low, b.high)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -15,12 +15,11 @@ from netdsl.formula.bounds import bounds
 from netdsl.formula.evaluate import evaluate
 from netdsl.ir import Buffer, axes_of, extent, is_whole, loads
 from netdsl.quantise.calibration import Ranges
-from netdsl.quantise.curves import CURVED, Curve, arguments
-from netdsl.quantise.fixed_point import BITS, INFINITE, Fixed, combined, exponent_for, headroom, rounded
+from netdsl.quantise.curves import CURVED, Curve, arguments, tabulated
+from netdsl.quantise.fixed_point import BITS, INFINITE, Fixed, chosen, combined, exponent_for, headroom, rounded
 
 COMPARISONS = ("lt", "le", "eq", "ne")
 SHORT = 15  # bits: the product of two such numbers needs no 64-bit arithmetic
-TABLES = {False: (2.0**-10, 512), True: (2.0**-13, 4096)}  # the tolerance and the most entries, by whether it is wide
 
 
 class Memory(Protocol):
@@ -98,9 +97,7 @@ class Formulas:
             case "add" | "sub" | "min" | "max", args:
                 return combined(node.op, *self._aligned(args, exponent))
             case "where", (condition, *args):
-                x, y = self._aligned(args, exponent)
-                chosen = where(self.condition(condition), x.expr, y.expr)
-                return Fixed.of(chosen, x.exponent, x.low, x.high, y.low, y.high)
+                return chosen(self.condition(condition), *self._aligned(args, exponent))
             case "lt" | "le" | "eq" | "ne", _:
                 return Fixed.of(where(self.condition(node), 1, 0), 0, 0, 1)
             case "mul" | "div", (a, b) if b.op == "const" and (node.op == "mul" or b.value):
@@ -171,16 +168,27 @@ class Formulas:
             if not any(part.op in CURVED for part in formula.walk()):
                 return None
             limit = 2.0 ** (BITS - self.exponent(argument, BITS))
-            curve, is_close = Curve.fitted(
-                lambda x, formula=formula: evaluate(formula, {"x": x}),  # type: ignore[misc]
-                self.ranges.get(argument, (-limit, limit)),
-                self.ranges.magnitude(node),
-                *TABLES[self.is_wide],
-            )
-            if is_close or node.op in CURVED and argument == chain[1]:
-                entries = self.memory.constant(np.array(curve.values), f"{node.op} table")
-                return curve.at(self.value(argument, curve.spacing + curve.fraction_bits), entries)
+            seen, function = self.ranges.get(argument, (-limit, limit)), partial(_applied, formula)
+            curves = tabulated(function, seen, self.ranges.magnitude(node), self.is_wide)
+            if all(curve.is_close for curve in curves) or node.op in CURVED and argument == chain[1]:
+                return self._interpolated(curves, argument, f"{node.op} table")
         return None
+
+    def _interpolated(self, curves: list[Curve], argument: Expr, label: str) -> Fixed:
+        """The value in the last of the curves that reaches as far as the argument."""
+        finest = min(curves[-1].spacing + curves[-1].fraction_bits, self.exponent(argument, BITS - 1))
+        place = self.value(argument, finest)
+        result, *others = (each.at(place, self.memory.constant(np.array(each.values), label)) for each in curves)
+        exponents = [curve.exponent for curve in curves]
+        exponent = min(max(exponents), min(exponents) + BITS - SHORT)
+        for curve, value in zip(curves[1:], others, strict=True):
+            is_near = place.expr < min(math.floor(math.ldexp(curve.reach, place.exponent)), 2**BITS)
+            result = chosen(is_near, value.fitted(exponent, BITS), result.fitted(exponent, BITS))
+        return result
+
+
+def _applied(formula: Expr, argument: NDArray[Any]) -> NDArray[Any]:
+    return np.asarray(evaluate(formula, {"x": argument}))
 
 
 def _operations(node: Expr) -> list[Expr]:

@@ -104,8 +104,9 @@ def test_the_c_matches_the_reference_on_extreme_inputs_with_no_undefined_behavio
     assert np.array_equal(np.frombuffer(done.stdout, np.int16), integer.run(values).ravel())
 
 
-def test_both_engines_give_the_same_bits():
-    model = untrained(case("gallery_lstm"))
+@pytest.mark.parametrize("name", ["gallery_gru", "gallery_rbf"])
+def test_both_engines_give_the_same_bits(name):
+    model = untrained(case(name))
     rows = rows_for(model)
     reference, native = model.quantise(rows), netdsl.Model(model.network, engine="native").quantise(rows)
     values = np.random.default_rng(0).integers(-32768, 32768, rows.shape)
@@ -137,6 +138,13 @@ def test_inputs_and_channels_of_very_different_sizes_keep_eight_bits():
     integer, wanted = model.quantise(rows), model.predict(rows)
     assert integer.wide == {"weights": [], "values": []}
     assert (abs(integer.predict(rows) - wanted).mean(axis=0) < 0.04 * wanted.std(axis=0)).all()
+
+
+@pytest.mark.parametrize("formula", ["x / sqrt(mean(x^2))", "log(abs(x))", "x / sum(abs(x))"])
+def test_roots_logarithms_and_quotients_serve_small_and_large_rows(formula):
+    model, random = written(f"input x[6]; output y[6] = {formula}"), np.random.default_rng(0)
+    rows = random.choice([-3, -2, -1, 1, 2, 3], (200, 6)) * np.geomspace(0.01, 1, 200)[:, None]
+    assert spread_error(model.quantise(rows).predict(rows[:20]), model.predict(rows[:20])) < 0.05
 
 
 def test_only_the_layer_that_needs_it_is_widened():
