@@ -60,14 +60,14 @@ static void run(void)
 """
 
 
-def dense(shape: str) -> tuple[netdsl.Model, np.ndarray, int]:
-    """A classifier with ReLU units, trained to tell noisy prototypes apart; its rows; and its multiply-adds."""
+def dense(shape: str) -> tuple[netdsl.Model, np.ndarray, np.ndarray, int]:
+    """A classifier with ReLU units, trained to tell noisy prototypes apart; its rows and targets; its multiply-adds."""
     sizes, random = [*map(int, shape.split("-"))], np.random.default_rng(0)
     classes = np.arange(300) % sizes[-1]
     rows = random.normal(size=(sizes[-1], sizes[0]))[classes] + random.normal(size=(300, sizes[0]))
     model = netdsl.Model(netdsl.parse(f"network net = {shape}: hidden=relu, output=linear"))
-    model.fit(rows, np.eye(sizes[-1])[classes], method="adam", epochs=10)
-    return model, rows, sum(a * b for a, b in pairwise(sizes))
+    model.fit(rows, targets := np.eye(sizes[-1])[classes], method="adam", epochs=30)
+    return model, rows, targets, sum(a * b for a, b in pairwise(sizes))
 
 
 def digits(data: Path, **options: int) -> tuple[netdsl.Model, Path]:
@@ -104,8 +104,8 @@ def dense_networks(folder: Path) -> None:
         *(f"{core}: {x}" for core in CORES for x in ("instructions", "each", "flash")),
     )
     for shape in SHAPES:
-        model, rows, work = dense(shape)
-        integer = model.quantise(rows)
+        model, rows, targets, work = dense(shape)
+        integer = model.quantise(rows, targets)
         builds = {"integer": (integer, [], "step_integer", integer.encode(rows[0]))}
         if shape == SHAPES[0]:
             builds["integer, `NETDSL_SMALL`"] = integer, ["-DNETDSL_SMALL"], *builds["integer"][2:]

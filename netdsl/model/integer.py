@@ -22,6 +22,7 @@ from netdsl.model.state import ModelState
 Array = NDArray[Any]
 Wide = frozenset[quantise.Widened]
 POINT = 0.01
+CLOSE = 0.02  # the difference in the outputs that is allowed. A good score alone could hide much more.
 MOST_GROUPS = 8  # of layers, that are widened separately. Each trial compiles and runs the whole network.
 JUDGED = ("accuracy", "sequence_accuracy", "r2")  # the scores that may not fall by more than a point
 
@@ -135,7 +136,8 @@ class _Trial:
 
     def needed(self) -> Wide:
         """What to widen, so that the scores stay within a point, and the outputs too if they can."""
-        if max(self.losses(frozenset())) <= POINT:
+        difference, fall = self.losses(frozenset())
+        if fall <= POINT and difference <= CLOSE:
             return frozenset()
         wiring = self.state.machine.wiring
         weights = {
@@ -151,7 +153,7 @@ class _Trial:
         def narrowed(wide: Wide, group: Sequence[quantise.Widened]) -> Wide:
             """Makes a whole group narrow again if it can, and otherwise tries each half."""
             difference, fall = self.losses(fewer := wide.difference(group))
-            if fall <= POINT and difference <= max(POINT, 1.25 * best):
+            if fall <= POINT and difference <= max(CLOSE, 1.25 * best):
                 return fewer
             half = len(group) // 2
             is_worth_splitting = half and len(group) * MOST_GROUPS > len(names)

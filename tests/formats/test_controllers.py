@@ -48,12 +48,12 @@ def test_every_controller_gives_the_bits_of_the_reference(tmp_path):
     assert np.array_equal(emulators.rows_on_avr(tmp_path, "n", values)[0], wanted)
 
 
-@pytest.mark.parametrize(
-    ("shape", "most"), [("64-32-10", (9700, 3450)), ("100-45-6", (4.1 * 4770, 1.46 * 4770))], ids=str
-)
-def test_instructions_for_a_dense_network(shape, most, tmp_path):
-    model, rows, _ = controllers.dense(shape)
-    integer = model.quantise(rows)
+@pytest.mark.parametrize(("shape", "is_scored"), [("64-32-10", True), ("64-32-10", False), ("100-45-6", True)])
+def test_instructions_for_a_dense_network(shape, is_scored, tmp_path):
+    model, rows, targets, work = controllers.dense(shape)
+    integer = model.quantise(rows, targets if is_scored else None)
+    assert ("h1" in integer.wide["weights"]) != is_scored  # so that both sizes of weights are counted
+    most = np.array([9700, 3450]) * work / 2368  # half of CMSIS-NN's, on 64-32-10
     integer.export(tmp_path / "net.c")
     values = integer.encode(rows[:4])
     wanted = integer.run(values)
