@@ -171,6 +171,7 @@ class _Conversion:
             result.buffer[statement.out.args], "add", Expr("mul", (whole[weight.args], factor.expr)), statement.axes
         )
         largest = int(np.abs(whole.initial).sum(axis=1).max()) * factor.largest
+        assert largest < 2**31, f"{statement.buffer} may overflow"
         return replace(result, largest=largest, shifts=exponents - exponents.min())
 
     # ---- Reading buffers

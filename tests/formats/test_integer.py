@@ -240,6 +240,7 @@ def test_it_is_scored_on_tables_and_outlives_further_training():
     assert integer.scores["test"]["float"]["examples"] == model.scores["test"]["examples"]
 
 
+@pytest.mark.filterwarnings("ignore:an output is not finite")
 def test_mistakes_are_explained(tmp_path):
     model = model_of("network n = 2-3-1")
     rows = rows_for(model)
