@@ -20,6 +20,7 @@ from netdsl.model import answers, array_scaling, expectations, overrides, record
 from netdsl.model.checkpoint import Checkpoint
 from netdsl.model.expectations import PARTS, Verdict
 from netdsl.model.state import ModelState
+from netdsl.training.steering import Steer
 
 Watch = Callable[[training.History, int], None]  # the history so far, and the most epochs that there may be
 
@@ -45,6 +46,7 @@ class Run:
         self.histories: list[training.History] = []  # of this run alone
         self.verdicts: list[Verdict] = []
         self.prepare: Callable[..., data.Prepared] = data.prepare  # a sweep brings its own tables and folds
+        self.steer: Steer | None = None  # the studio sets the pace
         self.may_cross_validate = True  # where the options are left to netdsl
         self._is_sample = True  # or else the rows are written in the spec, and are every case that there is
         self._is_fresh = state.needs_training  # as it stands now, and not as a checkpoint will leave it
@@ -205,7 +207,7 @@ class Run:
         state.record.scores = {}
         train = partial(training.train, state.machine, step, examples, self.parts.get("validation"))
         try:
-            latest[:] = [train(keep, checkpoint, self._learn_validation, sample)]
+            latest[:] = [train(keep, checkpoint, self._learn_validation, sample, self.steer)]
         except KeyboardInterrupt:
             self._finish([history.interrupted() for history in latest])
             raise

@@ -17,6 +17,7 @@ from netdsl.training.diagnosis import compare_with_baseline
 from netdsl.training.growth import art1, cascade, grow, prune, rce
 from netdsl.training.history import History
 from netdsl.training.methods import WEIGHT_METHODS
+from netdsl.training.steering import Steer
 from netdsl.training.task import Method, Task
 
 METHODS: dict[str, Method] = WEIGHT_METHODS | {
@@ -37,12 +38,15 @@ def train(
     checkpoint: Callable[[], None] | None = None,
     validated: Callable[[], None] | None = None,
     sample: Sample | None = None,
+    steer: Steer | None = None,
 ) -> History:
+    if steer:
+        steer(None)
     started = time.perf_counter()
     options = {name: value for name, value in step.options.items() if value is not None}
     task = Task(machine, step.method or "", options, examples, validation, watch, checkpoint, step.span, validated)
     _require_time(task)
-    task = _weighed(task)
+    task = _weighed(replace(task, steer=steer))
     if not step.method:
         task = with_method(task, sample)
     history = METHODS[task.method](task)

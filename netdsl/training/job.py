@@ -41,6 +41,7 @@ class Job:
         self.folds = Folds(task) if self.options.get("cross_validate") else None
         self.notes: list[Callable[[Kernel], str]] = []  # each gives a sentence for the history
         self.forcing = self.options.get("feedback") == "target"
+        self.follows_rate = False  # whether each epoch's steps are in proportion to the option `rate`
         self.passes = 3  # a guess at an epoch's work, in forward passes
         self.constraints = Constraints(self.weights, self.tensors)
         self.preamble: Block = [*self.constraints.preamble]  # runs before each epoch
@@ -101,6 +102,7 @@ class Job:
     def number(self, name: str, default: float = 0.0) -> Expr:
         """An option's value in this epoch. Zero is a constant, so that what it multiplies is never computed."""
         if name not in self._numbers:
+            self.follows_rate |= name == "rate"
             value = self.options.get(name, default)
             if isinstance(value, Expr):
                 value = substitute(value, {"progress": self.progress})

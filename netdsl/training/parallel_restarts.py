@@ -19,7 +19,7 @@ LEAST_STEPS = 2_000_000  # fewer take less time than compiling a second program
 def are_worthwhile(trainer: Trainer) -> bool:
     """Whether the trials differ only in their starting weights, and are tiny and long enough to gain by it."""
     task, job, options, wiring = trainer.task, trainer.job, trainer.options, trainer.machine.wiring
-    if task.method not in ("sgd", "adam") or task.checkpoint or job.folds or job.choices:
+    if task.method not in ("sgd", "adam") or task.checkpoint or task.steer or job.folds or job.choices:
         return False
     rows, runs = job.data.rows, options.get("restarts", 1)
     batch = rows if options["batch"] == "all" else min(rows, options["batch"])

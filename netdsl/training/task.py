@@ -16,6 +16,7 @@ from netdsl.plan.losses import tensors_of
 from netdsl.runtime import Machine
 from netdsl.syntax.writer import write_name
 from netdsl.training.history import History
+from netdsl.training.steering import Steer
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Task:
     span: Span | None = None
     validated: Callable[[], None] | None = None  # called with the last weights that have not learnt the validation rows
     must_improve: bool = False  # keep the model's weights unless held-out rows show that the new ones are better
+    steer: Steer | None = None
 
     def with_defaults(self, **defaults: Any) -> Task:
         return replace(self, options=defaults | self.options)

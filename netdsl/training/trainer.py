@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -80,6 +81,7 @@ class Trainer:
         self.weights = {f"weights/{tensor.key}": job.weights[tensor] for tensor in job.tensors}
         self.buffers = self.weights | job.states | job.trial_buffers
         self.tolerances = np.atleast_1d(self.options.get("tolerance", [])).astype(kernel.dtype)
+        self._backoff = 1.0  # the current trial's factor on the rate
         self._load_memory()
         self._draw_biases(restart=0)
         self.state = State(self._copy(self.buffers))
@@ -109,6 +111,8 @@ class Trainer:
         while left := trial.epochs - self.state.epochs:
             if self.meets_tolerance(self.state) or self.stopping.has_stalled(self.kernel):
                 break
+            if self.task.steer:
+                count = min(count, self.task.steer(self))
             curves = self._run_epochs(min(count, left), tick)
             started = time.perf_counter()
             worst = self.kernel[self.stopping.worst]
@@ -170,6 +174,17 @@ class Trainer:
         self.machine.unpack(self.kernel, self.job.weights, self.job.tensors)
         self.machine.memory = self._copy(self.job.states)
 
+    @contextmanager
+    def lending_weights(self) -> Iterator[None]:
+        self.give_to_model(self.state)
+        yield
+        self.machine.pack(self.kernel, self.job.weights)
+        self.state = replace(self.state, buffers=self.state.buffers | self._copy(self.weights))
+
+    def scale_rate(self, factor: float) -> bool:
+        self.kernel[self.job.backoff] = self._backoff * factor
+        return self.job.follows_rate
+
     def _load_memory(self) -> None:
         memory, states = self.machine.memory, self.job.states
         if all(key in memory and memory[key].shape == buffer.shape for key, buffer in states.items()):
@@ -188,7 +203,7 @@ class Trainer:
     def _configure(self, trial: Trial) -> None:
         kernel, job = self.kernel, self.job
         kernel[job.seed] = self.seed(trial.restart)
-        kernel[job.backoff] = self.options.get("backoff", 1) ** trial.restart
+        kernel[job.backoff] = self._backoff = self.options.get("backoff", 1) ** trial.restart
         for name, value in trial.setting.items():
             kernel[job.choices[name]] = value
         if job.folds and job.validation:

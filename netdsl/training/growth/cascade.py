@@ -169,6 +169,8 @@ class Cascade:
             history.validation = np.append(history.validation, curves[:, 1])
         if self.task.watch:
             self.task.watch(history, self.options["epochs"] * (self.options["limit"] + 1) * history.restarts)
+        if self.task.steer:
+            self.task.steer(None)
 
     def _features(self, examples: Examples) -> Array:
         units = [self.machine.predict(examples, [self.name])] if self.kept else []

@@ -100,6 +100,8 @@ class Prototypes:
                 history.loss = np.append(history.loss, int(kernel[self._changes]) / self.rows)
                 if task.watch:
                     task.watch(history, options["epochs"])
+                if task.steer:
+                    task.steer(None)
         finally:
             if count:
                 keep(known)

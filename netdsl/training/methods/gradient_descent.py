@@ -53,6 +53,7 @@ def rprop(job: Job) -> Block:
         remedy = "give one number as `rate=`, or a range as `first_step=`"
         raise job.task.fault("in `rprop` the rate is only each weight's first step, which then adapts", remedy)
     increase, decrease, rate = job.number("increase", 1.2), job.number("decrease", 0.5), job.number("rate", 0.1)
+    job.follows_rate = False
     least, most = (Buffer("limit", initial=float(n))[()] for n in options.get("step_limits", (1e-6, 50)))
 
     def first_step(tensor: Tensor, at: tuple[Expr, ...]) -> Expr:
