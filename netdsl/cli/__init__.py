@@ -15,6 +15,7 @@ from netdsl.cli.status import BUG, FAULT, INTERRUPTED, PIPE_CLOSED, WRONG_CALL, 
 from netdsl.errors import Error, suggest
 
 COMMANDS = {
+    "studio": "edit a spec in the browser, and watch it learn",
     "check": "report every mistake in a network, or summarise it",
     "train": "train a network, score it and save the model",
     "predict": "write a model's answers for a table, as CSV",
@@ -90,6 +91,8 @@ def _dispatch(words: list[str], args: argparse.Namespace) -> int:
 def _command(name: str) -> ModuleType:
     """Only the chosen command's module is imported, so that each starts as quickly as it can."""
     match name:
+        case "studio":
+            import netdsl.cli.studio
         case "check":
             import netdsl.cli.check
         case "train":

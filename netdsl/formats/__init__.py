@@ -63,9 +63,7 @@ def read(
 
         require_memory(size, f"the file `{name}`", "use a machine with more memory")
     content = files.read_bytes(name)
-    heads = content[:4096], files.opening(content)
-    kinds = (kind for start, kind in SIGNATURES.items() if any(re.match(start, head, re.DOTALL) for head in heads))
-    if kind := next(kinds, None):
+    if kind := kind_of(content):
         if set:
             raise SpecError(f"`{name}` is not a spec, so it has no `let` values to set", help="leave out `--set`")
         stored = _reader(kind, delay_cycles, Folder.confined(Path(name).parent, allow, is_spec=False))(content, name)
@@ -79,6 +77,13 @@ def read(
         steps[:] = [replace(step, folder=folder) if isinstance(step, Data) else step for step in steps]
     stored.path = Path(name)
     return stored
+
+
+def kind_of(content: bytes) -> str | None:
+    """The format that a file's start shows, or None for a spec."""
+    heads = content[:4096], files.opening(content)
+    kinds = (kind for start, kind in SIGNATURES.items() if any(re.match(start, head, re.DOTALL) for head in heads))
+    return next(kinds, None)
 
 
 def _reader(kind: str, delay_cycles: bool, folder: Folder) -> Callable[[bytes, str], Stored]:

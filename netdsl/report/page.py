@@ -103,14 +103,14 @@ def _figures(context: ModelContext, theme: str) -> Iterator[str]:
     shown: list[str] = []
     for name, kind in plots.KINDS.items():
         with suppress(Unsuited):
-            if _is_telling(name, shown, context):
+            if is_telling(name, shown, context):
                 svg = plots.figure_of(context, name, theme).svg()
                 shown.append(name)
                 caption = f"<figcaption>{kind.shows[0].upper()}{escape(kind.shows[1:])}</figcaption>"
                 yield f'<figure id="{name}" style="--most: {_width(svg):.0f}pt">{_framed(svg, 1)}{caption}</figure>\n'
 
 
-def _is_telling(kind: str, shown: list[str], context: ModelContext) -> bool:
+def is_telling(kind: str, shown: list[str], context: ModelContext) -> bool:
     """Whether a plot that may be possible is also worth its place."""
     inputs = sum(layer.size for layer in context.wiring.inputs)
     match kind:
@@ -118,9 +118,11 @@ def _is_telling(kind: str, shown: list[str], context: ModelContext) -> bool:
             return not {"confusion", "forecast"} & {*shown} or "targets" in context.scores(list(context.labelled())[-1])
         case "regions":
             return inputs == 2 or (context.encoding.states("input") and inputs <= 16)
+        case "responses":
+            return "regions" in shown or ("fit" in shown and inputs <= 2)
         case "fields":  # a table's columns may happen to be a square number
             return not any(coding.role == "input" for coding in context.encoding.columns) or inputs >= 49
-        case "umatrix" | "planes":  # prototypes that merely compete have no neighbours
+        case "umatrix" | "planes" | "unfolding":  # prototypes that merely compete have no neighbours
             return any(is_map(context.wiring, layer) for layer in context.wiring.layers.values())
         case "activity" | "trajectory" | "eigenvalues":  # of networks that are studied for their dynamics
             return bool(context.wiring.states)

@@ -16,8 +16,8 @@ from netdsl.model.state import ModelState
 from netdsl.report.context import ModelContext, Unsuited
 from netdsl.report.plots.dynamics import activity, eigenvalues, raster, trajectory
 from netdsl.report.plots.experiments import importance, lesions, settling
-from netdsl.report.plots.maps import planes, umatrix
-from netdsl.report.plots.predictions import confusion, fit, forecast, regions
+from netdsl.report.plots.maps import planes, umatrix, unfolding
+from netdsl.report.plots.predictions import confusion, fit, forecast, regions, responses
 from netdsl.report.plots.weights import fields, hinton, learning
 
 
@@ -37,9 +37,11 @@ KINDS = {
     "regions": Kind(regions, "the class answered over the plane of two inputs", ("x", "y")),
     "forecast": Kind(forecast, "a series beside the model's predictions of it", ("steps",)),
     "fit": Kind(fit, "the fitted curve, or the predictions against the targets"),
+    "responses": Kind(responses, "what each hidden unit responds to", ("layer", "x", "y")),
     "settling": Kind(settling, "the states and the energy on the way to a fixed point", ("input",)),
     "umatrix": Kind(umatrix, "how far each of a map's units is from its neighbours", ("layer",)),
     "planes": Kind(planes, "each input's weight across a map", ("layer",)),
+    "unfolding": Kind(unfolding, "a map's units among the examples, over two inputs", ("layer", "x", "y")),
     "fields": Kind(fields, "each unit's incoming weights as an image", ("layer", "shape")),
     "hinton": Kind(hinton, "the weights as squares: colour for sign, area for size", ("layer",)),
     "raster": Kind(raster, "when each unit spikes", _OVER_TIME),

@@ -5,8 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from netdsl.data.examples import Examples
-from netdsl.drawing.plots import grids
+from netdsl.drawing.drawn_network import is_map
+from netdsl.drawing.plots import grids, spaces
 from netdsl.drawing.plots.figure import Array, Plot
+from netdsl.errors import Error, suggest
 from netdsl.graph.patterns import Full
 from netdsl.graph.wiring import Layer, Link
 from netdsl.plan.maps import lattice_points, maps_of
@@ -14,6 +16,7 @@ from netdsl.report.context import ModelContext, Unsuited
 from netdsl.runtime.maps import EXAMPLE, survey
 
 MAX_PLANES = 16
+MAX_POINTS = 5000
 
 
 def umatrix(plot: Plot, context: ModelContext, layer: str | None = None) -> None:
@@ -40,6 +43,36 @@ def planes(plot: Plot, context: ModelContext, layer: str | None = None) -> None:
     _draw(plot, context, found, np.array(values[:MAX_PLANES]), names[:MAX_PLANES])
     if len(names) > MAX_PLANES:
         plot.suptitle(f"the first {MAX_PLANES} of {len(names):,} inputs", size=10)
+
+
+def unfolding(
+    plot: Plot, context: ModelContext, layer: str | None = None, x: str | None = None, y: str | None = None
+) -> None:
+    """The map's centres in the plane of two inputs, by default the first two, each joined to its neighbours."""
+    from scipy.spatial import KDTree  # slow to import, and no other plot needs it
+
+    found, links = _map(context, layer)
+    read = {
+        (link.source.layer, int(unit)): weights
+        for link in links
+        for unit, weights in zip(link.source.indices().flat, context.dense(link)[:, 0].T, strict=True)
+    }
+    numbers = {it.name: it for it in context.encoding.inputs if it.coding == "number" and (it.layer, it.unit) in read}
+    if len(numbers) < 2:
+        raise Unsuited("the map does not read two numeric inputs", help="plot `planes`")
+    for name in x, y:
+        if name is not None and name not in numbers:
+            raise Error(f"the map reads no numeric input `{name}`", help=suggest(name, numbers))
+    spare = (name for name in numbers if name not in (x, y))
+    axes = [numbers[name or next(spare)] for name in (x, y)]
+    centres = np.column_stack([coding.values(read[coding.layer, coding.unit][:, None]) for coding in axes])
+    rows = next((part.inputs[:: len(part.inputs) // MAX_POINTS + 1] for part in context.parts.values()), None)
+    points = np.empty((0, 2))
+    if rows is not None:
+        points = np.column_stack([coding.values(rows[:, context.encoding.units(coding)]) for coding in axes])
+    reach = 1.01 if is_map(context.wiring, found) else 0  # prototypes that merely compete have no neighbours
+    neighbours = KDTree(lattice_points(found.shape, context.lattice).T).query_pairs(reach, output_type="ndarray")
+    spaces.unfolding(plot, centres, neighbours, points, [coding.name for coding in axes])
 
 
 def _by_class(context: ModelContext, layer: Layer, hits: Array) -> dict[str, Array]:

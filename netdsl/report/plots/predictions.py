@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from netdsl.data.encoding.coding import Coding
 from netdsl.data.examples import Examples
 from netdsl.data.series import times_after
-from netdsl.drawing.plots import curves, grids
+from netdsl.drawing.plots import curves, grids, spaces
 from netdsl.drawing.plots.figure import Array, Plot
 from netdsl.errors import Error, suggest
+from netdsl.graph.units import unit_name
 from netdsl.report.context import ModelContext, Unsuited
 
 GRID = 300  # points along each side of a plane, or along a curve
+TILE = 64  # along each side of one unit's plane
 MAX_PANELS = 6
+MAX_RESPONSES = 24
 MAX_POINTS = 20_000  # of each part
 MAX_STEPS = 2000  # of data that has many sequences
 
@@ -33,42 +38,91 @@ def confusion(plot: Plot, context: ModelContext) -> None:
 
 def regions(plot: Plot, context: ModelContext, x: str | None = None, y: str | None = None) -> None:
     """The class that the model answers over the plane of two inputs, under the examples."""
-    parts = context.labelled()
-    inputs = np.vstack([_thinned(part.inputs) for part, _ in parts.values()])
-    targets = np.vstack([_thinned(targets) for _, targets in parts.values()])
-    known = ~np.isnan(targets).any(axis=1) & ~np.isnan(inputs).any(axis=1)
-    numbers = [coding for coding in context.encoding.inputs if coding.coding == "number"]
-    numbers = [coding for coding in numbers if coding.layer not in context.encoding.interface.indices]
-    scores = context.scores(next(iter(parts)))
-    if "confusion" not in scores or len(numbers) < 2 or context.wiring.memory:
+    (inputs, targets), numbers = _whole_rows(context), _numeric_inputs(context)
+    if not (classes := _classes(context)) or len(numbers) < 2 or context.wiring.memory:
         raise Unsuited(
             "decision regions need one target that is classes, two numeric inputs and no delays",
             help="plot `confusion`, `fit` or `forecast`",
         )
-    classes = [coding for coding in context.encoding.targets if coding.is_classes]
-    units = context.encoding.units(classes[0]) if classes else slice(None)
-    middle = float(np.mean(classes[0].levels if classes else scores["confusion"]["labels"]))
-
-    def leads(outputs: Array) -> Array:
-        chosen = outputs[:, units]
-        return chosen if chosen.shape[1] > 1 else np.hstack([middle - chosen, chosen - middle])
-
-    inputs, truth = inputs[known], leads(targets[known]).argmax(axis=1)
+    labels, leads = classes
+    truth = leads(targets).argmax(axis=1)
     axes = _telling_inputs(context, numbers, inputs, truth, [x, y])
-    places = [context.encoding.units(coding).start for coding in axes]
-    lines = [_span(inputs[:, place], 0.1 if len(inputs) > 20 else 0.3) for place in places]
-    plane = np.tile(inputs.mean(axis=0), (GRID**2, 1))
-    for place in (place for indices in context.wiring.index_inputs for place in indices.places):
-        values, counts = np.unique(inputs[:, place], return_counts=True)  # a category has no mean
-        plane[:, place] = values[counts.argmax()]
-    plane[:, places] = np.stack(np.meshgrid(*lines), axis=-1).reshape(-1, 2)
-    answers = leads(context.machine.predict(Examples(plane))).reshape(GRID, GRID, -1)
-    across, up = (coding.values(line[:, None]) for coding, line in zip(axes, lines, strict=True))
-    points = np.column_stack([coding.values(inputs[:, [place]]) for coding, place in zip(axes, places, strict=True)])
-    labels = [_label(label) for label in scores["confusion"]["labels"]][: answers.shape[-1]]
-    grids.regions(plot, across, up, answers, points, truth, [coding.name for coding in axes], labels)
+    (across, up), plane = _grid(context, inputs, axes, GRID)
+    answers = leads(context.machine.predict(plane)).reshape(GRID, GRID, -1)
+    points = np.column_stack([coding.values(inputs[:, context.encoding.units(coding)]) for coding in axes])
+    names = [coding.name for coding in axes]
+    grids.regions(plot, across, up, answers, points, truth, names, labels[: answers.shape[-1]])
     if inputs.shape[1] > 2:
         plot.supxlabel("the other inputs are held at their means", size=8.5, color=plot.theme.muted)
+
+
+def responses(
+    plot: Plot, context: ModelContext, layer: str | None = None, x: str | None = None, y: str | None = None
+) -> None:
+    """Each hidden unit's value over the plane that `regions` shows, or along the only input."""
+    (inputs, targets), numbers = _whole_rows(context), _numeric_inputs(context)
+    hidden = [each for each in context.wiring.layers.values() if each.role == "hidden" and not each.is_penalty]
+    layers = [context.layer(layer)] if layer else hidden[:MAX_RESPONSES]
+    if not (layers and numbers and len(inputs)) or context.wiring.memory:
+        raise Unsuited("units' responses need a hidden layer, a numeric input and no delays", help="plot `hinton`")
+    truth = classes[1](targets).argmax(axis=1) if (classes := _classes(context)) else np.zeros(len(inputs), int)
+    axes = _telling_inputs(context, numbers, inputs, truth, [x, y]) if len(numbers) > 1 else numbers
+    lines, grid = _grid(context, inputs, axes, TILE if len(axes) > 1 else GRID)
+    values = context.machine.predict(grid, [each.name for each in layers]).T
+    found: dict[str, Array] = {}
+    for each, own in zip(layers, np.split(values, np.cumsum([each.size for each in layers])), strict=False):
+        if len(axes) > 1:  # a layer's tiles share a scale
+            own = own.reshape(-1, TILE, TILE) / (abs(own[np.isfinite(own)]).max(initial=0) or 1)
+        found |= {unit_name(each, unit): own[unit] for unit in range(min(each.size, MAX_RESPONSES // len(layers)))}
+    if len(axes) > 1:
+        spaces.response_maps(plot, found, [coding.name for coding in axes])
+    else:
+        spaces.response_curves(plot, lines[0], found, axes[0].name)
+    if len(found) < (total := sum(each.size for each in (layers if layer else hidden))):
+        plot.supxlabel(f"{len(found)} of {total:,} units", size=8.5, color=plot.theme.muted)
+
+
+def _whole_rows(context: ModelContext) -> tuple[Array, Array]:
+    """The inputs and the targets of every part's examples, but for those with a gap."""
+    parts = context.labelled().values()
+    inputs = np.vstack([_thinned(part.inputs) for part, _ in parts])
+    targets = np.vstack([_thinned(targets) for _, targets in parts])
+    known = ~np.isnan(targets).any(axis=1) & ~np.isnan(inputs).any(axis=1)
+    return inputs[known], targets[known]
+
+
+def _numeric_inputs(context: ModelContext) -> list[Coding]:
+    indices = context.encoding.interface.indices
+    return [coding for coding in context.encoding.inputs if coding.coding == "number" and coding.layer not in indices]
+
+
+def _classes(context: ModelContext) -> tuple[list[str], Callable[[Array], Array]] | None:
+    """Their labels, and a function from outputs to a score for each, if there is one target and it is classes."""
+    scores = context.scores(next(iter(context.labelled())))
+    if "confusion" not in scores:
+        return None
+    classes = [coding for coding in context.encoding.targets if coding.is_classes]
+    units = context.encoding.units(classes[0]) if classes else slice(None)
+
+    def leads(outputs: Array) -> Array:
+        if (chosen := outputs[:, units]).shape[1] > 1:
+            return chosen
+        middle = float(np.mean(classes[0].levels if classes else scores["confusion"]["labels"]))
+        return np.hstack([middle - chosen, chosen - middle])
+
+    return [_label(label) for label in scores["confusion"]["labels"]], leads
+
+
+def _grid(context: ModelContext, inputs: Array, axes: list[Coding], count: int) -> tuple[list[Array], Examples]:
+    """`count` values along each axis, in the user's units, and a row for each point, with the other inputs at rest."""
+    places = [context.encoding.units(coding).start for coding in axes]
+    lines = [_span(inputs[:, place], 0.1 if len(inputs) > 20 else 0.3, count) for place in places]
+    rows = np.tile(inputs.mean(axis=0), (count ** len(axes), 1))
+    for place in (place for indices in context.wiring.index_inputs for place in indices.places):
+        values, counts = np.unique(inputs[:, place], return_counts=True)  # a category has no mean
+        rows[:, place] = values[counts.argmax()]
+    rows[:, places] = np.stack(np.meshgrid(*lines), axis=-1).reshape(-1, len(axes))
+    return [coding.values(line[:, None]) for coding, line in zip(axes, lines, strict=True)], Examples(rows)
 
 
 def fit(plot: Plot, context: ModelContext) -> None:

@@ -1,0 +1,74 @@
+"""The worker that follows the editor: it checks and draws the text, and rewrites it for new data. It keeps no state."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import math
+import warnings
+from multiprocessing.connection import Connection
+
+import netdsl
+from netdsl import data
+from netdsl.drawing.drawn_network import DrawnNetwork
+from netdsl.graph import Network
+from netdsl.model import expectations
+from netdsl.studio import rewriting
+from netdsl.studio.messages import Message, failure
+from netdsl.studio.workspace import Workspace
+
+MOST_VALUES = 20_000_000  # weights and units: a slip of the finger should not fill the memory
+
+
+def main(line: Connection, workspace: Workspace) -> None:
+    warnings.simplefilter("ignore")  # the bench meets the same ones, and shows them
+    while request := line.recv():
+        number, op = request.pop("number"), request.pop("op")
+        try:
+            reply = OPERATIONS[op](workspace, **request)
+        except Exception as fault:
+            reply = failure(fault, request["name"])
+        line.send({"number": number, **reply})
+
+
+def parsed(workspace: Workspace, name: str, text: str) -> Network:
+    network = netdsl.parse(text, file=name, folder=workspace.folder(name))
+    expectations.validate(network.steps)
+    return network
+
+
+def require_modest(network: Network) -> None:
+    wiring = DrawnNetwork(network, network.seed, False, {}, {}).wiring  # with stand-ins for sizes that are open
+    size = sum(math.prod(each.shape) for parts in (wiring.tensors, wiring.layers.values()) for each in parts)
+    if size > MOST_VALUES:
+        message = f"this network has {size:,} weights and units, and the studio runs up to {MOST_VALUES:,}"
+        raise netdsl.Error(message, help="make its layers smaller, or use `netdsl train`")
+
+
+def check(workspace: Workspace, name: str, text: str, theme: str, view: str) -> Message:
+    """`meaning` stays the same through changes of comments and layout, which need not cost the trained model."""
+    network = parsed(workspace, name, text)
+    meaning = hashlib.sha256(f"{workspace.folder(name).path}\n{network.to_spec()}".encode()).hexdigest()
+    return {"meaning": meaning, "svg": network.draw(theme=theme, view=view).svg()}
+
+
+def add_table(workspace: Workspace, name: str, file: str, content: str) -> Message:
+    path, is_new = workspace.add_table(name, file, base64.b64decode(content))
+    try:
+        table = data.read_table(path)
+    except Exception:
+        if is_new:
+            path.unlink()
+        raise
+    return {"file": path.name, "columns": table.names, "rows": len(table)}
+
+
+def use_table(workspace: Workspace, name: str, text: str | None, file: str, target: str) -> Message:
+    return {"text": rewriting.with_table(text, file, target)}
+
+
+def use_points(workspace: Workspace, name: str, text: str | None, points: list[rewriting.Point]) -> Message:
+    return {"text": rewriting.with_points(text, points)}
+
+
+OPERATIONS: Message = {each.__name__: each for each in (check, add_table, use_table, use_points)}

@@ -1,0 +1,27 @@
+// Starts the page. Each module joins its own part of index.html to the server.
+import { offerTable } from "./data.js";
+import { $ } from "./dom.js";
+import "./explain.js";
+import "./gallery.js";
+import "./inputs.js";
+import { offerFormats } from "./keep.js";
+import "./parts.js";
+import { greet } from "./spec.js";
+import { offerPlots } from "./watch.js";
+
+// With Ctrl, or with Command on a Mac.
+const SHORTCUTS = { enter: "run", "shift enter": "reset", ".": "step", s: "save", o: "show-gallery", e: "explain" };
+
+addEventListener("keydown", (event) => {
+  const button = SHORTCUTS[(event.shiftKey ? "shift " : "") + event.key.toLowerCase()];
+  if (!button || !(event.ctrlKey || event.metaKey) || event.altKey) return;
+  event.preventDefault();
+  $(button).click();
+});
+
+const greeting = await greet();
+if (greeting) {
+  offerPlots(greeting.plots);
+  offerFormats(greeting.formats);
+  if (greeting.table) offerTable(greeting.table);
+}

@@ -1,0 +1,92 @@
+// Run, pause, step and reset; the state of training; and the plots.
+import { on } from "./connection.js";
+import { showDiagram } from "./diagram.js";
+import { $, element, notify, succeeded, worded } from "./dom.js";
+import { showMistakes, showVerdicts } from "./editor.js";
+import { askModel, change, recheck, restart, settings } from "./model.js";
+
+const kinds = [...document.querySelectorAll(".kind")];
+let status = {};
+
+export function offerPlots(names) {
+  for (const select of kinds) select.append(new Option("auto", ""), ...names.map((name) => new Option(name)));
+}
+
+function showRate() {
+  const factor = `×${Number(settings.factor.toPrecision(2))}`;
+  const rate = status.rate ? `${Number((status.rate * settings.factor).toPrecision(2))} (${factor})` : factor;
+  $("rate").disabled = status.has_rate === false;
+  $("rate-now").value = $("rate").ariaValueText = $("rate").disabled ? "none to set" : rate;
+}
+
+function showStatus(latest) {
+  status = latest;
+  const { state, method, epoch, epochs, loss, verdicts = [] } = status;
+  document.body.dataset.state = state;
+  $("run").textContent = { running: "Pause", ended: method ? "Train more" : "Run" }[state] ?? "Run";
+  const progress = `epoch ${epoch?.toLocaleString("en")}${epochs ? ` of ${epochs.toLocaleString("en")}` : ""}`;
+  const words = method ? [method, status.restart > 1 && `run ${status.restart}`, progress, loss && `loss ${loss}`] : [];
+  $("status").textContent = words.filter(Boolean).join(" · ") || { paused: "ready", starting: "preparing…" }[state];
+  const met = `${verdicts.filter(({ passed }) => passed).length} of ${verdicts.length} expectations met.`;
+  $("stopped").textContent = status.mistakes ? worded(status) : `${status.stopped ?? ""} ${verdicts.length ? met : ""}`;
+  $("stopped").className = status.mistakes ? "fault" : "muted";
+  if (status.mistakes?.some(({ line }) => line)) showMistakes(status.mistakes);
+  showVerdicts(verdicts);
+  showRate();
+}
+
+function showPlot({ view, svg, shows = "", mistakes }) {
+  $(`${view}-shows`)?.replaceChildren(shows);
+  if (mistakes) return $(view).replaceChildren(element("p", {}, worded({ mistakes })));
+  // An image keeps its old picture until the new one is ready, so nothing flickers.
+  const image = $(view).querySelector("img") ?? element("img");
+  Object.assign(image, { src: `data:image/svg+xml,${encodeURIComponent(svg)}`, alt: shows });
+  if (!image.isConnected) $(view).replaceChildren(image);
+}
+
+function wipePlots() {
+  for (const figure of document.querySelectorAll("figure, h2[id$=shows]")) figure.replaceChildren();
+}
+
+on("status", (latest) => {
+  if (document.body.classList.contains("outdated")) wipePlots();
+  document.body.classList.remove("outdated");
+  showStatus(latest);
+});
+on("discarded", () => {
+  $("scores").replaceChildren();
+  showStatus({ state: "starting" });
+});
+on("reworded", ({ svg }) => status.state === "refused" && (showDiagram(svg), restart()));
+on("warning", ({ message }) => notify(message));
+on("view", (view) => {
+  if (view.view === "answer") $("scores").textContent = view.scores?.join(" · ") ?? "";
+  else if (view.view !== "diagram") showPlot(view);
+  else if (succeeded(view)) showDiagram(view.svg);
+});
+
+function setTheme(theme) {
+  document.documentElement.dataset.theme = theme;
+  $("theme").textContent = theme === "dark" ? "Light" : "Dark";
+  change({ theme });
+}
+
+setTheme(localStorage.getItem("netdsl-theme") ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light"));
+$("theme").onclick = () => {
+  setTheme(settings.theme === "dark" ? "light" : "dark");
+  localStorage.setItem("netdsl-theme", settings.theme);
+  if (status.state === "refused") recheck();
+};
+$("run").onclick = async () => succeeded(await askModel(status.state === "running" ? "pause" : "run"));
+$("step").onclick = async () => succeeded(await askModel("step"));
+$("reset").onclick = () => (restart(), recheck());
+$("speed").onchange = () => change({ speed: Number($("speed").value) || null });
+$("view").onchange = () => change({ view: $("view").value });
+$("rate").oninput = () => (change({ factor: 10 ** $("rate").value }), showRate());
+for (const select of kinds) select.onchange = () => change({ kinds: kinds.map(({ value }) => value) });
+on("opened", () => {
+  // What suited the last network would be a trap for this one.
+  [$("rate").value, $("view").value] = [0, "auto"];
+  for (const select of kinds) select.value = "";
+  Object.assign(settings, { factor: 1, view: "auto", kinds: kinds.map(() => "") });
+});

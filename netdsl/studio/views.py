@@ -1,0 +1,126 @@
+"""The pictures of a model that the page shows, each drawn again when it is out of date and there is time."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from netdsl.api import Model
+from netdsl.drawing.picture import Picture
+from netdsl.drawing.plots import curves
+from netdsl.drawing.plots.figure import Plot, styled
+from netdsl.drawing.theme import theme_named
+from netdsl.model import scoring
+from netdsl.report import plots
+from netdsl.report.context import ModelContext, Unsuited
+from netdsl.report.page import is_telling
+from netdsl.studio import inputs
+from netdsl.studio.messages import Message, failure
+from netdsl.training.history import History
+
+PANELS = 2  # for plots, besides the learning curve
+MOVING = ("regions", "responses", "unfolding")  # these show learning best, and so come before `netdsl plot`'s order
+METRICS = {"accuracy": "accuracy {:.1%}", "rmse": "RMSE {:.3g}", "quantisation_error": "quantisation error {:.3g}"}
+
+
+@dataclass
+class View:
+    make: Callable[[], Message]
+    is_stale: bool = True
+    made_at: float = 0.0
+    seconds: float = 0.0
+
+
+class Views:
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.theme, self.view, self.kinds = "light", "auto", [""] * PANELS  # an empty kind is left to netdsl
+        self.input: Any = None
+        self.running: History | None = None  # the statement that is being carried out
+        self._suited: tuple[object, list[str]] = None, []
+        makers: dict[str, Callable[[], Message]] = {"diagram": lambda: {"svg": self.diagram().svg()}}
+        makers |= {f"plot{panel}": partial(self._panel, panel) for panel in range(PANELS)}
+        makers |= {"learning": self._learning, "answer": self._answer}
+        self._views = {name: View(make) for name, make in makers.items()}
+
+    def outdate(self, *names: str) -> None:
+        """Those views, or else all."""
+        for name in names or self._views:
+            self._views[name].is_stale = True
+
+    def next(self, rest: float) -> Message | None:
+        """The stale view that has waited longest, among those that have rested for `rest` times what they cost."""
+        now = time.monotonic()
+        due = [name for name, it in self._views.items() if it.is_stale and now >= it.made_at + rest * it.seconds]
+        if not due:
+            return None
+        name = "diagram" if "diagram" in due and not rest else min(due, key=lambda name: self._views[name].made_at)
+        view = self._views[name]
+        try:
+            content = view.make()
+        except Exception as fault:
+            content = failure(fault)
+        view.is_stale, view.made_at, view.seconds = False, time.monotonic(), time.monotonic() - now
+        return {"event": "view", "view": name, **content}
+
+    def diagram(self) -> Picture:
+        draw = partial(self.model.network.draw, theme=self.theme, tooltips=True)
+        picture: Picture = draw(view=self.view)
+        # Only units can show activations, and a network too large for them keeps its layers.
+        return draw(input=self.input) if self.input is not None and picture.view == "units" else picture
+
+    def plot(self, panel: int) -> Plot:
+        context = ModelContext(self.model.state)
+        chosen = [kind for kind in self._suitable(context) if kind not in self.kinds]
+        place = self.kinds[:panel].count("")
+        if not (kind := self.kinds[panel] or "".join(chosen[place : place + 1])):
+            raise Unsuited("no other plot suits this network")
+        takes_input = kind in plots.KINDS and "input" in plots.KINDS[kind].options
+        plots.check(kind, {})
+        return plots.figure_of(context, kind, self.theme, **({"input": self.input} if takes_input else {}))
+
+    def learning(self) -> Plot:
+        runs = [*self.model.histories, *filter(None, [self.running])]
+        curved = [run for run in runs if len(run.loss) > 1] or [run for run in runs if len(run.loss)]
+        if not curved:
+            raise Unsuited("this method runs no epochs" if runs else "press Run to see the loss at each epoch")
+        with styled(theme := theme_named(self.theme)):
+            figure = Plot(theme, "learning")
+            curves.learning(figure, [(run.method, run.loss, run.validation) for run in curved[-3:]])
+            figure.set_size_inches(6, 2.5)
+        return figure
+
+    def _suitable(self, context: ModelContext) -> list[str]:
+        """Those that a report would show, but for experiments of many trials, which are too slow to follow."""
+        if self._suited[0] is not context.wiring:
+            found: list[str] = []
+            for kind in *MOVING, *plots.KINDS:
+                if (
+                    len(found) < PANELS
+                    and kind not in ("learning", *found)
+                    and "trials" not in plots.KINDS[kind].options
+                ):
+                    with suppress(Unsuited):
+                        if is_telling(kind, found, context):
+                            found.append(plots.figure_of(context, kind, self.theme).kind)
+            self._suited = context.wiring, found
+        return self._suited[1]
+
+    def _panel(self, panel: int) -> Message:
+        figure = self.plot(panel)
+        return {"svg": figure.svg(), "shows": plots.KINDS[figure.kind].shows}
+
+    def _learning(self) -> Message:
+        return {"svg": self.learning().svg(), "shows": plots.KINDS["learning"].shows}
+
+    def _answer(self) -> Message:
+        """The validation part is left out, since a run that is under way may be learning it."""
+        state, scores = self.model.state, []
+        for part in "train", "test":
+            found = scoring.score(state, examples) if (examples := state.parts.get(part)) else {}
+            scores += [f"{part} {form.format(found[name])}" for name, form in METRICS.items() if name in found][:1]
+        return {"scores": scores, "outputs": [] if self.input is None else inputs.outputs(state, self.input)}
