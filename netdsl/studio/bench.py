@@ -5,7 +5,6 @@ It carries out the spec's statements as `netdsl test` does, and attends to the p
 
 from __future__ import annotations
 
-import time
 import warnings
 from contextlib import nullcontext
 from multiprocessing.connection import Connection
@@ -22,7 +21,7 @@ from netdsl.model.run import Run
 from netdsl.model.state import Array, ModelState
 from netdsl.studio import drafter, inputs, parts
 from netdsl.studio.messages import Message, failure
-from netdsl.studio.pace import FRAME, Pace
+from netdsl.studio.pace import Pace
 from netdsl.studio.views import PANELS, Views
 from netdsl.studio.workspace import Workspace
 from netdsl.training.history import History
@@ -66,7 +65,6 @@ class Bench:
         self.factor, self.has_rate = 1.0, True  # on the rate
         self.before: dict[str, Array] | None = None  # the weights that the latest step started from
         self._most_epochs, self._has_moved, self._finished = 0, False, 0
-        self._left_at, self._rest = 0.0, 1.0
         self._told: dict[str, Message] = {}
 
     # ---- Training
@@ -121,23 +119,20 @@ class Bench:
     def _watch(self, history: History, most_epochs: int) -> None:
         self.views.running, self._most_epochs, self._has_moved = history, most_epochs, True
 
-    def _steer(self, controls: Controls | None) -> int:
+    def _steer(self, controls: Controls | None, epochs: int) -> int:
         assert self.current
         if len(self.current.histories) > self._finished:
             self._finished, self._has_moved, self.views.running = len(self.current.histories), True, None
         if self._has_moved:
             self._has_moved = self.pace.is_stepping = False
             self.views.outdate()
-        # Where training is what takes the time, pictures get a small share of it.
-        self._rest = 10 if time.monotonic() - self._left_at > FRAME and self.pace.speed != 1 else 1
         self.has_rate = controls.scale_rate(self.factor) if controls else self.views.running is None
         with controls.lending_weights() if controls else nullcontext():
             self._attend()
             self.before = self.state.values()
         if controls:
             controls.scale_rate(self.factor)
-        self._left_at = time.monotonic()
-        return self.pace.take()
+        return self.pace.take(epochs)
 
     def _attend(self) -> None:
         """Answer requests and draw, until an epoch is due."""
@@ -149,7 +144,8 @@ class Bench:
             self._tell(self._status())
             picture = None
             if self.state.is_built and not self.pace.is_stepping:
-                picture = self.views.next(self._rest if self.pace.is_running else 0)
+                # While training is behind its pace, pictures get the smaller share of the time.
+                picture = self.views.next(0 if not self.pace.is_running else 10 if self.pace.owed else 1)
             if picture:
                 self.line.send(picture)
             if (wait := self.pace.wait()) == 0 and not self.line.poll():

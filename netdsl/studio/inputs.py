@@ -78,7 +78,7 @@ def settling(state: ModelState, row: Any) -> Message:
     ]
     centres, scales = state.encoding.scaling("input")
     frames = np.hstack(states)[picked] * scales + centres
-    return {"frames": np.where(np.isfinite(frames), frames.astype(object), None).tolist(), "settled": run.settled}
+    return {"frames": [[value if math.isfinite(value) else None for value in frame] for frame in frames.tolist()]}
 
 
 def _example(state: ModelState, row: Any) -> Any:

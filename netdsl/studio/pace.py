@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 
 FRAME = 0.05  # seconds: there is no use in looking more often
-FASTEST = 1e7  # epochs a second
 
 
 class Pace:
@@ -14,10 +13,11 @@ class Pace:
     def __init__(self) -> None:
         self.speed: float | None = None
         self.is_running = self.is_stepping = False
-        self._granted, self._since = 0, 0.0
+        self.owed = 0  # epochs that are due, and that training has yet to take
+        self._taken, self._since = 0, 0.0
 
     def run(self) -> None:
-        self.is_running, self._since = True, time.monotonic() - 1 / self._speed
+        self.is_running, self.owed, self._since = True, 0, time.monotonic() - 1 / self._speed
 
     def step(self) -> None:
         self.is_running, self.is_stepping = False, True
@@ -29,18 +29,20 @@ class Pace:
         """The seconds until the next epoch is due, or None while paused."""
         if not self.is_running:
             return 0 if self.is_stepping else None
-        gap = 0 if self._speed >= FASTEST else max(FRAME, 1 / self._speed)
-        return max(0, self._since + gap - time.monotonic())
+        self.owed = min(self.owed, int(self._speed))  # the speed may have been lowered
+        return 0 if self.owed else max(0, self._since + max(FRAME, 1 / self._speed) - time.monotonic())
 
-    def take(self) -> int:
-        """The epochs that are due."""
+    def take(self, most: int) -> int:
+        """The epochs to run now."""
         if not self.is_running:
             return 1
-        now = time.monotonic()
-        epochs = max(1, round(min(1, max(FRAME, now - self._since)) * self._speed))
-        self._granted, self._since = self._granted + epochs, now
+        if not self.owed:
+            now = time.monotonic()
+            self.owed, self._since = max(1, round(min(1, max(FRAME, now - self._since)) * self._speed)), now
+        epochs = min(most, self.owed)
+        self.owed, self._taken = self.owed - epochs, self._taken + epochs
         return epochs
 
     @property
     def _speed(self) -> float:
-        return min(FASTEST, self.speed or 4 + self._granted / 2)
+        return self.speed or 4 + self._taken / 2

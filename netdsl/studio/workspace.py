@@ -61,7 +61,8 @@ class Workspace:
 
     def specs(self) -> list[str]:
         found = islice(chain(self.root.glob("*.net"), self.root.glob("[!.]*/*.net")), MOST_LISTED)
-        return sorted(path.relative_to(self.root).as_posix() for path in found)
+        inside = (path for path in found if path.resolve().is_relative_to(self.root))
+        return sorted(path.relative_to(self.root).as_posix() for path in inside)
 
     def read_spec(self, name: str) -> tuple[str, str]:
         """Its text and its fingerprint."""
@@ -85,7 +86,7 @@ class Workspace:
         existing = [path for path in map(self.path, names) if path.is_file()]
         if existing and (now := _fingerprint(list(map(files.read_bytes, existing)))) != seen:
             listed = " and ".join(f"`{self.name(path)}`" for path in existing)
-            raise Conflict(f"{listed} {'changed on disk' if seen else 'is already there'}", now)
+            raise Conflict(f"{listed} {'changed on disk' if seen else 'would be replaced'}", now)
 
     def copy_example_tables(self, spec: str, text: str) -> None:
         """What is saved from an example must also work outside the studio."""

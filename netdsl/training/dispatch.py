@@ -41,7 +41,7 @@ def train(
     steer: Steer | None = None,
 ) -> History:
     if steer:
-        steer(None)
+        steer(None, 1)
     started = time.perf_counter()
     options = {name: value for name, value in step.options.items() if value is not None}
     task = Task(machine, step.method or "", options, examples, validation, watch, checkpoint, step.span, validated)

@@ -17,6 +17,6 @@ class Controls(Protocol):
         """Make the rate this multiple of the stated one. False if the method has no rate to change."""
 
 
-# It is called whenever training could pause, and gives the most epochs to run before it is called again.
+# It is called whenever training could pause, with the epochs that would run next, and gives how many of them may.
 # It gets no controls before a method starts, nor between the rounds of one that builds its units outside the model.
-Steer = Callable[[Controls | None], int]
+Steer = Callable[[Controls | None, int], int]

@@ -112,7 +112,7 @@ class Trainer:
             if self.meets_tolerance(self.state) or self.stopping.has_stalled(self.kernel):
                 break
             if self.task.steer:
-                count = min(count, self.task.steer(self))
+                count = self.task.steer(self, min(count, left))
             curves = self._run_epochs(min(count, left), tick)
             started = time.perf_counter()
             worst = self.kernel[self.stopping.worst]

@@ -48,8 +48,10 @@ def unfolding(plot: Plot, centres: Array, neighbours: Array, points: Array, axis
     """A map's centres [unit, 2], with a line for each pair of neighbours, over the examples' points."""
     (axes,) = plot.panels(1, 4.6, 4.2)
     theme = plot.theme
-    axes.scatter(*points.T, s=9, color=theme.wash(theme.link, 0.55), linewidths=0, rasterized=len(points) > MAX_VECTORS)
+    faint = theme.wash(theme.link, 0.55)
+    axes.scatter(points[:, 0], points[:, 1], s=9, color=faint, linewidths=0, rasterized=len(points) > MAX_VECTORS)
     axes.add_collection(LineCollection(list(centres[neighbours]), colors=theme.positive, linewidths=1.1))
-    axes.scatter(*centres.T, s=26 if len(centres) < 200 else 6, color=theme.positive, edgecolors=theme.paper, zorder=3)
+    size = 26 if len(centres) < 200 else 6
+    axes.scatter(centres[:, 0], centres[:, 1], s=size, color=theme.positive, edgecolors=theme.paper, zorder=3)
     across, up = shown(axis_names)
     axes.set(xlabel=across, ylabel=up)

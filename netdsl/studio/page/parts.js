@@ -36,4 +36,4 @@ async function inspect(tooltip) {
 on("chosen", inspect);
 on("discarded", close);
 $("part-close").onclick = close;
-$("part").onkeydown = ({ key }) => key === "Escape" && close();
+$("part").addEventListener("keydown", ({ key }) => key === "Escape" && close());

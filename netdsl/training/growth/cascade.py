@@ -170,7 +170,7 @@ class Cascade:
         if self.task.watch:
             self.task.watch(history, self.options["epochs"] * (self.options["limit"] + 1) * history.restarts)
         if self.task.steer:
-            self.task.steer(None)
+            self.task.steer(None, 1)
 
     def _features(self, examples: Examples) -> Array:
         units = [self.machine.predict(examples, [self.name])] if self.kept else []

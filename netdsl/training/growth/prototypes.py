@@ -101,7 +101,7 @@ class Prototypes:
                 if task.watch:
                     task.watch(history, options["epochs"])
                 if task.steer:
-                    task.steer(None)
+                    task.steer(None, 1)
         finally:
             if count:
                 keep(known)
