@@ -5,6 +5,7 @@ It carries out the spec's statements as `netdsl test` does, and attends to the p
 
 from __future__ import annotations
 
+import math
 import warnings
 from contextlib import nullcontext
 from multiprocessing.connection import Connection
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import netdsl
-from netdsl import formats
+from netdsl import data, formats
 from netdsl.api import Model
 from netdsl.graph import Network
 from netdsl.graph.steps import Data, Step, Train
@@ -27,6 +28,7 @@ from netdsl.studio.workspace import Workspace
 from netdsl.training.history import History
 from netdsl.training.steering import Controls
 
+MOST_VALUES = 20_000_000  # weights and units: a slip of the finger should not fill the memory
 OPERATIONS = ("run", "pause", "step", "settings", "describe", "set_value", "lesion", "settle", "explain", "save")
 
 
@@ -38,7 +40,7 @@ def main(line: Connection, workspace: Workspace, name: str, text: str) -> None:
     warnings.showwarning = show
     try:
         network = drafter.parsed(workspace, name, text)
-        drafter.require_modest(network)
+        _require_modest(network)
         bench = Bench(line, workspace, name, text, Model(network))
     except Exception as fault:
         refusal = failure(fault, name)
@@ -47,6 +49,22 @@ def main(line: Connection, workspace: Workspace, name: str, text: str) -> None:
             line.send({"number": request["number"], **refusal})
     else:
         bench.serve()
+
+
+def _require_modest(network: Network) -> None:
+    if network.unsized:  # it is asked again once the data has given the sizes
+        return
+    wiring = network.wire()
+    size = sum(math.prod(tensor.shape) for tensor in wiring.tensors) + sum(it.size for it in wiring.layers.values())
+    if size > MOST_VALUES:
+        message = f"this network has {size:,} weights and units, and the studio runs up to {MOST_VALUES:,}"
+        raise netdsl.Error(message, help="make its layers smaller, or use `netdsl train`")
+
+
+def _prepare_modest(*arguments: Any, **options: Any) -> data.Prepared:
+    prepared = data.prepare(*arguments, **options)
+    _require_modest(prepared.network)
+    return prepared
 
 
 class Rewired(KeyboardInterrupt):
@@ -86,7 +104,7 @@ class Bench:
         self.outcome, self._finished = {}, 0
         try:
             self.current = run = Run(self.state, testing=True)
-            run.steps, run.steer = steps or run.steps, self._steer
+            run.steps, run.steer, run.prepare = steps or run.steps, self._steer, _prepare_modest
             run.carry_out(self._watch)
             if run.histories:
                 scoring.record_results(self.state)

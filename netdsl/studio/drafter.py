@@ -4,20 +4,17 @@ from __future__ import annotations
 
 import base64
 import hashlib
-import math
 import warnings
 from multiprocessing.connection import Connection
 
 import netdsl
 from netdsl import data
-from netdsl.drawing.drawn_network import DrawnNetwork
 from netdsl.graph import Network
 from netdsl.model import expectations
 from netdsl.studio import rewriting
 from netdsl.studio.messages import Message, failure
 from netdsl.studio.workspace import Workspace
 
-MOST_VALUES = 20_000_000  # weights and units: a slip of the finger should not fill the memory
 
 
 def main(line: Connection, workspace: Workspace) -> None:
@@ -35,14 +32,6 @@ def parsed(workspace: Workspace, name: str, text: str) -> Network:
     network = netdsl.parse(text, file=name, folder=workspace.folder(name))
     expectations.validate(network.steps)
     return network
-
-
-def require_modest(network: Network) -> None:
-    wiring = DrawnNetwork(network, network.seed, False, {}, {}).wiring  # with stand-ins for sizes that are open
-    size = sum(math.prod(each.shape) for parts in (wiring.tensors, wiring.layers.values()) for each in parts)
-    if size > MOST_VALUES:
-        message = f"this network has {size:,} weights and units, and the studio runs up to {MOST_VALUES:,}"
-        raise netdsl.Error(message, help="make its layers smaller, or use `netdsl train`")
 
 
 def check(workspace: Workspace, name: str, text: str, theme: str, view: str) -> Message:

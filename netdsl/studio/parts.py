@@ -38,7 +38,7 @@ def describe(state: ModelState, tooltip: str) -> Message:
     for group in drawn.scene.groups:
         for unit in group.units.values():
             if unit.number >= 0 and _identity(drawn.look(unit).tip) == wanted:
-                return _describe_unit(state, net, unit)
+                return _describe_unit(state, unit)
     raise Error("only single units and weights can be changed", help="choose the view `units` above the diagram")
 
 
@@ -63,14 +63,14 @@ def lesioned(state: ModelState, layer: str, unit: int, off: bool) -> Network:
     return network
 
 
-def _describe_unit(state: ModelState, net: DrawnNetwork, unit: Unit) -> Message:
+def _describe_unit(state: ModelState, unit: Unit) -> Message:
     layer, values = unit.group.layer, []
     if bias := layer.bias:
         places = np.broadcast_to(np.arange(math.prod(bias.shape)).reshape(bias.shape), layer.shape)
         values.append(_value(state, "bias", bias, int(places.flat[unit.number])))
     return {
         "values": values,
-        "unit": {"layer": layer.name, "unit": int(unit.number), "off": net.is_off(layer, unit.number)},
+        "unit": {"layer": layer.name, "unit": int(unit.number), "off": layer.is_off(unit.number)},
     }
 
 

@@ -11,6 +11,7 @@ from uuid import uuid4
 
 from netdsl import formats
 from netdsl.drawing import picture, plots
+from netdsl.drawing.options import Options
 from netdsl.editor.highlighting import RULES
 from netdsl.errors import Error
 from netdsl.report.plots import KINDS
@@ -90,6 +91,7 @@ class Tab:
             "kept": kept,
             "table": table,
             "highlighting": [(pattern, scope.split(".")[:2]) for pattern, scope, _ in RULES],
+            "views": Options.__dataclass_fields__["view"].metadata["choices"],
             "plots": [kind for kind in KINDS if kind != "learning"],
             "formats": {"export": formats.EXTENSIONS, "diagram": picture.FORMATS, "plot": plots.FORMATS},
         }

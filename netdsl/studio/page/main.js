@@ -7,7 +7,7 @@ import "./inputs.js";
 import { offerFormats } from "./keep.js";
 import "./parts.js";
 import { greet } from "./spec.js";
-import { offerPlots } from "./watch.js";
+import { offerPictures } from "./watch.js";
 
 // With Ctrl, or with Command on a Mac.
 const SHORTCUTS = { enter: "run", "shift enter": "reset", ".": "step", s: "save", o: "show-gallery", e: "explain" };
@@ -21,7 +21,7 @@ addEventListener("keydown", (event) => {
 
 const greeting = await greet();
 if (greeting) {
-  offerPlots(greeting.plots);
+  offerPictures(greeting.views, greeting.plots);
   offerFormats(greeting.formats);
   if (greeting.table) offerTable(greeting.table);
 }

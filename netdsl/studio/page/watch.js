@@ -8,7 +8,8 @@ import { askModel, change, recheck, restart, settings } from "./model.js";
 const kinds = [...document.querySelectorAll(".kind")];
 let status = {};
 
-export function offerPlots(names) {
+export function offerPictures(views, names) {
+  $("view").append(...views.map((name) => new Option(name)));
   for (const select of kinds) select.append(new Option("auto", ""), ...names.map((name) => new Option(name)));
 }
 
