@@ -5,11 +5,14 @@ BIN = $(VENV)/bin
 INSTALL = $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: demo test lint pictures docs clean
+.PHONY: studio demo test lint pictures docs clean
 
 demo: $(VENV)/netdsl.stamp
 	$(BIN)/netdsl train specs/penguins.net -o penguins.safetensors
 	$(BIN)/netdsl draw penguins.safetensors -o penguins.svg
+
+studio: $(VENV)/studio.stamp
+	$(BIN)/netdsl studio $(ARGS)
 
 test: $(VENV)/tools.stamp
 	$(BIN)/pytest --numprocesses auto --dist worksteal $(ARGS)
@@ -39,6 +42,10 @@ $(BIN)/uv:
 
 $(VENV)/netdsl.stamp: pyproject.toml constraints.txt | $(BIN)/uv
 	$(INSTALL) --editable .
+	@touch $@
+
+$(VENV)/studio.stamp: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) --editable '.[studio]'
 	@touch $@
 
 $(VENV)/docs.stamp: pyproject.toml constraints.txt | $(BIN)/uv

@@ -24,6 +24,7 @@ nav:
   - index.md
   - Start:
       - tutorial.md
+      - studio.md
       - gallery.md
   - Describe and train:
       - language.md

@@ -108,9 +108,7 @@ class Bench:
             run.carry_out(self._watch)
             if run.histories:
                 scoring.record_results(self.state)
-            verdicts = [
-                {"line": it.expectation.span and it.expectation.span.line, "passed": it.passed} for it in run.verdicts
-            ]
+            verdicts = [bool(verdict) for verdict in run.verdicts]
             self.outcome = {"stopped": run.histories[-1].stopped if run.histories else "", "verdicts": verdicts}
         except (EOFError, ConnectionError):
             raise
@@ -222,7 +220,7 @@ class Bench:
         views.theme, views.view, views.kinds, views.input = theme, view, kinds, row
 
     def describe(self, tooltip: str) -> Message:
-        return parts.describe(self.state, tooltip)
+        return parts.describe(self.state, self.views.drawn_view, tooltip)
 
     def set_value(self, tensor: str, place: int, value: float) -> None:
         parts.set_value(self.state, tensor, place, value)

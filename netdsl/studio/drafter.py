@@ -6,15 +6,18 @@ import base64
 import hashlib
 import warnings
 from multiprocessing.connection import Connection
+from pathlib import Path
 
 import netdsl
 from netdsl import data
 from netdsl.graph import Network
+from netdsl.graph.steps import Data, Expect
 from netdsl.model import expectations
 from netdsl.studio import rewriting
 from netdsl.studio.messages import Message, failure
 from netdsl.studio.workspace import Workspace
 
+LARGE_TABLE = 1 << 20  # bytes: too many to read at each keystroke
 
 
 def main(line: Connection, workspace: Workspace) -> None:
@@ -38,7 +41,15 @@ def check(workspace: Workspace, name: str, text: str, theme: str, view: str) -> 
     """`meaning` stays the same through changes of comments and layout, which need not cost the trained model."""
     network = parsed(workspace, name, text)
     meaning = hashlib.sha256(f"{workspace.folder(name).path}\n{network.to_spec()}".encode()).hexdigest()
-    return {"meaning": meaning, "svg": network.draw(theme=theme, view=view).svg()}
+    expects = [step.span.line for step in network.steps if isinstance(step, Expect) and step.span]
+    if not network.is_auto and any(path.stat().st_size > LARGE_TABLE for path in _tables(network)):
+        network.steps = []  # its sizes are drawn as open, until the bench has read it
+    return {"meaning": meaning, "expects": expects, "svg": network.draw(theme=theme, view=view).svg()}
+
+
+def _tables(network: Network) -> list[Path]:
+    named = (step.locate(name) for step in network.steps if isinstance(step, Data) for name in step.tables)
+    return [path for path in named if path.is_file()]
 
 
 def add_table(workspace: Workspace, name: str, file: str, content: str) -> Message:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from uuid import uuid4
 
@@ -43,13 +43,23 @@ class Drafts:
                 path.parent.mkdir(exist_ok=True)
             files.write_atomically(path, json.dumps(asdict(document)))
 
+    def adopt(self, draft: Document) -> Document:
+        """The same draft under a new id, so that the tab that wrote it cannot come back and write over later work."""
+        adopted = replace(draft, id=uuid4().hex)
+        try:
+            self._path(draft.id).rename(self._path(adopted.id))
+        except OSError:
+            return draft
+        return adopted
+
     def newest_first(self) -> list[tuple[Document, float]]:
         """Each with the time of its last change."""
         found = []
         for listed in (self.workspace.root / FOLDER).glob("*.json"):
             with suppress(Error, OSError, ValueError, TypeError):  # a stray file is not a draft
                 path = self._path(listed.stem)
-                found.append((Document(**json.loads(path.read_bytes())), path.stat().st_mtime))
+                draft = Document(**json.loads(path.read_bytes()) | {"id": listed.stem})
+                found.append((draft, path.stat().st_mtime))
         return sorted(found, key=lambda draft: -draft[1])
 
     def _path(self, id: str) -> Path:

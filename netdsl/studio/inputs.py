@@ -22,7 +22,7 @@ def controls(state: ModelState) -> Message:
     wiring, codings = state.machine.wiring, state.encoding.inputs
     examples, size = state.parts.get("train"), sum(layer.size for layer in wiring.inputs)
     units = np.nan_to_num(examples.inputs[:5000]) if examples else np.zeros((1, min(size, MOST_CELLS + 1)))
-    if size > MOST_CELLS:
+    if not 0 < size <= MOST_CELLS:
         return {"form": "row", "examples": []}
     centres, scales = state.encoding.scaling("input")
     rows = (units * scales + centres).round(4)
@@ -55,13 +55,17 @@ def outputs(state: ModelState, row: Any) -> list[tuple[str, str]]:
     """Names and values, in the user's units: all of them, or the largest of many."""
     encoding = state.encoding.answering
     units = state.machine.predict(_example(state, row))[-1:]
+    if len(encoding.targets) > MOST_OUTPUTS and state.machine.wiring.settles:
+        return []  # the pads show them
     found = []
     for coding in encoding.targets:
         own = units[:, encoding.units(coding)]
         if coding.is_classes:
             chances = coding.probabilities(own)[0]
             lead = "" if coding.labels.dtype == object and len(encoding.targets) == 1 else f"{coding.name}="
-            found += [(f"p({lead}{label})", chance) for label, chance in zip(coding.labels, chances, strict=False)]
+            found += [
+                (f"p({lead}{label})", round(float(p), 3)) for label, p in zip(coding.labels, chances, strict=False)
+            ]
         else:
             found.append((coding.name, coding.values(own)[0]))
     shown = found if len(found) <= MOST_OUTPUTS else sorted(found, key=lambda output: -output[1])[:MOST_OUTPUTS]

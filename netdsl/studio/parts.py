@@ -7,7 +7,6 @@ import math
 import numpy as np
 
 from netdsl.drawing.drawn_network import DrawnNetwork
-from netdsl.drawing.groups import Unit
 from netdsl.drawing.options import Options
 from netdsl.drawing.picture import printable
 from netdsl.drawing.unit_appearance import UnitAppearance
@@ -15,7 +14,7 @@ from netdsl.errors import Error
 from netdsl.graph import Network
 from netdsl.graph.declarations import End
 from netdsl.graph.steps import Set
-from netdsl.graph.wiring import Tensor
+from netdsl.graph.wiring import Layer, Tensor
 from netdsl.model.state import ModelState
 from netdsl.report.diagram import unit_names
 from netdsl.studio.messages import Message
@@ -23,8 +22,14 @@ from netdsl.studio.messages import Message
 _CHANGING = ("weight ", "bias ", "activation ")  # the lines of a tooltip that do not say what it belongs to
 
 
-def describe(state: ModelState, tooltip: str) -> Message:
+def describe(state: ModelState, view: str, tooltip: str) -> Message:
     """The values that can be changed in the part with that tooltip and, for a unit, whether it is off."""
+    if view == "graph":  # a cell, which goes by its name
+        for layer in state.machine.wiring.layers.values():
+            if layer.names and layer.role != "input" and (name := tooltip.partition("\n")[0]) in layer.names:
+                return _describe_unit(state, layer, layer.names.index(name))
+    if view != "units":
+        raise Error("only single units and weights can be changed", help="choose the view `units` above the diagram")
     network = state.weighted()
     net = DrawnNetwork(network, state.seed, True, unit_names(network), {})
     drawn = UnitAppearance(net, Options(tooltips=True))
@@ -38,8 +43,8 @@ def describe(state: ModelState, tooltip: str) -> Message:
     for group in drawn.scene.groups:
         for unit in group.units.values():
             if unit.number >= 0 and _identity(drawn.look(unit).tip) == wanted:
-                return _describe_unit(state, unit)
-    raise Error("only single units and weights can be changed", help="choose the view `units` above the diagram")
+                return _describe_unit(state, unit.group.layer, int(unit.number))
+    raise Error("that is not a single unit or weight", help="click another")
 
 
 def set_value(state: ModelState, tensor: str, place: int, value: float) -> None:
@@ -63,14 +68,14 @@ def lesioned(state: ModelState, layer: str, unit: int, off: bool) -> Network:
     return network
 
 
-def _describe_unit(state: ModelState, unit: Unit) -> Message:
-    layer, values = unit.group.layer, []
+def _describe_unit(state: ModelState, layer: Layer, unit: int) -> Message:
+    values = []
     if bias := layer.bias:
         places = np.broadcast_to(np.arange(math.prod(bias.shape)).reshape(bias.shape), layer.shape)
-        values.append(_value(state, "bias", bias, int(places.flat[unit.number])))
+        values.append(_value(state, "bias", bias, int(places.flat[unit])))
     return {
         "values": values,
-        "unit": {"layer": layer.name, "unit": int(unit.number), "off": layer.is_off(unit.number)},
+        "unit": {"layer": layer.name, "unit": unit, "off": layer.is_off(unit)},
     }
 
 

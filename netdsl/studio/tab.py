@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from uuid import uuid4
@@ -70,20 +69,14 @@ class Tab:
 
     def hello(self, own: Message | None, unsent: list[Message]) -> Message:
         """`own` is the document that a reloaded tab had, and `unsent` those typed while the server was away."""
-        kept = []
-        for each in unsent:
-            with suppress(Error):  # in a folder that cannot be written, the browser goes on keeping it
-                if each["id"] not in self._held():
-                    self.drafts.keep(Document(**each))
-                    kept.append(each["id"])
-        first = self.studio.first
-        if own:
-            document = Document(**own)
-        else:
-            drafts = (draft for draft, _ in self.drafts.newest_first() if draft.id not in self._held())
-            document = next((it for it in drafts if self.studio.restores_any or it.name == first.name), first)
-            if document is first:
-                document = replace(first, id=uuid4().hex)
+        kept, unwritten = [], []
+        for each in (Document(**it) for it in unsent if it["id"] not in self._held()):
+            try:
+                self.drafts.keep(each)
+                kept.append(each.id)
+            except Error:  # in a folder that cannot be written, the browser goes on keeping it
+                unwritten.append(each)
+        document = Document(**own) if own else self._first_document(unwritten)
         if document.fingerprint and document.text == document.saved and self.workspace.path(document.name).is_file():
             document = self._file(document.name)  # it may have changed on disk, and there is nothing to lose
         table, self.studio.table = self.studio.table, None
@@ -115,7 +108,7 @@ class Tab:
             return self._hold(self._file(name))
         for draft, _ in self.drafts.newest_first():
             if draft.id == name:
-                return self._hold(draft)
+                return self._hold(self.drafts.adopt(draft))
         raise Error("that draft has been saved or discarded", help="open its file")
 
     def keep(self, document: Message) -> None:
@@ -123,6 +116,13 @@ class Tab:
 
     def save_spec(self, file: str, text: str, seen: str | None) -> Message:
         return {"fingerprint": self.workspace.save_spec(file, text, seen), "name": self.workspace.name(file)}
+
+    def _first_document(self, unwritten: list[Document]) -> Document:
+        first = self.studio.first
+        for draft in *unwritten, *(draft for draft, _ in self.drafts.newest_first()):
+            if draft.id not in self._held() and (self.studio.restores_any or draft.name == first.name):
+                return self.drafts.adopt(draft)
+        return replace(first, id=uuid4().hex)
 
     def _file(self, name: str) -> Document:
         text, fingerprint = self.workspace.read_spec(name)

@@ -39,6 +39,7 @@ class Views:
     def __init__(self, model: Model) -> None:
         self.model = model
         self.theme, self.view, self.kinds = "light", "auto", [""] * PANELS  # an empty kind is left to netdsl
+        self.drawn_view = ""  # what `auto` came to
         self.input: Any = None
         self.running: History | None = None  # the statement that is being carried out
         self._suited: tuple[object, list[str]] = None, []
@@ -70,6 +71,7 @@ class Views:
     def diagram(self) -> Picture:
         draw = partial(self.model.network.draw, theme=self.theme, tooltips=True)
         picture: Picture = draw(view=self.view)
+        self.drawn_view = picture.view
         # Only units can show activations, and a network too large for them keeps its layers.
         return draw(input=self.input) if self.input is not None and picture.view == "units" else picture
 
@@ -85,9 +87,14 @@ class Views:
 
     def learning(self) -> Plot:
         runs = [*self.model.histories, *filter(None, [self.running])]
-        curved = [run for run in runs if len(run.loss) > 1] or [run for run in runs if len(run.loss)]
+        curved = [run for run in runs if len(run.loss) > 1]
+        curved = curved or [run for run in runs if run is self.running and len(run.loss)]
         if not curved:
-            raise Unsuited("this method runs no epochs" if runs else "press Run to see the loss at each epoch")
+            raise Unsuited(
+                "this training took a single step, so there is no curve"
+                if runs
+                else "press Run to see the loss at each epoch"
+            )
         with styled(theme := theme_named(self.theme)):
             figure = Plot(theme, "learning")
             curves.learning(figure, [(run.method, run.loss, run.validation) for run in curved[-3:]])

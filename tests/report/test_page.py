@@ -45,7 +45,7 @@ def test_it_has_the_spec_the_choices_the_scores_and_the_plots_that_suit(visit, p
     page = visit(path)
     assert page.locator("h2").all_inner_texts() == ["Network", "Scores", "Plots", "Choices made", "Spec"]
     shown = page.locator("figure").evaluate_all("figures => figures.map(figure => figure.id)")
-    assert shown == ["learning", "confusion", "regions", "hinton", "importance", "lesions"]
+    assert shown == ["learning", "confusion", "regions", "responses", "hinton", "importance", "lesions"]
     cells = page.locator("tbody tr", has_text="accuracy").first.inner_text().split()
     assert float(cells[-1]) == pytest.approx(model.scores["test"]["accuracy"], abs=1e-4)
     assert model.choices[-1].replace("`", "") in page.locator("li").all_inner_texts()

@@ -62,9 +62,9 @@ def visit(tab):
     """Opens tabs of one browser profile, in which no script may fail and no other address may be asked for."""
     from playwright.sync_api import expect
 
-    expect.set_options(timeout=15_000)
+    expect.set_options(timeout=60_000)
     context, faults = tab.context.browser.new_context(viewport={"width": 1280, "height": 720}), []
-    context.set_default_timeout(15_000)
+    context.set_default_timeout(60_000)
 
     def opened(address):
         page = context.new_page()

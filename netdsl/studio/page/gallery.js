@@ -28,6 +28,7 @@ $("show-gallery").onclick = async () => {
   );
   $("search").value = "";
   showDialog("gallery");
+  $("shelves").scrollTop = 0;
 };
 
 $("search").oninput = () => {

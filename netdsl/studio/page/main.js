@@ -1,6 +1,6 @@
 // Starts the page. Each module joins its own part of index.html to the server.
 import { offerTable } from "./data.js";
-import { $ } from "./dom.js";
+import { $, element } from "./dom.js";
 import "./explain.js";
 import "./gallery.js";
 import "./inputs.js";
@@ -18,6 +18,14 @@ addEventListener("keydown", (event) => {
   event.preventDefault();
   $(button).click();
 });
+
+// Any panel can take the whole page, as for the back row of a class.
+for (const panel of document.querySelectorAll("main > section")) {
+  const title = "Enlarge this panel, or put it back";
+  const button = element("button", { className: "enlarge", title, ariaLabel: title, ariaPressed: false }, "⤢");
+  button.onclick = () => void (button.ariaPressed = panel.classList.toggle("enlarged"));
+  panel.querySelector(".bar").append(button);
+}
 
 const greeting = await greet();
 if (greeting) {

@@ -7,7 +7,7 @@ import { spec } from "./spec.js";
 
 const QUIET = 400; // milliseconds without typing, before a model is built
 export const settings = { theme: "light", view: "auto", kinds: ["", ""], input: null, speed: null, factor: 1 };
-let good = null; // the last text that had no mistakes, with its name and its meaning
+export let good = null; // the last text that had no mistakes, with its name, its meaning and its `expect` lines
 let isStarted = false;
 let timer;
 
@@ -35,7 +35,7 @@ const check = coalesced(async () => {
   if (text === spec.text) showMistakes(reply.mistakes ?? []);
   if (reply.mistakes) return;
   const delay = good ? QUIET : 0;
-  good = { name, text, meaning: reply.meaning };
+  good = { name, text, meaning: reply.meaning, expects: reply.expects };
   if (isSame && isStarted) return announce("reworded", reply);
   giveUp();
   ask("stop");

@@ -3,7 +3,8 @@ import { on } from "./connection.js";
 import { showDiagram } from "./diagram.js";
 import { $, element, notify, succeeded, worded } from "./dom.js";
 import { showMistakes, showVerdicts } from "./editor.js";
-import { askModel, change, recheck, restart, settings } from "./model.js";
+import { askModel, change, good, recheck, restart, settings } from "./model.js";
+import { spec } from "./spec.js";
 
 const kinds = [...document.querySelectorAll(".kind")];
 let status = {};
@@ -28,11 +29,12 @@ function showStatus(latest) {
   const progress = `epoch ${epoch?.toLocaleString("en")}${epochs ? ` of ${epochs.toLocaleString("en")}` : ""}`;
   const words = method ? [method, status.restart > 1 && `run ${status.restart}`, progress, loss && `loss ${loss}`] : [];
   $("status").textContent = words.filter(Boolean).join(" · ") || { paused: "ready", starting: "preparing…" }[state];
-  const met = `${verdicts.filter(({ passed }) => passed).length} of ${verdicts.length} expectations met.`;
+  const met = `${verdicts.filter(Boolean).length} of ${verdicts.length} expectations met.`;
   $("stopped").textContent = status.mistakes ? worded(status) : `${status.stopped ?? ""} ${verdicts.length ? met : ""}`;
   $("stopped").className = status.mistakes ? "fault" : "muted";
-  if (status.mistakes?.some(({ line }) => line)) showMistakes(status.mistakes);
-  showVerdicts(verdicts);
+  // A run that began again after a lesion has judged only the later expectations.
+  const lines = spec.text === good?.text ? good.expects : [];
+  showVerdicts(verdicts.map((passed, place) => ({ passed, line: lines.at(place - verdicts.length) })));
   showRate();
 }
 
@@ -52,13 +54,14 @@ function wipePlots() {
 on("status", (latest) => {
   if (document.body.classList.contains("outdated")) wipePlots();
   document.body.classList.remove("outdated");
+  if (latest.mistakes?.some(({ line }) => line) && spec.text === good.text) showMistakes(latest.mistakes);
   showStatus(latest);
 });
 on("discarded", () => {
   $("scores").replaceChildren();
   showStatus({ state: "starting" });
 });
-on("reworded", ({ svg }) => status.state === "refused" && (showDiagram(svg), restart()));
+on("reworded", ({ svg }) => (status.mistakes && !status.method ? (showDiagram(svg), restart()) : showStatus(status)));
 on("warning", ({ message }) => notify(message));
 on("view", (view) => {
   if (view.view === "answer") $("scores").textContent = view.scores?.join(" · ") ?? "";
