@@ -46,6 +46,7 @@ nav:
       - sklearn.md
       - import.md
       - export.md
+      - controllers.md
       - model-files.md
       - editors.md
   - About:
