@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
 from netdsl.formula import Expr
@@ -115,20 +115,14 @@ def calls_back(schedule: Schedule) -> bool:
 
 def _join(nest: Nest, other: Nest) -> bool:
     """Move the other's statement into the nest, if that is safe and they have something in common."""
-    shapes = [[(index.value.extent, index.value.limit) for index in n.axes] for n in (nest, other)]
-    if (
-        shapes[0] != shapes[1]
-        or len(nest.statements) >= MOST_STATEMENTS
-        or not (nest.independent and other.independent)
-    ):
+    if len(nest.statements) >= MOST_STATEMENTS or not (nest.independent and other.independent):
         return False
-    (statement,) = other.statements
-    if other.axes != nest.axes:
-        renamed = {index: axis(index.value.extent, index.value.limit) for index in other.summed(statement)}
-        statement = statement.rewritten((renamed | dict(zip(other.axes, nest.axes, strict=True))).get)
-    together = [*nest.statements, statement]
+    if not (aligned := _aligned(nest, other)):
+        return False
+    axes, (*before, statement) = aligned
+    together = [*before, statement]
     outs = {s.out for s in together}
-    accesses = [*nest.accesses(), *loads(statement.out), *loads(statement.value)]
+    accesses = [load for s in together for load in (*loads(s.out), *loads(s.value))]
     if any(
         a.value is out.value and a != out and not _are_disjoint(a, out, nest.bound) for out in outs for a in accesses
     ):
@@ -139,8 +133,48 @@ def _join(nest: Nest, other: Nest) -> bool:
     family = statement.buffer.family
     if not any(s.buffer in touched or (family and s.buffer.family == family) for s in nest.statements):
         return False
-    nest.statements.append(statement)
+    nest.axes, nest.statements = axes, together
     return True
+
+
+def _aligned(nest: Nest, other: Nest) -> tuple[tuple[Expr, ...], list[Assign]] | None:
+    """The statements of both, over the axes of one."""
+    (statement,) = other.statements
+    if other.axes == nest.axes:
+        return nest.axes, [*nest.statements, statement]
+    if moved := _reindexed(other, nest):
+        return nest.axes, [*nest.statements, *moved]
+    shapes = [[(index.value.extent, index.value.limit) for index in n.axes] for n in (nest, other)]
+    if shapes[0] == shapes[1]:
+        renamed = {index: axis(index.value.extent, index.value.limit) for index in other.summed(statement)}
+        renamed |= zip(other.axes, nest.axes, strict=True)
+        return nest.axes, [*nest.statements, statement.rewritten(renamed.get)]
+    if moved := _reindexed(nest, other):
+        return other.axes, [*moved, statement]
+    return None
+
+
+def _reindexed(nest: Nest, model: Nest) -> list[Assign] | None:
+    """Statements that treat all units alike may count them as the model does: by position and channel, say."""
+    own, wanted = nest.statements[-1].out, model.statements[-1].out
+    if own.value.shape != wanted.value.shape or any(map(nest.summed, nest.statements)):
+        return None
+    if math.prod(map(extent, nest.axes)) != math.prod(map(extent, model.axes)):
+        return None
+    places = {}
+    for old, new, size in zip(own.args, wanted.args, own.value.shape, strict=True):
+        if old != new:
+            if not (_spans(old, size, nest) and _spans(new, size, model)) or {*axes_of(old)} & {*model.axes}:
+                return None
+            places[old] = new
+    moved = [replace(statement, axes=()).rewritten(places.get) for statement in nest.statements]
+    return None if any(map(model.summed, moved)) or moved[-1].out.args != wanted.args else moved
+
+
+def _spans(index: Expr, size: int, nest: Nest) -> bool:
+    """Whether an index of an independent nest takes each value below `size`."""
+    axes = axes_of(index)
+    return math.prod(map(extent, axes)) == size and not any(each.value.limit or each in nest.bound for each in axes)
 
 
 def _index_loads(statement: Assign) -> list[Expr]:

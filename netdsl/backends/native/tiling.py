@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from netdsl.backends.native.nests import Nest
 from netdsl.backends.native.vectors import MOST_SUMS, Lanes, Orientation, operands, operations
 from netdsl.formula import Expr
-from netdsl.ir import axes_of, extent
+from netdsl.ir import axes_of, extent, is_injective
 
 FIRST_CACHE, SECOND_CACHE = 32 << 10, 256 << 10  # bytes that each level can be trusted to keep
 LARGE = 30_000  # the cost from which a nest is worth the most code, and a share for each thread
@@ -33,7 +33,7 @@ def tiled(nest: Nest, orientation: Orientation, registers: int, real_bytes: int,
     lanes = orientation.best(nest)
     lane = lanes.axis
     order = sorted(nest.axes, key=lambda index: index == lane)
-    candidates = [index for index in order if index != lane and not index.value.limit and separates(nest, index)]
+    candidates = [index for index in order if index != lane and not index.value.limit and _can_share_tile(nest, index, lane)]
     read = [(s, load) for s in nest.statements if s not in lanes.along for load in operands(s.value)]
     if lane:
         for statement, load in read:
@@ -128,6 +128,11 @@ def _dot_products(
 def _pieces(total: int, size: int) -> list[tuple[int, int]]:
     """How many chunks there are of each size."""
     return [(total // size, size), *([(1, total % size)] if total % size else [])]
+
+
+def _can_share_tile(nest: Nest, row_axis: Expr, lane: Expr | None) -> bool:
+    """Tiles run in turn, so they may overlap, as those of a window's gradient do. One tile's elements may not."""
+    return nest.independent or is_injective(nest.statements[0].out, {row_axis, lane or row_axis})
 
 
 def separates(nest: Nest, index: Expr) -> bool:
