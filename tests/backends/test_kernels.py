@@ -94,6 +94,12 @@ def test_a_residual_sum_and_a_masked_score_join_the_products_before_them():
     assert {"h.attend", "h.change", "h.attend.score", "h.attend.score.einsum"} <= unstored
 
 
+def test_temporary_buffers_share_memory():
+    generator = training(TRANSFORMER, 1)
+    offsets = [generator.places[buffer].offset for buffer in generator.stored]
+    assert len(set(offsets)) < len(offsets) - 10
+
+
 def test_a_block_compiles_to_the_code_of_its_layers_written_out():
     written_out = """input x[7]
     hidden i[45], f[45], o[45]: sigmoid

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from netdsl.backends.native.lifetimes import lifetimes, limit_buffers
 from netdsl.backends.native.loops import NestWriter
 from netdsl.backends.native.memory import CALLBACK, COUNTERS, Place, laid_out
 from netdsl.backends.native.nests import Changes, Nest, Repeat, Schedule, calls_back, fused, nests, repeats
@@ -17,7 +18,7 @@ from netdsl.backends.native.values import MEMORY, Coordinates, Point, Values
 from netdsl.backends.native.vectors import Orientation
 from netdsl.backends.native.writer import Val, number
 from netdsl.formula import Expr
-from netdsl.ir import Block, Buffer, Program, axis, extent, loads
+from netdsl.ir import Block, Buffer, Program, axis, extent
 
 LONGEST = 60  # the most nests and loops in a row that one function holds
 # Axes that pick a copy of a buffer in a sharded loop. Each shard has its own copy of the sums that are added up
@@ -84,9 +85,9 @@ class Generator:
             reduced = {buffer for nest in nests(reduction) for buffer in nest.fetched()}
             for buffer in (statement.buffer for nest in nests(parallel) for statement in nest.statements):
                 copies[buffer], self.owners[buffer] = extent(repeat.axis), SHARD if buffer in reduced else PART
-        self.stored = {buffer for buffer in copies if not buffer.scratch} | set(_limit_buffers(self.schedule))
+        self.stored = {buffer for buffer in copies if not buffer.scratch} | set(limit_buffers(self.schedule))
         self.stored.update(buffer for nest in self.nests for buffer in nest.fetched())
-        self.places, self.size = laid_out(copies, self.orientation, real_bytes)
+        self.places, self.size = laid_out(copies, self.owners, lifetimes(self.schedule), self.orientation, real_bytes)
         self.functions: dict[str, str] = {}
         self.tasks = 0
 
@@ -197,13 +198,3 @@ class Generator:
 def _is_worth_threads(nest: Nest, real_bytes: int) -> bool:
     """With no sum, an element costs less to compute than to send between cores, unless no one core's cache holds it."""
     return any(nest.summed(s) or s.buffer.size * real_bytes > SECOND_CACHE for s in nest.statements)
-
-
-def _limit_buffers(schedule: Schedule) -> list[Buffer]:
-    """The buffers that decide how many turns the loops take."""
-    found = []
-    for item in schedule:
-        if isinstance(item, Repeat):
-            limit = item.axis.value.limit
-            found += [*(load.value for load in (loads(limit) if limit else ())), *_limit_buffers(item.body)]
-    return found

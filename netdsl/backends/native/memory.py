@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Hashable, Mapping
 from typing import NamedTuple
 
+from netdsl.backends.native.lifetimes import Lifetime
 from netdsl.backends.native.target import MOST_THREADS
 from netdsl.backends.native.vectors import Orientation
 from netdsl.ir import Buffer
@@ -34,14 +36,22 @@ def integer_bytes(buffer: Buffer) -> int:
     return buffer.bits // 8 if buffer.constant else 4
 
 
-def laid_out(copies: dict[Buffer, int], orientation: Orientation, real_bytes: int) -> tuple[dict[Buffer, Place], int]:
+def laid_out(
+    copies: dict[Buffer, int],
+    owners: Mapping[Buffer, Hashable],
+    lifetimes: Mapping[Buffer, Lifetime],
+    orientation: Orientation,
+    real_bytes: int,
+) -> tuple[dict[Buffer, Place], int]:
     """The place of each buffer's first copy, and the size of the block.
 
     The contiguous dimension is padded to whole vectors. Pad lanes hold garbage, which nothing sums or hands back.
-    A gap follows each buffer, so that a vector may be read from its last element.
+    A gap follows each buffer, so that a vector may be read from its last element. A temporary buffer takes
+    the place of the one like it whose life ended last.
     """
     places, end = {}, HEADER
-    for buffer, count in copies.items():
+    tenants: dict[Hashable, dict[int, int]] = {}  # for places that are alike: by offset, the last nest that uses each
+    for buffer in sorted(copies, key=lambda buffer: lifetimes[buffer].first if buffer in lifetimes else -1):
         item, sizes = integer_bytes(buffer) if buffer.integer else real_bytes, list(buffer.shape)
         inner = orientation.inner(buffer)
         if sizes and not buffer.external:
@@ -52,6 +62,11 @@ def laid_out(copies: dict[Buffer, int], orientation: Orientation, real_bytes: in
         order = sorted(range(len(sizes)), key=lambda dimension: dimension == inner and not buffer.external)
         strides = tuple(math.prod(sizes[d] for d in order[order.index(k) + 1 :]) for k in range(len(sizes)))
         span = 8 if buffer.external else math.prod(sizes) * item
-        places[buffer] = Place(end, strides, span, count)
-        end += count * places[buffer].pitch
+        place = Place(end, strides, span, copies[buffer])
+        if lifetime := lifetimes.get(buffer):
+            until = tenants.setdefault((span, place.copies, owners.get(buffer)), {})
+            vacant = (offset for offset, last in until.items() if last < lifetime.first)
+            place = place._replace(offset=max(vacant, key=until.__getitem__, default=end))
+            until[place.offset] = lifetime.last
+        places[buffer], end = place, max(end, place.offset + place.copies * place.pitch)
     return places, end

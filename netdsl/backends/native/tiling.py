@@ -33,7 +33,9 @@ def tiled(nest: Nest, orientation: Orientation, registers: int, real_bytes: int,
     lanes = orientation.best(nest)
     lane = lanes.axis
     order = sorted(nest.axes, key=lambda index: index == lane)
-    candidates = [index for index in order if index != lane and not index.value.limit and _can_share_tile(nest, index, lane)]
+    candidates = [
+        index for index in order if index != lane and not index.value.limit and _can_share_tile(nest, index, lane)
+    ]
     read = [(s, load) for s in nest.statements if s not in lanes.along for load in operands(s.value)]
     if lane:
         for statement, load in read:

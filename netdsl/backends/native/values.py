@@ -69,7 +69,7 @@ class Values(Arithmetic):
         return self.known[buffer]
 
     def tag(self, buffer: Buffer) -> str:
-        """Each buffer is a type of its own, which tells LLVM that no two overlap."""
+        """Each place in memory is a type of its own, which tells LLVM that no two overlap."""
         n = self.places[buffer].offset // LINE * 2
         self.module[f"!{n}"] = f'!{n} = !{{!"b{n}", !0, i64 0}}\n!{n + 1} = !{{!{n}, !{n}, i64 0}}'
         return f", !tbaa !{n + 1}"
