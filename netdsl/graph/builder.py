@@ -211,7 +211,7 @@ class Builder:
         if "grow" in given:
             given["grow"] = self.topology.canonical(given["grow"])
         if "only" in given:
-            given["only"] = [self.topology.canonical(layer) for layer in given["only"]]
+            given["only"] = [layer for each in given["only"] for layer in self.topology.layers_meant(each)]
         for layer in given.get("only", ()) if self.topology.layers else ():
             if layer not in self.topology.layers:
                 raise SpecError(
@@ -221,13 +221,19 @@ class Builder:
 
     def set(self, subject: Any, given: Bare, named: Named) -> list[Set]:
         steps = []
-        for source, target in edits.subjects(self.topology, subject):
+        for written, target in edits.subjects(self.topology, subject):
+            source = replace(written, layer=self.topology.canonical(written.layer))
             if edits.links_meant(self.topology, source, target):
                 options = arguments.link_options(self.scope, given, named, self.faults)
             else:
                 options = self._options("a layer", "layer", given, named)
             if not options and not self.faults:
                 raise SpecError("this `set` changes nothing", self.span, "give it an option, such as `frozen`")
+            if "frozen" in options and not (target or source.picks) and self.topology.use_named(written.layer):
+                whole = options.changed(without=[option for option in options if option != "frozen"])
+                steps += [Set(end, None, whole, self.span) for end in edits.learners(self.topology, written, whole)]
+                if not (options := options.changed(without=["frozen"])):
+                    continue
             steps.append(Set(source, target, options, self.span))
         return steps
 

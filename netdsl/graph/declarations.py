@@ -149,6 +149,7 @@ class Use(Declaration):
     layers: tuple[LayerSpec, ...]
     links: tuple[LinkSpec, ...]
     groups: tuple[GroupSpec, ...]
+    fixed: frozenset[str]  # the layers and links that the block itself freezes, as a reservoir does its weights
 
 
 def link_keys(links: Iterable[LinkSpec]) -> list[str]:

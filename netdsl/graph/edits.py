@@ -14,7 +14,7 @@ from netdsl.graph import arguments
 from netdsl.graph.declarations import End, LayerSpec, link_keys, write_shape
 from netdsl.graph.names import picked
 from netdsl.graph.resolve import Resolver
-from netdsl.graph.resolve.defaults import open_outputs
+from netdsl.graph.resolve.defaults import has_values, open_outputs
 from netdsl.graph.self_contained import fix, fix_names, is_fixed
 from netdsl.graph.shapes import MAX_PICKED, filled, infer_shapes, no_such_layer, select
 from netdsl.graph.steps import Set
@@ -29,13 +29,27 @@ Subject = tuple[End, End | None]
 
 
 def subjects(topology: Topology, given: Any) -> list[Subject]:
-    """Each thing that a `set` names: units or a link's name alone, or the two ends of a link."""
+    """Each thing that a `set` names: units or a link's name alone, as written, or the two ends of a link."""
     if isinstance(given, str) and "->" in given and given not in topology.layers:
         given = read_value(given, "chain")
     if isinstance(given, Node) and given.kind == "list":
         sets = [topology.ends(end) for end in given.args[::2]]
         return [pair for index in range(len(sets) - 1) for pair in product(sets[index], sets[index + 1])]
-    return [(end, None) for end in topology.ends(given)]
+    return [(end, None) for end in arguments.ends(topology.scope, given, topology.layers)]
+
+
+def learners(topology: Topology, subject: End, options: Options) -> list[End]:
+    """The layers and links of a use that `frozen` reaches: those with values of their own that the block lets learn."""
+    name, incoming, use = subject.layer, topology.incoming(), topology.use_named(subject.layer)
+    assert use
+    layers = [topology.layers[layer] for layer in topology.layers_meant(name)]
+    found = {it.name: it.options for it in layers if has_values(topology.scope, it, incoming[it.name])}
+    links = (link for link in topology.links if link.options.get("name", "").startswith(f"{name}."))
+    found |= {link.options["name"]: link.options for link in links if not link.weightless}
+    if found and all("tie" in each for each in found.values()):
+        remedy = f"set `frozen` on `{use.options.get('tie', f'{use.name}.0')}`, which holds for both"
+        raise SpecError(f"`{name}` is tied, so it has no weights of its own", options.spans.get("frozen"), remedy)
+    return [replace(subject, layer=key) for key in found if "tie" not in found[key] and key not in use.fixed]
 
 
 def links_meant(topology: Topology, source: End, target: End | None) -> list[int]:
@@ -169,7 +183,8 @@ def give(topology: Topology, values: Mapping[str, Any], seed: int) -> None:
 def remove(topology: Topology, subject: Any) -> None:
     if not is_fixed(topology):  # units keep their names, though the link that gave them may go
         fix_names(topology, infer_shapes(topology).names)
-    for source, target in subjects(topology, subject):
+    for written, target in subjects(topology, subject):
+        source = replace(written, layer=topology.canonical(written.layer))
         gone = set(links_meant(topology, source, target))
         if not gone and source.picks:
             units, shape, _ = _picked(topology, source)

@@ -126,11 +126,12 @@ class _Expansion:
             values = values | {key: Node("name", copy, (), self.span) for key, _ in self.block.parameters[:1]}
         if options.get("reverse"):
             self._declare(name, Node("call", "reversed", (Node("name", last, (), self.span),)))
+        fixed = added.frozen()
         if options.get("frozen"):
             added.freeze()
         self._finish(role, sizes)
         shape = topology.layers[topology.canonical(name)].shape if arguments.each(sizes) else ()
-        topology.uses[name] = Use(options, self.span, name, role, shape, call, *added.declarations())
+        topology.uses[name] = Use(options, self.span, name, role, shape, call, *added.declarations(), fixed)
 
     def _lender(self, number: int) -> str | None:
         """The copy whose weights this one has, if it has none of its own."""
@@ -253,6 +254,11 @@ class _Added:
     def name_links(self, prefix: str) -> None:
         """Every link gets a name, so that a tie or a `set` can tell it from others between the same layers."""
         self._change_links(lambda number, link: {"name": link.options.get("name", f"{prefix}.#{number}")})
+
+    def frozen(self) -> frozenset[str]:
+        layers, links, _ = self.declarations()
+        options = {it.name: it.options for it in layers} | {it.options["name"]: it.options for it in links}
+        return frozenset(name for name in options if options[name].get("frozen"))
 
     def freeze(self) -> None:
         self._change_links(lambda _, link: {} if link.weightless or "tie" in link.options else {"frozen": True})

@@ -46,6 +46,22 @@ class Topology:
         """The layer that a name stands for."""
         return self.aliases.get(name, name)
 
+    def use_named(self, name: str) -> Use | None:
+        """The use of a block that a name stands for, or of which it is one copy, as `b.0` is."""
+        stem, _, number = name.rpartition(".")
+        return self.uses.get(name) or (self.uses.get(stem) if number.isdigit() else None)
+
+    def layers_meant(self, name: str) -> list[str]:
+        """Every layer of a use, or of one copy. Any other name, such as the `a.h` of a result, is one layer."""
+        result = self.canonical(name)
+        if result not in self.layers or not self.use_named(name):
+            return [result]
+        return [layer for layer in self.layers if layer == result or layer.startswith(f"{name}.")]
+
+    def inner_name(self, layer: str) -> str:
+        """The name that means this layer alone, even if it is the result of a block."""
+        return max([layer, *(alias for alias, name in self.aliases.items() if name == layer)], key=len)
+
     def ends(self, given: Any) -> list[End]:
         """The layers or units that one end of a link, or the subject of a `set`, names."""
         return [replace(end, layer=self.canonical(end.layer)) for end in arguments.ends(self.scope, given, self.layers)]

@@ -53,7 +53,7 @@ def write_spec(topology: Topology, columns: list[Column], steps: list[Step], arr
         *network,
         *writer.changes,
         *(f"column {write_word(column.name)}{write_options(column.options)}" for column in columns),
-        *map(write_step, steps),
+        *(write_step(writer.spelt(step)) for step in steps),
     ]
     return "\n".join(lines) + "\n"
 
@@ -68,6 +68,19 @@ class _Writer:
         self.topology, self.arrays = topology, arrays
         self.places = {link.options["name"]: at for at, link in enumerate(topology.links) if "name" in link.options}
         self.changes: list[str] = []
+        owners = {layer.name: use for use in topology.uses.values() for layer in use.layers}  # the outermost of each
+        whole = {use.name: use for use in owners.values()}
+        # If one use is not intact, none stays a block, since the others may be tied to it.
+        self.owners, self.whole = (owners, whole) if all(map(self._is_intact, whole.values())) else ({}, {})
+
+    def spelt(self, step: Step) -> Step:
+        """To `only` and `frozen`, the name of a use is the whole block, so its result goes by the name inside it."""
+        name = self.topology.inner_name if self.whole else str
+        if isinstance(step, Train) and "only" in step.options:
+            return replace(step, options=step.options | {"only": list(map(name, step.options["only"]))})
+        if isinstance(step, Set) and "frozen" in step.options and not step.target:
+            return replace(step, source=replace(step.source, layer=name(step.source.layer)))
+        return step
 
     def options(self, given: Mapping[str, Any]) -> str:
         short = {"delay": Node("name", write_delay(given["delay"]))} if "delay" in given else {}
@@ -85,13 +98,9 @@ class _Writer:
     def body(self) -> list[str]:
         """Layers, links and settling groups each keep their order, which is that of the parameters."""
         topology, lines = self.topology, list[str]()
-        owners = {layer.name: use for use in topology.uses.values() for layer in use.layers}  # the outermost of each
-        whole = {use.name: use for use in owners.values()}
-        if not all(map(self._is_intact, whole.values())):  # since the others may be tied to it, none stays a block
-            owners, whole = {}, {}
-        links, settles = 0, [group for use in whole.values() for group in use.groups]
+        links, settles = 0, [group for use in self.whole.values() for group in use.groups]
         for layer in topology.layers.values():
-            if not (use := owners.get(layer.name)):
+            if not (use := self.owners.get(layer.name)):
                 lines.append(self._layer(layer))
             elif layer.name == use.layers[0].name:
                 first = self.places[use.links[0].options["name"]] if use.links else links
@@ -140,14 +149,14 @@ class _Writer:
                 key: it for key, it in now.options.items() if key not in then.options or not same(it, then.options[key])
             }
             if changed:
-                self.changes.append(f"set {self._subject(now)}{self.options(changed)}")
+                self.changes.append(f"set {self._subject(now, changed)}{self.options(changed)}")
         shape = _write_sizes(result) if is_sized else ""
         return f"{use.role:6} {write_name(use.name)}{shape} = {write_node(use.call)}{self.options(use.options)}"
 
-    def _subject(self, declared: LayerSpec | LinkSpec) -> str:
+    def _subject(self, declared: LayerSpec | LinkSpec, changed: Mapping[str, Any]) -> str:
         """A link is known by its ends, unless another joins the same two layers."""
         if isinstance(declared, LayerSpec):
-            return write_name(declared.name)
+            return write_name(self.topology.inner_name(declared.name) if "frozen" in changed else declared.name)
         ends = frozenset((declared.source.layer, declared.target.layer))
         return str(declared) if self._joining[ends] == 1 else write_name(declared.options["name"])
 

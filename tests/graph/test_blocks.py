@@ -77,6 +77,60 @@ def test_a_frozen_use_has_no_parameters():
     assert model_of(NESTED + "hidden a = step2(x): frozen\noutput y\na -> y").size == 4
 
 
+DEEP = """block pair(x) -> y {
+  hidden m[2]: tanh
+  hidden y[2]: tanh
+  x -> m -> y
+}
+block outer(x) -> y {
+  hidden m[2]: tanh
+  x -> m
+  hidden y = pair(m)
+}
+input x[6]
+hidden a = pair(x)
+hidden b = pair(a): repeat=2
+hidden c = outer(b)
+hidden d = layer_norm(c + a)
+output y: linear
+{c, d} -> y
+"""
+PARTS = {"a": 20, "a.y": 6, "a.m": 14, "b": 24, "b.0": 12, "b.1": 12, "b.1.y": 6, "c": 18, "c.y": 12, "c.y.y": 6}
+
+
+@pytest.mark.parametrize("name", PARTS)
+def test_only_trains_all_that_a_name_stands_for(name):
+    network = netdsl.parse(DEEP + f"train sgd: only={name}, epochs=1, batch=all")
+    assert netdsl.parse(network.to_spec()) == network
+    for model, options in (model_of(network.to_spec()), {"rate": 0.5}), (model_of(DEEP), {"only": name, "epochs": 1}):
+        before = model.parameters.copy()
+        model.fit(X, X[:, 0], method="sgd", **options)
+        assert (model.parameters != before).sum() == PARTS[name]
+
+
+@pytest.mark.parametrize(("name", "count"), (PARTS | {"a.y": 2, "a.m": 2, "b.1.y": 2, "c.y.y": 2, "d": 4}).items())
+def test_set_freezes_all_that_a_name_stands_for(name, count, tmp_path):
+    whole = model_of(DEEP)
+    frozen = whole.network
+    frozen.set(name, "frozen")
+    netdsl.Model(frozen, engine="numpy").save(tmp_path / "m")
+    for model in model_of(frozen.to_spec()), netdsl.load(tmp_path / "m", engine="numpy"):
+        assert model.size == whole.size - count
+        assert np.allclose(model.predict(X), whole.predict(X))
+    thawed = model.network
+    thawed.set(name, frozen=False)
+    assert model_of(thawed.to_spec()).size == whole.size
+    later = netdsl.parse(DEEP + f"train sgd: epochs=1\nset {name}: frozen\ntrain sgd: epochs=1")
+    assert netdsl.parse(later.to_spec()) == later
+
+
+def test_thawing_a_use_leaves_what_its_block_freezes():
+    spec = "input x[3]\nhidden r = reservoir(x, 4)\nhidden a = gru(r, 2): frozen\noutput y\na -> y\n"
+    thawed = model_of(spec + "set {r, a}: frozen=false, start=1")
+    assert thawed.size == model_of(spec.replace(": frozen", "")).size
+    assert model_of(thawed.network.to_spec()).size == thawed.size
+
+
 @pytest.mark.parametrize(
     ("use", "expected"),
     [
@@ -266,7 +320,7 @@ def test_a_layer_that_a_block_takes_its_size_from_is_not_resized():
     [
         ("hidden a[4]: lstm", "as in `hidden a = lstm(x, size)`"),
         ("hidden a[4]: repeat=2", "`repeat` is for a use of a block"),
-        ("hidden a = lstm(x, 4)\nset a: frozen", "to freeze the whole block"),
+        ("hidden a = lstm(x, 4)\nhidden b = lstm(x, 4): tie=a\nset b: frozen", "set `frozen` on `a`"),
         ("hidden a = lstm(x, 4): repeat=2, shared", "`x -> a.0.i` has the weights [4, 3]"),
     ],
 )

@@ -79,12 +79,7 @@ class LayerResolver:
         for option in (*OF_LAYER_VALUES, "tie"):
             if option in options and not bias and not self.learned[spec.name]:
                 message = f"`{option}` applies to a bias or a `learn` value, and `{spec.name}` has neither"
-                remedy = "put it on the layer's links"
-                if option == "frozen" and spec.name in self.topology.uses:
-                    remedy = (
-                        "to freeze the whole block, write `frozen` where it is used, or train the rest with `only=`"
-                    )
-                raise spec.fault(option, message, remedy)
+                raise spec.fault(option, message, "put it on the layer's links")
         start, off = _per_unit(spec, "start", options.get("start", 0), shape), _off(spec, shape, names)
         columns = tuple(options["columns"]) if "columns" in options else None
         return Layer(
