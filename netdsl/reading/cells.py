@@ -78,6 +78,15 @@ class Cells:
     def __getitem__(self, rows: Rows) -> Cells:
         return replace(self, numbers=self.numbers[rows], codes=None if self.codes is None else self.codes[rows])
 
+    def first(self, rows: int) -> Cells:
+        """The first rows, with no trace of the words that only later ones have."""
+        cells = self[:rows]
+        if cells.codes is None:
+            return cells
+        used, codes = np.unique(np.append(cells.codes, -1), return_inverse=True)
+        words = [self.words[code] for code in used[1:].tolist()]
+        return replace(cells, codes=(codes[:-1] - 1).astype(np.intc) if words else None, words=words, parsed_dates={})
+
     def without(self, words: Collection[str]) -> Cells:
         """With these words taken as missing cells. A word that is a number matches it however it is spelled."""
         labels = set(map(parse, words))

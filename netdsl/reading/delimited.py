@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import chain
 from typing import IO, Any
@@ -20,6 +20,7 @@ from netdsl.reading.table import Table, is_numbered
 from netdsl.wording import counted
 
 MOST_BLANK_LINES = 2_000_000  # A spreadsheet may save its whole sheet, which has just over a million rows.
+_NO_ROWS = re.compile(r"\A(?:#+(?: .*)?\n|[,;\t| ]*\n)*+")
 _SWAP_MARKS = str.maketrans(",.", ".,")
 # A point that can only be a decimal mark: it is in no date, and does not stand before a group of three digits.
 _DECIMAL_POINT = re.compile(r"\.(?<!\.\d\.)(?<!\.\d\d\.)(?:\d\d?|\d{4,}|(?<=\D0\.)\d+|(?<=\d{4}\.)\d+)(?![\d.])")
@@ -36,10 +37,7 @@ def read_delimited(
     spelled: Collection[str | int] = (),
 ) -> Table:
     blocks = text_blocks(stream, file)
-    first = next(blocks, "")
-    if first.count("\n") < SAMPLE:  # a last line with no line end comes in a block of its own
-        first += next(blocks, "")
-    _check_blank_lines(first.split("\n").count(""), file)
+    first = _first_lines(blocks, file)
     layout = find_layout(file, first, header, separator, decimal, known)
     body = "".join(first.split("\n", layout.start)[layout.start :])
     *opening, rest = body.split("\n", SAMPLE)
@@ -51,9 +49,24 @@ def read_delimited(
     return reader.table()
 
 
+def _first_lines(blocks: Iterator[str], file: str) -> str:
+    """Enough text to judge the layout by, however many blank rows and comments come first."""
+    read, skipped = [], 0
+    for block in blocks:
+        read.append(block)
+        rest = _NO_ROWS.sub("", block, count=1)
+        _check_blank_lines(skipped := skipped + block.count("\n", 0, len(block) - len(rest)), file)
+        if rest:
+            if rest.count("\n") < SAMPLE:  # a last line with no line end comes in a block of its own
+                read.append(next(blocks, ""))
+            break
+    return "".join(read)
+
+
 def _check_blank_lines(count: int, file: str) -> None:
     if count > MOST_BLANK_LINES:
-        raise DataError(f"`{file}` has over {MOST_BLANK_LINES:,} blank lines, which is the limit", help="delete them")
+        message = f"`{file}` has over {MOST_BLANK_LINES:,} blank rows and comments, which is the limit"
+        raise DataError(message, help="delete them")
 
 
 class _Reader:

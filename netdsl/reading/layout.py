@@ -69,8 +69,8 @@ def find_layout(
     file: str, text: str, header: bool | None, separator: str | None, decimal: str | None, known: Collection[str]
 ) -> Layout:
     """`known` holds names that the caller expects: a row with one of them is the header."""
-    # The layout is judged from the lines below any opening comments, however many those are.
-    opening = re.compile(r"(?:#.*\n|\n)*+").match(text)
+    # The layout is judged from the lines below any opening comments and blank rows, however many those are.
+    opening = re.compile(r"(?:#.*\n|[,;\t| ]*\n)*+").match(text)
     above = text.count("\n", 0, opening.end()) if opening and text[opening.end() :].strip() else 0
     lines = text.split("\n", above + SAMPLE)[: above + SAMPLE]
     if max(max(map(line.count, ",;\t|")) + 1 for line in lines[above:]) > MOST_COLUMNS:

@@ -16,7 +16,9 @@ from netdsl.reading.cells import GAP_WORDS
 from netdsl.reading.delimited import read_delimited
 from netdsl.reading.notation import MARKS
 from netdsl.reading.streams import opened
-from netdsl.reading.table import Table
+from netdsl.reading.table import Table, pattern_inputs
+from netdsl.reading.totals import count_totals
+from netdsl.wording import counted
 
 # Text that is not delimited, by a pattern for its first bytes. A reader takes the file's bytes and its name, and
 # returns a Table, with `defaults` and `split` if the format has them, or None if the file is delimited after all.
@@ -58,7 +60,7 @@ def read_table(
             table = frames.read_frame(source, spelled)
         else:
             table = _read_file(source, header, separator, decimal, sheet, known, spelled)
-        table = replace(table, stated_mark=MARKS.get(decimal or "")).with_numbers(dict.fromkeys(table.columns))
+        table = _with_numbers(replace(table, stated_mark=MARKS.get(decimal or "")))
         categories = table.matching(spelled)
         quantities = [
             name for name, it in table.columns.items() if it.words and name not in categories and not it.is_text
@@ -70,6 +72,18 @@ def read_table(
     return (
         replace(table, columns=table.columns | plain, date_order=dates or table.date_order) if plain or dates else table
     )
+
+
+def _with_numbers(cells: Table) -> Table:
+    """With written numbers read, and without the totals at the foot of a sheet or a delimited file."""
+    table = cells.with_numbers(dict.fromkeys(cells.columns))
+    if cells.lines is None or pattern_inputs(cells.names) or not (count := count_totals(table)):
+        return table
+    note = f"Skipped {counted(count, 'row')} of totals at the foot of `{cells.name}`, from line {cells.lines[-count]}."
+    # The numbers are read again, since a total may be written in another way than its column.
+    columns = {name: column.first(len(cells) - count) for name, column in cells.columns.items()}
+    body = replace(cells, columns=columns, lines=cells.lines[:-count], notes=[*cells.notes, note])
+    return body.with_numbers(dict.fromkeys(columns))
 
 
 def _read_file(

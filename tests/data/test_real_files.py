@@ -186,6 +186,8 @@ def far_cell():
         lambda: b"1," * 5_000_000,
         lambda: b"1," * 300_000,
         lambda: gzip.compress(b"\n" * 10**7),
+        lambda: gzip.compress(b",\n" * 10**7),
+        lambda: gzip.compress(b"#\n" * 10**7),
         zip_bomb,
         far_cell,
     ],
@@ -193,6 +195,50 @@ def far_cell():
 def test_reading_has_limits(read, make):
     with pytest.raises(netdsl.DataError, match="limit"):
         read(make())
+
+
+def test_a_table_is_found_below_many_blank_rows(read):
+    table = read(";;\n" * 300 + "a;b;c\n1;2;3\n4;5;6\n")
+    assert table.numbers("c").tolist() == [3, 6] and table.lines.tolist() == [302, 303]
+
+
+SALES = (
+    "day;shop;units;price\n13.01.2024;a;2;1,50 €\n14.01.2024;b;4;2,00 €\n15.01.2024;a;7;1,00 €\n16.01.2024;b;3;3,50 €\n"
+)
+
+
+@pytest.mark.parametrize(
+    "foot",
+    [
+        "Total;;16;8,00 €",
+        ";;;\n;Grand total:;16;8",
+        "Summe;;;",
+        "Total;all;16;2,00 €",
+        ";;;8,00 €",
+        "Yhteensä;kaikki;16;8,00 €",
+        "Total;;16;8,00 €\nAverage;;4;2,00 €\nMax;;7;3,50 €",
+    ],
+)
+def test_totals_at_the_foot_are_not_examples(read, foot):
+    table = read(SALES + foot)
+    assert table.numbers("units").tolist() == [2, 4, 7, 3] and table.numbers("price").tolist() == [1.5, 2, 1, 3.5]
+    assert str(table.dates("day")[0][-1]).startswith("2024-01-16") and list(table.columns["shop"].words) == ["a", "b"]
+    assert "of totals at the foot" in table.notes[-1]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "firm,staff,sales\nBP,70,210\nEni,30,90\nShell,90,320\nTotal,100,220",
+        "name,age\nAda,30\nBo,25\nMax,30",
+        "grade,mark\nAverage,2\nGood,3\nPoor,1\nAverage,2",
+        "id,n\na,1\nb,2\nc,3\nd,4\ne,10",
+        "source,target,weight\nx,h,1\ny,h,1\nh,sum,2",
+        "a,b,y\n1,0,1\n0,1,0\n0,0,1\n0,0,1\n1,1,",
+    ],
+)
+def test_a_last_row_that_only_looks_like_a_total_stays(read, text):
+    assert len(read(text)) == text.count("\n")
 
 
 def test_a_ragged_list_names_its_row():
