@@ -38,7 +38,7 @@ def advise(state: ModelState) -> list[str]:
     examples = with_learnt_joined(state.parts).get("train")
     if examples is None or examples.targets is None:
         return []
-    return [*_generalisation(state), *_saturation(state, examples)]
+    return [*_generalisation(state), *_forecasts(state), *_saturation(state, examples)]
 
 
 def _is_small(state: ModelState, examples: Examples) -> bool:
@@ -79,6 +79,19 @@ def _generalisation(state: ModelState) -> Iterator[str]:
             f"{weights:,} weights can learn {rows:,} rows by heart, and none were held out to show whether they did. "
             "Score the model on new rows with `eval`."
         )
+
+
+def _forecasts(state: ModelState) -> Iterator[str]:
+    """A model may beat the last value at one step, and yet stray further than a naive forecast over many."""
+    longest = {each["target"]: each for each in state.record.scores.get("test", {}).get("forecasts", ())}
+    for target, errors in longest.items():
+        naive = {name: errors[name] for name in ("last value", "seasonal naive") if errors.get(name) is not None}
+        if naive and (errors["rmse"] or 0) > naive[best := min(naive, key=naive.__getitem__)]:
+            yield (
+                f"At {errors['steps ahead']} steps ahead, the model forecasts `{target}` worse than the {best} does "
+                f"(RMSE {errors['rmse']:.4g} against {naive[best]:.4g}). Use that forecast, unless a network that "
+                "reads more of the past does better; `auto` designs one."
+            )
 
 
 def _ranks_well(scores: dict[str, Any]) -> bool:
