@@ -37,8 +37,13 @@ def was_trained_on(state: ModelState, table: Table) -> bool:
 
 
 def _hashes(state: ModelState, table: Table, rows: Rows) -> NDArray[np.uint32]:
-    names = dict.fromkeys(coding.name for coding in (*state.encoding.inputs, *state.encoding.targets))
-    return row_hashes([table.columns[name][rows] for name in names], seed=0).astype(np.uint32)
+    columns = {
+        coding.name: table.iso_dates(coding.name, coding.dates)
+        if coding.coding == "date"
+        else table.columns[coding.name]
+        for coding in (*state.encoding.inputs, *state.encoding.targets)
+    }
+    return row_hashes([cells[rows] for cells in columns.values()], seed=0).astype(np.uint32)
 
 
 def screen(state: ModelState, table: Table) -> None:

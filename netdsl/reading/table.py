@@ -170,6 +170,12 @@ class Table:
             raise self.fault(f"`{word[:60]}` is not a date, in column `{name}`", ALL, row, remedy)
         return values, order
 
+    def iso_dates(self, name: str, order: str | None) -> Cells:
+        """A column of dates with one spelling for each, whichever the file has and whatever its other rows hold."""
+        times, codes = np.unique(self.dates(name, order)[0].astype("datetime64[ms]"), return_inverse=True)
+        words = np.datetime_as_string(times, unit="auto").tolist()
+        return Cells(np.full(len(self), np.nan), np.where(np.isnat(times)[codes], -1, codes), words)
+
     def fault(self, message: str, rows: Rows, place: int, help: str) -> DataError:
         """An error at the `place`th of some rows."""
         row = int(np.arange(len(self))[rows][place])

@@ -48,7 +48,9 @@ def _sums_up(columns: list[Cells], row: int, body: int) -> bool:
 
     def is_clear_sum(cells: Cells) -> bool:
         sizes = np.nan_to_num(abs(cells.numbers[:body]))
-        return agrees(cells, np.sum, 1e-4) and np.count_nonzero(sizes) > 3 and abs(cells.numbers[row]) > sizes.max()
+        return bool(
+            agrees(cells, np.sum, 1e-4) and np.count_nonzero(sizes) > 3 and abs(cells.numbers[row]) > sizes.max()
+        )
 
     numeric = (cells for cells in columns if not np.isnan(cells.numbers[row]))
     first = next((cells for cells in columns if not is_blank(cells)), None)

@@ -129,3 +129,19 @@ def test_a_good_ranking_of_a_rare_class_is_not_called_a_failure(cli):
     (advice,) = train(cli, frame.assign(price=np.where(rare, "yes", "no")), "--json").json["advice"]
     assert "AUC" in advice and "threshold" in advice
     assert "auc" in cli("eval", "m", "t.csv").out
+
+
+def test_a_learnt_table_is_known_however_its_dates_are_spelled(cli):
+    frame = houses(100, 0).assign(day=pd.date_range("2024-01-01", periods=100))
+    train(cli, frame, "--epochs", 2)
+    frame.to_csv("saved_again.csv", index=False, date_format="%d.%m.%Y")
+    assert "test" in cli("eval", "m", "saved_again.csv", "--json").json["parts"]
+
+
+def test_a_forecast_that_a_naive_one_beats_is_pointed_out(cli):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"price": np.tile(random.normal(size=12), 15) + random.normal(0, 0.01, 180)})
+    with open("short.net", "w") as spec:
+        spec.write("input x[_]\noutput y\nx -> y: delay=0..1\n")
+    advice = train(cli, frame, "--ahead", 1, "--season", 12, "--json", net="short.net").json["advice"]
+    assert any("worse than the seasonal naive" in each for each in advice)

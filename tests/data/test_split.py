@@ -30,6 +30,14 @@ def rows(count, seed):
     )
 
 
+@pytest.mark.parametrize("options", ["time=none", "group=day", "time=none, split=ordered"])
+def test_respelt_dates_leave_each_row_in_its_part(prepare, options):
+    table = rows(200, 0)
+    first = prepare(PLAIN + f"target=y, {options}", table.assign(day=pd.to_datetime(table.day).dt.strftime("%d/%m/%Y")))
+    assert_array_equal(again(first, table).split.test, first.split.test)
+    assert len(first.split.test) > 10
+
+
 def again(prepared, table, **options):
     """Prepare a table for the network as a spec would store it."""
     network = netdsl.parse(prepared.network.to_spec())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from netdsl.data.series import Timeline, group_numbers
 from netdsl.data.splitting import hashing
 from netdsl.data.splitting.order import first_ranks, ranks
-from netdsl.errors import SpecError
+from netdsl.errors import DataError, SpecError
 from netdsl.graph.steps import Column
 from netdsl.reading.cells import Cells, Label
 from netdsl.reading.table import Split, Table
@@ -32,6 +33,8 @@ class SplitRule:
     by: Literal["", "hash", "time", "order"] = ""
     keys: tuple[str, ...] = ()  # the columns that make up a row's content
     groups: tuple[str, ...] = ()  # rows that agree in these columns share a position
+    dated: tuple[str, ...] = ()  # those of the keys and groups that hold dates, whose spelling makes no difference
+    date_orders: tuple[str, ...] = ()  # the order of day, month and year in each, or "" if its dates show it
     seed: int = 0
     copies_apart: bool = False  # whether rows with the same content are separate cases
     stratify: str = ""  # a target whose classes each have their own cut points
@@ -49,6 +52,7 @@ class SplitRule:
         rule = cls(**{f.name: frozen(options[f.name]) for f in fields(cls) if f.name in options})
         is_whole = len(rule.validation_from) == len(rule.test_from) == max(len(rule.categories), 1)
         is_whole &= len(rule.shares) == 3 and sum(rule.shares) > 0 and bool(rule.stratify) == bool(rule.categories)
+        is_whole &= len(rule.dated) == len(rule.date_orders)
         if rule.by and not (is_whole and (rule.by == "time" or rule.keys or rule.by == "hash" and rule.groups)):
             raise SpecError("the `column` line with `role=split` is incomplete", help="restore it, or delete it")
         return rule
@@ -68,6 +72,19 @@ class SplitRule:
         names = (*self.keys, *self.groups)
         return bool(timeline.column if self.by == "time" else self.by and all(map(table.find, names)))
 
+    def with_dates_of(self, table: Table) -> SplitRule:
+        """Knowing which of its columns are dates, since a spreadsheet respells those when it saves a table again."""
+        orders = {}
+        for name in filter(table.is_dates, dict.fromkeys((*self.keys, *self.groups))):
+            with suppress(DataError):  # what cannot be read as dates is taken as it is spelled
+                orders[name] = table.dates(name)[1] or ""
+        return replace(self, dated=tuple(orders), date_orders=tuple(orders.values()))
+
+    def _content(self, table: Table, names: Sequence[str], rows: NDArray[Any]) -> list[Cells]:
+        orders = {table.find(name): order for name, order in zip(self.dated, self.date_orders, strict=True)}
+        dates = {name: table.iso_dates(name, order or None) for name, order in orders.items() if name}
+        return cells_of(replace(table, columns=table.columns | dates), names, rows)
+
     def place(self, table: Table, rows: NDArray[Any], timeline: Timeline) -> Placement:
         """Find where some rows of a table lie."""
         groups = group_numbers(table, table.select(self.groups))[rows] if self.groups else None
@@ -76,9 +93,9 @@ class SplitRule:
         elif self.by != "hash":
             positions = np.arange(len(rows)) if groups is None else groups
         elif groups is not None:
-            positions = hashing.fractions(hashing.row_hashes(cells_of(table, self.groups, rows), self.seed, float))
+            positions = hashing.fractions(hashing.row_hashes(self._content(table, self.groups, rows), self.seed, float))
         else:
-            hashes = hashing.row_hashes(cells_of(table, self.keys, rows), self.seed)
+            hashes = hashing.row_hashes(self._content(table, self.keys, rows), self.seed)
             positions = hashing.fractions(hashing.with_copies_apart(hashes) if self.copies_apart else hashes)
         classes = cells_of(table, [self.stratify], rows)[0].places(self.categories) if self.stratify else None
         if groups is not None and classes is not None:  # a step with no target has the class of its sequence
@@ -110,7 +127,7 @@ class SplitRule:
         if self.by != "order":
             return 0
         rows = placed.rows[placed.positions < self.test_from[0]]
-        return int(hashing.row_hashes(cells_of(placed.table, self.keys, rows), 0).sum()) % 2**32
+        return int(hashing.row_hashes(self._content(placed.table, self.keys, rows), 0).sum()) % 2**32
 
     def split(self, placed: Placement) -> Split:
         parts = np.zeros(len(placed.rows), np.int8)

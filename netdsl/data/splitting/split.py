@@ -75,8 +75,10 @@ class Splitter:
         if self.timeline.column and not are_cases and (self.timeline.is_series or not in_order):
             return SplitRule("time")
         if in_order or self.timeline.is_series and not groups:
-            return SplitRule("order", tuple(self.content), groups)
-        rule = SplitRule("hash", () if groups else tuple(self.content), groups, self.seed)
+            return SplitRule("order", tuple(self.content), groups).with_dates_of(self.table)
+        rule = SplitRule("hash", () if groups else tuple(self.content), groups, seed=self.seed).with_dates_of(
+            self.table
+        )
         if not groups:
             rule = replace(rule, copies_apart=recur_by_chance(cells_of(self.table, self.content, self.rows)))
         if self.classes and (not groups or self._is_steady(self.classes[:1], numbers)):

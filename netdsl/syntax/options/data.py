@@ -121,6 +121,8 @@ COLUMN_OPTIONS = table(
     Option("by", choice("hash", "time", "order"), None, "what gives each row its position in the split"),
     Option("keys", list_of(TEXT), None, "the columns that make up a row's content"),
     Option("groups", list_of(TEXT), None, "rows that agree in these columns share a position"),
+    Option("dated", list_of(TEXT), None, "the keys and groups that are hashed as dates, however they are spelled"),
+    Option("date_orders", list_of(TEXT), None, "the order of day, month and year in each of those"),
     Option("seed", SEED, 0, "the seed of the hash"),
     Option("copies_apart", FLAG, False, "rows with the same content are separate cases"),
     Option("stratify", TEXT, None, "a target whose `categories` each have their own cut points"),
