@@ -28,10 +28,10 @@ SPLITS = 3
 LEAD, TIME_SHARE, COVERAGE = 0.3, 0.5, (85, 95)  # the bars
 
 
-def one_split(name, seed):
+def one_split(name, seed, no_copies):
     """Points, CPU seconds, and for a quantity the percent of the test rows that 90% intervals cover."""
     task, frame = auto_tables.table(name)
-    train, test = auto_tables.split(frame, task, seed)
+    train, test = auto_tables.split(frame, task, seed, no_copies)
     started = time.process_time()
     model = netdsl.load("auto", seed=seed)
     model.fit(train, target="target", task=task, split=[0.85, 0.15, 0])
@@ -45,21 +45,25 @@ def one_split(name, seed):
     return *result, 100 * test["target"].between(bounds["target.low"], bounds["target.high"]).mean()
 
 
-def with_no_compiled_code(name, seed):
+def with_no_compiled_code(name, seed, no_copies):
     """In a process of its own, which starts from this one's imports."""
     with tempfile.TemporaryDirectory() as folder:
         os.environ["NETDSL_CACHE"] = folder
         with multiprocessing.get_context("fork").Pool(1) as pool:
-            return pool.apply(one_split, (name, seed))
+            return pool.apply(one_split, (name, seed, no_copies))
 
 
-def compare_tables(names, cache):
+def compare_tables(names, no_copies, cache):
     netdsl.load("auto").fit(np.eye(20), np.arange(20.0))  # imports are not timed, on either side
     heading("table", "tuned on", "`auto`", "CatBoost", "lead", "covered, %", "`auto`, s", "CatBoost, s")
     leads, shares, coverages = {}, [], {}
     for name in names:
-        ours, seconds, covered = np.mean([with_no_compiled_code(name, seed) for seed in range(SPLITS)], axis=0)
-        theirs, their_seconds = np.mean([auto_tables.catboost(name, seed, cache) for seed in range(SPLITS)], axis=0)
+        ours, seconds, covered = np.mean(
+            [with_no_compiled_code(name, seed, no_copies) for seed in range(SPLITS)], axis=0
+        )
+        theirs, their_seconds = np.mean(
+            [auto_tables.catboost(name, seed, no_copies, cache) for seed in range(SPLITS)], axis=0
+        )
         leads[name] = ours - theirs
         shares.append(seconds / their_seconds)
         coverages |= {} if np.isnan(covered) else {name: covered}
@@ -97,12 +101,13 @@ def main():
     everything = [*auto_tables.NAMES, *auto_series.SERIES]
     parser.add_argument("--only", nargs="+", metavar="NAME", choices=everything, default=everything)
     parser.add_argument("--peer-cache", metavar="FOLDER")
+    parser.add_argument("--no-copies", action="store_true", help="score no test row that is a copy of a training row")
     options = parser.parse_args()
     if "NETDSL_TEST_DATA" not in os.environ:
         parser.error("set NETDSL_TEST_DATA to the folder that holds the tables and the series")
     warnings.simplefilter("ignore", netdsl.Warning)
     if tables := [name for name in options.only if name in auto_tables.NAMES]:
-        compare_tables(tables, options.peer_cache)
+        compare_tables(tables, options.no_copies, options.peer_cache)
     if series := [name for name in options.only if name in auto_series.SERIES]:
         compare_series(series)
     if options.only != everything:

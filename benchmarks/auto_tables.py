@@ -47,10 +47,12 @@ def table(name):
     return task, frame.rename(columns=lambda column: "target" if column == target else f"_{column}")
 
 
-def split(frame, task, seed):
-    """Four fifths to learn from, and a fifth to test on."""
+def split(frame, task, seed, no_copies=False):
+    """Four fifths to learn from, and a fifth to test on; with `no_copies`, less the rows that are among the former."""
     classes = frame["target"] if task == CLASSES else None
-    return train_test_split(frame, test_size=0.2, random_state=seed, stratify=classes)
+    train, test = train_test_split(frame, test_size=0.2, random_state=seed, stratify=classes)
+    learnt, tested = (pd.util.hash_pandas_object(part, index=False) for part in (train, test))
+    return train, test[~tested.isin(learnt)] if no_copies else test
 
 
 def points(task, truth, answers):
@@ -60,9 +62,9 @@ def points(task, truth, answers):
     return 100 * float(1 - ((truth.to_numpy() - answers) ** 2).mean() / truth.var(ddof=0))
 
 
-def catboost(name, seed, cache=None):
+def catboost(name, seed, no_copies=False, cache=None):
     """Its points and CPU seconds, with default settings on one thread. `cache` is a folder that keeps them."""
-    kept = cache and Path(cache, f"{name}-{seed}.json")
+    kept = cache and Path(cache, f"{name}-{seed}{'-no-copies' * no_copies}.json")
     if kept and kept.exists():
         return json.loads(kept.read_text())
     from catboost import CatBoostClassifier, CatBoostRegressor
@@ -70,7 +72,7 @@ def catboost(name, seed, cache=None):
     task, frame = table(name)
     words = [column for column in frame.select_dtypes(exclude="number") if column != "target"]
     frame[words] = frame[words].astype(object).fillna("?").astype(str)
-    train, test = split(frame, task, seed)
+    train, test = split(frame, task, seed, no_copies)
     kind = CatBoostClassifier if task == CLASSES else CatBoostRegressor
     started = time.process_time()
     model = kind(thread_count=1, random_seed=seed, verbose=False, allow_writing_files=False, cat_features=words)

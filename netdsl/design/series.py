@@ -20,6 +20,7 @@ from netdsl.syntax.writer import quote
 Array = NDArray[Any]
 MOST_RECENT = 30  # lags in a row
 SAMPLE = 20_000  # steps: enough to choose the lags
+MANY_STEPS = 50_000  # beyond these an epoch is long, and neither a ridge nor the validation rows would change much
 RIDGES = (0.01, 1, 4, 16)  # weight decays, times the rows
 CORRECTION_DECAY = 100  # times the rows squared: a short series can bear out only a slight correction
 
@@ -69,17 +70,27 @@ def spec(survey: Survey) -> tuple[str, list[str]]:
         "correction -> y: one_to_one, init=1, frozen",
         f"data: trend={str(trend).lower()}, warmup={warmup}"
         + f", log=[{', '.join(map(quote, logged))}]" * bool(logged),
-        f"train least_squares: weight_decay={RIDGES[0] / rows:.2g}",
+        *_training(rows, is_validated=len(survey.split.validation) > ahead),
     ]
-    if len(survey.split.validation) > ahead:  # with none, nothing could show that more than that helps
-        lines += [
-            f"train: only=[first, second, correction], weight_decay={CORRECTION_DECAY / rows**2:.2g}",
-            f"train lbfgs: only=[y], epochs=50, weight_decay=[{', '.join(f'{it / rows:.2g}' for it in RIDGES)}], "
-            "cross_validate=1",
-        ]
     season = f"a season of {first.season} steps" if first.season else "no season"
     notes.append(f"`auto` found {season}, and reads {'the change in ' * trend}the series at the delays {delays}.")
     return "\n".join(lines), notes
+
+
+def _training(rows: int, is_validated: bool) -> list[str]:
+    """The linear path, then its correction, and then the linear path again, with the validation rows."""
+    ridges = [f"{ridge / rows:.2g}" for ridge in RIDGES]
+    linear = f"train least_squares: weight_decay={ridges[0]}"
+    correction = f"train: only=[first, second, correction], weight_decay={CORRECTION_DECAY / rows**2:.2g}"
+    if not is_validated:  # nothing could show that a correction helps
+        return [linear]
+    if rows > MANY_STEPS:
+        return [linear, f"{correction}, patience=2, check_every=1"]
+    return [
+        linear,
+        correction,
+        f"train lbfgs: only=[y], epochs=50, weight_decay=[{', '.join(ridges)}], cross_validate=1",
+    ]
 
 
 def _without_autoregression(survey: Survey) -> str:
