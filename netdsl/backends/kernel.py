@@ -49,6 +49,13 @@ class Kernel(ABC):
         for buffer in [buffer for buffer in self.arrays if buffer.external]:
             del self.arrays[buffer]
 
+    def reset(self) -> None:
+        """Become as a new kernel for the same program would be."""
+        self.unbind()
+        with np.errstate(over="ignore"):
+            for buffer, array in self.arrays.items():
+                array[...] = buffer.initial
+
     @abstractmethod
     def run(self) -> None: ...
 

@@ -149,7 +149,8 @@ class Run:
 
     def _take_arrays(self, X: Any, Y: Any, validation: Any) -> None:
         state = self.state
-        state.rebuild(data.size_for_arrays(state.structure, X, Y))
+        if not state.is_built or state.structure.unsettled:
+            state.rebuild(data.size_for_arrays(state.structure, X, Y))
         if validation is not None and not (isinstance(validation, tuple | list) and len(validation) == 2):
             raise DataError("`validation` must be a pair of arrays", help="write `validation=(X, Y)`")
         first = next((step for step in self.steps if isinstance(step, Train | Set)), None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import replace
 from functools import cached_property
 
@@ -56,6 +57,11 @@ class Dataset:
     @property
     def has_every_input(self) -> bool:
         return not np.isnan(self.examples.inputs).any()
+
+    @property
+    def outline(self) -> Hashable:
+        """All that a program may be planned from. Examples with the same outline can take these ones' place."""
+        return self.traits, self.count, bool(self.scored), self.divisible, self.has_every_input
 
     def bind_part(self, kernel: Kernel, chosen: NDArray[np.bool_]) -> None:
         Dataset(self.wiring, replace(self.examples, weights=self.shares).where(chosen)).bind(kernel, self.source)

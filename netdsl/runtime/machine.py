@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,7 @@ class Machine(WeightStore):
         super().rewire(network, values)
         wiring = self.wiring
         self._pool = Pool()
+        self.plans: dict[Hashable, Any] = {}  # training's own, which hold for this wiring alone
         self._rows: list[Stream] = []
         ends = sum(layer.size for layer in wiring.inputs + wiring.outputs)
         self.few_rows = min(FEW_OPERATIONS // self._work, FEW_NUMBERS // max(1, ends))

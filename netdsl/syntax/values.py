@@ -96,6 +96,8 @@ def as_array(numbers: Any) -> Any:
 
 def same(a: Any, b: Any) -> bool:
     """Equality for records that may hold arrays. An array equals the list of its numbers, and NaN equals NaN."""
+    if a is b:  # copies of a network share their declarations
+        return True
     if is_array(a) or is_array(b):
         import numpy as np
 

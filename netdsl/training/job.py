@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Hashable
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ from netdsl.data import Examples
 from netdsl.formula import Expr, call, const, equal, substitute
 from netdsl.graph.wiring import Tensor
 from netdsl.ir import HALT, Block, Buffer, axis, copy, loop, put
-from netdsl.plan import Weights
+from netdsl.plan import ExampleBuffers, Weights
 from netdsl.plan.feeding import Noise
 from netdsl.plan.passes import Learning, Measure
 from netdsl.runtime import Dataset
@@ -37,8 +37,9 @@ class Job:
         self.states: dict[str, Buffer] = {}  # from `state`
         self.trial_buffers: dict[str, Buffer] = {}  # from `local`
         self.choices: dict[str, Buffer] = {}  # for each option that lists values to try, the current trial's
-        self.datasets: list[Dataset] = []
-        self.folds = Folds(task) if self.options.get("cross_validate") else None
+        self.settings: dict[str, Buffer] = {}  # for each option that gives one number
+        self.is_reusable = True  # the program serves any examples that have the same outline
+        self._take_examples()
         self.notes: list[Callable[[Kernel], str]] = []  # each gives a sentence for the history
         self.forcing = self.options.get("feedback") == "target"
         self.follows_rate = False  # whether each epoch's steps are in proportion to the option `rate`
@@ -55,6 +56,35 @@ class Job:
         self.draw = call("mix", call("mix", self.seed[()], 0), self.epoch)  # the key of this epoch's random numbers
         self.order = Buffer("order", (0,), integer=True, external=True)
         self._numbers: dict[str, Expr] = {}
+        self._served: dict[str, tuple[Hashable, ExampleBuffers] | None] = {}
+
+    def _take_examples(self) -> None:
+        self.datasets: list[Dataset] = []
+        self.folds = Folds(self.task) if self.options.get("cross_validate") else None
+
+    def put_down(self) -> None:
+        """Let go of the task's examples and callbacks, and remember only the outline of what the program reads."""
+        used = {part: vars(self).pop(part) for part in ("data", "validation") if part in vars(self)}
+        self._served = {part: data and (data.outline, data.source) for part, data in used.items()}
+        self.task, self.options, self.datasets, self.folds = Task(self.machine, self.task.method, {}), {}, [], None
+
+    def take_up(self, task: Task) -> bool:
+        """Go on with a task that has the same options, if the program serves its examples."""
+        self.task, self.options = task, task.options
+        self._take_examples()
+        for part, served in self._served.items():
+            data = getattr(self, part)
+            if (data and data.outline) != (served and served[0]):
+                return False
+            if served:
+                data.source = served[1]
+        return True
+
+    @property
+    def examples(self) -> Examples:
+        """For a program that is planned from their values, and so cannot be kept for other examples."""
+        self.is_reusable = False
+        return self.data.examples
 
     @cached_property
     def data(self) -> Dataset:
@@ -86,7 +116,7 @@ class Job:
 
     @property
     def noise(self) -> Noise | None:
-        return InputNoise(self.task, self.data.examples, self.draw) if self.options.get("noise") else None
+        return InputNoise(self.task, self.examples, self.draw) if self.options.get("noise") else None
 
     @property
     def is_steady(self) -> bool:
@@ -109,7 +139,7 @@ class Job:
             elif isinstance(value, list):  # each run has one of them
                 value = self.choices.setdefault(name, Buffer(name))[()]
             elif value:
-                value = Buffer(name, initial=float(value))[()]
+                value = self.settings.setdefault(name, Buffer(name, initial=float(value)))[()]
             self._numbers[name] = Buffer(f"{name}.now")[()] if isinstance(value, Expr) else const(0.0)
             if isinstance(value, Expr):
                 self.preamble.append(put(self._numbers[name], value * (self.backoff[()] if name == "rate" else 1.0)))

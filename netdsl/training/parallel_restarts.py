@@ -36,9 +36,7 @@ class Lanes:
         separate = {key: buffer for key, buffer in trainer.buffers.items() if buffer is not self.counter}
         copies = Copies(stopping.program, [*separate.values(), job.backoff, stopping.asked, stopping.curves], LANES)
         self.kernel = kernel = trainer.machine.load(copies.body)
-        trainer.machine.pack(kernel, job.weights)
-        for data in job.datasets:
-            data.bind(kernel)
+        trainer.plan.fill(kernel)
         kernel[job.order], kernel[job.seed] = trainer.kernel[job.order], trainer.seed(max(starts))
         kernel[self.counter] = self.starts[0].buffers[self.counter.name]
         kernel[stopping.tolerance] = trainer.tolerances[0] if trainer.tolerances.size else 0

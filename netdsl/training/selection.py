@@ -17,6 +17,7 @@ from netdsl.training import parallel_restarts
 from netdsl.training.diagnosis import divergence_error
 from netdsl.training.history import History, StopReason
 from netdsl.training.job import Job
+from netdsl.training.plans import planned
 from netdsl.training.task import Method, Task
 from netdsl.training.trainer import DIVERGED, Arrays, Outcome, State, Trainer, Trial
 from netdsl.wording import counted
@@ -30,7 +31,8 @@ EVIDENCE = 5.0  # the gain in log-likelihood on held-out rows that is too large 
 
 def train_by_epochs(task: Task, build: Callable[[Job], Block]) -> History:
     """Train by a method whose epoch is the statements that `build` gives."""
-    return Selection(Trainer(task, build)).run()
+    with planned(task, build) as plan:
+        return Selection(Trainer(plan)).run()
 
 
 def by_epochs(**defaults: Any) -> Callable[[Callable[[Job], Block]], Method]:

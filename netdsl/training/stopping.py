@@ -36,7 +36,7 @@ class Stopping:
         self.monitors = self.validates or bool(self.early) or options.get("restarts", 1) > 1
         self.best = {tensor: job.weights[tensor].like("best") for tensor in job.tensors if self.monitors}
         job.trial_buffers |= {f"best/{tensor.key}": buffer for tensor, buffer in self.best.items()}
-        self.epochs = Buffer("epochs", integer=True, initial=options["epochs"])[()]
+        self.epochs = Buffer("epochs", integer=True)[()]
 
         self.is_judged = Buffer("is_judged")  # 0 when no rows are held out of a cross-validation
         self.stop = Buffer("stop", integer=True)
@@ -100,11 +100,12 @@ class Stopping:
     def has_stalled(self, kernel: Kernel) -> bool:
         return any(kernel[flag] for flag in (self.job.finished.value, *self.early.values()))
 
-    def restore_best(self, kernel: Kernel) -> bool:
-        if found := bool(np.isfinite(kernel[self.least])):
-            for tensor, buffer in self.best.items():
-                kernel[self.job.weights[tensor]] = kernel[buffer]
-        return found
+    def has_best(self, kernel: Kernel) -> bool:
+        return bool(np.isfinite(kernel[self.least]))
+
+    def restore_best(self, kernel: Kernel) -> None:
+        for tensor, buffer in self.best.items():
+            kernel[self.job.weights[tensor]] = kernel[buffer]
 
     def reason(self, kernel: Kernel, history: History) -> tuple[StopReason | None, str]:
         """Why the trial that the kernel holds has stopped, as data and as a sentence."""

@@ -13,12 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl.graph.initial import initial_values
-from netdsl.ir import Block, Buffer
+from netdsl.ir import Buffer
 from netdsl.runtime.interrupts import run_interruptibly
 from netdsl.training.history import History
-from netdsl.training.job import Job
-from netdsl.training.stopping import MOST_AT_ONCE, Stopping
-from netdsl.training.task import Task
+from netdsl.training.plans import Plan
+from netdsl.training.stopping import MOST_AT_ONCE
 
 Arrays = dict[str, NDArray[Any]]
 LOOK_EVERY = 0.1  # seconds
@@ -64,38 +63,36 @@ class Trainer:
     `state` is the current trial's last good state. A kernel call that diverges or is interrupted goes back to it.
     """
 
-    def __init__(self, task: Task, build: Callable[[Job], Block]) -> None:
-        self.task, self.machine, self.options = task, task.machine, task.options
-        self.job = job = Job(task)
-        if not job.tensors:
-            raise task.fault("there is nothing to train", "remove a `frozen`, or name more layers in `only=`")
-        self.stopping = Stopping(job, build(job))
-        self.kernel = kernel = self.machine.load(self.stopping.program)
-        self.machine.pack(kernel, job.weights)
-        for data in job.datasets:
-            data.bind(kernel)
+    def __init__(self, plan: Plan) -> None:
+        job, kernel = plan.job, plan.kernel
+        self.plan, self.job, self.stopping, self.kernel = plan, job, plan.stopping, kernel
+        self.task, self.machine, self.options = job.task, job.machine, job.options
+        self._held: State | None = None  # the state that the kernel is known to hold
+        plan.fill(kernel)
         rows = job.datasets[0].rows if job.datasets else 1
         kernel[job.order] = np.zeros(rows, np.int32)
         kernel[self.stopping.curves] = np.zeros((MOST_AT_ONCE, 2), kernel.dtype)
         self.seconds_per_epoch = job.passes * self.machine.seconds_for(rows)
         self.weights = {f"weights/{tensor.key}": job.weights[tensor] for tensor in job.tensors}
         self.buffers = self.weights | job.states | job.trial_buffers
+        self._views = {key: kernel[buffer] for key, buffer in self.buffers.items()}
         self.tolerances = np.atleast_1d(self.options.get("tolerance", [])).astype(kernel.dtype)
         self._backoff = 1.0  # the current trial's factor on the rate
         self._load_memory()
         self._draw_biases(restart=0)
-        self.state = State(self._copy(self.buffers))
+        self.state = self._held = State(self._copy(self.buffers))
 
     def fresh_state(self, restart: int) -> State:
         """Newly drawn weights, and a method that remembers nothing."""
-        job = self.job
+        job, self._held = self.job, None
         for buffer in (job.states | job.trial_buffers).values():
             self.kernel[buffer] = buffer.initial
         for tensor in job.tensors:
             buffer = job.weights[tensor]
             self.kernel[buffer] = initial_values(tensor, self.seed(restart)).reshape(buffer.shape)
         self._draw_biases(restart)
-        return State(self._copy(self.buffers))
+        self._held = State(self._copy(self.buffers))
+        return self._held
 
     def seed(self, restart: int) -> int:
         return int(np.random.SeedSequence([self.machine.seed, restart]).generate_state(1)[0] >> 1)
@@ -117,7 +114,7 @@ class Trainer:
             started = time.perf_counter()
             worst = self.kernel[self.stopping.worst]
             if state := self.extended(self.state, self._copy(self.buffers), curves, worst):
-                self.state = state
+                self.state = self._held = state
                 seconds = max(LOOK_EVERY, 100 * (time.perf_counter() - started))  # a large network is slow to copy
                 count = int(max(1, min(most, 32 * count, seconds / self.seconds_per_epoch)))
                 advanced()
@@ -130,7 +127,7 @@ class Trainer:
 
     def extended(self, state: State, buffers: Arrays, curves: NDArray[Any], worst_error: Any) -> State | None:
         """The state after further epochs, or None if they diverged."""
-        if not all(np.isfinite(array).all() for array in (curves[:, 0], *(buffers[key] for key in self.weights))):
+        if not np.isfinite(np.concatenate([curves[:, 0], *(buffers[key].ravel("K") for key in self.weights)])).all():
             return None
         curves = np.concatenate([state.curves, curves])
         newly_met = int((worst_error <= self.tolerances[len(state.met_at) :]).cumprod().sum())
@@ -146,7 +143,9 @@ class Trainer:
         score = state.curves[-1, int(stopping.monitors and trial.fold is not None)] if state.epochs else UNSCORED
         if self.meets_tolerance(state):
             score = MET
-        elif at_best_epoch and stopping.restore_best(self.kernel):
+        elif at_best_epoch and stopping.has_best(self.kernel):
+            self._held = None
+            stopping.restore_best(self.kernel)
             score = self.kernel[stopping.least]
             state = replace(state, buffers=state.buffers | self._copy(self.weights))
         elif not math.isfinite(score):
@@ -166,7 +165,10 @@ class Trainer:
         return history
 
     def load(self, state: State) -> None:
-        self._write(state.buffers)
+        if state is not self._held:
+            self._held = None
+            self._write(state.buffers)
+            self._held = state
 
     def give_to_model(self, state: State) -> None:
         """Make a state's weights the model's, with the method's memory, from which a later fit goes on."""
@@ -215,7 +217,7 @@ class Trainer:
     def _run_epochs(self, count: int, tick: Callable[[], None]) -> NDArray[Any]:
         """One call of the kernel. It gives the losses of the epochs that ran, which may be fewer than `count`."""
         kernel, stopping, started = self.kernel, self.stopping, time.perf_counter()
-        kernel[stopping.asked] = count
+        self._held, kernel[stopping.asked] = None, count
         kernel[stopping.tolerance] = self.tolerances[len(self.state.met_at)] if self.tolerances.size else 0
         # A Python loss hears Ctrl-C by itself, and may need the caller's thread.
         seconds = 0 if self.task.has_python_loss else count * self.seconds_per_epoch
@@ -231,9 +233,9 @@ class Trainer:
         return Outcome(trial, state, DIVERGED, int(self.kernel[self.stopping.best_epoch]))
 
     def _copy(self, buffers: dict[str, Buffer]) -> Arrays:
-        return {key: self.kernel[buffer].copy("K") for key, buffer in buffers.items()}
+        return {key: self._views[key].copy("K") for key in buffers}
 
     def _write(self, arrays: Arrays) -> None:
-        for key, buffer in self.buffers.items():
+        for key, view in self._views.items():
             if key in arrays:
-                self.kernel[buffer] = arrays[key]
+                view[...] = arrays[key]

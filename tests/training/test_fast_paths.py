@@ -5,7 +5,7 @@ import pytest
 
 import netdsl
 from netdsl.runtime import Machine
-from netdsl.training import trainer
+from netdsl.training import plans, trainer
 
 X = np.random.default_rng(0).normal(size=(30, 2))
 Y = np.random.default_rng(1).random((30, 1))
@@ -47,8 +47,26 @@ def test_least_squares_solves_once_for_outputs_that_share_their_inputs(spy):
     assert [(left.shape[1], right.shape[1]) for left, right, _ in solved] == [(3, 5)]
 
 
+@pytest.mark.parametrize("precision", ["float32", "float64"])
+@pytest.mark.parametrize("is_singular", [False, True])
+def test_least_squares_takes_the_normal_equations_only_where_they_are_well_conditioned(spy, precision, is_singular):
+    inputs, targets = np.hsplit(np.random.default_rng(2).normal(size=(700, 152)).astype("float32"), [150])
+    if is_singular:
+        inputs[:, 1] = inputs[:, 0]
+    decay = 0 if is_singular else 0.01
+    rows = np.block([[inputs, np.ones((700, 1))], [np.sqrt(700 * decay) * np.eye(150, 151)]])
+    expected = np.linalg.lstsq(rows, np.pad(targets, [(0, 150), (0, 0)]))[0][:150].T
+    solved, model = (
+        spy(np.linalg, "lstsq"),
+        netdsl.Model(netdsl.parse("network n = 150-2: output=linear"), 0, precision),
+    )
+    model.fit(inputs, targets, "least_squares", weight_decay=decay)
+    assert len(solved) == is_singular
+    np.testing.assert_allclose(model.weights("x", "y"), expected, atol=1e-6 if precision == "float32" else 1e-12)
+
+
 def test_a_growing_layer_changes_its_room_only_when_its_size_doubles(spy):
-    jobs = spy(trainer, "Stopping")
+    jobs = spy(plans, "Stopping")
     netdsl.load("2-1-1").fit(X, Y, "grow", using="sgd", epochs=1, limit=7, tolerance=1e-9)
     assert len(jobs) == 7 and len({tuple(job.weights[tensor].shape for tensor in job.tensors) for job, _ in jobs}) == 2
 

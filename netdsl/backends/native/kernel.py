@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import threading
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,8 @@ class NativeKernel(Kernel):
         self._words = self.memory.view(np.int64)
         self._address = ctypes.c_void_p(self.memory.ctypes.data)
         self._places = dict(zip(program.buffers, self.code.places, strict=True))
-        self._unbound = {buffer for buffer in program.buffers if buffer.external}
+        self._external = [buffer for buffer in program.buffers if buffer.external]
+        self._unbound = set(self._external)
         self._failure: BaseException | None = None
         self.arrays.update(starting_views(self.memory, self._places, dtype))
 
@@ -39,7 +40,18 @@ class NativeKernel(Kernel):
 
     def unbind(self) -> None:
         super().unbind()
-        self._unbound = {buffer for buffer in self.program.buffers if buffer.external}
+        self._unbound = set(self._external)
+
+    def reset(self) -> None:
+        self.unbind()
+        self.memory[:] = 0
+        for untouched in self.arrays.keys() - self._places.keys():
+            del self.arrays[untouched]
+        starting_views(self.memory, self._not_zero, self.dtype)
+
+    @cached_property
+    def _not_zero(self) -> dict[Buffer, Place]:
+        return {buffer: place for buffer, place in self._places.items() if not _starts_at_zero(buffer)}
 
     def run(self) -> None:
         if self._unbound:
@@ -94,8 +106,12 @@ def starting_views(
             kind = np.dtype(f"i{integer_bytes(buffer)}") if buffer.integer else real
             strides = [stride * kind.itemsize for stride in place.strides]
             views[buffer] = np.ndarray(buffer.shape, kind, memory, place.offset, strides)
-            if not isinstance(buffer.initial, int) or buffer.initial:
+            if not _starts_at_zero(buffer):
                 with np.errstate(over="ignore"):
                     shape, strides = (place.copies, *buffer.shape), [place.pitch, *strides]
                     np.ndarray(shape, kind, memory, place.offset, strides)[...] = buffer.initial
     return views
+
+
+def _starts_at_zero(buffer: Buffer) -> bool:
+    return isinstance(buffer.initial, int) and not buffer.initial

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
 import networkx as nx
@@ -10,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl.backends import Kernel
-from netdsl.formula import name
+from netdsl.formula import name, where
 from netdsl.graph.patterns import Full
-from netdsl.interruptible import call_interruptibly
-from netdsl.ir import HALT, Block, Buffer, Callback, axis, fill, put
+from netdsl.ir import HALT, Block, Buffer, Callback, axis, fill, loop, put
 from netdsl.training.history import History
 from netdsl.training.job import Job
+from netdsl.training.methods.linear_systems import Gram, Triangle
 from netdsl.training.methods.squared_error import (
     Errors,
     influences,
@@ -27,6 +26,8 @@ from netdsl.training.methods.weight_vector import Point, WeightVector
 from netdsl.training.selection import train_by_epochs
 from netdsl.training.task import Task
 
+FEW_UNKNOWNS = 128  # with fewer, QR takes less time than importing SciPy does
+
 
 def least_squares(task: Task) -> History:
     task.require_no_noise(task.machine.wiring.layers.values())
@@ -37,37 +38,45 @@ def least_squares(task: Task) -> History:
 
 
 def _exact_solution(job: Job) -> Block:
-    """From zero weights the errors are linear in the step, so one QR factorisation, in float64, finds the best."""
-    flat, data, job.ending = WeightVector(job), job.scored, "The solution is exact"
+    """From zero weights the errors are linear in the step, so one factorisation finds the best."""
+    flat, job.ending = WeightVector(job), "The solution is exact"
     _require_linear(job)
     by_unit = None if flat.is_constrained else _places_by_unit(job, flat)
     alike, columns = by_unit is not None, np.arange(flat.size)[None] if by_unit is None else by_unit
     errors, point = Errors(job, flat, flat.size + 1, columns.shape[1], first_unit=alike), Point(flat, "point")
     jacobian, decay = errors.jacobian, flat.vector("decay")
     sides = Buffer("sides", (jacobian.matrix.shape[0], len(columns)))
-    factor = _Triangle(columns.shape[1])
+    unknowns, system = columns.shape[1], list[Gram | Triangle]()
+    # Where the normal equations turn out to be ill conditioned, a second pass over the examples goes by QR.
+    passes, is_by_qr = Buffer("passes", integer=True), Buffer("is_by_qr", integer=True)
+
+    def begin(kernel: Kernel) -> None:
+        system[:] = [Triangle(unknowns) if kernel[is_by_qr] else Gram(unknowns, len(columns))]
 
     def take(kernel: Kernel) -> None:
         matrix = kernel[jacobian.matrix]
-        factor.include(kernel, np.hstack([matrix[:, columns[0]], kernel[sides] if alike else matrix[:, -1:]]))
+        system[0].include(kernel, np.hstack([matrix.take(columns[0], 1), kernel[sides] if alike else matrix[:, -1:]]))
 
     def solve(kernel: Kernel) -> None:
-        ridge = np.sqrt(kernel[decay][columns[0]].astype(float) * data.scored)
-        factor.include(kernel, np.eye(len(ridge), sum(columns.shape))[ridge > 0] * ridge[ridge > 0, None])
+        penalties = kernel[decay][columns[0]].astype(float) * job.data.scored
         limits = (-kernel[flat.highs], -kernel[flat.lows]) if flat.is_constrained else None
-        kernel[point.x][columns] = -factor.solution(kernel, limits).T
+        if (solution := system.pop().solution(kernel, penalties, limits)) is None:
+            kernel[passes], kernel[is_by_qr] = 2, 1
+        else:
+            kernel[point.x][columns] = -solution.T
 
     def taking() -> Block:
         (t, r), unit = jacobian.forward.frame.axes, axis(len(columns))
         keep = [fill(sides, 0.0), put(sides[t * jacobian.forward.rows + r, unit], jacobian.errors[t, r, unit])]
         return [*(keep if alike else []), Callback(take)]
 
-    p = axis(flat.size)
+    p, attempt = axis(flat.size), axis(1, where(HALT, 0, passes[()]))
     return [
         fill(point.x, 0.0),
         put(decay[p], flat.decay(p)),
-        *point.valued(errors.loss(point.loss, taking)),
-        Callback(solve),
+        put(passes[()], 1),
+        put(is_by_qr[()], int(flat.is_constrained or unknowns < FEW_UNKNOWNS)),
+        *loop(attempt, [Callback(begin), *point.valued(errors.loss(point.loss, taking)), Callback(solve)]),
         *point.move(lambda p: point.x[p]) * flat.is_constrained,  # rounding may have crossed a limit
         *point.valued(errors.loss(point.loss)),
         put(job.loss, point.loss),
@@ -77,10 +86,11 @@ def _exact_solution(job: Job) -> Block:
 
 def _places_by_unit(job: Job, flat: WeightVector) -> NDArray[Any] | None:
     """Each output unit's weights, if all the units see the same inputs and so can share one factorisation."""
-    wiring, targets = job.machine.wiring, job.scored.targets
+    wiring = job.machine.wiring
     (layer, *others), links = wiring.outputs, [link for link in wiring.links if link.tensor in flat.tensors]
-    assert targets is not None
-    if others or outlast_their_step(job, flat.tensors) or np.any(layer.off) or np.diff(np.isnan(targets), axis=1).any():
+    if others or outlast_their_step(job, flat.tensors) or np.any(layer.off):
+        return None
+    if job.scored.traits.gaps and layer.size > 1 and np.diff(np.isnan(np.asarray(job.examples.targets)), axis=1).any():
         return None
     for link in links:
         to_all = np.array_equal(link.target.indices().ravel(), np.arange(layer.size))
@@ -107,34 +117,3 @@ def _require_linear(job: Job) -> None:
                 f"`least_squares` needs outputs that are linear in the weights, and `{layer.name}` is not",
                 f"declare `{layer.name}` as `linear`, or train with `levenberg_marquardt`",
             )
-
-
-class _Triangle:
-    """The R of the QR factorisation of all the rows so far, whose first columns are the unknowns' coefficients."""
-
-    def __init__(self, unknowns: int) -> None:
-        self.unknowns, self.parts = unknowns, list[NDArray[Any]]()
-
-    def include(self, kernel: Kernel, rows: NDArray[Any]) -> None:
-        self.parts.append(rows)
-        if sum(map(len, self.parts)) > max(4096, 8 * self.unknowns):
-            rows = np.vstack(self.parts, dtype=float)
-            factorise, seconds = partial(np.linalg.qr, rows, "r"), rows.size * self.unknowns / 2e10
-            self.parts = [np.asarray(call_interruptibly(factorise, seconds, kernel[HALT.value].any))]
-
-    def solution(self, kernel: Kernel, limits: tuple[NDArray[Any], NDArray[Any]] | None) -> NDArray[Any]:
-        """The shortest of the best. Directions that the coefficients' rounding could explain are left at zero."""
-        rows, self.parts = np.vstack(self.parts, dtype=float), []
-        left, right = np.hsplit(rows, [self.unknowns])
-        if not np.isfinite(rows).all():
-            return np.full((self.unknowns, right.shape[1]), np.nan)
-        if limits:
-            from scipy.optimize import lsq_linear
-
-            low, high = (limit.astype(float) for limit in limits)
-            left, right = np.hsplit(np.linalg.qr(rows, "r"), [self.unknowns])
-            within = partial(lsq_linear, left, right[:, 0], (low, np.maximum(high, np.nextafter(low, np.inf))), "bvls")
-            return np.asarray(call_interruptibly(within, self.unknowns**4 / 5e10, kernel[HALT.value].any).x[:, None])
-        cut = max(float(np.finfo(kernel.dtype).eps), np.finfo(float).eps * max(left.shape))
-        solve, seconds = partial(np.linalg.lstsq, left, right, cut), left.size * self.unknowns / 5e9
-        return np.asarray(call_interruptibly(solve, seconds, kernel[HALT.value].any)[0])

@@ -1,0 +1,96 @@
+"""Two ways to the least-squares solution of equations that come a few rows at a time, both in float64.
+
+A row holds the unknowns' coefficients and then the right-hand sides. A penalty is the factor on an unknown's square.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from netdsl.backends import Kernel
+from netdsl.interruptible import call_interruptibly
+from netdsl.ir import HALT
+
+Bounds = tuple[NDArray[Any], NDArray[Any]]  # the lowest and the highest value of each unknown
+ROWS_AT_ONCE = 512
+# The largest condition number of the normal equations, by the bytes in a coefficient. In float32 their error is then
+# far below that of the coefficients' own rounding, and in float64 about eleven digits are right.
+WORST_CONDITION = {4: 1e12, 8: 1e5}
+
+
+class Gram:
+    """The normal equations. They take a fraction of the time of `Triangle`, but square the condition number."""
+
+    def __init__(self, unknowns: int, sides: int) -> None:
+        self.unknowns, self.waiting = unknowns, list[NDArray[Any]]()
+        self.left, self.right = np.zeros((unknowns, unknowns), order="F"), np.zeros((unknowns, sides), order="F")
+
+    def include(self, kernel: Kernel, rows: NDArray[Any]) -> None:
+        self.waiting.append(rows)
+        if sum(map(len, self.waiting)) >= ROWS_AT_ONCE:
+            self._add_waiting()
+
+    def solution(self, kernel: Kernel, penalties: NDArray[Any], limits: Bounds | None) -> NDArray[Any] | None:
+        """None if it would be less accurate than the other's."""
+        self._add_waiting()
+        self.left[np.diag_indices(self.unknowns)] += penalties
+        solve = partial(_by_cholesky, self.left, self.right, WORST_CONDITION[kernel.dtype.itemsize])
+        return None if limits else call_interruptibly(solve, self.unknowns**3 / 1e11, kernel[HALT.value].any)
+
+    def _add_waiting(self) -> None:
+        from scipy.linalg.blas import dgemm, dsyrk
+
+        if self.waiting:
+            left = np.vstack([rows[:, : self.unknowns] for rows in self.waiting], dtype=float).T
+            right, self.waiting = np.vstack([rows[:, self.unknowns :] for rows in self.waiting], dtype=float), []
+            self.left = dsyrk(1.0, left, 1.0, self.left, lower=True, overwrite_c=True)
+            self.right = dgemm(1.0, left, right, 1.0, self.right, overwrite_c=True)
+
+
+def _by_cholesky(lower: NDArray[Any], right: NDArray[Any], worst_condition: float) -> NDArray[Any] | None:
+    from scipy.linalg.lapack import dpocon, dpotrf, dpotrs
+
+    largest = lower.trace()  # no eigenvalue is larger
+    if not np.isfinite(largest + right.sum()):
+        return None
+    factor, failed = dpotrf(lower, lower=True, clean=False, overwrite_a=True)
+    if failed or dpocon(factor, largest, "L")[0] * worst_condition < 1:
+        return None
+    return np.asarray(dpotrs(factor, right, lower=True)[0])
+
+
+class Triangle:
+    """The R of the QR factorisation of all the rows so far, whose first columns are the unknowns' coefficients."""
+
+    def __init__(self, unknowns: int) -> None:
+        self.unknowns, self.parts = unknowns, list[NDArray[Any]]()
+
+    def include(self, kernel: Kernel, rows: NDArray[Any]) -> None:
+        self.parts.append(rows)
+        if sum(map(len, self.parts)) > max(4096, 8 * self.unknowns):
+            rows = np.vstack(self.parts, dtype=float)
+            factorise, seconds = partial(np.linalg.qr, rows, "r"), rows.size * self.unknowns / 2e10
+            self.parts = [np.asarray(call_interruptibly(factorise, seconds, kernel[HALT.value].any))]
+
+    def solution(self, kernel: Kernel, penalties: NDArray[Any], limits: Bounds | None) -> NDArray[Any]:
+        """The shortest of the best. Directions that the coefficients' rounding could explain are left at zero."""
+        ridge = np.sqrt(penalties)
+        self.include(kernel, np.eye(len(ridge), self.parts[0].shape[1])[ridge > 0] * ridge[ridge > 0, None])
+        rows, self.parts = np.vstack(self.parts, dtype=float), []
+        left, right = np.hsplit(rows, [self.unknowns])
+        if not np.isfinite(rows).all():
+            return np.full((self.unknowns, right.shape[1]), np.nan)
+        if limits:
+            from scipy.optimize import lsq_linear
+
+            low, high = (limit.astype(float) for limit in limits)
+            left, right = np.hsplit(np.linalg.qr(rows, "r"), [self.unknowns])
+            within = partial(lsq_linear, left, right[:, 0], (low, np.maximum(high, np.nextafter(low, np.inf))), "bvls")
+            return np.asarray(call_interruptibly(within, self.unknowns**4 / 5e10, kernel[HALT.value].any).x[:, None])
+        cut = max(float(np.finfo(kernel.dtype).eps), np.finfo(float).eps * max(left.shape))
+        solve, seconds = partial(np.linalg.lstsq, left, right, cut), left.size * self.unknowns / 5e9
+        return np.asarray(call_interruptibly(solve, seconds, kernel[HALT.value].any)[0])
