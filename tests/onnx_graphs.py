@@ -56,6 +56,7 @@ GRAPHS = {
         "e = ReduceMax(x, two) y = Sum(a, b, c, d, e)",
     ),
     "totals_joined": ("float[N,3] x", "a = ReduceMean(x, one) b = ReduceSum(x, one) y = Concat<axis=1>(a, b, x)"),
+    "one_unit": ("float[N,1] x, float[1,2] W", "a = ReduceMax(x, one) b = Softmax(a) c = Add(a, b) y = MatMul(c, W)"),
     "arg_max": (SERIES, "a = ArgMax<axis=1>(x) b = ArgMin<axis=2>(x) c = Add(a, b) y = Cast<to=1>(c)"),
     "norms": (
         f"{IMAGE}, float[4] G, float[4] B, float[7,6] H, float[4,1,1] S",

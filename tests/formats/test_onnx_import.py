@@ -113,7 +113,7 @@ def test_the_manual_lists_every_operator():
 # ---- netdsl's own exports
 
 
-@pytest.mark.parametrize("name", ["gallery_sunspots", "gallery_tagger", "irregular_cycles", "links_0", "axes", "table"])
+@pytest.mark.parametrize("name", ["gallery_sunspots", "gallery_gru", "irregular_cycles", "links_0", "axes", "table"])
 def test_an_export_comes_back_as_the_same_network(name, tmp_path):
     model = table_model(tmp_path)[0] if name == "table" else untrained(case(name))
     model.export(tmp_path / "net.onnx")
@@ -132,6 +132,7 @@ def test_an_export_does_not_store_its_matrices_twice(tmp_path):
 EDITED = {
     "lstm": "input x[3]\nhidden h = lstm(x, 4)\noutput y[2]: softmax\nh -> y",
     "delays": "input x[2]\noutput y[2]: tanh, start=0.5\nx -> y: delay=[0, 2]\ny -> y: delay=[1, 3]",
+    "chain": "input x[2]\noutput y[3]: tanh\nx -> y[0:2]\ny -> y: pairs([0, 1], [1, 2])",
     "windows": "input x[5, 5]\nhidden h[_, _, 2]: relu\noutput y[_, _, _]\nx -> h: window(2, 2)\nh -> y: pool(2, 2)",
 }
 
@@ -159,6 +160,10 @@ REFUSED = {
     "`Slice` of node `y` keeps only some time steps": (
         RNN[0].replace("N,4", "N,T"),
         f"{RNN[1]} z = Constant<value_ints=[0]>() e = Constant<value_ints=[500]>() y = Slice(h, z, e)",
+    ),
+    "computes with the size of its batch, or the length of its sequences": (
+        RNN[0].replace("N,4", "N,T"),
+        f"{RNN[1]} s = Shape<end=1>(h) n = Cast<to=1>(s) y = Div(h, n)",
     ),
     "`x` has no fixed size along its axis 1": ("float[N,M] x", "y = Relu(x)"),
     "`x` has a tensor of 2,000,000,000,000 values": ("float[N,1000000,1000000] x", "y = Relu(x)"),

@@ -7,11 +7,13 @@
 from __future__ import annotations
 
 from importlib.util import find_spec
-from pathlib import Path
 
 from netdsl.access import Folder
-from netdsl.errors import Error, SpecError
+from netdsl.errors import Error, SpecError, warn
 from netdsl.formats.stored import Stored
+
+# The rows and steps that are traced where a model takes any number. Both must give the same network.
+_SAMPLES = (2, 101), (3, 103)
 
 
 def read(content: bytes, name: str, folder: Folder) -> Stored:
@@ -33,8 +35,14 @@ def read(content: bytes, name: str, folder: Folder) -> Stored:
         raise SpecError(f"`{name}` is not an ONNX model, or is damaged or cut short", help="copy or export it again")
     if network := embedded_network(model, name):
         return Stored(network)
-    draft = trace(model, name, folder)
-    try:
-        return Stored(network_of(draft, Path(name).stem))
-    except SpecError as fault:  # its place would be in a text that the user never sees
-        raise SpecError(f"`{name}` cannot be imported: {fault.message}", help=fault.help) from None
+    draft = trace(model, name, folder, _SAMPLES[0])
+    network = network_of(draft, name)
+    is_open = draft.has_open_rows or draft.has_open_steps
+    if is_open and network != network_of(trace(model, name, folder, _SAMPLES[1]), name):
+        raise SpecError(
+            f"`{name}` cannot be imported: it computes with the size of its batch, or the length of its sequences",
+            help="export it with that size fixed",
+        )
+    if draft.answers_once:
+        warn(f"`{name}` gives one answer for a whole sequence; netdsl answers at every step, so use the last")
+    return Stored(network)

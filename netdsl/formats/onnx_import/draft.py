@@ -14,6 +14,7 @@ import numpy as np
 from netdsl.formats.onnx_import.tensors import Array, Traced, checked_shape, compressed, require
 
 REFERENCE = re.compile(r"\$\d+")
+MOST_LAYERS = 10_000  # before they are merged
 MOST_VALUES = 2**26  # units and weights together
 LETTERS = ascii_lowercase[8:]  # for the axes in an `einsum`
 
@@ -61,7 +62,8 @@ class Draft:
 
     def __init__(self, rows: int, steps: int, dtype: type[np.floating[Any]]) -> None:
         self.rows, self.steps, self.dtype = rows, steps, dtype
-        self.has_open_steps = False  # the model takes any number of steps, of which `steps` is a sample
+        self.has_open_rows = self.has_open_steps = False  # the model takes any number, and these are a sample
+        self.answers_once = False  # some output has only the last step
         self.layers: list[Layer] = []
         self.values = 0
 
@@ -75,6 +77,7 @@ class Draft:
     def add(self, name: str, shape: Any, **fields: Any) -> Layer:
         first = self.layers[-1].first + self.layers[-1].size if self.layers else 0
         layer = Layer(f"${len(self.layers)}", first, name, checked_shape(shape) or (1,), **fields)
+        require(len(self.layers) < MOST_LAYERS, f"takes the network past the limit of {MOST_LAYERS:,} layers")
         require(layer.size, "has a tensor with no values")
         holders = [*(link.options for link in layer.links), *layer.parts.values()]
         self.values += layer.size + sum(np.size(options.get("weights", ())) for options in holders)

@@ -98,6 +98,8 @@ def _make_activation(layer: Layer, private: list[Layer]) -> list[Layer]:
         return []
     if "frozen" in private[0].options | layer.options or re.search(r"einsum|reshape|concat", layer.formula):
         return []
+    if layer.affine and not layer.affine[0].any():  # an activation must depend on its net input
+        return []
     formula = REFERENCE.sub("net", layer.formula)
     if (call := _CALL.fullmatch(formula)) and call[1] not in _FUNCTIONS:  # an activation leaves out its net input
         formula = call[1] + f"({call[2][2:]})" * bool(call[2])

@@ -10,13 +10,14 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-MOST_CELLS = 2**24  # in one tensor
+MOST_AXES, MOST_CELLS = 16, 2**24  # in one tensor
 _UNIT_BITS = 32
 
 
@@ -31,7 +32,8 @@ def require(condition: Any, what: str) -> None:
 
 def checked_shape(sizes: Any) -> tuple[int, ...]:
     """A shape that is safe to allocate."""
-    shape = tuple(map(int, sizes))
+    shape = tuple(map(int, islice(sizes, MOST_AXES + 1)))
+    require(len(shape) <= MOST_AXES, f"has a tensor of over {MOST_AXES} axes")
     if min(shape, default=0) < 0:
         raise ValueError(f"the shape {list(shape)} has a negative size")
     cells = math.prod(max(size, 1) for size in shape)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,10 +12,11 @@ import numpy as np
 import onnx
 
 from netdsl.access import Folder
-from netdsl.errors import SpecError, warn
+from netdsl.errors import SpecError
 from netdsl.formats.onnx_import.draft import Draft, Layer
 from netdsl.formats.onnx_import.nodes import Node, array_of, number_type, text
-from netdsl.formats.onnx_import.operators import OPERATORS, RECURRENT
+from netdsl.formats.onnx_import.operators import OPERATORS
+from netdsl.formats.onnx_import.operators.loops import is_over_time
 from netdsl.formats.onnx_import.tensors import (
     Examples,
     Traced,
@@ -29,7 +29,6 @@ from netdsl.formats.onnx_import.tensors import (
 
 MOST_NODES = 5_000
 MOST_WORK = 2**26  # cells in all of the tensors together; a node counts as at least 1,000
-OPEN_ROWS, OPEN_STEPS = 2, 101  # the sizes that are traced where the model takes any
 _MANUAL = "docs/import.md lists what can be imported"
 # What a malformed node makes NumPy or an operator raise.
 _MALFORMED = ValueError, LookupError, TypeError, AttributeError, ArithmeticError
@@ -43,8 +42,11 @@ class Layout:
     time: int | None
 
 
-def trace(model: onnx.ModelProto, file: str, folder: Folder) -> Draft:
-    """ONNX does not say what an input's axes mean, so each usual layout is tried until the model fits one."""
+def trace(model: onnx.ModelProto, file: str, folder: Folder, sample: tuple[int, int]) -> Draft:
+    """`sample` is the rows and steps to trace, where the model takes any number.
+
+    ONNX does not say what an input's axes mean, so each usual layout is tried until the model fits one.
+    """
     nodes = list(_all_nodes(model.graph))
     if len(nodes) > MOST_NODES:
         raise SpecError(f"`{file}` has {len(nodes):,} nodes, and the limit is {MOST_NODES:,}", help=_MANUAL)
@@ -52,11 +54,11 @@ def trace(model: onnx.ModelProto, file: str, folder: Folder) -> Draft:
         others = sorted({f"`{text(node.op_type)[:40]}`" for node in unknown if node.op_type != unknown[0].op_type})
         also = f"; nor is {' or '.join(others[:10])}" * bool(others)
         raise SpecError(f"in `{file}`, {_described(unknown[0])} is not supported{also}", help=_MANUAL)
-    is_recurrent = any(node.op_type in RECURRENT for node in nodes)
+    is_recurrent = any(map(is_over_time, nodes))
     layouts = [Layout(0, 1), Layout(1, 0), Layout(None, 0)] if is_recurrent else [Layout(0, None), Layout(None, None)]
     faults = []
     for layout in layouts:
-        tracer = _Tracer(model, file, folder)
+        tracer = _Tracer(model, file, folder, sample)
         try:
             with np.errstate(all="ignore"):
                 return tracer.whole(layout)
@@ -78,8 +80,8 @@ def _described(node: onnx.NodeProto) -> str:
 
 
 class _Tracer:
-    def __init__(self, model: onnx.ModelProto, file: str, folder: Folder) -> None:
-        self.graph, self.file, self.folder = model.graph, file, folder
+    def __init__(self, model: onnx.ModelProto, file: str, folder: Folder, sample: tuple[int, int]) -> None:
+        self.graph, self.file, self.folder, self.sample = model.graph, file, folder, sample
         self.opset = max((each.version for each in model.opset_import if each.domain in ("", "ai.onnx")), default=1)
         self.done = self.work = 0
 
@@ -102,7 +104,7 @@ class _Tracer:
         self, outer: Mapping[str, Value], graph: onnx.GraphProto, given: Mapping[str, Value], scalars_only: bool = False
     ) -> dict[str, Value]:
         """Every value of a graph, by its name. With `scalars_only`, whatever reads more than a number is untraced."""
-        values = dict(ChainMap(dict(given), dict(outer)))
+        values = {**outer, **given}
         for tensor in graph.initializer:
             with self.blaming(f"the constant `{text(tensor.name)[:120]}`"):
                 values[tensor.name] = array_of(tensor, self.folder)
@@ -136,37 +138,36 @@ class _Tracer:
         constants, values = {tensor.name for tensor in self.graph.initializer}, dict[str, Value]()
         for each in (each for each in self.graph.input if each.name not in constants):
             with self.blaming(f"the input `{text(each.name)[:120]}`"):
-                require(each.type.tensor_type.HasField("shape"), "is not a tensor with a stated shape")
-                dtype, dims = number_type(each.type.tensor_type.elem_type), each.type.tensor_type.shape.dim
-                require(dtype.kind != "O", "holds text")
-                open_sizes = {layout.batch: OPEN_ROWS, layout.time: OPEN_STEPS}
-                for axis, dim in enumerate(dims):
-                    require(dim.dim_value > 0 or axis in open_sizes, f"has no fixed size along its axis {axis}")
-                shape = checked_shape(max(dim.dim_value, 0) or open_sizes[axis] for axis, dim in enumerate(dims))
-                axes = [axis for axis in (layout.batch, layout.time) if axis is not None]
-                require(len(shape) > max(axes, default=-1), "has too few axes")
-                require(
-                    len(shape) > len(axes) or not all(dim.dim_value > 0 for dim in dims) or len(axes) != 1,
-                    "has too few axes",
-                )
-                rows, steps = (1 if axis is None else shape[axis] for axis in (layout.batch, layout.time))
-                if not values:
-                    self.draft = Draft(rows, steps, np.float64 if dtype == np.float64 else np.float32)
-                    self.draft.has_open_steps = layout.time is not None and dims[layout.time].dim_value <= 0
-                is_alike = (rows, steps) == (self.draft.rows, self.draft.steps)
-                require(is_alike, "does not have the rows and steps of the first input, as a first state would not")
-                own = [1 if axis in axes else size for axis, size in enumerate(shape)]
-                layer = self.draft.add(text(each.name), [size for size in own if size > 1], role="input")
-                places = np.indices(shape, sparse=True)
-                moments = self.draft.moments(*(0 if at is None else places[at] for at in (layout.batch, layout.time)))
-                values[each.name] = Traced.of(layer.units.reshape(own), moments, dtype.kind in "iu")
+                values[each.name] = self._input(each, layout, is_first=not values)
         if not values:
             raise SpecError(f"`{self.file}` is damaged: its graph has no inputs", help="export the model again")
         return values
 
+    def _input(self, declared: onnx.ValueInfoProto, layout: Layout, is_first: bool) -> Traced:
+        kind, axes = declared.type.tensor_type, (layout.batch, layout.time)
+        require(kind.HasField("shape"), "is not a tensor with a stated shape")
+        dtype, sizes = number_type(kind.elem_type), [max(dim.dim_value, 0) for dim in kind.shape.dim]
+        require(dtype.kind != "O" and dtype != np.float16, "holds text or 16-bit floats")
+        is_one_vector = is_first and len(sizes) == 1 and sizes[0] and layout.batch is not None
+        require(not is_one_vector and all(axis is None or axis < len(sizes) for axis in axes), "has too few axes")
+        for axis, size in enumerate(sizes):
+            require(size or axis in axes, f"has no fixed size along its axis {axis}")
+        shape = checked_shape(size or self.sample[axes.index(axis)] for axis, size in enumerate(sizes))
+        rows, steps = (1 if axis is None else shape[axis] for axis in axes)
+        if is_first:
+            self.draft = Draft(rows, steps, np.float64 if dtype == np.float64 else np.float32)
+            self.draft.has_open_rows, self.draft.has_open_steps = (at is not None and not sizes[at] for at in axes)
+        is_alike = (rows, steps) == (self.draft.rows, self.draft.steps)
+        require(is_alike, "does not have the same batch and time steps as the first input")
+        own = [1 if axis in axes else size for axis, size in enumerate(shape)]
+        layer = self.draft.add(text(declared.name), [size for size in own if size > 1], role="input")
+        places = np.indices(shape, sparse=True)
+        moments = self.draft.moments(*(0 if axis is None else places[axis] for axis in axes))
+        return Traced.of(layer.units.reshape(own), moments, dtype.kind in "iu")
+
     def _outputs(self, values: dict[str, Value], layout: Layout) -> None:
         """A classifier's label is left out, and names the units of its scores."""
-        draft, classes, at_end, outputs = self.draft, tuple[str, ...](), list[str](), list[Layer]()
+        draft, classes, outputs = self.draft, tuple[str, ...](), list[Layer]()
         automatic = {text(node.name).removeprefix("node_") for node in self.graph.node if node.name[:5] == "node_"}
         for each in self.graph.output:
             with self.blaming(f"the output `{(name := text(each.name))[:120]}`"):
@@ -175,9 +176,10 @@ class _Tracer:
                     continue
                 require(isinstance(value, Traced), "is constant, or is something that no layer can hold")
                 rows, steps = (list(dict.fromkeys(it.ravel().tolist())) for it in draft.rows_and_steps(value))
-                require(rows == [*range(draft.rows)], "does not have each row of the batch in turn")
+                is_by_row = layout.time is not None or (np.diff(value.moments.ravel()) >= 0).all()
+                require(is_by_row and rows == [*range(draft.rows)], "does not have each row of the batch in turn")
                 require(steps in ([*range(draft.steps)], [draft.steps - 1]), "has neither every step nor only the last")
-                at_end += [f"`{name[:120]}`"] * (len(steps) < draft.steps)
+                draft.answers_once |= len(steps) < draft.steps
                 examples = Examples([value])
                 units = np.atleast_1d(examples.one(value.units))
                 layer = draft.whole(units) or draft.as_layer(units)
@@ -189,5 +191,3 @@ class _Tracer:
             raise SpecError(f"`{self.file}` has no output that a layer can hold", help="export its scores too")
         if outputs[0].shape == (len(classes),) and len(set(classes)) == len(classes):
             outputs[0].options["names"] = list(classes)
-        if at_end:
-            warn(f"`{self.file}` gives one answer for a whole sequence; netdsl answers at every step, so use the last")

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from netdsl.errors import SpecError
 from netdsl.formats.onnx_import.draft import REFERENCE, Draft, Layer
 from netdsl.formats.onnx_import.simplifying import simplified
 from netdsl.graph import Network, parse
@@ -22,7 +23,8 @@ column train set expect true false none True False None pi net w pre post target
 training"""
 
 
-def network_of(draft: Draft, name: str) -> Network:
+@np.errstate(all="ignore")  # a weight that overflows is refused by the parser
+def network_of(draft: Draft, file: str) -> Network:
     layers = simplified(draft.layers)
     layers.sort(key=lambda layer: ["input", "hidden", "output"].index(layer.role))
     names, arrays = _names(layers), dict[str, Any]()
@@ -57,9 +59,11 @@ def network_of(draft: Draft, name: str) -> Network:
             is_result = part == ".h" and not layer.options.get("reverse")
             changes.append(f"set {quote(own + part * (not is_result))}{options(given)}")
     precision = ": precision=float64" * (draft.dtype == np.float64)
-    body = "\n".join([f"network {quote(name)}{precision} {{", *declared, *links, "}", *changes])
-    with np.errstate(all="ignore"):
-        return parse("\n".join([*_definitions(layers), body]), file=name, folder=None, arrays=arrays)
+    body = "\n".join([f"network {quote(Path(file).stem)}{precision} {{", *declared, *links, "}", *changes])
+    try:
+        return parse("\n".join([*_definitions(layers), body]), file=file, folder=None, arrays=arrays)
+    except SpecError as fault:  # its place would be in a text that the user never sees
+        raise SpecError(f"`{file}` cannot be imported: {fault.message}", help=fault.help) from None
 
 
 def _definitions(layers: list[Layer]) -> list[str]:

@@ -170,6 +170,8 @@ def from_keras():
         "conv1d": ([10, 2], layers.Conv1D(3, 3, padding="causal", activation="elu"), layers.GlobalMaxPooling1D()),
         "lstm": ([5, 3], layers.LSTM(4)),
         "gru": ([5, 3], layers.GRU(4)),
+        "bilstm": ([5, 3], layers.Bidirectional(layers.LSTM(2))),
+        "bigru": ([5, 3], layers.Bidirectional(layers.GRU(2))),
     }
     for name, (shape, *parts) in models.items():
         model = keras.Sequential([keras.Input(shape), *parts, layers.Dense(3, "softmax")], name=name)

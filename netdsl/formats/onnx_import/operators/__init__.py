@@ -17,4 +17,3 @@ OPERATORS = {
     "ai.onnx.ml": classical.OPERATORS,
 }
 OPERATORS["ai.onnx"] = OPERATORS[""]
-RECURRENT = {*recurrent.OPERATORS, *loops.OPERATORS}

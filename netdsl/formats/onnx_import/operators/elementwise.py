@@ -60,6 +60,7 @@ ARITHMETIC: dict[str, tuple[str, Callable[..., Any]]] = {
     "Tanh": ("tanh({0})", np.tanh),
     "Where": ("where({0}, {1}, {2})", np.where),
 }
+_TRUTHS = "And", "Equal", "Greater", "GreaterOrEqual", "IsNaN", "Less", "LessOrEqual", "Not", "Or"
 # The activation, and for each of its parameters the attribute that gives it, with that attribute's default.
 ACTIVATIONS: dict[str, tuple[str, dict[str, tuple[str, float]]]] = {
     "Celu": ("celu", {"alpha": ("alpha", 1)}),
@@ -140,6 +141,7 @@ def arithmetic(node: Node, *operands: Value) -> Value:
             return np.asarray(function(*values))
         is_integer = all(each.is_integer if isinstance(each, Traced) else each.dtype.kind in "iu" for each in values)
         require(not (is_integer and node.op == "Div"), "divides whole numbers")
+        is_integer |= node.op in _TRUTHS
         is_affine = node.op in ("Add", "Sub", "Mul") or (node.op == "Div" and isinstance(values[0], Traced))
         name = {"Add": "added", "Sum": "added", "Mul": "product"}.get(node.op, "h")
         name = "scaled" if is_affine and not all(isinstance(each, Traced) for each in values) else name
@@ -188,10 +190,10 @@ def cast(node: Node, x: Value) -> Value:
         return x.astype(dtype)
     require(dtype in (np.float32, np.float64, np.int32, np.int64, bool), f"converts to {dtype}")
     if dtype.kind == "b":
-        return apply(node.draft, "h", "{0} != 0", [x])
+        x = apply(node.draft, "h", "{0} != 0", [x])
     if dtype.kind == "i" and not x.is_integer:
         x = apply(node.draft, "whole", "sign({0}) * floor(abs({0}))", [x])
-    return replace(x, is_integer=dtype.kind == "i")
+    return replace(x, is_integer=dtype.kind != "f")
 
 
 def prelu(node: Node, x: Value, slope: Value) -> Traced:

@@ -1,4 +1,4 @@
-"""`Scan` and `Loop` over the input's time steps. The body is traced once, and reads its states with a delay."""
+"""`Scan` and `Loop`. Over the input's time steps, a body is traced once, and reads its states with a delay."""
 
 from __future__ import annotations
 
@@ -13,6 +13,15 @@ from netdsl.formats.onnx_import.operators.products import each_step
 from netdsl.formats.onnx_import.tensors import Examples, Traced, Untraced, Value, checked_shape, constant, require
 
 
+def is_over_time(node: onnx.NodeProto) -> bool:
+    """A `Loop` is, if it picks from something by one of its counters. Any other only repeats its body."""
+    if node.op_type != "Loop":
+        return node.op_type in ("GRU", "LSTM", "RNN", "Scan")
+    bodies = [attribute.g for attribute in node.attribute]
+    counters = {each.name for body in bodies for each in body.input}
+    return any(it.op_type == "Gather" and counters & {*it.input[1:]} for body in bodies for it in body.node)
+
+
 def _traced_body(
     node: Node, body: onnx.GraphProto, starts: Sequence[Value], known: dict[str, Value], skipped: tuple[int, int]
 ) -> list[Value]:
@@ -22,10 +31,9 @@ def _traced_body(
     for name, start in zip(states, starts, strict=True):
         if name in known:
             continue
-        if constant(start, "first state").ndim < 2:  # it has no batch, so it is a counter
-            known[name] = Untraced()
-            continue
-        require(len(start) == draft.rows, "has a state whose first axis is not the batch")
+        if constant(start, "first state").ndim == 0:  # a counter, of which each row gets its own
+            start = np.full((draft.rows, 1), start)
+        require(start.ndim > 1 and len(start) == draft.rows, "has a state whose first axis is not the batch")
         past = draft.add("past", start.shape[1:])
         moments = draft.moments(np.arange(draft.rows), draft.steps).reshape(-1, *[1] * past.units.ndim)
         known[name], pasts[name] = Traced.of(past.units, moments), (past, start)
@@ -44,7 +52,8 @@ def _traced_body(
             layer = draft.add("state", past.shape, formula=draft.expression(units), options=options)
         else:
             layer = draft.as_layer(units)
-        past.formula, results[at] = f"{layer.ref}@1", Traced.of(state.units, state.moments - 1)
+        past.formula = f"{layer.ref}@1"
+        results[at] = Traced.of(state.units, state.moments - 1) if starts[at].ndim else Untraced()
     for at, each in enumerate(results[len(states) :], len(states)):
         require(isinstance(each, Traced), "gives something that does not come from the current time step")
         rows, steps = draft.rows_and_steps(each)
@@ -63,6 +72,20 @@ def scan(node: Node, *inputs: Value) -> list[Value]:
 
 
 def loop(node: Node, turns: Value, is_going: Value, *starts: Value) -> list[Value]:
+    if is_over_time(node.proto):
+        return _loop_over_time(node, turns, is_going, *starts)
+    body, carried = node.get("body"), [np.array(True) if is_going is None else is_going, *starts]
+    count = constant(turns, "number of turns").item()
+    require(len(body.output) == len(carried), "gives an output at each turn")
+    require(count * (1 + len(body.node)) <= 5_000, "would take over 5,000 nodes")
+    for turn in range(count):
+        require(constant(carried[0], "number of turns"), "stops early")
+        values = node.run(body, dict(zip((each.name for each in body.input), [np.array(turn), *carried], strict=True)))
+        carried = [values[each.name] for each in body.output]
+    return carried[1:]
+
+
+def _loop_over_time(node: Node, turns: Value, is_going: Value, *starts: Value) -> list[Value]:
     """The part of the body that counts is run for every turn, to show that the loop goes once through the steps."""
     body, steps, refusal = node.get("body"), node.draft.steps, "does not take one turn for each time step"
     require(steps <= 10_000, "takes over 10,000 turns")

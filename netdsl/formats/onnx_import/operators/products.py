@@ -21,6 +21,7 @@ from netdsl.formats.onnx_import.tensors import (
     Value,
     broadcast,
     checked_shape,
+    constant,
     moved,
     require,
 )
@@ -66,6 +67,7 @@ def matmul(node: Node, a: Value, b: Value) -> Value:
     lead = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     checked_shape([*lead, a.shape[-2], b.shape[-1]])
     if not isinstance(a, Traced):
+        require(math.prod([*lead, *a.shape[-2:], b.shape[-1]]) <= 2**28, "multiplies very large constants")
         return a @ b
     require(isinstance(b, Traced), "has a stack of weight matrices")
     pair = [broadcast(each, lead + each.shape[-2:]) for each in (a, b)]
@@ -131,6 +133,22 @@ def gather(node: Node, x: Value, indices: Value) -> Value:
     return examples.traced(layer.units.reshape(examples.shape + x.shape[1:]))
 
 
+def scatter(node: Node, x: Value, indices: Value, updates: Value) -> Value:
+    is_plain = node.get("reduction") == "add" and node.get("axis", 0) % x.ndim == x.ndim - 1
+    require(is_plain, "does more than add along the last axis")
+    if not isinstance(updates, Traced):
+        spread, places = np.zeros(x.shape), np.indices(updates.shape, sparse=True)
+        np.add.at(spread, (*places[:-1], constant(indices, "indices")), updates)
+        return _combined(node, "+", x, spread)
+    examples, size = Examples([updates], 1), x.shape[-1]
+    source = node.draft.as_layer(examples.one(updates.units))
+    targets = np.arange(size)[examples.one(constant(indices, "indices"))].reshape(-1, updates.shape[-1])
+    targets = (targets + size * np.arange(len(targets))[:, None]).ravel()
+    link = Link(source.ref, f"pairs({[*range(source.size)]}, {targets.tolist()})", {"weights": 1, "frozen": True})
+    layer = node.draft.add("spread", [*examples.shape, size], links=[link], options={"bias": None})
+    return _combined(node, "+", x, examples.traced(layer.units))
+
+
 def each_step(draft: Draft, x: Value) -> Traced:
     """What the body of a loop sees of a sequence whose first axis is time."""
     require(isinstance(x, Traced) and len(x.cells) == draft.steps, "runs over something other than the input's steps")
@@ -140,4 +158,10 @@ def each_step(draft: Draft, x: Value) -> Traced:
     return Traced.of(x.units[0], draft.moments(rows[0], draft.steps), x.is_integer)
 
 
-OPERATORS: dict[str, Callable[..., Any]] = {"Einsum": einsum, "Gather": gather, "Gemm": gemm, "MatMul": matmul}
+OPERATORS: dict[str, Callable[..., Any]] = {
+    "Einsum": einsum,
+    "Gather": gather,
+    "Gemm": gemm,
+    "MatMul": matmul,
+    "ScatterElements": scatter,
+}

@@ -1,4 +1,4 @@
-"""Operators that only move or make cells. They treat constants and traced tensors alike, and add no layer."""
+"""Operators that only move or make cells. They treat constants and traced tensors alike."""
 
 from __future__ import annotations
 
@@ -62,8 +62,31 @@ def concat(draft: Draft, parts: Sequence[Value], axis: int) -> Value:
     if not any(isinstance(part, Traced) for part in parts):
         return np.concatenate(parts, axis)
     kept = [part for part in parts if math.prod(part.shape)]
+    steps = [
+        {*draft.rows_and_steps(part)[1].flat} if isinstance(part, Traced) and draft.steps > 1 else None for part in kept
+    ]
+    if {draft.steps - 1} in steps:  # the two directions of a recurrent layer finish at opposite ends
+        kept = [_from_other_end(draft, part) if own == {0} else part for part, own in zip(kept, steps, strict=True)]
     cells = [part.cells if isinstance(part, Traced) else draft.constant_units(part) for part in kept]
     return _placed(np.concatenate(cells, axis), [axis], all(getattr(part, "is_integer", False) for part in parts))
+
+
+def _from_other_end(draft: Draft, x: Traced) -> Traced:
+    """The same values, read from `reversed` layers at the opposite steps."""
+    units, (rows, steps) = x.units, draft.rows_and_steps(x)
+    require((steps < draft.steps).all(), "reverses a sequence inside a loop")
+    for layer, is_own in draft.by_owner(x.units):
+        if layer.constants is None:
+            units[is_own] += draft.add("backwards", layer.shape, formula=f"reversed({layer.ref})").first - layer.first
+    return Traced.of(units, draft.moments(rows, draft.steps - 1 - steps), x.is_integer)
+
+
+def reverse_sequence(node: Node, x: Value, lengths: Value) -> Value:
+    axis = node.get("time_axis", 0)
+    require((constant(lengths, "lengths") == x.shape[axis]).all(), "reverses only a part of each sequence")
+    x = moved(x, lambda cells: np.flip(cells, axis))
+    is_time = isinstance(x, Traced) and np.diff(node.draft.rows_and_steps(x)[1], axis=axis).any()
+    return _from_other_end(node.draft, x) if is_time else x
 
 
 def pad(node: Node, x: Value, pads: Value = None, fill: Value = None, axes: Value = None) -> Value:
@@ -127,6 +150,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "Pad": pad,
     "Range": range_,
     "Reshape": reshape,
+    "ReverseSequence": reverse_sequence,
     "Shape": lambda node, x: np.array(x.shape[node.get("start") : node.get("end")], np.int64),
     "Slice": slice_,
     "Split": split,

@@ -51,10 +51,10 @@ def along(draft: Draft, template: str, x: Value, axes: Sequence[int], reduces: b
         groups, own = source.units.reshape(groups.shape), [len(source.shape) - 1]
     rank = len(source.shape)
     named = "" if rank == 1 else f", axis={own if own[1:] else -1 if own[0] == rank - 1 else own[0]}"
-    kept = f"{named or ', axis=0'}, keepdims=true"
+    kept = named and f"{named}, keepdims=true"
     if not reduces:
         template = "log_softmax({0})" if template == _LOG_SOFTMAX and rank == 1 else template
-        layer = draft.add("h", source.shape, formula=template.format(source.ref, named, kept * (rank > 1)))
+        layer = draft.add("h", source.shape, formula=template.format(source.ref, named, kept))
         units = (groups - source.first + layer.first).reshape(examples.shape + x.shape[-len(axes) :])
     else:
         shape = [1 if axis in own else size for axis, size in enumerate(source.shape)]
