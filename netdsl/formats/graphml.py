@@ -18,7 +18,7 @@ import networkx as nx
 
 from netdsl.errors import Error, Span, SpecError, warn
 from netdsl.formats import spec_file
-from netdsl.formats.stored import Stored
+from netdsl.formats.stored import Stored, from_version_1
 from netdsl.graph import Network, parse
 from netdsl.graph.networkx_import import from_networkx
 
@@ -73,7 +73,9 @@ def read(content: bytes, name: str, delay_cycles: bool = False) -> Stored:
         defaults = _respelt(graph.graph.get(f"{kind}_default", {}), known, name)
         for *_, own in items:
             own.update(defaults | _respelt(own, known, name))
-    original = parse(str(graph.graph["spec"]), file=name, folder=None) if "spec" in graph.graph else None
+    original = (
+        parse(from_version_1(str(graph.graph["spec"])), file=name, folder=None) if "spec" in graph.graph else None
+    )
     if original and graph.graph.get("digest") == _digest(graph):
         return Stored(original)
     try:

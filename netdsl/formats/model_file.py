@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import json
-import re
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -14,7 +13,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from netdsl.errors import Error
-from netdsl.formats.stored import Stored
+from netdsl.formats.stored import Stored, from_version_1
 from netdsl.graph import parse
 
 VERSION = 2
@@ -69,7 +68,9 @@ def read(content: bytes, name: str) -> Stored:
             metadata["record"],
             object_hook=lambda each: groups["record"][each["$tensor"]] if "$tensor" in each else each,
         )
-        spec = _from_version_1(metadata["spec"], record) if int(metadata["version"]) == 1 else metadata["spec"]
+        spec = metadata["spec"]
+        if int(metadata["version"]) == 1:
+            spec = from_version_1(spec, was_trained=bool(record.get("histories")))
         network = parse(spec, file=name, folder=None, arrays=groups["spec"])
         stored = Stored(network, groups["values"], groups["memory"], dict(record))
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, safetensors.SafetensorError):
@@ -78,16 +79,6 @@ def read(content: bytes, name: str) -> Stored:
     if shapes != {key: array.shape for key, array in stored.values.items()}:
         raise damaged(name, "its weights do not fit its network")
     return stored
-
-
-def _from_version_1(spec: str, record: dict[str, Any]) -> str:
-    """It had `learnt=`, a few fingerprints of rows, where version 2 has the rule that splits a table.
-
-    Its own split cannot be made again, so it gets the rule under which any row may have been learned.
-    """
-    spec = re.sub(r'learnt="[0-9a-f]*",\s*|[:,]\s*learnt="[0-9a-f]*"(?!,)', "", spec)
-    was_split = record.get("histories") and re.search(r"(?m)^column ", spec)
-    return f"{spec}\ncolumn part: role=split\n" if was_split else spec
 
 
 def damaged(name: str | Path, cause: str) -> Error:

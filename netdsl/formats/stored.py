@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -39,3 +40,13 @@ class Stored:
             if isinstance(step, Data):
                 found += [step.folder.path / name for name in step.tables]
         return found
+
+
+def from_version_1(spec: str, was_trained: bool = False) -> str:
+    """It had `learnt=`, a few fingerprints of rows, where version 2 has the rule that splits a table.
+
+    Its own split cannot be made again, so it gets the rule under which any row may have been learned.
+    """
+    spec, has_learnt = re.subn(r'learnt="[0-9a-f]*",\s*|[:,]\s*learnt="[0-9a-f]*"(?!,)', "", spec)
+    was_split = (was_trained or has_learnt) and re.search(r"(?m)^column ", spec)
+    return f"{spec}\ncolumn part: role=split\n" if was_split else spec

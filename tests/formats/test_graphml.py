@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -130,3 +132,11 @@ def test_a_pajek_graph_is_named(path):
     path.write_text("% a graph\n*Vertices 2\n")
     with pytest.raises(netdsl.Error, match="Pajek"):
         netdsl.load(path)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_file_of_the_first_release_opens_unedited():
+    """It was written by commit 2077d19, which also gave these predictions."""
+    model = netdsl.load(Path(__file__).with_name("version_1.graphml"), engine="numpy")
+    np.testing.assert_allclose(model.predict({"x": [0.25, 0.75]}), [0.2038464, 1.6947919], rtol=1e-5)
+    assert "role=split" in model.network.to_spec()  # so no row that it has learnt becomes a test row
