@@ -17,6 +17,7 @@ from netdsl.graph.patterns import PATTERNS, option_tables
 from netdsl.graph.steps import Expect, Row
 from netdsl.syntax import Call
 from netdsl.syntax.formulas import NAMES, Inliner
+from netdsl.syntax.layer_functions import has_size
 from netdsl.syntax.options.kinds import whole
 from netdsl.syntax.parser import read_value
 from netdsl.syntax.rows import read_row
@@ -67,7 +68,7 @@ def shape(scope: Scope, given: Any, span: Span | None) -> tuple[OpenShape, tuple
     """The sizes, and if any of them follows another layer's through `size(…)`, the formulas in their places."""
     items = [scope.bind(as_node(item)) if isinstance(item, Node | str) else item for item in each(_listed(given))]
     items = [part for item in items for part in (item.args if getattr(item, "kind", "") == "list" else [item])]
-    formulas = tuple(item if isinstance(item, Node) and _has_size(item) else None for item in items)
+    formulas = tuple(item if isinstance(item, Node) and has_size(item) else None for item in items)
     sizes: list[int | None] = []
     for item, formula in zip(items, formulas, strict=True):
         size: Any = None if formula else scope.value(item) if isinstance(item, Node) else plain(item)
@@ -81,10 +82,6 @@ def shape(scope: Scope, given: Any, span: Span | None) -> tuple[OpenShape, tuple
         size = f"{len(sizes)} axes" if len(sizes) > MAX_AXES else f"{units:,} units"
         raise SpecError(f"this layer has {size}", span, f"the limits are {MAX_AXES} axes and {MAX_UNITS:,} units")
     return tuple(sizes), formulas * any(formulas)
-
-
-def _has_size(node: Node) -> bool:
-    return any((part.kind, part.value) == ("call", "size") for part in node.walk())
 
 
 def is_auto(sizes: Any) -> bool:
@@ -145,7 +142,7 @@ def link_options(scope: Scope, given: Iterable[Any], named: Mapping[str, Any], f
             items.append(("pattern", Call(name, tuple(args) if isinstance(args, list | tuple) else (args,))))
     options = scope.options("a link", option_tables()["link"], items, {}, faults)
     if "pattern" in options:
-        options["pattern"] = _pattern(scope, options["pattern"], options.spans["pattern"])
+        options["pattern"] = checked_pattern(scope, options["pattern"], options.spans["pattern"])
     return options
 
 
@@ -178,7 +175,7 @@ def one_triangle(matrix: Any) -> Any:
     return tril(matrix, -1)
 
 
-def _pattern(scope: Scope, pattern: Call, span: Span | None) -> Call:
+def checked_pattern(scope: Scope, pattern: Call, span: Span | None) -> Call:
     name, kind = pattern.name, PATTERNS[pattern.name]
     if (args := kind.read_arguments(tuple(map(plain, pattern.args)))) is None:
         raise SpecError(f"`{name}` cannot take these arguments", span, f"write it like `{kind.example}`: {kind.help}")

@@ -18,7 +18,7 @@ from netdsl.graph.wiring import Role
 from netdsl.syntax.blocks import Block, substituted, with_nodes
 from netdsl.syntax.formulas import FUNCTIONS, NAMES, Definition
 from netdsl.syntax.options import METHODS, OPTIONS
-from netdsl.syntax.scope import Options, Scope, as_node
+from netdsl.syntax.scope import SIZED_OPTIONS, Options, Scope, as_node
 from netdsl.syntax.tree import Node, Statement
 from netdsl.syntax.writer import CONSTANTS
 
@@ -105,7 +105,8 @@ class Builder:
         )
 
     def _with_canonical_names(self, options: Options) -> Options:
-        return options.changed({key: self._canonical(options[key]) for key in ("rule", "derivative") if key in options})
+        formulas = (key for key in ("rule", "derivative", *SIZED_OPTIONS) if isinstance(options.get(key), Node))
+        return options.changed({key: self._canonical(options[key]) for key in formulas})
 
     def penalty(self, formula: Any) -> None:
         """It is a hidden layer of one unit, which holds the formula's sum."""

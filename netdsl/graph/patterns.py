@@ -34,6 +34,7 @@ from netdsl.syntax.options.kinds import (
     whole,
 )
 from netdsl.syntax.options.links import MOST_DELAY
+from netdsl.syntax.tree import Node
 from netdsl.syntax.values import as_array, packed, same, shape_of
 from netdsl.syntax.writer import write_value
 
@@ -171,6 +172,11 @@ class Random(Full):
     help = "that share of all pairs, chosen by the seed"
     arguments = (FRACTION,)
 
+    @classmethod
+    def read_arguments(cls, args: tuple[Any, ...]) -> tuple[Any, ...] | None:
+        """No shape follows from the share, so it may be a formula of sizes, to be worked out later."""
+        return args if len(args) == 1 and isinstance(args[0], Node) else super().read_arguments(args)
+
     def caption(self) -> list[str]:
         return [f"random {100 * self.args[0]:.3g}%"]
 
@@ -254,7 +260,7 @@ class Edges(Pattern):
             "source",
             COLUMN,
             None,
-            "the column that names each row's source: the first, unless two are headed `source` and `target`",
+            "the column that names each row's source: the first, unless the headings give the direction",
         ),
         Option("target", COLUMN, None, "the column that names each row's target; likewise the second"),
         Option("weight", FORMULA, None, "each row's starting weight; without it, weights are drawn"),

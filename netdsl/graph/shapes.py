@@ -131,13 +131,20 @@ def fitted_formula(layer: LayerSpec, formula: Written, units: OpenShape) -> tupl
     return Written(expr, formula.text), shape
 
 
+def constant(topology: Topology, layer: LayerSpec, shapes: Shapes) -> Expr:
+    """A layer's formula, which comes to a constant if it reads nothing but sizes."""
+
+    def units(end: End) -> Selection:
+        return units_of(topology, shapes, replace(end, layer=topology.canonical(end.layer)))
+
+    return fitted_formula(layer, layer_formula(topology, layer, units, {}, lambda _: variable("_")), ())[0]
+
+
 def stated_shape(topology: Topology, layer: LayerSpec, shapes: Shapes) -> OpenShape:
     """The layer's shape as written, with a number for each size that is a formula of other layers' sizes."""
 
     def worked_out(size: Node) -> int:
-        alone = replace(layer, formula=size)
-        formula = layer_formula(topology, alone, partial(units_of, topology, shapes), {}, lambda _: variable("_"))
-        value = fitted_formula(alone, formula, ())[0]
+        value = constant(topology, replace(layer, formula=size), shapes)
         if value.op != "const" or not 1 <= value.value <= arguments.MAX_UNITS or value.value % 1:
             found = f"{value.value:g}" if value.op == "const" else "not a constant"
             raise SpecError(f"this size of `{layer.name}` is {found}", size.span, "a size is a whole number above 0")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from netdsl.errors import Error, Span, SpecError, suggest
 from netdsl.formula import ACROSS, Expr, call, const, name, where
-from netdsl.syntax.layer_functions import LAYER_FUNCTIONS, is_layer_function, layer_function
+from netdsl.syntax.layer_functions import LAYER_FUNCTIONS, has_size, is_layer_function, layer_function
 from netdsl.syntax.options.layers import INIT
 from netdsl.syntax.parser import read
 from netdsl.syntax.tree import MAX_DEPTH, MAX_NODES, Node
@@ -245,6 +245,8 @@ class Inliner:
             return node
         if node.kind in ("name", "call") and node.value in INIT.words and node.value not in local:
             return replace(node, args=tuple(self._start(arg, local, depth) for arg in node.args))
+        if has_size(node) and not any(part.kind == "name" and part.value in local for part in node.walk()):
+            return node  # it is worked out once the layers' shapes are known
         start = self._expr(node, local, depth)
         if any(word.startswith("$") for word in start.names()):
             return node  # a definition is being checked, and its parameters have no values yet

@@ -28,6 +28,10 @@ _ANYWHERE = ("normal", "surrogate", "stop_gradient")
 _ALONG_AXES = {"sum": "sum", "mean": "mean", "min": "smallest", "max": "largest", **{op: op for op in ACROSS}}
 
 
+def has_size(node: Node) -> bool:
+    return any((part.kind, part.value) == ("call", "size") for part in node.walk())
+
+
 def is_layer_function(node: Node) -> bool:
     return node.value in LAYER_FUNCTIONS or (node.value in _ALONG_AXES and any(a.kind == "named" for a in node.args))
 

@@ -11,6 +11,7 @@ from netdsl.errors import Error, Span, SpecError, suggest
 from netdsl.formula import ACROSS, REDUCTIONS, Expr, substitute
 from netdsl.syntax.blocks import Block
 from netdsl.syntax.formulas import FUNCTIONS, NAMES, Definition, Inliner
+from netdsl.syntax.layer_functions import has_size
 from netdsl.syntax.options import Option
 from netdsl.syntax.options.kinds import FLAG
 from netdsl.syntax.parser import raise_all, read_value
@@ -19,6 +20,12 @@ from netdsl.syntax.values import Call, is_array, is_number, plain
 from netdsl.syntax.writer import CONSTANTS, as_written, write_node, write_value
 
 MAX_RANGE = 100_000
+SIZED_OPTIONS = (
+    "init",
+    "weights",
+    "bias",
+    "bounds",
+)  # With `size(…)` in them, they stay formulas until shapes are known.
 
 
 class Options(dict[str, Any]):
@@ -193,9 +200,12 @@ class Scope:
             return None if node == Node("name", "none") else node
         if isinstance(given, str) and kind.form != "text" and not kind.accepts(given):
             given = read_value(given)
+        if option.name in SIZED_OPTIONS and isinstance(given, Node) and has_size(bound := self.bind(given)):
+            return bound
         if kind.form == "pattern" and isinstance(given, Node) and given.kind == "call" and given.value in kind.words:
             named = {arg.value: arg.args[0] for arg in given.args if arg.kind == "named"}
-            args = tuple(self.value(arg) for arg in given.args if arg.kind != "named")
+            placed = (self.bind(arg) for arg in given.args if arg.kind != "named")
+            args = tuple(arg if has_size(arg) else self._evaluate(arg) for arg in placed)
             if len(args) + len(named) < len(given.args):
                 raise SpecError(f"`{given.value}` is given an argument twice", span, "keep one of them")
             return Call(given.value, args, named)

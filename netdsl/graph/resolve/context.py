@@ -2,35 +2,46 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from dataclasses import replace
+from typing import Any, TypeVar
 
 from netdsl.errors import Error, SpecError
 from netdsl.formula import Expr, leaf
 from netdsl.graph import arguments
-from netdsl.graph.declarations import Declaration, End
+from netdsl.graph.declarations import Declaration, End, LayerSpec, LinkSpec
 from netdsl.graph.resolve.defaults import activation_of, declared_traits
 from netdsl.graph.resolve.tensors import load
-from netdsl.graph.shapes import Open, infer_shapes, units_of
+from netdsl.graph.shapes import Open, constant, infer_shapes, units_of
 from netdsl.graph.topology import Topology
 from netdsl.graph.traits import LayerTraits
 from netdsl.graph.wiring import Read, Selection
 from netdsl.syntax.formulas import definition_faults
+from netdsl.syntax.layer_functions import has_size
+from netdsl.syntax.options import OPTIONS
+from netdsl.syntax.scope import SIZED_OPTIONS, Options
 from netdsl.syntax.tree import Node
+from netdsl.syntax.writer import write_node
+
+Declared = TypeVar("Declared", LayerSpec, LinkSpec)
 
 
 class Context:
     """A topology with its inferred shapes, and the mistakes that have been found in it so far."""
 
     def __init__(self, topology: Topology, seed: int) -> None:
-        self.topology, self.seed = topology, seed
+        self.topology, self.seed = copy.copy(topology), seed
         self.faults: list[Error] = definition_faults(topology.scope.definitions)
         self.unread: list[Error] = []  # files that may not be opened: no mistake, until the values are needed
         self.shapes = infer_shapes(topology)
-        self.incoming = topology.incoming()
         self._selections: dict[End, Selection] = {}
         self._traits: dict[str, LayerTraits] = {}
+        self.topology.options = self._sized_options(topology.options, "network")
+        self.topology.layers = {name: self._sized(layer, "layer") for name, layer in topology.layers.items()}
+        self.topology.links = [self._sized(link, "link") for link in topology.links]
+        self.incoming = self.topology.incoming()
 
     @contextmanager
     def gathering(self) -> Iterator[None]:
@@ -45,6 +56,32 @@ class Context:
         if end not in self._selections:
             self._selections[end] = units_of(self.topology, self.shapes, end)
         return self._selections[end]
+
+    def with_sizes(self, node: Node) -> Node:
+        """The value with a number in place of each `size(…)`."""
+        if (node.kind, node.value) != ("call", "size"):
+            return replace(node, args=tuple(map(self.with_sizes, node.args))) if has_size(node) else node
+        alone = LayerSpec(Options(), node.span, write_node(node), "hidden", (), node)
+        return Node("literal", int(constant(self.topology, alone, self.shapes).value), (), node.span)
+
+    def _sized(self, spec: Declared, kind: str) -> Declared:
+        options = self._sized_options(spec.options, kind)
+        return spec if options is spec.options else replace(spec, options=options)
+
+    def _sized_options(self, options: Options, kind: str) -> Options:
+        """With the formulas of sizes worked out. One that is wrong, or still open, is left out."""
+        scope, given = self.topology.scope, options
+        for name in SIZED_OPTIONS:
+            if isinstance(formula := given.get(name), Node):
+                options = options.changed(without=[name])
+                with self.gathering():
+                    options[name] = scope.option(OPTIONS[kind][name], self.with_sizes(formula))
+        if (pattern := given.get("pattern")) and pattern.args and isinstance(share := pattern.args[0], Node):
+            options = options.changed(without=["pattern"])
+            with self.gathering():
+                pattern = replace(pattern, args=(scope.value(self.with_sizes(share)),))
+                options["pattern"] = arguments.checked_pattern(scope, pattern, share.span)
+        return options
 
     def activation(self, name: str) -> Node:
         return activation_of(self.topology.layers[name], self.incoming[name])

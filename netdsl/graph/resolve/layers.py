@@ -124,7 +124,8 @@ class LayerResolver:
         """The next `learn(v)` of the layer's formula. A bare list is the same thing, frozen."""
         tensors, shape = self.learned[spec.name], self.context.shapes[spec.name]
         number, trainable = len(tensors), node.kind == "call"
-        if not START.accepts(start := self.topology.scope.value(node.args[0] if trainable else node)):
+        start = self.topology.scope.value(self.context.with_sizes(node.args[0] if trainable else node))
+        if not START.accepts(start):
             if isinstance(start, list):
                 raise SpecError("this is not a rectangular list of numbers", node.span, "give one for each unit")
             raise SpecError(f"`learn` cannot start from {describe(start)}", node.span, f"give {START.wanted}")
