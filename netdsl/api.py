@@ -121,12 +121,13 @@ class Model:
         machine, scaling = self.state.machine, self.state.scaling
         return ScaledStream(machine, scaling) if scaling else machine.stream()
 
-    def evaluate(self, X: Any, Y: Any = None) -> dict[str, Any]:
+    def evaluate(self, X: Any, Y: Any = None, *, warmup: int = 0) -> dict[str, Any]:
         """`loss`, and `accuracy` and `confusion` or `rmse`, `mae` and `r2`, with a trivial `baseline`.
 
-        Maps and memories have scores of their own, which need no targets.
+        Maps and memories have scores of their own, which need no targets. The first `warmup` steps of each sequence of
+        the arrays are not scored.
         """
-        return scoring.evaluate(self.state, X, Y)
+        return scoring.evaluate(self.state, X, Y, warmup)
 
     def gradient(self, X: Any, Y: Any = None, loss: str | None = None) -> tuple[float, Array]:
         """The mean loss over the examples, and its gradient, which lines up with `parameters`."""

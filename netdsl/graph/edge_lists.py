@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -18,7 +19,7 @@ from netdsl.formula.evaluate import evaluate
 from netdsl.graph.wiring import Selection
 from netdsl.reading.cells import ALL, parse, show
 from netdsl.reading.sources import read_table
-from netdsl.reading.table import Table, is_numbered
+from netdsl.reading.table import Table, is_numbered, quoted
 from netdsl.syntax import Call
 from netdsl.syntax.formulas import Definition, Inliner
 from netdsl.syntax.options.links import MOST_DELAY
@@ -28,6 +29,8 @@ from netdsl.syntax.writer import write_node
 
 Array = NDArray[Any]
 USUAL_COLUMNS = ("source", "target", "weight")  # what the first columns of a file with no header are called
+_DIRECTIONS = {"source": "target", "pre": "post", "presynaptic": "postsynaptic", "from": "to", "src": "dst"}
+_FOR_A_MATRIX = 'give it a row for each source and target, or save the matrix for `weights="w.npy"`'
 _NAME_HEADINGS = ("name", "id", "cell", "neuron", "node", "unit", "label")
 
 
@@ -44,7 +47,7 @@ def reached_from(span: Span | None) -> Iterator[None]:
 
 def read_names(path: Path) -> tuple[str, ...]:
     """A table's first column."""
-    table = read_table(path, known=_NAME_HEADINGS, spelled=[0])
+    table = read_table(path, known=_NAME_HEADINGS, spelled=[0], cut_long_rows=True)
     names, codes = _labels(table, table.names[0], np.arange(len(table)))
     if len(names) < len(codes):
         again = int(np.setdiff1d(np.arange(len(codes)), np.unique(codes, return_index=True)[1])[0])
@@ -119,7 +122,7 @@ class EdgeList:
             if weights is not None and (differs := ~np.isclose(weights, weights[firsts][runs], atol=0)).any():
                 a, b = (self.names[end][self.ends[end][rows[differs][0]]] for end in (0, 1))
                 message = f"`{a}` and `{b}` are listed both ways with different weights, and `<->` has one"
-                remedy = "make the two rows agree, keep one of them, or use `->`"
+                remedy = "make the two rows agree, or use `->`, which gives each direction its own weight"
                 raise self.table.fault(message, self.rows, int(rows[differs][0]), remedy)
             rows, weights = rows[firsts], None if weights is None else weights[firsts]
         lists: dict[str, Array] = {key: values[rows].astype(np.int32) for key, values in keys.items()}
@@ -140,7 +143,7 @@ class EdgeList:
         if (numbers < 0).any():
             word = labels[self.ends[end][row := int(numbers.argmin())]]
             unnamed = f"its units count from 0 to {size - 1:,}; to name them, write `{units.layer}[_]` or give `names=`"
-            remedy = f"{suggest(word, names, 3)} `where=` can leave rows out" if names else unnamed
+            remedy = f"leave the row out with `where=`, or correct it: {suggest(word, names, 3)}" if names else unnamed
             raise self.table.fault(f"`{units.layer}` has no unit `{word}`", self.rows, row, remedy)
         return units.places(numbers)
 
@@ -166,12 +169,11 @@ def _table_and_ends(path: Path, options: Mapping[str, Any]) -> tuple[Table, list
         table = replace(
             table, columns=dict(zip([*USUAL_COLUMNS, *table.names[3:]], table.columns.values(), strict=False))
         )
-    headed = [table.find(word) for word in USUAL_COLUMNS]
-    if all(headed[:2]) and options.keys().isdisjoint(USUAL_COLUMNS[:2]) and headed[:2] != table.names[:2]:
-        return _table_and_ends(path, {**options, "source": headed[0], "target": headed[1]})
+    if options.keys().isdisjoint(USUAL_COLUMNS[:2]) and (usual := _usual_ends(table)) != table.names[:2]:
+        return _table_and_ends(path, {**options, "source": usual[0], "target": usual[1]})
     ends = [table.select(column)[0] for column in wanted]
-    if headed[2] in ends and not options.keys() >= {*USUAL_COLUMNS[:2]}:
-        raise SpecError(f"the column `{headed[2]}` would name units", help="state the columns `source=` and `target=`")
+    if (weight := table.find("weight")) in ends and not options.keys() >= {*USUAL_COLUMNS[:2]}:
+        raise SpecError(f"the column `{weight}` would name units", help="state the columns `source=` and `target=`")
     if ends[0] == ends[1]:
         raise SpecError(
             f"the column `{ends[0]}` is both the source and the target", help="state `source=` and `target=`"
@@ -180,6 +182,26 @@ def _table_and_ends(path: Path, options: Mapping[str, Any]) -> tuple[Table, list
     if "header" not in options and any({*ends} & {*table.columns[column].words} - {*known} for column in ends):
         return _table_and_ends(path, {**options, "header": False})
     return table, ends
+
+
+def _usual_ends(table: Table) -> list[str]:
+    """The columns whose headings give the direction, as `pre_id` and `post_id` do, or else the first two."""
+    if len(table) > 1 and list(map(show, map(table.columns[table.names[0]].label, range(2)))) == table.names[1:3]:
+        raise SpecError(f"`{table.name}` is a matrix, not an edge list", help=_FOR_A_MATRIX)
+    if (source := table.find("source")) and (target := table.find("target")):
+        return [source, target]
+    first = [heading for heading in table.names[:3] if not re.fullmatch("(?i)unnamed:? 0", heading)][:2]  # row numbers
+    headings = {tuple(re.findall(r"[a-z]+|[A-Z][a-z]+|[A-Z]+|\d+", it)): it for it in table.names}
+    headings = {tuple(map(str.lower, words)): heading for words, heading in headings.items()}
+    pairs = [
+        [heading, headings[opposite]]
+        for words, heading in headings.items()
+        if (opposite := tuple(_DIRECTIONS.get(word, word) for word in words)) != words and opposite in headings
+    ]
+    if pairs and {*pairs[0]}.isdisjoint(first):  # they may be the ends, or only say more about them
+        message = f"the ends in `{table.name}` may be {quoted(first)} or {quoted(pairs[0])}"
+        raise SpecError(message, help="state the columns `source=` and `target=`")
+    return pairs[0] if pairs else first if len(first) == 2 else table.names[:2]
 
 
 class _Formulas:

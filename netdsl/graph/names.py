@@ -53,6 +53,11 @@ def stated_names(topology: Topology, layer: LayerSpec) -> Names | None:
     return tuple(topology.tables[key])
 
 
+def tables_of_names(topology: Topology) -> list[str]:
+    """Those that have been read for it, though a network with weights now lists the names in their place."""
+    return [key.removeprefix("names ") for key in topology.tables if key.startswith("names ")]
+
+
 def edge_list(topology: Topology, link: LinkSpec) -> EdgeList:
     from netdsl.graph.edge_lists import EdgeList, reached_from
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -44,16 +45,20 @@ def record_results(state: ModelState) -> None:
         state.record.calibration["forecasts"] = intervals.by_horizon(forecasts.forecasts - forecasts.truth)
 
 
-def evaluate(state: ModelState, X: Any, Y: Any) -> Scores:
+def evaluate(state: ModelState, X: Any, Y: Any, warmup: int = 0) -> Scores:
+    if not isinstance(warmup, Integral) or warmup < 0:
+        raise DataError(f"`warmup` cannot be `{warmup}`", help="give a whole number of steps, 0 or more")
+    if warmup and data.is_table(X):
+        raise DataError("a table is scored with the `warmup` that the model was trained with", help="leave it out")
     if data.is_table(X) and (coding := TextCoding.of(state.structure)):
         parts = score_parts(state, text.examples(state, coding, X))
         return parts.pop("all") | ({"parts": parts} if parts else {})
     if Y is None and (examples := unsupervised.unlabelled(state, X)) is not None:
-        return score(state, examples)
+        return score(state, data.after_warmup(examples, warmup))
     if data.is_table(X):
         X, Y = _with_targets(state, X, Y), None
         screening.screen(state, X)
-    if not (scores := score(state, labelled(state, X, Y))):
+    if not (scores := score(state, data.after_warmup(labelled(state, X, Y), warmup))):
         raise DataError("no row has a target, so there is nothing to score", help="fill in the targets")
     with warnings.catch_warnings(action="ignore"):  # they were all given for the whole table
         parts = score_parts(state, parts_of(state, X)) if data.is_table(X) else {}

@@ -11,7 +11,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.errors import DataError
+from netdsl.errors import DataError, warn
 from netdsl.memory import require_memory
 from netdsl.reading.cells import ALL, Cells, ColumnBuilder
 from netdsl.reading.layout import SAMPLE, Layout, find_layout, ragged, records
@@ -35,6 +35,7 @@ def read_delimited(
     decimal: str | None = None,
     known: Collection[str] = (),
     spelled: Collection[str | int] = (),
+    cut_long_rows: bool = False,
 ) -> Table:
     blocks = text_blocks(stream, file)
     first = _first_lines(blocks, file)
@@ -43,7 +44,7 @@ def read_delimited(
     *opening, rest = body.split("\n", SAMPLE)
     # The opening lines show which columns hold more than numbers, so that the first big block is read quickly too.
     pieces = [body] if body[: len(body) - len(rest)].count('"') % 2 else ["\n".join([*opening, ""]), rest]
-    reader = _Reader(layout, spelled, decimal)
+    reader = _Reader(layout, spelled, decimal, cut_long_rows)
     for block in chain(pieces, blocks):
         reader.add(block)
     return reader.table()
@@ -70,8 +71,11 @@ def _check_blank_lines(count: int, file: str) -> None:
 
 
 class _Reader:
-    def __init__(self, layout: Layout, spelled: Collection[str | int], decimal: str | None) -> None:
-        self.layout, self.done = layout, layout.start
+    def __init__(
+        self, layout: Layout, spelled: Collection[str | int], decimal: str | None, cut_long_rows: bool
+    ) -> None:
+        self.layout, self.done, self.cut_long_rows = layout, layout.start, cut_long_rows
+        self.cut: list[int] = []  # the lines that had extra cells
         # Swapping the two marks turns decimal commas into points; the words are swapped back at the end.
         self.separator = layout.separator.translate(_SWAP_MARKS) if layout.decimal_comma else layout.separator
         names = Table(layout.file, dict.fromkeys(layout.names, Cells(np.empty(0)))).matching(spelled)
@@ -137,7 +141,10 @@ class _Reader:
             if len(cells) == width:
                 rows.append((line, cells))
             elif not cells[0].startswith("#"):
-                raise ragged(file, (line, cells), width, block.split("\n")[line - self.done - 1])
+                if len(cells) < width or not self.cut_long_rows:
+                    raise ragged(file, (line, cells), width, block.split("\n")[line - self.done - 1])
+                rows.append((line, cells[:width]))
+                self.cut.append(line)
         if len(rows) < len(lines):
             used = [line + more for line, cells in rows for more in range("".join(cells).count("\n") + 1)]
             self.skipped.append(np.delete(np.arange(len(lines)), np.array(used, int) - self.done - 1) + self.done + 1)
@@ -156,6 +163,11 @@ class _Reader:
         if len(among := skipped[(lines[0] < skipped) & (skipped < lines[-1])]):
             what = counted(len(among), "blank row or comment", "blank rows or comments")
             table.notes.append(f"Skipped {what} of `{layout.file}`, from line {among[0]}.")
+        if self.cut:
+            warn(
+                f"`{layout.file}` has {counted(len(self.cut), 'row')} with too many cells, from line {self.cut[0]}; "
+                "they are read from the left, so their later columns may be out of place"
+            )
         _refuse_second_header(table)
         return table
 

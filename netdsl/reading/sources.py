@@ -45,11 +45,13 @@ def read_table(
     known: Collection[str] = (),
     spelled: Collection[str | int] = (),
     numeric: Collection[str | int] = (),
+    cut_long_rows: bool = False,
 ) -> Table:
     """Read a path, `-` for standard input, or a data frame.
 
     `known` holds column names that the caller expects. The numbers of `spelled` columns keep their spelling, so that
     `1.1` and `1.10` differ. Those of `numeric` columns lose it, so that `007` is no longer a code.
+    `cut_long_rows` drops a row's extra cells with a warning, for a table whose first column alone can change a result.
     """
     if not is_table(source):
         raise DataError(f"a table is a path or a data frame, not a {type(source).__name__}")
@@ -59,7 +61,7 @@ def read_table(
         if isinstance(source, Mapping) or hasattr(source, "columns"):
             table = frames.read_frame(source, spelled)
         else:
-            table = _read_file(source, header, separator, decimal, sheet, known, spelled)
+            table = _read_file(source, header, separator, decimal, sheet, known, spelled, cut_long_rows)
         table = _with_numbers(replace(table, stated_mark=MARKS.get(decimal or "")))
         categories = table.matching(spelled)
         quantities = [
@@ -94,6 +96,7 @@ def _read_file(
     sheet: str | None,
     known: Collection[str],
     spelled: Collection[str | int],
+    cut_long_rows: bool,
 ) -> Table:
     name = "standard input" if source == "-" else os.fspath(source)
     with opened(source, name) as stream:
@@ -110,4 +113,4 @@ def _read_file(
                 if (table := reader(content := stream.read(), name)) is not None:
                     return table
                 return read_delimited(io.BytesIO(content), name, header, separator, decimal, known, spelled)
-        return read_delimited(stream, name, header, separator, decimal, known, spelled)
+        return read_delimited(stream, name, header, separator, decimal, known, spelled, cut_long_rows)

@@ -20,6 +20,7 @@ from netdsl.drawing.views import diagram
 from netdsl.errors import DataError, Error, warn
 from netdsl.files import PathLike
 from netdsl.graph import Network, arguments
+from netdsl.graph.names import tables_of_names
 from netdsl.graph.shapes import infer_shapes
 from netdsl.graph.steps import Data
 from netdsl.graph.wiring import Wiring
@@ -77,12 +78,11 @@ def _classes(network: Network, options: Options) -> dict[str, str] | None:
     """Each cell's value in the column that is to colour it."""
     if options.colour is None:
         return None
-    stated = (layer.options.get("names") for layer in network.layers.values())
-    sources = [network.folder.locate(name) for name in stated if isinstance(name, str)]
+    sources = [network.folder.locate(name) for name in tables_of_names(network)]
     if not (sources := sources if options.cells is None else [options.cells]):
         remedy = "name one with `--cells`; a saved model keeps the names, but not their table"
         raise Error(f"there is no table of cells to read `{options.colour}` from", help=remedy)
-    tables = [data.read_table(source, known=[options.colour], spelled=[0]) for source in sources]
+    tables = [data.read_table(source, known=[options.colour], spelled=[0], cut_long_rows=True) for source in sources]
     classes: dict[str, str] = {}
     for table in [table for table in tables if options.colour in table.names] or tables[:1]:
         names, values = table.columns[table.names[0]], table.columns[table.select(options.colour)[0]]

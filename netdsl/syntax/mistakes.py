@@ -86,6 +86,7 @@ def _remedy(found: Any, before: list[Any], opened: list[Any]) -> str:
         and len(before) == 2
         and last.type == "NAME",
         "put a name that holds spaces or signs in quotes": len(before) == 2 and last.type == "NAME" and found == "-",
+        "for `and`, multiply the conditions: `(a > 0) * (b > 0)`; for `or`, take their `max`": found in ("and", "or"),
         "put a comma between the items": opened and value,
         "put a comma between options, and text with spaces in quotes": ":" in before and word and not opened,
         "write `name=value`, with one colon before all the options": ":" in before and found == ":" and not opened,

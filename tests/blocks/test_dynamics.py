@@ -86,3 +86,23 @@ def test_warmup_leaves_the_first_targets_of_arrays_unlearnt():
     assert (y[:, :5] == 100).all()
     with pytest.raises(netdsl.DataError, match="leaves no target"):
         model.fit(x, y, warmup=30)
+
+
+def test_evaluate_leaves_out_the_warmup_of_each_sequence():
+    model, (sequences, Y) = model_of("ctrnn(x, 1)"), (X.reshape(2, 6, 2), GAPS.reshape(2, 6, 1))
+    errors = (model.predict(sequences) - Y)[:, 4:]
+    assert model.evaluate(sequences, Y, warmup=4)["rmse"] == pytest.approx(np.sqrt(np.mean(errors**2)))
+    for warmup in -1, 1.5, 6:
+        with pytest.raises(netdsl.DataError, match="warmup"):
+            model.evaluate(sequences, Y, warmup=warmup)
+
+
+@pytest.mark.parametrize("order", ["gap u a b", "b u gap a"])
+def test_layers_of_one_unit_take_the_columns_of_their_names(order):
+    spec = "input u, gap\nhidden v = ctrnn(u, 2, dt=gap)\noutput a, b: linear\nv -> {a, b}"
+    columns = {"gap": GAPS, "u": 9 + X[:, 0], "a": X[:, 1], "b": X[:, 1] + 100}
+    model, table = netdsl.Model(netdsl.parse(spec), engine="numpy"), {name: columns[name] for name in order.split()}
+    model.fit(table, method="sgd", target=["b", "a"], epochs=1, split="none")
+    np.testing.assert_allclose(model.predict(table, layer="gap").ravel(), GAPS, rtol=1e-6)
+    from_arrays = model.predict(np.c_[columns["u"], GAPS])
+    assert from_arrays[:, 0].max() < 50 < from_arrays[:, 1].min()

@@ -237,3 +237,45 @@ def test_cooks_wiring(reference_data):
     ]
     assert names == sorted({name for row in rows for name in row[:2]}) and np.count_nonzero(weights) == 4879
     assert np.allclose([weights[names.index(b), names.index(a)] for a, b, *_ in rows], [0.02 * int(r[2]) for r in rows])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "post,pre,w\nB,A,1\nC,B,2\n",
+        "id,from,to,w\n1,A,B,1\n2,B,C,2\n",
+        ",pre,post,w\n0,A,B,1\n1,B,C,2\n",
+        ",one,other,w\n0,A,B,1\n1,B,C,2\n",
+        "Unnamed: 0,one,other,w\n0,A,B,1\n1,B,C,2\n",
+        "pre_root_id,pre_type,post_root_id,post_type,w\nA,x,B,y,1\nB,y,C,y,2\n",
+        "bodyIdPost,bodyIdPre,w\nB,A,1\nC,B,2\n",
+    ],
+)
+def test_headings_give_the_direction_and_row_numbers_name_no_units(build, text):
+    model = build('n -> n: edges("wiring.csv", weight=w), delay=1', text.replace("A", "AVA").replace("C", "PLM"))
+    assert model.names("n") == ["AVA", "B", "PLM"]
+    assert model.weights("n", "n").tolist() == [[0, 0, 0], [1, 0, 0], [0, 2, 0]]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("id,kind,pre,post,w\n1,x,A,B,1\n2,x,B,C,1\n", "", "may be `id`, `kind` or `pre`, `post`"),
+        ("cell,A,B\nA,0,1\nB,2,0\n", "", "is a matrix"),
+        (",A,B,C\nA,0,1,1\nB,2,0,1\nC,0,0,0\n", "", "is a matrix"),
+        (TEXT, ", where=lag > 0 and weight > 0", "multiply the conditions"),
+    ],
+)
+def test_what_could_be_misread_is_refused(build, text, options, message):
+    with pytest.raises(SpecError, match=message):
+        build(f'n -> n: edges("wiring.csv"{options}), delay=1', text)
+
+
+def test_extra_cells_in_a_table_of_names_lose_no_unit(build, tmp_path):
+    (tmp_path / "cells.csv").write_text("name,kind\nPLMR,touch\nPLML,touch,tail\nAVAR,command\nAVAL,command\n")
+    with pytest.warns(netdsl.Warning, match="1 row with too many cells, from line 3"):
+        model = build('n -> n: edges("wiring.csv"), delay=1', layer='n[_]: tanh, names="cells.csv"')
+        assert "tail" not in (picture := model.draw(colour="kind")._repr_svg_()) and "touch" in picture
+    assert model.names("n") == CELLS[::-1]
+    with pytest.raises(SpecError, match="this row has 6 cells"):
+        build('n -> n: edges("wiring.csv"), delay=1', TEXT + "AVAL,AVAR,1,5,gap,1\n")

@@ -27,7 +27,7 @@ class Roles:
             return table.select(listed(options.get(option)), span)
 
         ignored, group, sequence = named("ignore"), named("group"), named("sequence")
-        outputs = [_taking_its_names(layer, table, named("target")) for layer in interface.outputs if not layer.visible]
+        outputs = _taking_their_names([it for it in interface.outputs if not it.visible], table, named("target"))
         targets = _targets(table, outputs, named("target"), span)
         every_target = [name for names in targets.values() for name in names]
         barred = {*ignored, *group, *sequence, *(() if options.get("ahead") else every_target)}
@@ -44,7 +44,7 @@ class Roles:
 
         stated = None if options.get("inputs") is None else inputs(options["inputs"])
         free = [name for name in table.names if name not in barred] if stated is None else stated
-        layers = [_taking_its_names(layer, table, free) for layer in interface.inputs]
+        layers = _taking_their_names(interface.inputs, table, free)
         by_layer = {layer.name: inputs(layer.columns) for layer in layers if layer.columns}
         taken = {name for names in by_layer.values() for name in names}
         chosen, others = stated is not None, [name for name in free if name not in taken]
@@ -70,11 +70,19 @@ def no_target(table: Table, span: Span | None) -> DataError:
     )
 
 
-def _taking_its_names(layer: DataLayer, table: Table, free: list[str]) -> DataLayer:
-    """A layer whose units are all named after columns that are free to it takes those, whatever their order."""
-    if not layer.names or layer.columns or is_numbered(table.names):
-        return layer
-    return replace(layer, columns=layer.names) if {*map(table.find, layer.names)} <= {*free} else layer
+def _taking_their_names(layers: list[DataLayer], table: Table, free: list[str]) -> list[DataLayer]:
+    """A layer whose units are all named after columns that are free to it takes those, whatever their order.
+
+    Among several layers, a lone unit has its layer's name.
+    """
+    claimed = {table.find(it) for layer in layers for it in layer.columns if isinstance(it, str)}
+
+    def taking(layer: DataLayer) -> DataLayer:
+        is_lone = layer.units == 1 and len(layers) > 1 and table.find(layer.name) not in claimed
+        names = layer.names or ((layer.name,) if is_lone else ())
+        return replace(layer, columns=names) if not layer.columns and {*map(table.find, names)} <= {*free} else layer
+
+    return layers if is_numbered(table.names) else list(map(taking, layers))
 
 
 def _is_glob(table: Table, item: str | int) -> bool:

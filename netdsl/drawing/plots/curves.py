@@ -136,6 +136,8 @@ def importance(plot: Plot, names: Sequence[str], means: Array, deviations: Array
     axes.tick_params(axis="y", length=0, labelcolor=plot.theme.ink)
     axes.spines["left"].set_visible(False)
     axes.set(xlabel=measure, ylim=(len(names) - 0.4, -0.6))
+    if not means.any():  # bars of no length would centre the axis on 0
+        axes.set_xlim(0, 1)
     axes.grid(axis="x")
 
 

@@ -64,7 +64,7 @@ def trajectories(plot: Plot, paths: Sequence[Array], names: Sequence[str], title
 
 def eigenvalues(plot: Plot, spectra: Mapping[str, Array]) -> None:
     """A panel for each title, with the unit circle."""
-    for axes, (title, values) in zip(plot.panels(len(spectra), 3.9, 4.0), spectra.items(), strict=True):
+    for axes, (title, values) in zip(plot.panels(len(spectra), 3.9, 4.3), spectra.items(), strict=True):
         _complex_plane(plot, axes, 1.12 * max(1.0, abs(values).max()))
         scatter(plot, axes, values.real, values.imag, 0)
         axes.set_title(f"{title}\nspectral radius {abs(values).max():.3g}")
