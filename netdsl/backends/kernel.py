@@ -56,6 +56,10 @@ class Kernel(ABC):
             for buffer, array in self.arrays.items():
                 array[...] = buffer.initial
 
+    def room_for_copies(self) -> int:
+        """How many kernels of this program could run at once, on a thread each, without slowing each other."""
+        return 1
+
     @abstractmethod
     def run(self) -> None: ...
 

@@ -19,6 +19,7 @@ from netdsl.training.history import History, StopReason
 from netdsl.training.job import Job
 from netdsl.training.plans import planned
 from netdsl.training.task import Method, Task
+from netdsl.training.threaded_trials import ThreadedTrials, threads_for
 from netdsl.training.trainer import DIVERGED, Arrays, Outcome, State, Trainer, Trial
 from netdsl.wording import counted
 
@@ -41,7 +42,7 @@ def by_epochs(**defaults: Any) -> Callable[[Callable[[Job], Block]], Method]:
 
 
 class Selection:
-    """Runs the trials in turn, and leaves the winner's weights in the model.
+    """Takes the trials in turn, and leaves the winner's weights in the model.
 
     A candidate is a restart with one of the listed settings, and each candidate has a trial on each fold. After
     cross-validation the winner runs on the first fold again, to give the validation part an honest score, and is then
@@ -71,10 +72,14 @@ class Selection:
     def run(self) -> History:
         trainer = self.trainer
         self._resume()
+        in_lanes = parallel_restarts.are_worthwhile(trainer)
+        threaded = None if in_lanes else self._on_threads()
         try:
             while True:
-                if parallel_restarts.are_worthwhile(trainer):
+                if in_lanes:
                     self._take_head_start()
+                elif threaded and self.number < self.compared:
+                    threaded.catch_up(self.number, self._report)
                 outcome = trainer.run(self._trial(self.number), self._report, self._advanced)
                 self._record(outcome)
                 if self.task.must_improve and self.number + 1 == self.compared and not self._has_improved():
@@ -88,6 +93,8 @@ class Selection:
             raise
         finally:
             trainer.give_to_model(self.best.state if self.best else self.start)
+            if threaded:
+                threaded.close()
         return self._conclude()
 
     # ---- The trials
@@ -112,6 +119,12 @@ class Selection:
     def _starting_state(self, number: int) -> State:
         restart = self._trial(number).restart
         return self.trainer.fresh_state(restart) if restart else self.start
+
+    def _on_threads(self) -> ThreadedTrials | None:
+        """The trials that are compared depend on no others. A run that resumes in the midst of them goes on in turn."""
+        if self._get("now") or (threads := threads_for(self.trainer, self.compared)) == 1:
+            return None
+        return ThreadedTrials(self.trainer, map(self._trial, range(self.compared)), self.start, threads)
 
     def _take_head_start(self) -> None:
         """Go on from where this restart got to when it ran side by side with others, running them first if need be."""

@@ -17,6 +17,8 @@ from netdsl.backends.native.compiler import compiled
 from netdsl.backends.native.memory import CALLBACK, GENERATION, HEADER, LINE, PARTS, TASK, Place, integer_bytes
 from netdsl.ir import Buffer, Program
 
+MOST_COPIED = 256 << 20  # bytes, in all the kernels that run side by side
+
 
 class NativeKernel(Kernel):
     def __init__(self, program: Program, dtype: np.dtype[Any]) -> None:
@@ -52,6 +54,11 @@ class NativeKernel(Kernel):
     @cached_property
     def _not_zero(self) -> dict[Buffer, Place]:
         return {buffer: place for buffer, place in self._places.items() if not _starts_at_zero(buffer)}
+
+    def room_for_copies(self) -> int:
+        if self.code.serve or self.program.callbacks:  # it uses the cores already, or needs the interpreter
+            return 1
+        return max(1, min(target.thread_count(), MOST_COPIED // self.code.size))
 
     def run(self) -> None:
         if self._unbound:
