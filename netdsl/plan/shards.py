@@ -14,7 +14,7 @@ from netdsl.graph.wiring import Link, Wiring
 SHARDS = 4  # the most; each has its own copy of the gradient
 LEAST_WORK = 300_000  # multiply-adds that repay handing them to another thread
 MOST_WEIGHTS = 100_000  # each used once for an example; past this, threads do better to share each product
-LEAST_USES = 200  # of each weight in a tile, which repay a copy of its gradient
+LEAST_USES = 150  # of each weight in a tile, which repay a copy of its gradient
 LEAST_USES_IN_STEP = 8  # and in each time step, which repay fetching it
 LANES = 16  # in the widest vectors
 

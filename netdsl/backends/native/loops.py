@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Container
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
 from netdsl.backends.native.nests import Nest
@@ -164,19 +165,22 @@ class NestWriter:
         code, summed = self.code, self.nest.summed(statement)
         if statement.op == "set":
             return [code.splat(self._term(statement, point), point.width) for point in points]
-        before = [code.splat(code.value(statement.out, point), point.width) for point in points]
-        along = self.tiling.lanes.along.get(statement)
+        along, combine = self.tiling.lanes.along.get(statement), partial(code.operation, statement.op)
+
+        def before() -> list[Val]:
+            return [code.splat(code.value(statement.out, point), point.width) for point in points]
+
         if along is None:
-            return self._sums(statement, summed, points, before)
-
-        def combine(a: Val, b: Val) -> Val:
-            return code.operation(statement.op, a, b)
-
+            if summed and statement.out in self.prefetcher.outs and points[0].key(statement.out) not in code.known:
+                # What it adds to is far away, and is fetched while the sum runs.
+                sums = self._sums(statement, summed, points, [self._nothing(statement, self.width)] * len(points))
+                return [*map(combine, before(), sums)]
+            return self._sums(statement, summed, points, before())
         width, order = code.orientation.width(extent(along)), sorted(summed, key=lambda index: index == along)
         scalars = [Point(p.scalar(lane).at, along, width, width) for p in points for lane in range(p.valid)]
-        sums = iter(self._sums(statement, order, scalars, [self._nothing(statement, width)] * len(scalars)))
-        folded = (code.folded([*islice(sums, point.valid)], combine, point.width) for point in points)
-        return [*map(combine, before, folded)]
+        parts = iter(self._sums(statement, order, scalars, [self._nothing(statement, width)] * len(scalars)))
+        folded = (code.folded([*islice(parts, point.valid)], combine, point.width) for point in points)
+        return [*map(combine, before(), folded)]
 
     def _term(self, statement: Assign, point: Point) -> Val:
         code, value = self.code, statement.value
@@ -217,8 +221,8 @@ class NestWriter:
                     if last == here.lane:
                         here = replace(here, valid=min(stride, count - offset))
                     total = code.operation(op, sums[slot], self._term(statement, here))
-                    partial = last == here.lane and here.valid < stride
-                    sums[slot] = code.select(code.mask(here), total, sums[slot]) if partial else total
+                    is_short = last == here.lane and here.valid < stride
+                    sums[slot] = code.select(code.mask(here), total, sums[slot]) if is_short else total
             return sums
 
         def enter(depth: int, at: Coordinates, sums: list[Val]) -> list[Val]:
