@@ -41,10 +41,9 @@ def peers(workload):
 def pace(train, workload, budget):
     """Nanoseconds for each example, over as many epochs as fill the budget."""
     epochs = CHECKED_EPOCHS
-    while (taken := seconds(lambda n=epochs: train(n), 1)) < budget * 0.7:
+    while (taken := seconds(lambda n=epochs: train(n), 2)) < budget * 0.7:
         epochs = math.ceil(epochs * budget / taken)
-    again = seconds(lambda: train(epochs), 2 if taken < 2 * budget else 1)
-    return min(taken, again) / (epochs * workload.rows) * 1e9
+    return min(taken, seconds(lambda: train(epochs), 1)) / (epochs * workload.rows) * 1e9
 
 
 def compare(workload, budget, peak):

@@ -37,8 +37,6 @@ def update(workload, count, w, g, a, b):
 
 def runner(workload, restarts=1):
     """Restarts run side by side under `vmap`."""
-    if workload.kind not in NETWORKS:
-        return None
     start = parameters(workload)
     batches = [jnp.asarray(array.reshape(-1, workload.batch, *array.shape[1:])) for array in workload.data]
 
@@ -48,12 +46,22 @@ def runner(workload, restarts=1):
         moved = {key: update(workload, count, p[key], g[key], a[key], b[key]) for key in p}
         return (count + 1, *({key: moved[key][part] for key in p} for part in range(3))), None
 
-    @jax.jit
-    def fit(p, batches, epochs):
+    def first_state(p):
         first = workload.rate if workload.method == "rprop" else 0.0
-        a, b = ({key: jnp.full_like(p[key], value) for key in p} for value in (first, 0.0))
-        return lax.fori_loop(0, epochs, lambda _, state: lax.scan(step, state, batches)[0], (1.0, p, a, b))[1]
+        return 1.0, p, *({key: jnp.full_like(p[key], value) for key in p} for value in (first, 0.0))
 
+    @jax.jit
+    def fit_in_one_call(p, batches, epochs):
+        return lax.fori_loop(0, epochs, lambda _, state: lax.scan(step, state, batches)[0], first_state(p))[1]
+
+    def fit_by_steps(p, batches, epochs):
+        state, each = first_state(p), list(zip(*batches, strict=True))
+        for batch in each * epochs:
+            state, _ = compiled_step(state, batch)
+        return state[1]
+
+    # Inside a loop, XLA's convolutions are many times slower.
+    compiled_step, fit = jax.jit(step), fit_by_steps if workload.kind == "convolution" else fit_in_one_call
     if restarts > 1:
         fit = jax.jit(jax.vmap(fit, (0, None, None)))
         start = {key: jnp.stack([value + n / 100 for n in range(restarts)]) for key, value in start.items()}
