@@ -212,3 +212,27 @@ def test_a_saved_plot_is_the_same_each_time(penguins, tmp_path, extension, theme
         penguins.plot("confusion", path, theme=theme)
     assert paths[0].read_bytes() == paths[1].read_bytes()
     assert extension.encode() in paths[0].read_bytes()[:8].lower()
+
+
+def test_responses_are_each_hidden_units_values_over_the_inputs():
+    model = model_of("input x[2]; hidden h[2]: linear; output y; x -> h: weights=[[1, 0], [0, -1]]; h -> y")
+    rows = np.array([[-1, -1], [1, 1], [1, -1.0]]), np.array([[0], [1], [0.0]])
+    (axes,) = model.plot("responses", data=rows).axes
+    assert labels(axes.texts) == ["h[0]", "h[1]"]
+    mosaic = axes.images[0].get_array()
+    first, second = np.split(mosaic.compressed().reshape(64, 128), 2, axis=1)
+    rising = np.linspace(-1, 1, 64)
+    assert np.allclose(first, rising) and np.allclose(second, rising[:, None])  # the top row comes first
+
+    model = model_of("input x; hidden h[2]: tanh; output y: linear; x -> h: weights=[[2], [-1]]; h -> y")
+    (axes,) = model.plot("responses", data=(np.array([[0], [1], [2.0]]), np.array([[0.1], [0.5], [3]]))).axes
+    for line, weight in zip(axes.lines, (2, -1), strict=True):
+        assert np.allclose(line.get_ydata(), np.tanh(weight * line.get_xdata()))
+
+
+def test_a_map_unfolds_with_a_line_between_each_pair_of_neighbours():
+    corners = "[[0, 0], [0, 1], [1, 0], [1, 1]]"
+    model = model_of(f"input x[2]; output m[2, 2]: nearest; x -> m: distance, weights={corners}")
+    _, lines, centres = model.plot("unfolding").axes[0].collections
+    assert centres.get_offsets().tolist() == [[0, 0], [0, 1], [1, 0], [1, 1]]
+    assert [np.linalg.norm(a - b) for a, b in lines.get_segments()] == [1, 1, 1, 1]
