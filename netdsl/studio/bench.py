@@ -5,6 +5,7 @@ It carries out the spec's statements as `netdsl test` does, and attends to the p
 
 from __future__ import annotations
 
+import copy
 import math
 import warnings
 from contextlib import nullcontext
@@ -13,13 +14,14 @@ from pathlib import Path
 from typing import Any
 
 import netdsl
-from netdsl import data, formats
+from netdsl import data
 from netdsl.api import Model
 from netdsl.graph import Network
 from netdsl.graph.steps import Data, Step, Train
-from netdsl.model import scoring
+from netdsl.model import saving, scoring
 from netdsl.model.run import Run
 from netdsl.model.state import Array, ModelState
+from netdsl.report import exports
 from netdsl.studio import drafter, inputs, parts
 from netdsl.studio.messages import Message, failure
 from netdsl.studio.pace import Pace
@@ -228,8 +230,14 @@ class Bench:
 
     def lesion(self, layer: str, unit: int, off: bool) -> None:
         network = parts.lesioned(self.state, layer, unit, off)
+        self._admit_folds(network)
         self._changed_by_hand()
         raise Rewired(network, self.state.values(), self._remaining())
+
+    def _admit_folds(self, network: Network) -> None:
+        """Weights taken from the middle of a cross-validation may have learnt the validation rows."""
+        if self.views.running and self.views.running.options.get("cross_validate"):
+            network.columns = data.with_validation_learnt(network.columns)
 
     def _changed_by_hand(self) -> None:
         """A saved model must not carry the scores of weights that it no longer has."""
@@ -254,15 +262,17 @@ class Bench:
 
     def save(self, what: str, file: str, seen: str | None) -> None:
         path = self.workspace.path(file)
-        written = list(formats.render(self.state.machine, path)) if what == "export" else [path]
-        self.workspace.require_approval(written, seen)
-        if what == "export":
-            self.model.export(path)
+        exported = exports.render(self.state, path) if what == "export" else {}  # it may be several files
+        self.workspace.require_approval(list(exported) or [path], seen)
+        if exported:
+            saving.write(self.state, exported)
         elif what == "model":
             if Path(file).suffix != ".safetensors":
                 raise netdsl.Error(f"`{file}` is not named as a model", help="end its name in `.safetensors`")
             self.workspace.copy_example_tables(self.name, self.text)
-            self.model.save(path)
+            copied = copy.deepcopy(self.model)
+            self._admit_folds(copied.state.structure)
+            copied.save(path)
         elif what == "diagram":
             self.views.diagram().save(path)
         else:

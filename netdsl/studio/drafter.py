@@ -44,7 +44,11 @@ def check(workspace: Workspace, name: str, text: str, theme: str, view: str) -> 
     expects = [step.span.line for step in network.steps if isinstance(step, Expect) and step.span]
     if not network.is_auto and any(path.stat().st_size > LARGE_TABLE for path in _tables(network)):
         network.steps = []  # its sizes are drawn as open, until the bench has read it
-    return {"meaning": meaning, "expects": expects, "svg": network.draw(theme=theme, view=view).svg()}
+    try:
+        svg = network.draw(theme=theme, view=view).svg()
+    except netdsl.Error:  # the spec is sound, so it may run; the bench has the data, and draws it or says why not
+        svg = None
+    return {"meaning": meaning, "expects": expects, "svg": svg}
 
 
 def _tables(network: Network) -> list[Path]:

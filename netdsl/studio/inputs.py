@@ -14,7 +14,7 @@ from netdsl.report.diagram import one_input
 from netdsl.runtime.tracing import trace
 from netdsl.studio.messages import Message
 
-MOST_FIELDS, MOST_CELLS, MOST_EXAMPLES, MOST_STEPS, MOST_OUTPUTS, MOST_FRAMES = 24, 1024, 12, 8, 6, 200
+MOST_FIELDS, MOST_CELLS, MOST_EXAMPLES, MOST_STEPS, MOST_OUTPUTS, MOST_FRAMES = 24, 1024, 12, 40, 6, 200
 
 
 def controls(state: ModelState) -> Message:

@@ -17,7 +17,7 @@ WELCOME = """\
 # Press Run to watch it learn.
 network ring {
   input  x[2]
-  hidden h[5]: tanh
+  hidden h[6]: tanh
   output y: sigmoid
   x -> h -> y
 }
@@ -30,7 +30,8 @@ data: rows=400, split=[0.6, 0.2, 0.2],
   inside = a^2 + b^2 < 0.5
 }
 
-train adam: rate=0.01, epochs=400
+train adam: rate=0.01, epochs=300,
+            loss=cross_entropy
 """
 
 

@@ -23,7 +23,8 @@ from netdsl.studio.messages import Message, failure
 from netdsl.training.history import History
 
 PANELS = 2  # for plots, besides the learning curve
-MOVING = ("regions", "responses", "unfolding")  # these show learning best, and so come before `netdsl plot`'s order
+# The order of `netdsl plot`, but with those that show learning best first, and the one that suits anything last.
+ORDER = ("regions", "unfolding", "responses", "raster", *sorted(plots.KINDS, key=lambda kind: kind == "hinton"))
 METRICS = {"accuracy": "accuracy {:.1%}", "rmse": "RMSE {:.3g}", "quantisation_error": "quantisation error {:.3g}"}
 
 
@@ -45,7 +46,7 @@ class Views:
         self._suited: tuple[object, list[str]] = None, []
         makers: dict[str, Callable[[], Message]] = {"diagram": lambda: {"svg": self.diagram().svg()}}
         makers |= {f"plot{panel}": partial(self._panel, panel) for panel in range(PANELS)}
-        makers |= {"learning": self._learning, "answer": self._answer}
+        makers |= {"learning": self._learning, "answer": self._answer, "scores": self._scores}
         self._views = {name: View(make) for name, make in makers.items()}
 
     def outdate(self, *names: str) -> None:
@@ -89,6 +90,8 @@ class Views:
         runs = [*self.model.histories, *filter(None, [self.running])]
         curved = [run for run in runs if len(run.loss) > 1]
         curved = curved or [run for run in runs if run is self.running and len(run.loss)]
+        if not self.model.state.has_data:
+            raise Unsuited("there is nothing to learn from yet", help="press Data, or write a `data` statement")
         if not curved:
             raise Unsuited(
                 "this training took a single step, so there is no curve"
@@ -105,7 +108,7 @@ class Views:
         """Those that a report would show, but for experiments of many trials, which are too slow to follow."""
         if self._suited[0] is not context.wiring:
             found: list[str] = []
-            for kind in *MOVING, *plots.KINDS:
+            for kind in ORDER:
                 if (
                     len(found) < PANELS
                     and kind not in ("learning", *found)
@@ -125,9 +128,12 @@ class Views:
         return {"svg": self.learning().svg(), "shows": plots.KINDS["learning"].shows}
 
     def _answer(self) -> Message:
+        return {"outputs": [] if self.input is None else inputs.outputs(self.model.state, self.input)}
+
+    def _scores(self) -> Message:
         """The validation part is left out, since a run that is under way may be learning it."""
         state, scores = self.model.state, []
         for part in "train", "test":
             found = scoring.score(state, examples) if (examples := state.parts.get(part)) else {}
             scores += [f"{part} {form.format(found[name])}" for name, form in METRICS.items() if name in found][:1]
-        return {"scores": scores, "outputs": [] if self.input is None else inputs.outputs(state, self.input)}
+        return {"scores": scores}

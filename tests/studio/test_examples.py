@@ -50,5 +50,6 @@ def test_an_example_opens_and_runs(name, tmp_path, monkeypatch):
     assert not [message for message in page.heard if message.get("mistakes")]
     status = page.latest("status")
     assert status.get("method") or status["verdicts"]
-    assert page.latest("view")["outputs"] or page.latest("inputs")["settles"]
+    answers = [message["outputs"] for message in page.heard if "outputs" in message]
+    assert answers[-1] or page.latest("inputs")["settles"]
     assert not list(tmp_path.iterdir())

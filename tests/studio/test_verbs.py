@@ -82,6 +82,11 @@ def test_a_dropped_table_is_learnt_for_the_target_picked(page, server):
     page.select_option("#target", "the kind")
     page.click("#table-new")
     expect(page.locator("#text")).to_have_value(re.compile('data "fruit-2.csv": target="the kind"'))
+    page.click("#step")
+    expect(page.locator("#status")).to_contain_text("epoch 1 of")
+    # Any fold may be the one under way, so a model saved now has no honest validation score.
+    parts = saved_model(page, server, "early.safetensors").evaluate(server.folder / "fruit-2.csv")["parts"]
+    assert set(parts) == {"train", "test"}
     finish(page)
     expect(page.locator("#scores")).to_contain_text("test accuracy 100.0%")
     assert (server.folder / "fruit.csv").read_text() == "someone else's"
@@ -195,6 +200,7 @@ def test_a_saved_example_and_its_pictures_and_exports_stand_alone(page, server):
     for choice, name, start in [
         ("The diagram (.svg)", "net.svg", b"<svg"),
         ("The upper plot (.png)", "plot.png", b"\x89PNG"),
+        ("An export (.html)", "net.html", b"<!"),
         ("An export (.c)", "net.c", b"/"),
     ]:
         save(page, choice, name)
@@ -235,3 +241,15 @@ def test_no_text_is_lost_to_a_reload_a_closed_tab_or_a_stopped_server(tmp_path, 
     again = start(tmp_path, port=server.port)
     expect(visit(again.address).locator("#text")).to_have_value("# three, typed with no server")
     assert "# three" in next(tmp_path.glob(".netdsl-drafts/*.json")).read_text()
+
+
+def test_the_command_takes_a_saved_model_and_a_table(tmp_path, start, visit):
+    model = netdsl.Model(netdsl.parse("input x[2]\noutput y: linear\nx -> y: weights=[[0.25, -4]]"))
+    model.save(tmp_path / "line.safetensors")
+    (tmp_path / "rows.csv").write_text("a,b,c\n" + "".join(f"{n % 5},{n % 7},{n % 5 - n % 7}\n" for n in range(35)))
+    page = visit(start(tmp_path, "line.safetensors", "rows.csv").address)
+    expect(page.locator("#target")).to_have_value("c")
+    page.click("#table-here")
+    expect(page.locator("#name")).to_have_text("line.net")
+    expect(page.locator("#text")).to_have_value(re.compile(r'0\.25, -4.*data "rows.csv": target=c', re.DOTALL))
+    expect(page.locator("#inputs label")).to_have_text(["a", "b"])

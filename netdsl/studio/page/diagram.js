@@ -21,6 +21,7 @@ function mark(changes) {
 export const unchoose = () => mark({ chosen: -1 });
 
 export function showDiagram(text) {
+  if (!text) return frame.replaceChildren();
   const svg = new DOMParser().parseFromString(text, "image/svg+xml").documentElement;
   const titles = tooltips().map((tooltip) => tooltip.split("\n")[0]);
   parts = new Map();

@@ -12,10 +12,12 @@ async function explain(row) {
 }
 
 $("row").oninput = () => explain($("row").valueAsNumber || 0);
-$("explain-input").onclick = () => explain(null);
+$("explain-input").onclick = () => {
+  if (settings.input === null) $("example").click();
+  explain(null);
+};
 $("explain").onclick = () => {
   askModel("pause");
-  $("explain-input").hidden = settings.input === null;
   showDialog("explanation");
   $("row").oninput();
 };

@@ -64,9 +64,9 @@ on("discarded", () => {
 on("reworded", ({ svg }) => (status.mistakes && !status.method ? (showDiagram(svg), restart()) : showStatus(status)));
 on("warning", ({ message }) => notify(message));
 on("view", (view) => {
-  if (view.view === "answer") $("scores").textContent = view.scores?.join(" · ") ?? "";
-  else if (view.view !== "diagram") showPlot(view);
-  else if (succeeded(view)) showDiagram(view.svg);
+  if (view.view === "scores") $("scores").textContent = view.scores?.join(" · ") ?? "";
+  else if (view.view === "diagram") succeeded(view) && showDiagram(view.svg);
+  else if (view.view !== "answer") showPlot(view);
 });
 
 function setTheme(theme) {
