@@ -87,6 +87,17 @@ def threaded():
         yield
 
 
+@contextlib.contextmanager
+def sharing_code():
+    """Treat a short program as a long one, in which nests of the same form call one function."""
+    version = compiler._generator_version() + " shared"
+    with (
+        mock.patch.object(codegen, "MANY_NESTS", 0),
+        mock.patch.object(compiler, "_generator_version", lambda: version),
+    ):
+        yield
+
+
 def compare(seed):
     """Each seed tries one of prediction, the Jacobian, the gradient and training: each is a program of its own."""
     choose = random.Random(seed).choice
@@ -110,7 +121,10 @@ def compare(seed):
 
     with guarded(choose(WIDTHS)), warnings.catch_warnings(action="ignore", category=netdsl.Warning):
         expected = outcome(models[0])
-        with threaded() if seed % 5 == 4 else contextlib.nullcontext():
+        with (
+            threaded() if seed % 5 == 4 else contextlib.nullcontext(),
+            sharing_code() if seed % 4 == 3 else contextlib.nullcontext(),
+        ):
             actual = outcome(models[1])
     scale = max(1, np.abs(expected).max())
     np.testing.assert_allclose(actual, expected, rtol=0, atol=scale * (2e-4 if precision == "float32" else 1e-7))

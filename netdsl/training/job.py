@@ -66,11 +66,11 @@ class Job:
         """Let go of the task's examples and callbacks, and remember only the outline of what the program reads."""
         used = {part: vars(self).pop(part) for part in ("data", "validation") if part in vars(self)}
         self._served = {part: data and (data.outline, data.source) for part, data in used.items()}
-        self.task, self.options, self.datasets, self.folds = Task(self.machine, self.task.method, {}), {}, [], None
+        del self.task, self.machine, self.options, self.datasets, self.folds  # a cycle would keep the machine alive
 
     def take_up(self, task: Task) -> bool:
         """Go on with a task that has the same options, if the program serves its examples."""
-        self.task, self.options = task, task.options
+        self.task, self.machine, self.options = task, task.machine, task.options
         self._take_examples()
         for part, served in self._served.items():
             data = getattr(self, part)

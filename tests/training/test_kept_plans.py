@@ -112,3 +112,13 @@ def test_a_kept_plan_holds_on_to_nothing_of_the_callers():
     del inputs
     gc.collect()
     assert alive() is None
+
+
+def test_a_plan_goes_with_its_model_and_does_not_wait_for_the_collector():
+    model = netdsl.Model(netdsl.parse(PLAIN))
+    for _ in range(2):
+        gc.collect()
+        model.fit(X, Y, "adam", epochs=1)
+    (alive,) = [weakref.ref(plan.kernel) for plan in model.state.machine.plans.values()]
+    del model
+    assert alive() is None

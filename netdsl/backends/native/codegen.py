@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from netdsl.backends.native.forms import Form, form_of
 from netdsl.backends.native.lifetimes import lifetimes, limit_buffers
 from netdsl.backends.native.loops import NestWriter
 from netdsl.backends.native.memory import CALLBACK, COUNTERS, Place, laid_out
@@ -21,6 +23,7 @@ from netdsl.formula import Expr
 from netdsl.ir import Block, Buffer, Program, axis, extent
 
 LONGEST = 60  # the most nests and loops in a row that one function holds
+MANY_NESTS = 100  # in a program with fewer, the time to compile does not make up for a call to each
 # Axes that pick a copy of a buffer in a sharded loop. Each shard has its own copy of the sums that are added up
 # afterwards, and each thread's part has its own copy of everything else.
 SHARD, PART = axis(2), axis(2)
@@ -70,7 +73,7 @@ class Generator:
         self.orientation.choose(list(nests(schedule)))
         self.schedule = with_packs(schedule, self.orientation)
         self.nests = list(nests(self.schedule))
-        costs = {nest: self.orientation.best(nest).cost for nest in self.nests}
+        self.costs = costs = {nest: self.orientation.best(nest).cost for nest in self.nests}
         self.cost = sum(cost * nest.trips for nest, cost in costs.items())
         sharded = {repeat: split for repeat in repeats(self.schedule) if all(split := repeat.split_at_reduction())}
         divisible = {nest for parallel, _ in sharded.values() for nest in nests(parallel)}
@@ -90,6 +93,10 @@ class Generator:
         self.places, self.size = laid_out(copies, self.owners, lifetimes(self.schedule), self.orientation, real_bytes)
         self.functions: dict[str, str] = {}
         self.tasks = 0
+        # In a long program, nests that differ only in their buffers call one function, which is compiled once.
+        self.forms = {nest: self._form(nest) for nest in self.nests if len(self.nests) > MANY_NESTS}
+        self.uses = Counter(text for text, _ in self.forms.values())
+        self.shared: dict[str, str] = {}  # the name of each form's function
 
     def module(self) -> LlvmModule:
         code = self._function()
@@ -165,14 +172,44 @@ class Generator:
     def _nest(self, code: Values, nest: Nest, at: Coordinates) -> None:
         for line in self.comments([*nest.statements]):
             code.do(f"; {line}")
+        if (form := self.forms.get(nest)) and self.uses[form.text] > 1 and not self._may_fork(nest, at):
+            self._call_shared(code, nest, form, at)
+            return
         tiling = tiled(nest, self.orientation, self.target.registers, self.real_bytes, self.cost)
         writer = NestWriter(code, nest, tiling, self.stored)
         divisible = [i for i in tiling.order if separates(nest, i) and extent(i) >= 2 * writer.step(i)]
-        if tiling.lanes.cost < LARGE / 10 or not self.has_threads or not divisible or PART in at:
+        if not (divisible and self._may_fork(nest, at)):
             writer.write(at)
             return
         with self._task(code, at) as (task, inner):
             NestWriter(task, nest, tiling, self.stored).write(inner, (divisible[0], _PART, _PARTS))
+
+    def _may_fork(self, nest: Nest, at: Coordinates) -> bool:
+        return self.has_threads and PART not in at and self.costs[nest] >= LARGE / 10
+
+    def _form(self, nest: Nest) -> Form:
+        """Its form, with all else that its code depends on: how each buffer is laid out, and which share a place."""
+        text, buffers = form_of(nest)
+        offsets = [self.places[buffer].offset for buffer in buffers]
+        layouts = [(self.places[b].strides, self.orientation.inner(b), b in self.stored) for b in buffers]
+        return Form(repr((text, layouts, [*map(offsets.index, offsets)], self.costs[nest])), buffers)
+
+    def _call_shared(self, code: Values, nest: Nest, form: Form, at: Coordinates) -> None:
+        """The function keeps the aliasing tags of its first nest, so its loads must never be moved into a caller."""
+        if form.text not in self.shared:
+            counters = [Val(f"%i{n}", "i64") for n in range(len(nest.bound))]
+            inner = Values(self.functions, self.real_bytes, self.orientation, self.places, {})
+            inner.pointers = {buffer: Val(f"%b{n}", "ptr") for n, buffer in enumerate(form.buffers)}
+            tiling = tiled(nest, self.orientation, self.target.registers, self.real_bytes, self.cost)
+            inside: Coordinates = {index: (counter, 0) for index, counter in zip(nest.bound, counters, strict=True)}
+            NestWriter(inner, nest, tiling, self.stored).write(inside)
+            inner.do("ret void")
+            self.shared[form.text] = name = f"nest{len(self.shared)}"
+            parameters = ", ".join(map(str, [MEMORY, *inner.pointers.values(), *counters]))
+            inner.define(name, f"internal void {{}}({parameters}) noinline")
+        with code.scope():
+            pointers = [code.start(buffer, Point(at)) for buffer in form.buffers]
+        code.call(self.shared[form.text], [MEMORY, *pointers, *(at[index][0] or _ZERO for index in nest.bound)])
 
     def _shards(self, code: Values, repeat: Repeat, at: Coordinates) -> None:
         """The threads split the loop's turns between them, and then the main thread adds up the results in order."""

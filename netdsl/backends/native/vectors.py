@@ -6,6 +6,7 @@ import math
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
+from netdsl.backends.native.forms import form_of
 from netdsl.backends.native.nests import Changes, Nest
 from netdsl.formula import Expr, remembered
 from netdsl.ir import Assign, Buffer, affine, axes_of, extent, loads
@@ -70,13 +71,15 @@ class Orientation:
                     if family not in families[nest]:
                         families[nest].append(family)
                         users.setdefault(family, []).append(nest)
-        known: dict[tuple[Nest, tuple[int, ...]], float] = {}
+        known: dict[tuple[int, tuple[int, ...]], float] = {}
+        numbers: dict[Hashable, int] = {}
+        kinds = {nest: numbers.setdefault(self._kind(nest, families[nest]), len(numbers)) for nest in nests}
 
         def cost(some: list[Nest]) -> float:
-            keys = [(nest, tuple(self.choices[family] for family in families[nest])) for nest in some]
-            for key in keys:
+            keys = [(kinds[nest], tuple(self.choices[family] for family in families[nest])) for nest in some]
+            for nest, key in zip(some, keys, strict=True):
                 if key not in known:
-                    known[key] = self.best(key[0]).cost * key[0].trips
+                    known[key] = self.best(nest).cost * nest.trips
             return sum(known[key] for key in keys)
 
         def descend(start: int) -> tuple[float, dict[Hashable, int]]:
@@ -91,6 +94,13 @@ class Orientation:
             return cost(nests), self.choices
 
         self.choices = min(descend(-1), descend(-2), key=lambda outcome: outcome[0])[1]
+
+    def _kind(self, nest: Nest, families: list[Hashable]) -> Hashable:
+        """The same for nests that cost the same, given the same choice for each of their families in turn."""
+        text, buffers = form_of(nest)
+        places = {family: place for place, family in enumerate(families)}
+        changing = (buffer in self.changes.written[index] for buffer in buffers for index in nest.bound)
+        return text, *(places.get(buffer.family or buffer) for buffer in buffers), *changing
 
     def best(self, nest: Nest) -> Lanes:
         out = nest.statements[0].out
