@@ -26,7 +26,7 @@ def document(model: ModelState, sections: Mapping[str, str], theme: str, assets:
     policy = f"default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src {allowed}"
     palette = {"paper": colours.paper, "ink": colours.ink, "muted": colours.muted}
     palette |= {"rule": colours.wash(colours.link, 0.3), "shade": colours.wash(colours.link, 0.1)}
-    facts = [counted(len(model.structure.layers), "layer"), counted(model.size, "parameter"), model.precision]
+    facts = [counted(len(model.machine.wiring.layers), "layer"), counted(model.size, "parameter"), model.precision]
     body = "\n".join(f"<section><h2>{title}</h2>\n{html}</section>" for title, html in sections.items() if html)
     return f"""<!doctype html>
 <html lang="en">

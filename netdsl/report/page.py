@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import hashlib
 import re
-from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -14,7 +12,6 @@ from typing import Any
 
 from netdsl.drawing.drawn_network import is_map
 from netdsl.drawing.picture import format_of
-from netdsl.drawing.theme import theme_named
 from netdsl.errors import Error, warn
 from netdsl.files import PathLike, write_atomically
 from netdsl.graph.steps import Data
@@ -25,11 +22,11 @@ from netdsl.model.state import ModelState
 from netdsl.report import plots
 from netdsl.report.context import ModelContext, Unsuited
 from netdsl.report.diagram import draw
+from netdsl.report.document import document, framed, svg_width
 from netdsl.syntax.metrics import METRICS
 from netdsl.wording import counted
 
 FORMATS = ("html", "htm")
-MIN_SCALE = 0.46  # of a picture, below which its text could not be read
 MAX_SPEC = 20_000  # characters
 MAX_IMPORTANCE_COLUMNS = 48
 MAX_LESION_WORK = 2e7  # links times rows: a lesion curve is a hundred runs of the reference engine
@@ -44,46 +41,19 @@ def write_report(
 
 
 def _page(model: ModelState, data: Any, view: str | None, theme: str) -> str:
-    colours, context, name = theme_named(theme), ModelContext(model, data, by_part=True), model.structure.name
+    context = ModelContext(model, data, by_part=True)
     absence = _absent_data(context)
     diagram = draw(model.weighted(), view=view, theme=theme, tooltips=True)
     hint = "Point at a unit or a link to see its values." if diagram.view == "units" else "Point at a layer or a link."
     sections = {
-        "Network": f'{_framed(diagram.svg(), 1.25)}<p class="hint">{hint}</p>',
+        "Network": f'{framed(diagram.svg(), 1.25)}<p class="hint">{hint}</p>',
         "Scores": _scores(context) + _bullets([*advise(model), *absence]),
         "Plots": "".join(_figures(context, theme)),
         "Choices made": _bullets([*model.record.choices, *_training(model)]),
         "Spec": f"<pre><code>{escape(_spec(model))}</code></pre>",
     }
     sections["Plots"] = sections["Plots"] and f'<div class="plots">{sections["Plots"]}</div>'
-    style, script = (Path(__file__).with_name(file).read_text("utf-8") for file in ("page.css", "pointer.js"))
-    digest = b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    policy = f"default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src 'sha256-{digest}'"
-    palette = {"paper": colours.paper, "ink": colours.ink, "muted": colours.muted}
-    palette |= {"rule": colours.wash(colours.link, 0.3), "shade": colours.wash(colours.link, 0.1)}
-    facts = [counted(len(context.wiring.layers), "layer"), counted(model.size, "parameter"), model.precision]
-    body = "\n".join(f"<section><h2>{title}</h2>\n{html}</section>" for title, html in sections.items() if html)
-    return f"""<!doctype html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="{policy}">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{escape(name)}</title>
-<link rel="icon" href="data:,">
-<style>:root {{ {" ".join(f"--{role}: {colour};" for role, colour in palette.items())} }}
-{style}</style>
-</head>
-<body>
-<header><h1>{escape(name)}</h1><p>{" · ".join(facts)} · seed&nbsp;{model.seed}</p></header>
-<main>
-{body}
-</main>
-<div id="tip" role="tooltip" hidden></div>
-<script>{script}</script>
-</body>
-</html>
-"""
+    return document(model, sections, theme)
 
 
 def _absent_data(context: ModelContext) -> list[str]:
@@ -107,7 +77,7 @@ def _figures(context: ModelContext, theme: str) -> Iterator[str]:
                 svg = plots.figure_of(context, name, theme).svg()
                 shown.append(name)
                 caption = f"<figcaption>{kind.shows[0].upper()}{escape(kind.shows[1:])}</figcaption>"
-                yield f'<figure id="{name}" style="--most: {_width(svg):.0f}pt">{_framed(svg, 1)}{caption}</figure>\n'
+                yield f'<figure id="{name}" style="--most: {svg_width(svg):.0f}pt">{framed(svg, 1)}{caption}</figure>\n'
 
 
 def is_telling(kind: str, shown: list[str], context: ModelContext) -> bool:
@@ -212,12 +182,3 @@ def _spec(model: ModelState) -> str:
     ]
     text = network.to_spec({})
     return text if len(text) <= MAX_SPEC else text[:MAX_SPEC].rpartition("\n")[0] + "\n…"
-
-
-def _framed(svg: str, scale: float) -> str:
-    width = _width(svg)
-    return f'<div class="wide" style="--least: {MIN_SCALE * width:.0f}pt; --most: {scale * width:.0f}pt">{svg}</div>'
-
-
-def _width(svg: str) -> float:
-    return float(re.findall(r' width="([\d.]+)pt"', svg)[0])
