@@ -1,10 +1,11 @@
-"""Ten times the rows, steps, weights or edges should take at most twelve times the time and memory.
+"""Ten times the rows, steps, weights, edges or columns should take at most twelve times the time and memory.
 
     python -m benchmarks.growth_with_size
 
 Time is for the whole job once its code is compiled. Memory is the peak that Python and NumPy allocate for it.
 """
 
+import tempfile
 import tracemalloc
 
 import numpy as np
@@ -26,11 +27,26 @@ def irregular(edges):
     return lambda: first_prediction(graph)
 
 
+def wide_table(columns):
+    """Train on a table of 100 rows, save the model, load it and predict."""
+    table = {f"c{n}": column for n, column in enumerate(np.random.default_rng(0).random((columns + 1, 100)))}
+
+    def work():
+        model = netdsl.Model(netdsl.parse("network n = _-8-_"))
+        model.fit(table, target="c0", method="adam", epochs=3)
+        with tempfile.TemporaryDirectory() as folder:
+            model.save(f"{folder}/model.safetensors")
+            netdsl.load(f"{folder}/model.safetensors").predict(table)
+
+    return work
+
+
 JOBS = {
     "rows": (100_000, lambda n: training("network n = 20-32-1", n, 20, 1)),
     "steps in one sequence": (20_000, lambda n: training(ELMAN, n, 8, 4)),
     "weights": (200_000, lambda n: training(f"network n = 200-{n // 210}-10", 2048, 200, 10)),
     "irregular edges": (50_000, irregular),
+    "columns": (200, wide_table),
 }
 
 

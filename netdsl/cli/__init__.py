@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -37,6 +39,10 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and give its exit status."""
+    if argv is None:  # the process is this command's own
+        # Its many small objects nearly all last to the end, so searching them for garbage, above all on exit, is waste.
+        gc.set_threshold(20_000)
+        atexit.register(gc.freeze)
     args = argparse.Namespace(json=False, read=[])  # `read` gathers the files that must not be written over
     try:
         with warnings.catch_warnings():

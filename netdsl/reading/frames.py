@@ -57,11 +57,17 @@ def read_frame(frame: Any, spelled: Collection[str | int], title: str = "the dat
     return table
 
 
+def _is_plain_number(value: Any) -> bool:
+    return type(value) in (int, float) and abs(value) < 1e15
+
+
 def _cells(series: Any, name: str, spelled: bool) -> Cells:
     zoned = getattr(getattr(series, "dtype", None), "tz", None)  # pandas would give these times as objects
     values = np.asarray(series, DTYPE if zoned else None if hasattr(series, "dtype") else object)  # a list may be mixed
     if values.ndim != 1:
         raise DataError(f"column `{name}` is not a flat list of cells", help="give it one number or text for each row")
+    if values.dtype == object and not spelled and all(map(_is_plain_number, values)):
+        return Cells(values.astype(float))  # as their text would give, in a fraction of the time
     if values.dtype.kind in "iuf" and not np.isinf(values).any():
         return Cells(values.astype(float, copy=False))
     if values.dtype.kind == "M":

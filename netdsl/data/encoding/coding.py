@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -108,7 +109,7 @@ class Coding:
     def is_classes(self) -> bool:
         return self.coding in ("one_hot", "index", "flag")
 
-    @property
+    @cached_property
     def unit_formulas(self) -> list[Expr]:
         """Each unit as a formula of `VALUE`, its number in the user's vector. Tables, arrays and exports share these.
 

@@ -37,7 +37,7 @@ class Context:
         self.unread: list[Error] = []  # files that may not be opened: no mistake, until the values are needed
         self.shapes = infer_shapes(topology)
         self._selections: dict[End, Selection] = {}
-        self._traits: dict[str, LayerTraits] = {}
+        self._traits: dict[tuple[str, bool, bool, str], LayerTraits] = {}
         self.topology.options = self._sized_options(topology.options, "network")
         self.topology.layers = {name: self._sized(layer, "layer") for name, layer in topology.layers.items()}
         self.topology.links = [self._sized(link, "link") for link in topology.links]
@@ -87,11 +87,13 @@ class Context:
         return activation_of(self.topology.layers[name], self.incoming[name])
 
     def starting_traits(self, name: str) -> LayerTraits:
-        if name not in self._traits:
-            self._traits[name] = declared_traits(
-                self.topology.scope, self.topology.layers[name], self.incoming[name], True
-            )
-        return self._traits[name]
+        """Layers that are written alike share theirs, since working them out is a quarter of the time to wire one."""
+        layer = self.topology.layers[name]
+        text = write_node(layer.derivative or layer.formula or self.activation(name))
+        key = layer.role, bool(layer.derivative), bool(layer.formula), text
+        if key not in self._traits:
+            self._traits[key] = declared_traits(self.topology.scope, layer, self.incoming[name], True)
+        return self._traits[key]
 
     def loaded(self, spec: Declaration, option: str, value: Any) -> Any:
         """The value, or the array in the file that it names. None if that file may not be opened."""
