@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.data.series import DAY, Timeline, look_ahead, step_numbers
+from netdsl.data.series import DAY, Timeline, calendar_of, look_ahead, step_numbers
 from netdsl.reading.table import Table
-from netdsl.wording import counted
 
 YEAR = 365.2425 * DAY
 LONGEST = 400  # steps: enough for a year of days
@@ -20,24 +19,11 @@ def from_dates(table: Table, timeline: Timeline) -> list[int]:
     """The steps in a day, a week and a year, of those that are neither too few nor too many. The shortest is first."""
     if not timeline.holds_dates or not len(gaps := _gaps(table, timeline)):
         return []
-    gap = float(np.median(gaps))
-    week = 5 if _are_working_days(table, timeline, gap) else 7 * DAY / gap
+    gap, times = float(np.median(gaps)), timeline.times(table)
+    calendar = calendar_of(np.unique(times[np.isfinite(times)]), gap)
+    week = 7 * DAY / gap if calendar in ("", "months") else len(calendar.split())
     year = 52 * week if week >= 1 else YEAR / gap  # whole weeks, so that a Monday is compared with a Monday
     return [round(steps) for steps in (DAY / gap, week, year) if 1.5 < steps <= LONGEST]
-
-
-def describe_gaps(table: Table, timeline: Timeline) -> str | None:
-    """A sentence, if the time ever moves on by more than its usual step. A weekend among working days is no gap."""
-    if not timeline.column or not len(gaps := _gaps(table, timeline)):
-        return None
-    gap = float(np.median(gaps))
-    is_weekend = (gaps == 3 * DAY) & _are_working_days(table, timeline, gap)
-    if not (count := int(np.count_nonzero((gaps > 1.5 * gap) & ~is_weekend))):
-        return None
-    return (
-        f"`{timeline.column}` has {counted(count, 'gap')}, and delays count rows. To keep the seasons in step, "
-        "add a row with an empty target for each missing time"
-    )
 
 
 def from_values(values: NDArray[Any], lengths: NDArray[Any]) -> list[int]:
@@ -64,11 +50,3 @@ def _gaps(table: Table, timeline: Timeline) -> NDArray[Any]:
     with np.errstate(invalid="ignore"):
         gaps = np.diff(timeline.times(table)[rows])[step_numbers(lengths)[1:] > 0]
     return np.asarray(gaps[np.isfinite(gaps) & (gaps > 0)])
-
-
-def _are_working_days(table: Table, timeline: Timeline, gap: float) -> bool:
-    if gap != DAY or not timeline.holds_dates:
-        return False
-    times = timeline.times(table)
-    days = (times[np.isfinite(times)] // DAY).astype("datetime64[D]")
-    return len(days) > 5 and bool(np.is_busday(days).all())

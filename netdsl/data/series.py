@@ -15,6 +15,7 @@ from netdsl.reading.cells import ALL, Cells, Rows
 from netdsl.reading.table import Table
 
 DAY = 86_400.0  # seconds
+WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _DATE_NAME = re.compile(r"(?i)date|datetime|timestamp")  # numbers under these names are dates in any table
 TIME_NAME = re.compile(r"(?i)year|quarter|month|week|day|hour|time|period")  # and these may be, in a series
 
@@ -28,6 +29,8 @@ class Timeline:
     date_order: str | None = None  # how to read a date such as 01/02/2024
     sequence: tuple[str, ...] = ()  # rows that agree in these columns are the steps of one sequence
     is_series: bool = False  # whether a row follows from those before it
+    step: float = 0.0  # from one row of a forecast to the next, or 0 if that is not regular
+    step_in: str = ""  # what the step counts, as `calendar_of` names it
 
     def found_in(self, table: Table, names: Sequence[str], optional: Collection[str] = ()) -> Timeline:
         """With the one of these columns that best tells when each row was recorded, if any does.
@@ -68,7 +71,7 @@ class Timeline:
                 return None
         return is_dates, round(len(known) / len(times), 1), known.max() if is_dates else distinct
 
-    def _stated_times(self, table: Table) -> NDArray[Any]:
+    def stated_times(self, table: Table) -> NDArray[Any]:
         assert self.column is not None
         name = table.select(self.column)[0]
         return seconds(table, name, self.date_order) if self.holds_dates else table.numbers(name)
@@ -80,7 +83,7 @@ class Timeline:
 
     def times(self, table: Table) -> NDArray[Any]:
         """Each row's time. A step with none has that of the step before, and any other row counts as the oldest."""
-        times = self._stated_times(table).copy()
+        times = self.stated_times(table).copy()
         if self.is_series and np.isnan(times).any():
             rows, lengths = in_sequences(table, self.sequence, self._oldest_first(table, times))
             times[rows] = carried_forward(times[rows], lengths)
@@ -89,7 +92,7 @@ class Timeline:
     def of_targets(self, table: Table, rows: Rows, lengths: NDArray[Any], ahead: int) -> NDArray[Any]:
         """The time `ahead` steps after each of these rows, as a date or a number. An unknown one is NaT or NaN."""
         assert self.column is not None
-        times = look_ahead(self._stated_times(table)[rows], lengths, ahead)
+        times = look_ahead(self.stated_times(table)[rows], lengths, ahead)
         return _as_dates(times) if table.is_dates(table.select(self.column)[0]) else times
 
     def _oldest_first(self, table: Table, times: NDArray[Any]) -> NDArray[Any]:
@@ -97,13 +100,13 @@ class Timeline:
         return np.arange(len(table))[:: -1 if np.sign(self._moves(table, times)).sum() < 0 else 1]
 
     def is_in_order(self, table: Table) -> bool:
-        return self.column is None or not (self._moves(table, self._stated_times(table)) < 0).any()
+        return self.column is None or not (self._moves(table, self.stated_times(table)) < 0).any()
 
     def steps(self, table: Table) -> tuple[NDArray[Any], NDArray[np.int32]]:
         """The rows with each sequence's steps together and in the order of time, and the sequences' lengths."""
         if self.is_in_order(table):
             return in_sequences(table, self.sequence, np.arange(len(table)))
-        stated, times = self._stated_times(table), self.times(table)
+        stated, times = self.stated_times(table), self.times(table)
         rows = self._oldest_first(table, stated)
         rows, lengths = in_sequences(table, self.sequence, rows[times[rows].argsort(kind="stable")])
         repeats = (np.diff(stated[rows]) == 0) & (step_numbers(lengths)[1:] > 0)
@@ -118,7 +121,7 @@ class Timeline:
         """[sequences, count]: the times of the steps that would follow each sequence, as dates or as numbers."""
         assert self.column is not None
         rows, lengths = self.steps(table)
-        sequences = np.split(self._stated_times(table)[rows], lengths.cumsum()[:-1])
+        sequences = np.split(self.stated_times(table)[rows], lengths.cumsum()[:-1])
         known = [np.unique(times[~np.isnan(times)]) for times in sequences]
         everything = np.unique(np.concatenate(known))
         future = []
@@ -127,7 +130,7 @@ class Timeline:
             steps, pattern = np.arange(1, count + 1) + blank, own if len(own) > 1 else everything
             last = own[-1] if len(own) and len(pattern) > 1 else np.nan
             future.append(
-                _later_dates(last, pattern, steps) if self.holds_dates else last + _usual_gap(pattern) * steps
+                _later_dates(last, pattern, steps) if self.holds_dates else last + usual_gap(np.diff(pattern)) * steps
             )
         return np.array(future)
 
@@ -159,7 +162,7 @@ def times_after(times: NDArray[Any], count: int) -> NDArray[Any]:
     """The `count` dates or numbers that would follow these, which must be known and rising."""
     steps = np.arange(1, count + 1)
     if times.dtype.kind != "M":
-        return np.asarray(times[-1] + _usual_gap(times) * steps)
+        return np.asarray(times[-1] + usual_gap(np.diff(times)) * steps)
     pattern = (times - np.datetime64(0, "us")) / np.timedelta64(1, "s")
     return _later_dates(pattern[-1], pattern, steps)
 
@@ -168,28 +171,57 @@ def _as_dates(seconds: Any) -> Any:
     return np.rint(np.multiply(seconds, 1e6)).astype("datetime64[us]")
 
 
-def _usual_gap(times: NDArray[Any]) -> float:
-    gaps = np.sort(np.diff(times))
-    return float(gaps[(len(gaps) - 1) // 2]) if len(gaps) else np.nan
+def usual_gap(gaps: NDArray[Any]) -> float:
+    return float(np.sort(gaps)[(len(gaps) - 1) // 2]) if len(gaps) else np.nan
+
+
+def calendar_of(times: NDArray[Any], gap: float) -> str:
+    """What dates, usually `gap` apart, go by: "months", working days such as "Mon Tue Wed", or "" for seconds."""
+    days = _as_dates(times).astype("datetime64[D]")
+    if gap >= 28 * DAY and (_end_months(days) or not np.ptp(days - days.astype("datetime64[M]"))):
+        return "months"
+    if gap != DAY or len(days) <= 5:
+        return ""
+    if np.is_busday(days).all():
+        return " ".join(WEEKDAYS[:5])
+    worked = [day for day in WEEKDAYS if np.is_busday(days, day).any()]
+    return " ".join(worked) if len(worked) < 7 and len(days) >= 3 * len(worked) else ""
 
 
 def _later_dates(last: float, pattern: NDArray[Any], steps: NDArray[Any]) -> NDArray[Any]:
     """The dates so many steps after `last`, going on as the times in `pattern` do: by months, weekdays or seconds."""
     if np.isnan(last):
         return np.full(len(steps), "NaT", "datetime64[us]")
+    calendar = calendar_of(pattern, usual_gap(np.diff(pattern)))
+    return dates_after(last, usual_gap(moves_between(pattern[:-1], pattern[1:], calendar)) * steps, calendar, pattern)
 
-    gap, start, days = _usual_gap(pattern), _as_dates(last), _as_dates(pattern).astype("datetime64[D]")
-    months = days.astype("datetime64[M]")
-    into_month, at_ends = days - months, (days + 1).astype("datetime64[M]") > months
-    if gap >= 28 * DAY and (at_ends.all() or (into_month == into_month[0]).all()):
-        later = start.astype("datetime64[M]") + int(_usual_gap(months.astype(int))) * steps
-        ends = (later + 1).astype("datetime64[D]") - 1
-        day = ends if at_ends.all() else np.minimum(later + into_month[0], ends)
-    elif gap == DAY and len(days) > 5 and np.is_busday(days).all():
-        day = np.busday_offset(start.astype("datetime64[D]"), steps)
+
+def moves_between(times: NDArray[Any], later: NDArray[Any], calendar: str) -> NDArray[Any]:
+    """In what the calendar counts."""
+    if not calendar:
+        return np.asarray(later - times)
+    unit = "datetime64[M]" if calendar == "months" else "datetime64[D]"
+    start, end = _as_dates(times).astype(unit), _as_dates(later).astype(unit)
+    return np.asarray((end - start).astype(int) if calendar == "months" else np.busday_count(start, end, calendar))
+
+
+def dates_after(times: Any, moves: NDArray[Any], calendar: str, pattern: NDArray[Any]) -> NDArray[Any]:
+    """The inverse of `moves_between`. They keep to the ends of months if the times in `pattern` do."""
+    if not calendar:
+        return np.asarray(_as_dates(times + moves))
+    days, whole = _as_dates(times).astype("datetime64[D]"), moves.astype(int)
+    if calendar == "months":
+        months = days.astype("datetime64[M]")
+        ends = (months + whole + 1).astype("datetime64[D]") - 1
+        at_ends = _end_months(_as_dates(pattern).astype("datetime64[D]"))
+        later = ends if at_ends else np.minimum(months + whole + (days - months), ends)
     else:
-        return np.asarray(_as_dates(last + gap * steps))
-    return np.asarray(day + (start - start.astype("datetime64[D]")))
+        later = np.busday_offset(days, whole, "backward", calendar)
+    return np.asarray(later + (_as_dates(times) - days))
+
+
+def _end_months(days: NDArray[Any]) -> bool:
+    return bool(((days + 1).astype("datetime64[M]") > days.astype("datetime64[M]")).all())
 
 
 def group_numbers(table: Table, names: Sequence[str]) -> NDArray[Any]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from netdsl.data import gaps
 from netdsl.data.encoding import lookups, selection
 from netdsl.data.encoding.coding import Coding
 from netdsl.data.encoding.computed import repeatable, tied_to, with_computed
@@ -65,7 +66,9 @@ class Tabular:
             self.roles = Roles.of(self.table, self.interface, self.options, self.span)
         self.supervised = bool(self.roles.targets) or self.options.get("task") == "reconstruction"
         self._check()
-        self.timeline = self._timeline()
+        self.timeline, self._unfilled = self._timeline(), self.table
+        if self.options.get("ahead") and not self.interface.time_steps:  # a network with a `dt` reads the gaps itself
+            self._fill_gaps()
         self.rows = self._usable_rows()
 
     def _read(self, source: Any, encoding: Encoding | None) -> Table:
@@ -149,13 +152,19 @@ class Tabular:
             self.choices.append(f"Put the rows in the order of `{timeline.column}`, the oldest first.")
         return timeline
 
+    def _fill_gaps(self) -> None:
+        if not self.kept:  # whose encoding has filled them, by the step that it learnt with
+            self.timeline = gaps.with_step(self.timeline, self.table)
+            self.table = gaps.filled(self.table, self.timeline, self.roles.every_target)
+        self.choices += gaps.describe(self.table, self.timeline)
+
     def _usable_rows(self) -> NDArray[Any]:
         """A step with no target stays, since the steps after it depend on its inputs."""
         names = self.roles.every_target
         blank = np.logical_and.reduce([self.table.columns[name].is_missing for name in names]) & bool(names)
         if names and blank.all():
             raise DataError(f"no row has a value for {quoted(names)}", self.span, "check the `target=`")
-        if count := int(np.count_nonzero(blank)):
+        if count := int(np.count_nonzero(blank)) - self.table.count_added:
             self.choices.append(f"{counted(count, 'row')} with no target will be neither trained on nor scored.")
         return self._steps[0] if self.timeline.is_series else np.flatnonzero(np.broadcast_to(~blank, len(self.table)))
 
@@ -171,7 +180,7 @@ class Tabular:
         # In a forecast, or with no file, the formula is what there is to learn.
         may_leak = self.as_saved.columns and not forecasts
         tied = tied_to(self.roles.every_target, self.step.computed, self.table) if may_leak else set()
-        return selection.left_out(self.table, self.roles, self.timeline, tied, forecasts, is_sized)
+        return selection.left_out(self._unfilled, self.roles, self.timeline, tied, forecasts, is_sized)
 
     @cached_property
     def _inputs(self) -> list[str]:
@@ -240,6 +249,7 @@ class Tabular:
         used = [*inputs, *targets, *(Coding(name, "sequence") for name in dict.fromkeys(self.roles.sequence))]
         if self.timeline.column:
             time = Coding(self.timeline.column, "time", dates=self.timeline.date_order)
+            time = replace(time, step=self.timeline.step, step_in=self.timeline.step_in)
             used.append(replace(time, coding="date") if self.timeline.holds_dates else time)
         by_name: dict[str, list[Coding]] = {name: [] for name in self.table.names}
         for coding in used:

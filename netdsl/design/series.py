@@ -33,7 +33,7 @@ class Lags(NamedTuple):
 def spec(survey: Survey) -> tuple[str, list[str]]:
     """The text, and what was chosen."""
     targets, timeline = survey.encoding.targets, survey.tabular.timeline
-    notes = [f"{gaps}."] if (gaps := seasons.describe_gaps(survey.table, timeline)) else []
+    notes: list[str] = []
     own = [coding for coding in survey.encoding.inputs if coding.name in {target.name for target in targets}]
     if len(own) < len(targets) or any(coding.coding != "number" for coding in (*own, *targets)):
         return _without_autoregression(survey), notes

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl import data
-from netdsl.data.seasons import describe_gaps
+from netdsl.data import gaps
 from netdsl.data.series import group_numbers
 from netdsl.errors import DataError, warn
 from netdsl.model import intervals, unsupervised
@@ -115,8 +115,8 @@ def forecast(state: ModelState, source: Any, steps: int, level: float | None = N
     if examples.lengths.min() - added < ahead:
         raise DataError(f"a forecast needs at least {ahead} rows of each sequence", help="give more of its past")
     timeline = encoding.timeline(table)
-    if encoding.interface.memory > 1 and (gaps := describe_gaps(table, timeline)):
-        warn(gaps)
+    for sentence in gaps.describe(table, timeline) if table.added is not None else ():
+        warn(sentence)
     known = {timeline.column, *(coding.name for coding in encoding.targets)}
     if added and (unknown := [f"`{coding.name}`" for coding in encoding.inputs if coding.name not in known]):
         warn(f"the future of {', '.join(unknown)} is taken as missing; add rows to the table that give it, and predict")

@@ -40,6 +40,7 @@ class Table:
     date_order: str | None = None  # the `dates=` option, if it was stated
     stated_mark: str | None = None  # the decimal mark, if `decimal=` stated it
     usual_mark: str | None = None  # the decimal mark that the file's numbers show, if any does
+    added: NDArray[Any] | None = None  # which rows are not the file's, but fill the gaps of a series
 
     def __len__(self) -> int:
         return next((len(cells.numbers) for cells in self.columns.values()), 0)
@@ -47,6 +48,10 @@ class Table:
     @property
     def names(self) -> list[str]:
         return list(self.columns)
+
+    @property
+    def count_added(self) -> int:
+        return 0 if self.added is None else int(self.added.sum())
 
     def find(self, name: str) -> str | None:
         """The column of that name or, failing that, the only one that differs just in case and spacing."""
@@ -180,6 +185,7 @@ class Table:
         """An error at the `place`th of some rows."""
         row = int(np.arange(len(self))[rows][place])
         if self.lines is None:
+            row -= 0 if self.added is None else int(self.added[: row + 1].sum())
             return DataError(f"{message}, in row {row} of {self.name} (counting from 0)", help=help)
         return DataError(message, Span(self.name, int(self.lines[row])), help)
 

@@ -173,12 +173,13 @@ def test_a_saved_model_can_be_trained_further(pricer, forecaster, tmp_path):
         assert again.scores["test"]["rmse"] < again.scores["test"]["baseline"]["rmse"] / 3
 
 
-def test_gaps_in_the_dates_are_named():
-    model = trained(sales().drop([40, 41, 90]), target="value", ahead=1)
-    assert "`date` has 2 gaps" in "".join(model.choices)
-    assert model.scores["test"]["rmse"] < model.scores["test"]["baseline"]["rmse"]
-    with pytest.warns(netdsl.Warning, match="`date` has 1 gap"):
-        model.forecast(sales().drop([155]), 3)
+def test_gaps_in_the_dates_do_not_make_the_seasons_slip():
+    gappy = sales().drop([40, 41, 90, 143, 144])
+    model = trained(gappy[:-12], target="value", ahead=1)
+    assert "`date` skips 5 steps" in "".join(model.choices)
+    with pytest.warns(netdsl.Warning, match="`date` skips 5 steps"):
+        forecast = model.forecast(gappy[:-12], 12)
+    assert_allclose(forecast["value"], gappy["value"][-12:], rtol=0.1)
 
 
 @pytest.mark.parametrize("options", [{}, {"ahead": 1}])

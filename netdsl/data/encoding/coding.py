@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl.data.encoding.vectors import VALUE
-from netdsl.data.series import DAY, seconds
+from netdsl.data.series import DAY, WEEKDAYS, seconds
 from netdsl.data.splitting.rule import frozen
 from netdsl.errors import SpecError, warn
 from netdsl.formula import Expr, call, where
@@ -64,6 +64,8 @@ class Coding:
     fill: Label | None = None  # the training mean or majority: it replaces a missing input, and is a target's baseline
     ahead: int = 0
     season: int = 0
+    step: float = 0.0
+    step_in: str = ""
     warmup: int = 0
     missing: tuple[str, ...] = ()  # words that mark a missing cell, besides the usual ones
     notation: str = ""  # how the training table wrote its numbers, if not plainly, as an example: "1.234,5 €"
@@ -79,6 +81,8 @@ class Coding:
             f"{quoted(column.options.keys() - options)} needs `role=split`": len(options) < len(column.options),
             "a target cannot be a `date`": coding.coding == "date" and coding.role == "target",
             "a `date` needs a `calendar`": coding.coding == "date" and coding.role == "input" and not coding.calendar,
+            '`step_in` must be "months", or days such as "Mon Tue", with a whole `step`': coding.step_in
+            and (coding.step % 1 or coding.step_in != "months" and not {*coding.step_in.split(" ")} <= {*WEEKDAYS}),
             "`scale` must not be 0": coding.scale == 0,
             "`levels` must be a low and a high value": len(coding.levels) != 2 or coding.levels[0] >= coding.levels[1],
             "`one_hot` needs `categories`": coding.coding == "one_hot" and not coding.categories,

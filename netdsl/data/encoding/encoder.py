@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from netdsl.data import gaps
 from netdsl.data.encoding.coding import ABSTENTIONS, Coding, voted
 from netdsl.data.encoding.interface import Interface, allocate, check_reach
 from netdsl.data.encoding.layout import ColumnLayout
@@ -99,6 +100,7 @@ class Encoding(ColumnLayout):
         timeline = Timeline(sequence=tuple(self.sequence), is_series=self.is_series)
         for coding in self.columns:
             if coding.role == "time" and (name := table.find(coding.name)):
+                timeline = replace(timeline, step=coding.step, step_in=coding.step_in)
                 return replace(timeline, column=name, holds_dates=coding.coding == "date", date_order=coding.dates)
         # The columns that training met were not the time then, unless nothing recorded how its rows were ordered.
         met = self.columns if self.split and self.split.by else [c for c in self.columns if c.role != "unused"]
@@ -140,9 +142,10 @@ class Encoding(ColumnLayout):
         return reading_options({}, [coding.statement() for coding in self.columns])
 
     def read(self, source: Any, targets: bool, **reading: Any) -> Table:
-        """A user's table, with its columns under the names that this encoding knows them by."""
+        """A user's table, with this encoding's names on its columns, and with the gaps of a forecast filled."""
         table = read_table(source, **self._reading | reading)
-        return match_columns(table.without(self.missing), self, targets)
+        table = match_columns(table.without(self.missing), self, targets)
+        return gaps.filled(table, self.timeline(table), self._forecast_targets) if self.ahead else table
 
     def encode(
         self, source: Any, dtype: DTypeLike = "float32", targets: bool = False, forecast: int = 0
@@ -150,6 +153,7 @@ class Encoding(ColumnLayout):
         """One row for each of the table's, and then `forecast` more for each sequence, with every cell missing."""
         table = self.read(source, targets)
         rows: Rows = ALL
+        given = ALL if table.added is None or forecast else ~table.added
         lengths = None
         if self.is_series:
             timeline = self.timeline(table)
@@ -164,7 +168,7 @@ class Encoding(ColumnLayout):
                 if links := self._feedback_to(coding):
                     unknown = table.columns[coding.name][rows].is_missing & (step_numbers(lengths) >= links[0][2])
                     examples.inputs[unknown, self.units(coding)] = np.nan
-        back = rows if isinstance(rows, slice) else rows.argsort()
+        back = rows if isinstance(rows, slice) else rows.argsort()[given]
         return examples, lambda outputs: outputs[back]
 
     def _extended(

@@ -97,7 +97,7 @@ class Fitter:
         ):
             return self._categories(coding, layer)
         values = self._known(name)
-        if len(values) < len(self.rows) and not self.interface.settles:
+        if len(values) < len(self.rows) and not self.interface.settles and name not in self.roles.every_target:
             self._gappy.append(name)
         coding = self._bits(coding, values) if name in self.roles.binary else self._scaled(coding, values)
         return replace(coding, fill=None) if self.interface.settles else coding

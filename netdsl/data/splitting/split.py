@@ -46,7 +46,10 @@ class Splitter:
         if isinstance(stated, str | None):
             return (1, 0, 0) if stated == "none" else (0.85, 0.15, 0) if separate else SHARES
         shares = tuple(map(float, stated))
-        total_fits = abs(sum(shares) - 1) < 0.011 or sum(shares) in (len(self.table), len(self.rows))
+        total_fits = abs(sum(shares) - 1) < 0.011 or sum(shares) in (
+            len(self.table) - self.table.count_added,
+            len(self.rows),
+        )
         if len(shares) not in (2, 3) or min(shares) < 0 or not shares[0] or not total_fits:
             remedy = f"give the shares of training, validation and test, adding up to 1 or to the {len(self.rows)} rows"
             raise DataError(f"`split` cannot be {list(stated)}", self.span, remedy)

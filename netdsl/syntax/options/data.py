@@ -112,6 +112,8 @@ COLUMN_OPTIONS = table(
     Option("fill", _LABEL, None, "the training mean or majority: a missing input's value, and a target's baseline"),
     Option("ahead", INDEX, 0, "how many rows later the target is taken"),
     Option("season", INDEX, 0, "the steps in a season of the target, for the seasonal naive forecast"),
+    Option("step", NOT_NEGATIVE, 0, "how far the time moves from row to row, so that a forecast can fill its gaps"),
+    Option("step_in", TEXT, None, 'what a `step` of dates counts if not seconds: "months", or days such as "Mon Tue"'),
     Option("warmup", INDEX, 0, "steps at the start of each sequence that have no target"),
     Option("missing", list_of(TEXT), None, "more words that mark a missing cell"),
     Option("notation", TEXT, None, 'how the training table wrote the numbers, as an example such as "1.234,5 kg"'),
