@@ -213,7 +213,7 @@ def fits():
     print()
     heading("trials", "one thread, ms", f"all {os.cpu_count()} cores, ms", "ratio")
     inputs, targets = normal(2000, 10), normal(2000, 1)
-    options = {"epochs": 100, "cross_validate": 6, "weight_decay": [0, 0.01, 0.1]}
+    options = {"epochs": 500, "cross_validate": 6, "weight_decay": [0, 0.01, 0.1]}
     work = lambda: netdsl.load("10-32-1").fit(inputs, targets, "adam", **options)  # noqa: E731
     with mock.patch.dict(os.environ, NETDSL_THREADS="1"):
         alone = seconds(work)

@@ -172,24 +172,28 @@ def _finite(values: list[Any]) -> Any:
 def _edges(graph: nx.Graph, order: list[Hashable], inputs: int, delay: Any) -> tuple[Any, Any, Any, Any]:
     """Each edge's source and target, as positions in `order`; its weight, or NaN; and its delay."""
     place = {node: index for index, node in enumerate(order)}
-    sources, targets, stated = list[int](), list[int](), list[Any]()
+    sources, targets, is_multigraph = list[int](), list[int](), graph.is_multigraph()
+    stated: dict[str, list[Any]] = {"weight": [], "delay": []}
+    described = []  # the edges that say more than a weight
     for node, neighbours in graph.adjacency():  # for an undirected graph, this gives both directions
-        if graph.is_multigraph():
-            targets += [place[other] for other, parallel in neighbours.items() for _ in parallel]
-            stated += [edge for parallel in neighbours.values() for edge in parallel.values()]
-        else:
-            targets += map(place.__getitem__, neighbours)
-            stated += neighbours.values()
+        for other, edges in neighbours.items():
+            # Each edge is read once, since in a large graph fetching it from memory is most of the time.
+            for edge in edges.values() if is_multigraph else (edges,):
+                targets.append(place[other])
+                stated["weight"].append(edge.get("weight"))
+                stated["delay"].append(edge.get("delay"))
+                if len(edge) > ("weight" in edge):
+                    described.append(edge)
         sources += [place[node]] * (len(targets) - len(sources))
     if any(
         edge.get("distance") is True or edge.get("diffusive") is True or edge.get("pool") == "max" or "lookup" in edge
-        for edge in stated
+        for edge in described
     ):
         message = "the graph has `distance`, `diffusive`, `lookup` or maximum-pool edges"
         raise SpecError(message, help="write those links in a spec")
     a, b = np.array(sources, dtype=np.int64), np.array(targets, dtype=np.int64)
     weights, steps = (
-        _numbers([edge.get(what) for edge in stated], what, lambda at: f"the edge `{order[a[at]]}` -> `{order[b[at]]}`")
+        _numbers(stated[what], what, lambda at: f"the edge `{order[a[at]]}` -> `{order[b[at]]}`")
         for what in ("weight", "delay")
     )
     if graph.is_directed() and len(wrong := np.flatnonzero(b < inputs)):

@@ -7,7 +7,7 @@ dictionary each, so these functions take the edges as two arrays or lists. They 
 from __future__ import annotations
 
 from collections import Counter
-from itertools import pairwise
+from itertools import accumulate
 from typing import Any
 
 
@@ -20,13 +20,13 @@ def generations(count: int, sources: Any, targets: Any, junctions: int = 0) -> l
     >>> generations(4, [0, 0, 2], [1, 3, 1])
     [[0, 2], [3, 1]]
     """
-    following, waiting = _adjacency(count + junctions, sources, targets)
+    following, starts, waiting = _adjacency(count + junctions, sources, targets)
     found, ready = [], [node for node in range(count) if not waiting[node]]
     while ready:
         found.append(ready)
         current, ready = list(ready), []
         for node in current:
-            for target in following[node]:
+            for target in following[starts[node] : starts[node + 1]]:
                 waiting[target] -= 1
                 if not waiting[target]:
                     (ready if target < count else current).append(target)
@@ -52,16 +52,17 @@ def find_cycle(count: int, sources: Any, targets: Any) -> list[int]:
     return cycle[lowest:] + cycle[:lowest]
 
 
-def _adjacency(count: int, sources: Any, targets: Any) -> tuple[list[list[int]], list[int]]:
-    """Each node's successors and its number of incoming edges, as lists, which a Python loop reads fastest."""
-    if isinstance(sources, list):
-        following: list[list[int]] = [[] for _ in range(count)]
-        for source, target in zip(sources, targets, strict=True):
-            following[source].append(target)
-        incoming = Counter(targets)
-        return following, [incoming[node] for node in range(count)]
-    import numpy as np
+def _adjacency(count: int, sources: Any, targets: Any) -> tuple[list[int], list[int], list[int]]:
+    """The targets in order of their sources, where each source's start, and each node's number of incoming edges.
 
-    ranked = targets[np.argsort(sources, kind="stable")].tolist()
-    ends = np.cumsum(np.bincount(sources, minlength=count)).tolist()
-    return [ranked[start:end] for start, end in pairwise([0, *ends])], np.bincount(targets, minlength=count).tolist()
+    A Python loop reads lists fastest. They are flat, since a list for each node would keep the garbage collector busy.
+    """
+    if isinstance(sources, list):
+        outgoing, incoming = ([*map(Counter(ends).__getitem__, range(count))] for ends in (sources, targets))
+        following = [targets[edge] for edge in sorted(range(len(sources)), key=sources.__getitem__)]
+    else:
+        import numpy as np
+
+        outgoing, incoming = (np.bincount(ends, minlength=count).tolist() for ends in (sources, targets))
+        following = targets[np.argsort(sources, kind="stable")].tolist()
+    return following, [0, *accumulate(outgoing)], incoming

@@ -116,7 +116,8 @@ class WeightStore(Planner):
         return self.vector.view(tensor).copy()
 
     def write(self, tensor: Tensor, array: Any) -> None:
-        self.vector.write(tensor, array)
+        with np.errstate(over="ignore"):
+            self.vector.write(tensor, array)
         self._version += 1
 
     def load(self, block: Block) -> Kernel:
@@ -133,8 +134,9 @@ class WeightStore(Planner):
             kernel[buffer] = np.append(self.vector.view(tensor), self.dtype.type(0))[places]
 
     def unpack(self, kernel: Kernel, weights: Weights, tensors: Iterable[Tensor]) -> None:
+        self._version += 1
         for tensor in tensors:
-            self.write(tensor, kernel[weights[tensor]].reshape(tensor.shape))
+            self.vector.write(tensor, kernel[weights[tensor]].reshape(tensor.shape))
 
     def draw(self, training: bool = False) -> int:
         """A fresh key for stochastic units: each call samples anew, in an order that the seed fixes."""

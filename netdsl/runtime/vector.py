@@ -32,11 +32,10 @@ class Vector:
 
     def write(self, tensor: Tensor, array: Any) -> None:
         values, kept = self.values[self.slices[tensor]], _independent(tensor)
-        with np.errstate(over="ignore"):
-            if kept is None:
-                values.reshape(tensor.shape)[...] = array
-            else:
-                values[...] = np.broadcast_to(array, tensor.shape)[kept]
+        if kept is None:
+            values.reshape(tensor.shape)[...] = array
+        else:
+            values[...] = np.broadcast_to(array, tensor.shape)[kept]
 
 
 def _independent(tensor: Tensor) -> NDArray[Any] | None:

@@ -174,7 +174,7 @@ class Trainer:
         """Make a state's weights the model's, with the method's memory, from which a later fit goes on."""
         self.load(state)
         self.machine.unpack(self.kernel, self.job.weights, self.job.tensors)
-        self.machine.memory = self._copy(self.job.states)
+        self.machine.memory = {key: np.asarray(state.buffers[key], self._views[key].dtype) for key in self.job.states}
 
     @contextmanager
     def lending_weights(self) -> Iterator[None]:
