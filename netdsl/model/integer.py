@@ -112,9 +112,10 @@ class _Trial:
         self.wanted = _float_outputs(state, examples)
         if not np.isfinite(self.wanted).all():
             raise Error("the network's outputs are not finite on some calibration rows", help="leave those rows out")
-        self.scales = Scales.of(machine.wiring, examples.inputs, self.wanted)
+        has_classes = any(target.coding != "number" for target in state.encoding.targets)
+        self.scales = Scales.of(machine.wiring, examples.inputs, self.wanted, has_classes)
         self.real = quantise.prepared(counting_steps(machine, Conversions(machine), self.scales))
-        self.rows, self.starts = examples.inputs / self.scales.inputs, _starts(state, examples)
+        self.rows, self.starts = self.scales.exact_counts(examples.inputs), _starts(state, examples)
         self.counts = self.scales.counts(examples.inputs)
         self.ranges, outputs = quantise.calibrate(self.real, self.rows, self.starts, state.engine)
         if any(layer.traits.is_random for layer in machine.wiring.layers.values()):  # compare like draws with like
@@ -128,10 +129,11 @@ class _Trial:
     def _losses(self, wide: Wide) -> tuple[float, float]:
         """The difference of the outputs, and the largest fall in a score. With no scores, it is the difference."""
         found = quantise.Runner(self.integer(wide), self.state.engine)(self.counts, self.starts) * self.scales.outputs
-        ends = np.cumsum([layer.size for layer in self.state.machine.wiring.outputs])[:-1]
-        difference = max(map(quantise.difference, np.split(found, ends, 1), np.split(self.wanted, ends, 1)))
+        groups = self.scales.output_groups(self.state.machine.wiring)  # so that a large output hides no small one
+        difference = max(quantise.difference(found[:, group], self.wanted[:, group]) for group in groups)
         scores = data.scores(self.state.encoding, found, self.examples)
-        falls = [self.scores[name] - scores[name] for name in JUDGED if self.scores.get(name) is not None]
+        # A score below 0, such as the `r2` of a classifier's logits, swings too widely to judge by.
+        falls = [self.scores[name] - scores[name] for name in JUDGED if (self.scores.get(name) or 0) > 0]
         return difference, max(falls, default=difference)
 
     def needed(self) -> Wide:
@@ -170,7 +172,8 @@ class _Trial:
         return Error(
             f"`{layer.name}` cannot be computed closely enough in integers: the model loses {100 * fall:.3g} points",
             layer.span,
-            "its values span too wide a range, or it magnifies rounding errors: bound its values, or export in floats",
+            "its values span too wide a range, it magnifies rounding errors, or some rows lie exactly on a threshold "
+            "in it: bound its values, calibrate on other rows, or export in floats",
         )
 
 
@@ -186,8 +189,15 @@ def _parts(state: ModelState, X: Any, Y: Any) -> dict[str, Examples]:
         parts = {"rows": scoring.labelled(state, X, Y)}
     elif data.is_table(X):
         table = answers.screened(state, X)
-        has_targets = state.encoding.states("target") and all(c.name in table.columns for c in state.encoding.targets)
-        parts = {"rows": state.encoding.encode(table, state.precision, targets=has_targets)[0]}
+        targets, inputs = ({coding.name for coding in side} for side in (state.encoding.targets, state.encoding.inputs))
+        found = targets & set(table.columns)
+        # Where the model states no targets, they follow the inputs, and one column may hold the class.
+        has_targets = found == targets if state.encoding.states("target") else bool(found - inputs)
+        parts = {
+            "rows": scoring.labelled(state, X, None)
+            if has_targets
+            else state.encoding.encode(table, state.precision)[0]
+        }
     else:
         parts = {"rows": state.examples(X)[0]}
     if not next(iter(parts.values())):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,7 @@ from netdsl.ir import (
 from netdsl.ir.analysis import rewritten
 from netdsl.ir.forwarding import without_copies
 from netdsl.ir.uses import sets_all, uses_of, visits_of
+from netdsl.quantise.fixed_point import INFINITE
 from netdsl.quantise.steps import Steps
 
 LARGEST_INLINED = 40  # operations in a formula that may move into the statement that reads it
@@ -49,10 +51,37 @@ def prepared(steps: Steps) -> Steps:
     block = _separated(rewritten(without_copies(block, inputs), _simplified), ())
     while (fused := _fused(block, uses_of(visits_of(block)), ())) is not None:
         block = fused
-    block = without_copies(block)
+    rescaled = partial(_rescaled, steps.given)
+    block = [s.rewritten(rescaled) if type(s) is Assign else s for s in without_copies(block)]
     kept = written(block)
     reset = [s for s in steps.reset if isinstance(s, Assign) and s.buffer in kept]
     return replace(steps, reset=[*reset], step=block)
+
+
+def _rescaled(given: Buffer, node: Expr) -> Expr | None:
+    """Arithmetic that standardises an input, as one gain and one offset for each count.
+
+    The steps on the way, in which pascals lie beside amperes, may span more than an integer can hold.
+    """
+    read = [load for load in loads(node) if not load.value.constant]
+    if len(read) != 1 or (count := read[0]).value is not given or not _is_linear(node, count):
+        return None
+    axes = [*axes_of(count)]
+    if not axes or {*axes_of(node)} != {*axes}:
+        return None
+    shape = [extent(index) for index in axes]
+    places = dict(zip(axes, np.indices(shape, sparse=True), strict=True))
+    at_0, at_1 = (_evaluated(node, places | {count: np.full(shape, value)}).ravel() for value in (0.0, 1.0))
+    if not at_0.any() or not np.ptp(at_0) and not np.ptp(at_1) or not (np.abs([at_0, at_1]) < INFINITE).all():
+        return None
+    return count * table(at_1 - at_0, "input gains")[_flat(axes)] + table(at_0, "inputs at zero")[_flat(axes)]
+
+
+def _is_linear(node: Expr, load: Expr) -> bool:
+    """Whether a formula reads the load once, and only multiplies it by constants and adds constants to it."""
+    varying = [arg for arg in node.args if load in loads(arg)]
+    is_allowed = node.op in ("add", "sub", "neg", "mul") or node.op == "div" and varying == [node.args[0]]
+    return node == load or is_allowed and len(varying) == 1 and _is_linear(varying[0], load)
 
 
 def _simplified(node: Expr) -> Expr | None:
@@ -105,8 +134,8 @@ def _sum(statement: Assign, free: Sequence[Expr]) -> Block:
         return [statement]
     if not (summed := [index for index in free if index not in placing]):
         return [put(out, out + statement.value)]
-    factors = list(_factors(statement.value))
-    fixed = [factor for factor in factors if all(load.value.constant for load in loads(factor))]
+    factors, offset = _without_offset(list(_factors(statement.value)), summed)
+    fixed = [factor for factor in factors if _is_fixed(factor)]
     weight = math.prod(fixed, start=const(1.0))
     operand = math.prod((factor for factor in factors if factor not in fixed), start=const(1.0))
     channels = [index for index in placing if index in axes_of(weight)]
@@ -115,14 +144,40 @@ def _sum(statement: Assign, free: Sequence[Expr]) -> Block:
     is_compact = math.prod(shape) <= max((load.value.size for load in loads(weight)), default=0)
     if len(free) < len(statement.axes) or not is_compact or not loads(operand):
         return [statement]
-    values = _evaluated(weight, dict(zip((*channels, *summed), np.indices(shape, sparse=True), strict=True)))
+    places = dict(zip((*channels, *summed), np.indices(shape, sparse=True), strict=True))
+    values, offsets = (
+        np.broadcast_to(_evaluated(it, places), shape).reshape(_size(channels), -1).astype(float)
+        for it in (weight, offset)
+    )
     name = max((load.value for load in loads(weight)), key=lambda buffer: buffer.size).name
-    weights = table(np.broadcast_to(values, shape).reshape(_size(channels), -1).astype(float), name)
+    weights = table(values, name)
     family = statement.buffer.family
     sums = Buffer(f"{name} sums", (_size(positions), _size(channels)), scratch=True, family=family)
     total = sums[_flat(positions), _flat(channels)]
     term = Expr("mul", (weights[_flat(channels), _flat(summed)], operand))
-    return [fill(sums, 0.0), WeightedSum(total, "add", term, (*positions, *channels, *summed)), put(out, out + total)]
+    start = out + table((values * offsets).sum(axis=1), f"{name} offsets")[_flat(channels)] if offsets.any() else out
+    return [fill(sums, 0.0), WeightedSum(total, "add", term, (*positions, *channels, *summed)), put(out, start + total)]
+
+
+def _without_offset(factors: list[Expr], summed: Sequence[Expr]) -> tuple[list[Expr], Expr]:
+    """Factors that hold `count` and `gain` in place of an input's `count * gain + offset`; and that offset in counts.
+
+    The gain then joins the weights, and the offset is weighted once, before the weights are rounded.
+    """
+    match [factor for factor in factors if not _is_fixed(factor)]:
+        case [Expr(op="add", args=(Expr(op="mul", args=(count, gain)), offset)) as operand] if (
+            count.op == "load"
+            and count.value.external
+            and _is_fixed(gain + offset)
+            and {*axes_of(gain + offset)} <= {*summed}
+            and all(np.all(load.value.initial) for load in loads(gain))
+        ):
+            return [count, gain, *(factor for factor in factors if factor is not operand)], offset / gain
+    return factors, const(0.0)
+
+
+def _is_fixed(expr: Expr) -> bool:
+    return all(load.value.constant for load in loads(expr))
 
 
 def _factors(expr: Expr) -> Iterator[Expr]:

@@ -136,8 +136,8 @@ def test_inputs_and_channels_of_very_different_sizes_keep_eight_bits():
     model = written(f"input x[4]; output y[3]: linear, bias=none; x -> y: weights={weights.tolist()}")
     rows = random.normal(size=(50, 4)) * sizes
     integer, wanted = model.quantise(rows), model.predict(rows)
-    assert integer.wide == {"weights": [], "values": []}
-    assert (abs(integer.predict(rows) - wanted).mean(axis=0) < 0.04 * wanted.std(axis=0)).all()
+    assert integer.wide["weights"] == []
+    assert (abs(integer.predict(rows) - wanted).mean(axis=0) < 0.01 * wanted.std(axis=0)).all()
 
 
 @pytest.mark.parametrize("formula", ["x / sqrt(mean(x^2))", "log(abs(x))", "x / sum(abs(x))"])
@@ -253,3 +253,60 @@ def test_mistakes_are_explained(tmp_path):
     ]:
         with pytest.raises(netdsl.Error, match=message):
             attempt()
+
+
+def as_written(spec):
+    return netdsl.Model(netdsl.parse(spec))
+
+
+def raw_sensors():
+    """Pascals, degrees and amperes, with the means and deviations that standardise them."""
+    means, deviations = np.array([101325, 22, 0.0025]), np.array([300, 8, 0.0008])
+    return np.random.default_rng(0).normal(means, deviations, (200, 3)), means, deviations
+
+
+@pytest.mark.parametrize("is_folded", [False, True])
+def test_each_output_keeps_its_precision_on_raw_sensor_units(is_folded):
+    X, means, deviations = raw_sensors()
+    weights, bias = np.array([[30, -20, 10], [0.001, 0.002, -0.003]]), np.array([500, 0.04])
+    wanted = (X - means) / deviations @ weights.T + bias
+    formula = f"(x - {means.tolist()}) / {deviations.tolist()}"
+    if is_folded:
+        weights, bias = weights / deviations, bias - weights @ (means / deviations)
+    model = as_written(f"""network n {{
+        input x[3]
+        {"" if is_folded else f"hidden scaled = {formula}"}
+        output y[2]: linear, bias={bias.tolist()}
+        {"x" if is_folded else "scaled"} -> y: weights={weights.tolist()}
+    }}""")
+    errors = np.abs(model.quantise(X).predict(X) - wanted).mean(axis=0)
+    assert (errors < 0.01 * wanted.std(axis=0)).all()
+
+
+def test_the_headers_scales_and_offsets_agree_with_encode(tmp_path):
+    X = raw_sensors()[0]
+    integer = as_written("network n { input x[3]\n output y[3] = x * [0.01, 1, 2] }").quantise(X)
+    integer.export(tmp_path / "n.c")
+    (tmp_path / "main.c").write_text("""
+        #include <stdio.h>
+        #include "n.h"
+        int main(void) {
+            static n_state state;
+            float in[] = {101000, 20, 0.002f}, out[3];
+            n_value values[3];
+            n_reset(&state); n_encode(in, values); n_step(&state, in, out);
+            for (int i = 0; i < 3; i++)
+                printf("%d %g %g ", values[i], (double)(values[i] * n_INPUT_SCALES[i] + n_INPUT_OFFSETS[i]),
+                       (double)out[i]);
+        }\n""")
+    compiler("gcc", tmp_path, "-std=c99", "main.c", "n.c", "-lm", "-o", "main")
+    counts, inputs, outputs = np.array(subprocess.check_output(tmp_path / "main").split(), float).reshape(3, 3).T
+    assert counts.tolist() == integer.encode([101000, 20, 0.002]).tolist()
+    np.testing.assert_allclose([inputs, outputs], [[101000, 20, 0.002], [1010, 20, 0.004]], rtol=1e-3)
+
+
+def test_a_model_with_no_columns_is_scored_on_the_targets_of_its_calibration_table(tmp_path):
+    X = np.random.default_rng(0).normal(size=(30, 2))
+    np.savetxt(tmp_path / "rows.csv", np.c_[X, X.sum(axis=1)], delimiter=",")
+    model = as_written("network n { input x[2]\n output y[1]: linear, bias=0\n x -> y: weights=[[1, 1]] }")
+    assert model.quantise(tmp_path / "rows.csv").scores["rows"]["integer"]["r2"] > 0.999

@@ -105,8 +105,8 @@ def in_integers(
     declarations = [
         f"/* An element of the integer vectors. It stands for the number value * SCALES[i] + OFFSETS[i]. */\n"
         f"typedef int16_t {name}_value;",
-        *_scales(conversions, name, "input", scales.inputs, conversions.input_type),
-        *_scales(conversions, name, "target", scales.outputs, conversions.output_type),
+        *_scales(conversions, name, "input", scales.inputs, scales.offsets, conversions.input_type),
+        *_scales(conversions, name, "target", scales.outputs, 0.0, conversions.output_type),
     ]
     if conversions.longest_lag or any(layer.role == "visible" for layer in machine.wiring.inputs):
         declarations.append(
@@ -115,7 +115,14 @@ def in_integers(
     return Code([source, encoder, decoder], functions, declarations)
 
 
-def _scales(conversions: Conversions, name: str, role: str, counts: NDArray[Any], dtype: np.dtype[Any]) -> list[str]:
+def _scales(
+    conversions: Conversions,
+    name: str,
+    role: str,
+    counts: NDArray[Any],
+    zeros: NDArray[Any] | float,
+    dtype: np.dtype[Any],
+) -> list[str]:
     offsets, scales = conversions.encoding.scaling(role)
     for coding in conversions.encoding.inputs if role == "input" else ():
         if coding.coding == "date":  # no scale turns seconds into the inputs of a calendar
@@ -125,7 +132,7 @@ def _scales(conversions: Conversions, name: str, role: str, counts: NDArray[Any]
         f"static const {c_type(dtype)} {name}_{side}_{word}[{name}_{side}S] = "
         + "\n".join(braced(numbers(values.astype(dtype)), values.shape))
         + ";"
-        for word, values in (("SCALES", scales * counts), ("OFFSETS", offsets))
+        for word, values in (("SCALES", scales * counts), ("OFFSETS", offsets + scales * zeros))
         if values.size
     ]
 

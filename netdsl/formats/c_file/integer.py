@@ -22,35 +22,52 @@ if TYPE_CHECKING:
     from netdsl.runtime import Machine
 
 LARGEST = 2**INTERFACE_BITS - 1
-DWARFED = 32  # an input this many times smaller than the largest of its layer gets a scale of its own
+DWARFED = 32  # a unit this many times smaller than the largest of its layer gets a scale of its own
+REMOTE = 4  # an input that lies this many times its own range from 0, as air pressure does, counts from its middle
 SETTLED = 2.0**-10  # a smaller change may be rounding, which never dies down
 
 
 @dataclass(frozen=True)
 class Scales:
-    """What one count stands for in each input unit and each output unit. All are powers of two."""
+    """What one count stands for in each input and output unit, a power of two; and what 0 stands for in each input."""
 
     inputs: NDArray[Any]
     outputs: NDArray[Any]
+    offsets: NDArray[Any]
 
     @classmethod
-    def of(cls, wiring: Wiring, inputs: NDArray[Any], outputs: NDArray[Any]) -> Scales:
-        """For these rows of units, with room to spare. A layer's outputs share a scale, so they can be compared."""
-        scales = cls(np.ones(inputs.shape[1]), np.ones(outputs.shape[1]))
+    def of(cls, wiring: Wiring, inputs: NDArray[Any], outputs: NDArray[Any], has_classes: bool) -> Scales:
+        """For these rows of units, with room to spare. Outputs that are compared, as classes are, share a scale."""
+        scales = cls(np.ones(inputs.shape[1]), np.ones(outputs.shape[1]), np.zeros(inputs.shape[1]))
         for layer, places in _places(wiring.inputs):
-            sizes = np.fmax.reduce(np.abs(inputs[:, places]), initial=0.0)
-            is_dwarfed = (sizes > 0) & (sizes < sizes.max() / DWARFED) & (len(layer.shape) == 1)
-            scales.inputs[places] = [*map(_scale, np.where(is_dwarfed, sizes, sizes.max()))]
-        for _, places in _places(wiring.outputs):
-            scales.outputs[places] = _scale(np.abs(outputs[:, places]).max())
+            values, is_flat = inputs[:, places].astype(float), len(layer.shape) == 1
+            low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+            middles = (low + high) / 2
+            offsets = np.where(is_flat & (low < high) & (np.abs(middles) > REMOTE * (high - low)), middles, 0.0)
+            sizes = np.fmax(np.fmax.reduce(np.abs(values - offsets)), np.abs(offsets) / DWARFED)
+            scales.inputs[places] = _scales(sizes, is_flat)
+            scales.offsets[places] = np.rint(offsets / scales.inputs[places]) * scales.inputs[places]
+        for layer, places in _places(wiring.outputs):
+            are_quantities = len(layer.shape) == 1 and layer.traits.is_unbounded and not has_classes
+            scales.outputs[places] = _scales(np.abs(outputs[:, places]).max(axis=0), are_quantities)
         for indices in wiring.index_inputs:
-            scales.inputs[indices.places] = 1.0
+            scales.inputs[indices.places], scales.offsets[indices.places] = 1.0, 0.0
         return scales
+
+    def exact_counts(self, inputs: NDArray[Any]) -> NDArray[Any]:
+        """Rows of input units in counts, before they are rounded."""
+        return np.asarray((inputs - self.offsets) / self.inputs)
 
     def counts(self, inputs: NDArray[Any]) -> NDArray[np.int16]:
         """Rows of input units as the integer program takes them."""
-        nearest = np.floor(np.clip(inputs / self.inputs, -LARGEST, LARGEST) + 0.5)
+        nearest = np.floor(np.clip(self.exact_counts(inputs), -LARGEST, LARGEST) + 0.5)
         return np.asarray(np.nan_to_num(nearest, nan=MISSING), np.int16)
+
+    def output_groups(self, wiring: Wiring) -> Iterator[NDArray[Any]]:
+        """The places of the outputs that share both a layer and a scale."""
+        for _, places in _places(wiring.outputs):
+            for scale in np.unique(self.outputs[places]):
+                yield places.start + np.flatnonzero(self.outputs[places] == scale)
 
 
 @dataclass(frozen=True)
@@ -72,7 +89,8 @@ def counting_steps(machine: Machine, conversions: Conversions, scales: Scales) -
     fills = conversions.inputs(np.full(given.size, math.nan)) if conversions.longest_lag else np.empty(0)
     for layer, places in _places(wiring.inputs):
         unit, load = axis(layer.size), forward.inputs[layer.name].load
-        step.append(put(load(unit), given[unit + places.start] * each(scales.inputs[places], unit, "input scales")))
+        scaled = given[unit + places.start] * each(scales.inputs[places], unit, "input scales")
+        step.append(put(load(unit), scaled + each(scales.offsets[places], unit, "input offsets")))
         for into, link, lag, forecast in forecasts(conversions, forward, places):
             at, value = lookup(into - places.start, [link]), given[lookup(into, [link])]
             stand_in = where(age < lag, each(fills[into], link, "fills"), forecast)
@@ -80,7 +98,8 @@ def counting_steps(machine: Machine, conversions: Conversions, scales: Scales) -
     step += forward.body
     for layer, places in _places(wiring.outputs):
         unit = axis(layer.size)
-        step.append(put(answers[unit + places.start], forward.read(layer.name, unit) / scales.outputs[places.start]))
+        counts = forward.read(layer.name, unit) * each(1 / scales.outputs[places], unit, "output counts")
+        step.append(put(answers[unit + places.start], counts))
     restless = sum(settling.restless for settling in forward.settlings)
     step += [*forward.advance, *counting_on(age, draw, conversions), put(status[()], where(restless, UNSETTLED, OK))]
     reset = [*forward.rest, put(age, 0), put(draw, machine.first_draw)]
@@ -98,7 +117,9 @@ def encoding(
         return [put(bad, 0)]
     units, unit = Buffer("units", given.shape, scratch=True), axis(given.size)
     block = [fill(units, 0.0), *converted(conversions.inputs, given.__getitem__, units.__getitem__)]
-    scaled = units[unit] * each(1 / scales.inputs, unit, "counts per unit")
+    scaled = (units[unit] - each(scales.offsets, unit, "units at zero")) * each(
+        1 / scales.inputs, unit, "counts per unit"
+    )
     nearest = call("floor", call("min", call("max", scaled, float(-LARGEST)), float(LARGEST)) + 0.5)
     block += [
         *counting_unusable(wiring, units, bad),
@@ -126,5 +147,8 @@ def _places(layers: Sequence[Layer]) -> Iterator[tuple[Layer, slice]]:
         yield layer, slice(start, start := start + layer.size)
 
 
-def _scale(magnitude: float) -> float:
-    return 2.0 ** -exponent_for(headroom(float(magnitude) or 1.0), INTERFACE_BITS)
+def _scales(sizes: NDArray[Any], may_differ: bool) -> list[float]:
+    """For the units of one layer, from the largest magnitude of each."""
+    is_dwarfed = may_differ & (sizes > 0) & (sizes < sizes.max() / DWARFED)
+    magnitudes = np.where(is_dwarfed, sizes, sizes.max())
+    return [2.0 ** -exponent_for(headroom(float(size) or 1.0), INTERFACE_BITS) for size in magnitudes]
