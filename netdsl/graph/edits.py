@@ -160,7 +160,8 @@ def fill(
 
 
 def give(topology: Topology, values: Mapping[str, Any], seed: int) -> None:
-    values = {key: plain(value) for key, value in values.items()}
+    stated = _stated_in_formulas(topology, values, seed)
+    values = {key: plain(value) for key, value in values.items() if key not in stated}
     if not is_fixed(topology):
         fix(topology, Resolver(topology, seed).wiring())
     for index, key in enumerate(link_keys(topology.links)):
@@ -178,6 +179,23 @@ def give(topology: Topology, values: Mapping[str, Any], seed: int) -> None:
         topology.layers[name] = replace(layer, options=layer.options.changed(given))
     if values:
         raise SpecError(f"`{topology.name}` has no tensor `{min(values)}`", help="use the keys of `wire().tensors`")
+
+
+def _stated_in_formulas(topology: Topology, values: Mapping[str, Any], seed: int) -> set[str]:
+    """The keys of the lists of constants that already have these values, and so need not be written again."""
+    formulas = (
+        layer.formula or layer.derivative or layer.options.get("activation") for layer in topology.layers.values()
+    )
+    if not any(node.kind == "list" for formula in formulas if formula for node in formula.walk()):
+        return set()
+    import numpy as np  # which checking a spec does without
+
+    return {
+        tensor.key
+        for tensor in Resolver(topology, seed).wiring().tensors
+        if tensor.is_literal and tensor.given is not None and np.shape(values.get(tensor.key, ())) == tensor.shape
+        if (np.asarray(values[tensor.key], np.float32) == tensor.given.astype(np.float32)).all()
+    }
 
 
 def remove(topology: Topology, subject: Any) -> None:

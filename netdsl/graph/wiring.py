@@ -39,6 +39,7 @@ class Tensor:
     keep_sign: bool = False
     bounds: tuple[Any, Any] | None = None  # the lowest and the highest value; each broadcasts to `shape`
     as_matrix: Callable[[NDArray[Any]], Any] | None = None  # for a list of connections: values to a SciPy sparse array
+    is_literal: bool = False  # a bare list in a formula, which is where `given` comes from
 
     @property
     def is_constrained(self) -> bool:

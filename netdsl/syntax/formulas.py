@@ -203,7 +203,7 @@ class Inliner:
                 args = [self._expr(arg, local, depth) for arg in node.args]
                 if symbol in (">", ">="):
                     return call(OPERATIONS[symbol.replace(">", "<")], *reversed(args))
-                return call(OPERATIONS[symbol] if len(args) == 2 else "neg", *args)
+                return self._operation(OPERATIONS[symbol] if len(args) == 2 else "neg", args)
             case "call", word if is_layer_function(node) and word not in self.definitions:
                 return layer_function(node, self.kind, lambda part: self._expr(part, local, depth), self._draw)
             case "call", word if word in FUNCTIONS:
@@ -293,7 +293,17 @@ class Inliner:
                 return reduce(lambda a, b: call(word, a, b), args)
             case "sum" | "mean", [x] if x.op == "const":
                 return x
-        return call(word, *args)
+        return self._operation(word, args)
+
+    def _operation(self, op: str, args: Sequence[Expr]) -> Expr:
+        """In a layer's formula, `x * 0` stays as it is until the shapes are known, since it has that of `x`."""
+        result = call(op, *args)
+        if op == "where":
+            loses_operand = args[0].op != "const" and args[1] == args[2]
+        else:
+            loses_operand = result.op == "const" and any(arg.op != "const" for arg in args)
+        # `rewrite` does not fold an operation that has a value.
+        return Expr(op, tuple(args), "unfolded") if loses_operand and self.kind == "formula" else result
 
     def _draw(self) -> Expr:
         """Each is numbered, so that two calls are two draws and not one shared subexpression."""

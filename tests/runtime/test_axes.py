@@ -96,3 +96,28 @@ def test_a_mistake_is_reported_with_its_place(formula, message):
 def test_a_loss_or_a_rule_cannot_work_along_axes():
     with pytest.raises(netdsl.SpecError, match="cannot stand in this loss"):
         netdsl.parse("input x\noutput y[2, 2]: loss=sum(post - target, axis=0)\nx -> y")
+
+
+@pytest.mark.parametrize(
+    ("formula", "wanted"),
+    [
+        ("concat(0 * x, x)", [0, 0, 3, 4]),
+        ("concat(0 / x, x ^ 0)", [0, 0, 1, 1]),
+        ("concat(where(x > 3, 5, 5), x)", [5, 5, 3, 4]),
+        ("sum(x * 0, axis=-1) + x", [3, 4]),
+        ("sum(x * 0 + 1) * x", [6, 8]),
+        ("softmax(x * 0)", [0.5, 0.5]),
+        ("size(x * 0) + x", [5, 6]),
+        ("x * 0", [0, 0]),
+    ],
+)
+def test_an_operand_that_cannot_change_the_values_still_gives_its_shape(formula, wanted, engine):
+    network = netdsl.parse(f"network n {{ input x[2]\n output y = {formula} }}")
+    assert netdsl.Model(network, engine=engine).predict([3, 4]).tolist() == wanted
+
+
+def test_a_list_of_constants_is_written_once():
+    model = netdsl.Model(netdsl.parse("network n { input x[2]\n output y = (x - [0.1, 7.25]) * learn(2) }"))
+    spec = model.network.to_spec()
+    assert spec.count("7.25") == 1
+    assert netdsl.Model(netdsl.parse(spec)).predict([0.1, 8.25]).tolist() == [0, 2]

@@ -147,7 +147,7 @@ class LayerResolver:
         else:
             values = self.context.loaded(owner, option, given)
             begins = {} if values is None else {"given": _per_unit(owner, option, values, closed(shape))}
-        fields = begins | (learning if trainable else {"frozen": True})
+        fields = begins | (learning if trainable else {"frozen": True, "is_literal": trained is None})
         tensors.append(Tensor(spec.key(f"learn{number}"), closed(shape), **fields))
         return leaf(tensors[-1])
 
