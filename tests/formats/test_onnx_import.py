@@ -221,3 +221,14 @@ def test_external_data_is_read_only_from_the_models_own_folder(tmp_path):
         with pytest.raises(netdsl.SpecError, match="leads outside the model's own folder"):
             netdsl.load(path)
         assert netdsl.load(path, engine="numpy", allow=outside).size == 212
+
+
+@pytest.mark.parametrize("names", [["low", "middle", "high"], ["1", "2", "3"], ["2", "0", "1"]])
+def test_a_classifier_is_scored_on_its_own_labels(names, tmp_path):
+    spec = f"network n {{ input x[3]\n output y[3] = softmax(x): names={names} }}".replace("'", '"')
+    model, table = model_of(spec), tmp_path / "rows.csv"
+    table.write_text("a,b,c,kind\n1,0,0,{}\n0,1,0,{}\n0,0,1,{}\n".format(*names))
+    assert model.evaluate(table)["accuracy"] == 1
+    table.write_text("a,b,c,kind\n1,0,0,other\n")
+    with pytest.raises(netdsl.Error, match="not one of the classes"):
+        model.evaluate(table)

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from dataclasses import replace
 from difflib import get_close_matches
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from netdsl.data.encoding.coding import Coding
 from netdsl.data.encoding.computed import compute
 from netdsl.data.encoding.layout import ColumnLayout
 from netdsl.errors import DataError
-from netdsl.reading.cells import ALL, Cells
+from netdsl.reading.cells import ALL, Cells, parse
 from netdsl.reading.table import Table, is_numbered, pattern_inputs, quoted
 from netdsl.wording import counted
 
@@ -82,7 +84,7 @@ def _by_position(table: Table, needed: list[str], stated: list[str], targets: se
 
 
 def _unit_by_unit(table: Table, encoding: ColumnLayout, targets: bool) -> dict[str, Cells]:
-    """First the inputs, and then any targets. One column for several plain outputs holds class indices."""
+    """First the inputs, and then any targets. One column for several plain outputs holds their classes."""
     inputs, outputs = [c.name for c in encoding.inputs], [c.name for c in encoding.targets]
     given, extra = list(table.columns.values()), len(table.columns) - len(inputs)
     if all(layer.columns for layer in encoding.interface.inputs):
@@ -91,13 +93,9 @@ def _unit_by_unit(table: Table, encoding: ColumnLayout, targets: bool) -> dict[s
         extra = len(given) - len(inputs)
     if extra == 1 < len(outputs) and targets and not encoding.states("target"):
         classes = given.pop()
-        if (wrong := ~np.isin(classes.numbers, range(len(outputs))) & ~classes.is_missing).any():
-            remedy = f"give a number from 0 to {len(outputs) - 1}, or a column for each output"
-            raise table.fault("the last cell is not a class index", ALL, int(wrong.argmax()), remedy)
-        low = encoding.interface.outputs[0].low_level
+        indices, low = _class_indices(table, classes, encoding), encoding.interface.outputs[0].low_level
         given += [
-            Cells(np.where(classes.is_missing, np.nan, np.where(classes.numbers == i, 1, low)))
-            for i in range(len(outputs))
+            Cells(np.where(classes.is_missing, np.nan, np.where(indices == i, 1, low))) for i in range(len(outputs))
         ]
     elif extra != len(outputs) and (targets or extra not in (0, 1)):
         raise DataError(
@@ -109,3 +107,16 @@ def _unit_by_unit(table: Table, encoding: ColumnLayout, targets: bool) -> dict[s
         )
     # A visible unit has one name as an input and as an output; its input wins.
     return dict(zip(outputs, given[len(inputs) :], strict=False)) | dict(zip(inputs, given, strict=False))
+
+
+def _class_indices(table: Table, classes: Cells, encoding: ColumnLayout) -> NDArray[Any]:
+    """The output unit that each cell means, by its name or its index. If any name is a number, no cell is an index."""
+    names, count = [name for layer in encoding.interface.outputs for name in layer.names or ()], len(encoding.targets)
+    if len(names) == count and (classes.is_word.any() or not all(isinstance(parse(name), str) for name in names)):
+        indices, wanted, choices = classes.places(names), "one of the classes", f"one of {quoted(names)}"
+    else:
+        indices, wanted, choices = classes.numbers, "a class index", f"a number from 0 to {count - 1}"
+    if (wrong := ~np.isin(indices, range(count)) & ~classes.is_missing).any():
+        remedy = f"give {choices}, or a column for each output"
+        raise table.fault(f"the last cell is not {wanted}", ALL, int(wrong.argmax()), remedy)
+    return indices
