@@ -120,13 +120,14 @@ def trains_itself(model: Model, is_model_file: bool = False) -> bool:
     return model.state.has_data
 
 
-def check_output(args: Namespace, path: PathLike | None) -> None:
+def check_output(args: Namespace, path: PathLike | None, is_library: bool = False) -> None:
     """Refuse, before the work is done, an output that cannot be written or that is one of the command's inputs."""
     if path is None:
         return
     target = Path(os.path.realpath(path))
-    if os.path.isdir(target) or not os.path.isdir(target.parent):
-        reason = "it is a folder" if os.path.isdir(target) else "its folder does not exist"
+    is_folder = os.path.isdir(target) and not is_library
+    if is_folder or not os.path.isdir(target.parent):
+        reason = "it is a folder" if is_folder else "its folder does not exist"
         raise Error(f"cannot write `{path}`: {reason}", help="name a file in a folder that exists")
     if not os.path.exists(path) and not os.access(target.parent, os.W_OK):
         raise Error(f"cannot write `{path}`: its folder is read-only", help="name a file in another folder")

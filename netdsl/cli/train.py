@@ -47,8 +47,12 @@ def run(args: Namespace) -> int:
     with common.wrong_call():
         overrides.sort_options(model.state.structure, args.method, options)
     args.read.append(options.get("test"))
-    for path in args.output, args.checkpoint:
-        common.check_output(args, path)
+    if is_library := args.output is not None and Path(args.output).suffix.lower() == ".arduino":
+        from netdsl.formats import arduino
+
+        arduino.check_folder(Path(args.output))
+    common.check_output(args, args.output, is_library)
+    common.check_output(args, args.checkpoint)
     if args.output and args.checkpoint and os.path.realpath(args.output) == os.path.realpath(args.checkpoint):
         raise UsageError("the checkpoint and the model are one file", help="give the checkpoint a name of its own")
 

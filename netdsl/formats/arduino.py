@@ -62,17 +62,23 @@ void loop()
 """
 
 
-def render(machine: Machine, folder: Path, integer: IntegerProgram | None = None) -> dict[Path, bytes | str]:
-    properties, name = folder / "library.properties", c_file.prefix(machine.wiring.name)
+def check_folder(folder: Path) -> None:
+    """Refuse a name that is taken by anything but an empty folder or an earlier export."""
+    properties = folder / "library.properties"
     is_ours = properties.is_file() and files.read_bytes(properties, len(_MARK)) == _MARK.encode()
     if not is_ours and (any(folder.iterdir()) if folder.is_dir() else folder.exists()):
         raise Error(
             f"cannot write the library `{folder}`: that name is taken, and not by an export", help="choose another name"
         )
+
+
+def render(machine: Machine, folder: Path, integer: IntegerProgram | None = None) -> dict[Path, bytes | str]:
+    check_folder(folder)
+    name = c_file.prefix(machine.wiring.name)
     # A header called `net.h` or `time.h` might hide one of the board's own.
     words = {"name": name, "header": f"{name}_network", "mark": _MARK, "version": __version__}
     return {
-        properties: _PROPERTIES.format(**words),
+        folder / "library.properties": _PROPERTIES.format(**words),
         **c_file.render(machine, folder / "src" / f"{words['header']}.c", integer),
         folder / "examples" / "SerialExample" / "SerialExample.ino": _SKETCH.format(**words),
     }

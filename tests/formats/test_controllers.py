@@ -134,3 +134,11 @@ def test_an_arduino_library_replaces_nothing_else(tmp_path):
     with pytest.raises(netdsl.Error, match="that name is taken"):
         model_of("network n = 2-1").export(folder)
     assert [path.read_text() for path in folder.iterdir()] == ["name=mine"]
+
+
+def test_training_again_replaces_its_library_and_no_other_folder(tmp_path):
+    spec, library = str(Path(__file__).parents[2] / "specs" / "xor.net"), tmp_path / "Xor.arduino"
+    assert main(["train", spec, "-o", str(library)]) == main(["train", spec, "-o", str(library)]) == 0
+    (library / "library.properties").write_text("name=Mine")
+    assert main(["train", spec, "-o", str(library)]) != 0
+    assert (library / "library.properties").read_text() == "name=Mine"
