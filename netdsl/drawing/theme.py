@@ -2,9 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from netdsl.errors import Error, suggest
+
+HUES = ("blue", "orange", "green")  # of a theme's first series
+
+
+def series_for(classes: Sequence[str]) -> Sequence[int]:
+    """The series that draws each class. Classes that are all named after hues take their own, as painted points do."""
+    return [HUES.index(name) for name in classes] if set(classes) <= set(HUES) else range(len(classes))
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+PROGRESS_STRIP = 5  # epochs, as in Prechelt's PROBEN1 rules
+
+
+def epochs_between_checks(options: Mapping[str, Any]) -> int:
+    return int(options.get("check_every", PROGRESS_STRIP if "min_progress" in options else 1))
 
 
 class StopReason(StrEnum):
@@ -47,7 +54,14 @@ class History:
     def interrupted(self) -> History:
         return replace(self, reason=StopReason.INTERRUPTED, stopped="It was interrupted.")
 
+    def curves(self) -> tuple[str, NDArray[Any], NDArray[Any]]:
+        """What a plot needs. Between checks `validation` repeats an old score, which would look like overfitting."""
+        scores = self.validation
+        is_between = np.arange(1, len(scores) + 1) % epochs_between_checks(self.options) > 0
+        is_repeated = scores == np.append(np.nan, scores)[:-1]
+        return self.method, self.loss, np.ma.masked_where(is_between & is_repeated, scores)
+
     def _repr_svg_(self) -> Any:
         from netdsl.drawing.plots.curves import learning_curve  # Matplotlib is slow to import
 
-        return learning_curve(self.method, self.loss, self.validation).svg() if len(self.loss) else None
+        return learning_curve(*self.curves()).svg() if len(self.loss) else None

@@ -9,7 +9,7 @@ import numpy as np
 from netdsl.backends import Kernel
 from netdsl.formula import Expr, call, const, equal, where
 from netdsl.ir import HALT, Block, Buffer, add, axis, copy, loop, put, when
-from netdsl.training.history import History, StopReason
+from netdsl.training.history import History, StopReason, epochs_between_checks
 from netdsl.training.job import Job
 
 MOST_AT_ONCE = 1 << 16  # epochs in one call of the kernel
@@ -19,7 +19,6 @@ EARLY = {
     "generalisation_loss": "The {watched} loss had risen {value:g}% above its lowest",
     "min_progress": "The training loss had all but stopped falling",
 }
-PROGRESS_STRIP = 5  # epochs, as in Prechelt's PROBEN1 rules
 
 
 class Stopping:
@@ -79,7 +78,7 @@ class Stopping:
         if flag := self.early.get("generalisation_loss"):
             block.append(put(flag[()], 100.0 * (score - least) > limit["generalisation_loss"] * abs(least)))
 
-        strip = options.get("check_every", PROGRESS_STRIP if "min_progress" in options else 1)
+        strip = epochs_between_checks(options)
         at_end = equal(call("quotient", job.done, strip) * strip, job.done)
         # The first and last epochs are scored too, so that the curve has no gap and the run no unscored end.
         block = when(const(1.0) if strip == 1 else at_end + equal(job.done, 1) + (job.done >= self.epochs) > 0.0, block)

@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from matplotlib.collections import PathCollection
+from matplotlib.colors import to_hex
 from pictures import network, texts
 
 import netdsl
@@ -31,6 +33,30 @@ def test_the_learning_curve_is_the_history(penguins):
     assert figure.kind == "learning" and list(training.get_xdata()) == list(range(1, 9))
     assert np.array_equal(training.get_ydata(), history.loss)
     assert np.array_equal(validation.get_ydata(), history.validation)
+
+
+def test_the_validation_curve_shows_only_the_epochs_that_were_measured():
+    model, X = model_of("input x\noutput y: linear\nx -> y"), np.linspace(-1, 1, 8)[:, None]
+    history = model.fit(X, 2 * X, "sgd", rate=0.05, epochs=12, check_every=5, validation=(X / 2, X))
+    _, validation = model.plot("learning").axes[0].lines
+    assert list(validation.get_xdata()) == [1, 5, 10, 12]
+    assert np.array_equal(validation.get_ydata(), history.validation[[0, 4, 9, 11]])
+
+
+@pytest.mark.parametrize("hues", [("blue", "orange", "green"), ("orange", "green")])
+def test_classes_named_after_colours_are_drawn_in_them(hues):
+    rows = "".join(f"{place} {place % 2} -> {hue}\n" for place, hue in enumerate(hues))
+    model = netdsl.Model(netdsl.parse(f"network n = 2-_\ndata {{\n{rows}}}"), engine="numpy")
+    model.fit(epochs=1)
+    dots = [each for each in model.plot("regions").axes[0].collections if isinstance(each, PathCollection)]
+    drawn = {hues[round(each.get_offsets()[0, 0])]: to_hex(each.get_facecolor()[0]) for each in dots}
+    assert drawn == {hue: {"blue": "#0072b2", "orange": "#d55e00", "green": "#009e73"}[hue] for hue in hues}
+
+
+def test_a_unit_at_a_half_is_not_mapped_at_full_strength():
+    model = netdsl.Model(netdsl.parse("network n = 2-1-1: init=0\ndata {\n0 0 -> 0\n1 1 -> 1\n}"), engine="numpy")
+    model.fit(method="sgd", rate=1e-9, epochs=1)
+    assert model.plot("responses").axes[0].images[0].get_array().max() == pytest.approx(0.5)
 
 
 def test_the_confusion_matrix_counts_the_test_part(penguins):

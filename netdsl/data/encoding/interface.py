@@ -181,9 +181,8 @@ def divide_units(layers: Sequence[DataLayer], width: int, what: str) -> dict[str
             remedy = (
                 f"to label a map, make it `hidden`, add `output y[_]` and `{layers[-1].name} -> y`, and `train label`"
             )
-        raise DataError(
-            f"the network takes {'more than ' * len(spare)}{fixed} {what}, but the data gives {width}", help=remedy
-        )
+        taken = "more than " * len(spare) + f"{fixed} {what.removesuffix('s') if fixed == 1 else what}"
+        raise DataError(f"the network takes {taken}, but the data gives {width}", help=remedy)
     return {layer.name: layer.units or width - fixed for layer in layers}
 
 

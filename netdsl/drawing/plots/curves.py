@@ -24,19 +24,22 @@ def learning_curve(method: str, loss: Array, validation: Array) -> Plot:
 
 
 def learning(plot: Plot, runs: Sequence[tuple[str, Array, Array]]) -> None:
-    """A panel for each run, which is a method's name, its training losses and its validation losses."""
+    """A panel for each run, which is a method's name, its training losses and its validation losses.
+
+    The line passes over epochs that are masked, at which the loss was not measured.
+    """
     entries: dict[str, Artist] = {}
     width = 5.2 if len(runs) == 1 else 3.6
     for axes, (method, *losses) in zip(plot.panels(len(runs), width, 3.2), runs, strict=True):
         for index, (label, loss) in enumerate(zip(("training", "validation"), losses, strict=True)):
-            if len(loss):
+            if len(epochs := np.flatnonzero(~np.ma.getmaskarray(loss))):
                 style: dict[str, Any] = {
                     "color": plot.theme.nth(index),
                     "linestyle": DASHES[index],
-                    "marker": "o" * (len(loss) < 20),
+                    "marker": "o" * (len(epochs) < 20),
                 }
-                (entries[label],) = axes.plot(np.arange(1, len(loss) + 1), loss, markersize=3.5, **style)
-        values = np.concatenate(losses)
+                (entries[label],) = axes.plot(epochs + 1, np.asarray(loss)[epochs], markersize=3.5, **style)
+        values = np.concatenate([np.asarray(loss) for loss in losses])
         values = values[np.isfinite(values)]
         if len(values) and values.min() > 0 and values.max() > 30 * values.min():
             _logarithmic(axes)

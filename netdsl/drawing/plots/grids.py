@@ -20,6 +20,7 @@ from scipy.sparse import coo_array, hstack
 
 from netdsl.drawing.plots.curves import MAX_VECTORS, scatter
 from netdsl.drawing.plots.figure import MARKERS, Array, Plot, bare, shown
+from netdsl.drawing.theme import series_for
 
 LETTER = 0.065  # inches, of a tick's label
 BIAS_GAP = 0.4  # cells
@@ -151,11 +152,11 @@ def regions(
     """Where each class wins, from scores [y, x, class], under the examples' points and true classes."""
     (axes,) = plot.panels(1, 4.8, 4.4)
     theme, entries = plot.theme, []
-    for index, name in enumerate(classes):
+    for index, (name, series) in enumerate(zip(classes, series_for(classes), strict=True)):
         lead = scores[..., index] - np.delete(scores, index, axis=-1).max(-1)
-        colour = theme.nth(index)
+        colour = theme.nth(series)
         if lead.max() > 0:
-            shade = theme.wash(colour, 0.2) if theme.coloured else theme.wash(theme.ink, (0.22, 0.0, 0.1)[index % 3])
+            shade = theme.wash(colour, 0.2) if theme.coloured else theme.wash(theme.ink, (0.22, 0.0, 0.1)[series % 3])
             axes.contourf(x, y, lead, levels=[0, np.inf], colors=[shade])
         if lead.max() > 0 > lead.min():
             axes.contour(x, y, lead, levels=[0], colors=[theme.muted], linewidths=0.7)
@@ -164,10 +165,10 @@ def regions(
             axes,
             points[truth == index, 0],
             points[truth == index, 1],
-            index,
+            series,
             None if theme.coloured else theme.ink,
         )
-        entries.append((Line2D([], [], color=colour, marker=MARKERS[index % len(MARKERS)], linestyle=""), name))
+        entries.append((Line2D([], [], color=colour, marker=MARKERS[series % len(MARKERS)], linestyle=""), name))
     across, up = shown(axis_names)
     axes.set(xlabel=across, ylabel=up, xlim=(x[0], x[-1]), ylim=(y[0], y[-1]))
     plot.key(entries)

@@ -30,7 +30,8 @@ def response_maps(plot: Plot, maps: Mapping[str, Array], axis_names: Sequence[st
         axes.text(left + side / 2, top - 0.06 * side, name, ha="center", va="bottom", size=9)
     axes.imshow(mosaic, cmap=plot.signed, vmin=-1, vmax=1, interpolation="bilinear")
     bare(axes)
-    axes.set_xlabel("{} across, {} up".format(*shown(axis_names)), size=8.5, color=plot.theme.muted)
+    key = "\nblue is positive, orange is negative" if plot.theme.coloured else ""
+    axes.set_xlabel("{} across, {} up".format(*shown(axis_names)) + key, size=8.5, color=plot.theme.muted)
 
 
 def response_curves(plot: Plot, x: Array, curves: Mapping[str, Array], across: str) -> None:

@@ -71,8 +71,8 @@ def responses(
     values = context.machine.predict(grid, [each.name for each in layers]).T
     found: dict[str, Array] = {}
     for each, own in zip(layers, np.split(values, np.cumsum([each.size for each in layers])), strict=False):
-        if len(axes) > 1:  # a layer's tiles share a scale
-            own = own.reshape(-1, TILE, TILE) / (abs(own[np.isfinite(own)]).max(initial=0) or 1)
+        if len(axes) > 1:  # a layer's tiles share a scale, on which a sigmoid at a half is not at full strength
+            own = own.reshape(-1, TILE, TILE) / abs(own[np.isfinite(own)]).max(initial=1)
         found |= {unit_name(each, unit): own[unit] for unit in range(min(each.size, MAX_RESPONSES // len(layers)))}
     if len(axes) > 1:
         spaces.response_maps(plot, found, [coding.name for coding in axes])

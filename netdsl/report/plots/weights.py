@@ -23,7 +23,7 @@ MAX_FIELDS = 64
 
 def learning(plot: Plot, context: ModelContext) -> None:
     """The loss at each epoch of training."""
-    runs = [(run.method, run.loss, run.validation) for run in context.model.record.histories if len(run.loss)]
+    runs = [run.curves() for run in context.model.record.histories if len(run.loss)]
     if not runs:
         raise Unsuited("the model has no losses to plot", help="train it first, by a method that runs in epochs")
     curved = [run for run in runs if len(run[1]) > 1]  # a one-step method would fill a panel with a dot
