@@ -79,7 +79,7 @@ class Rewired(KeyboardInterrupt):
 class Bench:
     def __init__(self, line: Connection, workspace: Workspace, name: str, text: str, model: Model) -> None:
         self.line, self.workspace, self.name, self.text, self.model = line, workspace, name, text, model
-        self.state, self.views, self.pace = model.state, Views(model), Pace()
+        self.state, self.views, self.pace = model.state, Views(model, name), Pace()
         self.current: Run | None = None
         self.outcome: Message = {}  # of the last run that ended
         self.factor, self.has_rate = 1.0, True  # on the rate

@@ -11,8 +11,23 @@ from netdsl.syntax.writer import quote, write_name
 
 Point = tuple[float, float, str]  # across, up, and the class
 
-FOR_A_TABLE = "# Each underscore is a size taken from the data.\nnetwork net = _-8-_: hidden=tanh\n"
-FOR_POINTS = "network painted = 2-6-4-_: hidden=tanh\n\ntrain adam: rate=0.01, batch=16, epochs=600\n"
+FOR_A_TABLE = """\
+# With no train statement, netdsl picks
+# the settings, and may make several runs.
+# To pick your own, end with a line like
+# train adam: rate=0.01, epochs=300
+
+# Each _ is a size taken from the data.
+network net = _-8-_: hidden=tanh
+"""
+# The `train` statement must follow the points, which are many, so its numbers stand at the top.
+FOR_POINTS = """\
+let rate = 0.01
+let epochs = 600
+network painted = 2-6-4-_: hidden=tanh
+
+train adam: rate=rate, batch=16, epochs=epochs
+"""
 _ABOUT_THE_OLD_DATA = ("data", "column", "expect")
 
 

@@ -23,6 +23,7 @@ from netdsl.studio.messages import Message, failure
 from netdsl.training.history import History
 
 PANELS = 2  # for plots, besides the learning curve
+TALLEST = 2  # times its width: a taller plot shrinks to a sliver in its panel
 # The order of `netdsl plot`, but with those that show learning best first, and the one that suits anything last.
 ORDER = ("regions", "unfolding", "responses", "raster", *sorted(plots.KINDS, key=lambda kind: kind == "hinton"))
 METRICS = {"accuracy": "accuracy {:.1%}", "rmse": "RMSE {:.3g}", "quantisation_error": "quantisation error {:.3g}"}
@@ -37,16 +38,16 @@ class View:
 
 
 class Views:
-    def __init__(self, model: Model) -> None:
-        self.model = model
+    def __init__(self, model: Model, name: str) -> None:
+        self.model, self.name = model, name
         self.theme, self.view, self.kinds = "light", "auto", [""] * PANELS  # an empty kind is left to netdsl
         self.drawn_view = ""  # what `auto` came to
         self.input: Any = None
         self.running: History | None = None  # the statement that is being carried out
         self._suited: tuple[object, list[str]] = None, []
         makers: dict[str, Callable[[], Message]] = {"diagram": lambda: {"svg": self.diagram().svg()}}
+        makers |= {"answer": self._answer, "scores": self._scores, "learning": self._learning}
         makers |= {f"plot{panel}": partial(self._panel, panel) for panel in range(PANELS)}
-        makers |= {"learning": self._learning, "answer": self._answer, "scores": self._scores}
         self._views = {name: View(make) for name, make in makers.items()}
 
     def outdate(self, *names: str) -> None:
@@ -60,12 +61,13 @@ class Views:
         due = [name for name, it in self._views.items() if it.is_stale and now >= it.made_at + rest * it.seconds]
         if not due:
             return None
-        name = "diagram" if "diagram" in due and not rest else min(due, key=lambda name: self._views[name].made_at)
+        # At rest they come in their order, so that no old score or curve waits behind a slow plot.
+        name = min(due, key=lambda name: self._views[name].made_at) if rest else due[0]
         view = self._views[name]
         try:
             content = view.make()
         except Exception as fault:
-            content = failure(fault)
+            content = failure(fault, self.name)
         view.is_stale, view.made_at, view.seconds = False, time.monotonic(), time.monotonic() - now
         return {"event": "view", "view": name, **content}
 
@@ -95,12 +97,12 @@ class Views:
         if not curved:
             raise Unsuited(
                 "this training took a single step, so there is no curve"
-                if runs
-                else "press Run to see the loss at each epoch"
+                if self.model.histories
+                else "the loss at each epoch appears here as it runs"
             )
         with styled(theme := theme_named(self.theme)):
             figure = Plot(theme, "learning")
-            curves.learning(figure, [(run.method, run.loss, run.validation) for run in curved[-3:]])
+            curves.learning(figure, [run.curves() for run in curved[-3:]])
             figure.set_size_inches(6, 2.5)
         return figure
 
@@ -116,15 +118,21 @@ class Views:
                 ):
                     with suppress(Unsuited):
                         if is_telling(kind, found, context):
-                            found.append(plots.figure_of(context, kind, self.theme).kind)
+                            width, height = plots.figure_of(context, kind, self.theme).get_size_inches()
+                            found += [kind] * int(height <= TALLEST * width)
             self._suited = context.wiring, found
         return self._suited[1]
 
     def _panel(self, panel: int) -> Message:
         figure = self.plot(panel)
+        if figure.kind == "forecast":  # it is drawn for the width of a page, and a panel is nearly square
+            figure.set_size_inches(4.8, max(3.6, figure.get_figheight()))
         return {"svg": figure.svg(), "shows": plots.KINDS[figure.kind].shows}
 
     def _learning(self) -> Message:
+        """Until there is a curve, its place tells how the data was read, such as which columns were left out."""
+        if self.model.choices and not (self.model.histories or self.running):
+            return {"choices": self.model.choices}
         return {"svg": self.learning().svg(), "shows": plots.KINDS["learning"].shows}
 
     def _answer(self) -> Message:

@@ -82,6 +82,7 @@ def test_a_dropped_table_is_learnt_for_the_target_picked(page, server):
     page.select_option("#target", "the kind")
     page.click("#table-new")
     expect(page.locator("#text")).to_have_value(re.compile('data "fruit-2.csv": target="the kind"'))
+    expect(page.locator("#learning")).to_contain_text("Target `the kind`: 2 classes")
     page.click("#step")
     expect(page.locator("#status")).to_contain_text("epoch 1 of")
     # Any fold may be the one under way, so a model saved now has no honest validation score.
@@ -108,6 +109,20 @@ def test_painted_points_replace_the_data_and_can_be_undone(page):
     expect(page.locator("#text")).to_have_value(re.compile(rows))
     page.keyboard.press("Control+z")
     expect(page.locator("#text")).to_have_value(before)
+
+
+def test_painted_points_start_a_spec_that_learns_them(page):
+    page.click("#show-data")
+    for place, colour in enumerate(("blue", "orange", "green")):
+        page.get_by_label(colour).check()
+        page.click("#plane", position={"x": 40 + 80 * place, "y": 60})
+    page.click("#points-here")  # the gate has one output, for three classes
+    expect(page.locator("#plot0")).to_have_text("Mend the mistake on line 8 first.")
+    page.click("#show-data")
+    page.click("#points-new")
+    expect(page.locator("#name")).to_have_text("painted.net")
+    finish(page)
+    expect(page.locator("#scores")).to_have_text("train accuracy 100.0%")
 
 
 def test_stepping_and_changing_the_rate_train_as_fit_does(page, server):

@@ -38,9 +38,16 @@ function showStatus(latest) {
   showRate();
 }
 
-function showPlot({ view, svg, shows = "", mistakes }) {
+// A mistake that has a line is worded once, under the editor.
+const whyNot = (mistakes) =>
+  mistakes[0].line && spec.text === good?.text && mistakes[0].message === status.mistakes?.[0].message
+    ? `Mend the mistake on line ${mistakes[0].line} first.`
+    : worded({ mistakes });
+
+function showPlot({ view, svg, shows = "", mistakes, choices }) {
   $(`${view}-shows`)?.replaceChildren(shows);
-  if (mistakes) return $(view).replaceChildren(element("p", {}, worded({ mistakes })));
+  if (mistakes) return $(view).replaceChildren(element("p", {}, whyNot(mistakes)));
+  if (choices) return $(view).replaceChildren(element("ul", {}, ...choices.map((it) => element("li", {}, it))));
   // An image keeps its old picture until the new one is ready, so nothing flickers.
   const image = $(view).querySelector("img") ?? element("img");
   Object.assign(image, { src: `data:image/svg+xml,${encodeURIComponent(svg)}`, alt: shows });
