@@ -145,6 +145,47 @@ function readout({ kind, name, labels, levels, abstentions, shape }) {
   return [box, show];
 }
 
+// For a model of text: a box to type in, and the chances of the next character. Windows are laid out as `generate` lays them.
+function typewriter({ alphabet, size, positions, hasDelays }, step, restart) {
+  const box = element("textarea", { rows: 8, ariaLabel: "Text", placeholder: "Type here" });
+  const [unknown, likeliest] = [element("div", { className: "hint" }), element("div")];
+  const visible = (letter) => ({ " ": "space", "\n": "new line", "\t": "tab" })[letter] ?? letter;
+  let numbers, chances;
+  function stepTo(end) {
+    const seen = numbers.slice(Math.max(0, end - size), end);
+    const padding = Array(size - seen.length).fill(0);
+    const out = step(positions > 1 ? [...seen, ...padding] : [...padding, ...seen]);
+    const at = positions > 1 ? ((seen.length - 1) * out.length) / positions : 0;
+    chances = out.slice(at, at + alphabet.length);
+  }
+  function show() {
+    const best = [...chances.keys()].sort((a, b) => chances[b] - chances[a]).slice(0, 8);
+    const row = (at) => [element("span", {}, visible(alphabet[at])), element("output", {}, chances[at].toFixed(2)), element("progress", { value: chances[at] })];
+    likeliest.replaceChildren("next character", ...best.map((at) => element("div", { className: "row share" }, ...row(at))));
+  }
+  function read() {
+    const strangers = [...new Set(box.value)].filter((letter) => !alphabet.includes(letter));
+    unknown.textContent = strangers.length ? `Left out, as the model has never met them: ${strangers.map(visible).join(" ")}` : "";
+    numbers = Array.from(box.value, (letter) => alphabet.indexOf(letter)).filter((number) => number >= 0);
+    if (!numbers.length) numbers = [0];
+    restart();
+    for (let end = hasDelays ? 1 : numbers.length; end <= numbers.length; end++) stepTo(end);
+    show();
+  }
+  function write() {
+    for (let count = 0; count < 40; count++) {
+      let left = Math.random() * chances.reduce((a, b) => a + b);
+      numbers.push(Math.max(0, chances.findIndex((chance) => (left -= chance) < 0)));
+      box.value += alphabet[numbers.at(-1)];
+      stepTo(numbers.length);
+    }
+    show();
+  }
+  document.getElementById("inputs").append(box, unknown, element("button", { type: "button", onclick: write }, "Write more"));
+  document.getElementById("outputs").append(likeliest);
+  return read;
+}
+
 function showLayers() {
   const of = (shown, { at, shape }) => Array.from(shown.subarray(at, at + sizeOf(shape)));
   const painters = [];
@@ -192,7 +233,7 @@ async function start() {
       show(Array.from(engine.out.subarray(at, at + (shape ? sizeOf(shape) : size))));
     }
     paintLayers(engine.shown);
-    const usual = network.hasTime ? `Step ${steps}.` : "Move an input, and the network answers.";
+    const usual = network.hasTime ? `Step ${steps}.` : "Change an input, and the network answers.";
     status.textContent = STATUS[engine.status[0]] || usual;
     return Array.from(engine.out);
   }
@@ -201,6 +242,7 @@ async function start() {
   form.append(...controls.map(([, control]) => control));
   document.getElementById("outputs").append(...readouts.map(([, box]) => box));
   form.onsubmit = (event) => event.preventDefault();
+  const answer = network.text ? typewriter(network.text, step, restart) : () => step();
   if (network.hasTime) {
     let timer = null;
     const button = (label, onclick) => element("button", { type: "button", onclick }, label);
@@ -210,9 +252,9 @@ async function start() {
     });
     form.append(element("div", {}, button("Step", () => step()), play, button("Reset", () => (restart(), step()))));
   } else {
-    form.oninput = () => step();
+    form.oninput = answer;
   }
-  step();
+  answer();
   window.netdsl = { step, reset: restart }; // for the browser's console
 }
 

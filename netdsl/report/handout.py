@@ -15,6 +15,7 @@ import numpy as np
 
 from netdsl.backends.native.webassembly import BASE, web_module
 from netdsl.data.encoding.coding import Coding
+from netdsl.data.text import TextCoding
 from netdsl.drawing.captions import kind
 from netdsl.drawing.drawn_network import DrawnNetwork
 from netdsl.drawing.options import Options
@@ -51,9 +52,17 @@ def render(model: ModelState, path: PathLike) -> Files:
     svg, units = _diagram(model)
     theme, ends = theme_named("light"), np.cumsum([layer.size for layer in layers]).tolist()
     drawn = [name for name, _ in units.values()]
+    text = TextCoding.of(model.structure)
     description = _engine(model, layers) | {
-        "inputs": list(_inputs(model)),
-        "outputs": list(_outputs(model)),
+        "inputs": [] if text else list(_inputs(model)),
+        "outputs": [] if text else list(_outputs(model)),
+        "text": text
+        and {
+            "alphabet": [*text.alphabet],
+            "size": text.window,
+            "positions": text.positions,
+            "hasDelays": text.has_delays,
+        },
         "units": units,
         "layers": {
             layer.name: {"at": end - layer.size, "shape": layer.shape, "colour": theme.kinds[kind(layer)]}
@@ -61,7 +70,7 @@ def render(model: ModelState, path: PathLike) -> Files:
             for layer, end in zip(layers, ends, strict=True)
         },
         "negative": theme.negative,
-        "hasTime": bool(wiring.memory or machine.is_random),
+        "hasTime": bool(wiring.memory or machine.is_random) and not text,
     }
     live = f"""<div id="live" data-network="{escape(json.dumps(description))}">
 <form id="inputs" aria-label="Inputs"></form>{framed(svg, 1.4)}<div id="outputs" aria-live="polite"></div></div>

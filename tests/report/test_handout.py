@@ -106,3 +106,28 @@ def test_a_painted_cue_settles_and_a_network_with_delays_steps(tab, tmp_path):
 def test_what_a_page_cannot_hold_is_refused(spec, message, tmp_path):
     with pytest.raises(netdsl.Error, match=message):
         netdsl.Model(netdsl.parse(spec), engine="numpy").export(tmp_path / "net.html")
+
+
+TEXT_MODELS = {
+    "every position": "input x[4]\nhidden e[_, 3]: linear\noutput y[4, _]: softmax(axis=-1)\ne -> y: window(1)",
+    "last position": "input x[4]\nhidden e[_, 3]: linear\noutput y[_]: softmax\ne -> y",
+    "delays": "input x[1]\nhidden e[3]: linear\nhidden h = gru(e, 5)\noutput y[_]: softmax\nh -> y",
+}
+
+
+@pytest.mark.parametrize("case", TEXT_MODELS)
+def test_a_model_of_text_takes_typing_and_continues_it_as_generate_does(case, tab, tmp_path):
+    (tmp_path / "t.txt").write_text("ab<abc" * 60)
+    (tmp_path / "t.net").write_text(
+        f'{TEXT_MODELS[case]}\nx -> e: lookup(_)\ndata "t.txt": characters\ntrain adam: epochs=20, rate=0.05'
+    )
+    model = netdsl.load(tmp_path / "t.net")
+    model.fit()
+    page = opened(tab, model, tmp_path)
+    for prompt in "a", "ab<", "abcab", "abcab<ab":
+        page.get_by_role("textbox").fill(prompt + "?")
+        wanted = model.generate(prompt, length=1, temperature=0)[-1]
+        assert page.locator("#outputs span").first.inner_text() == wanted
+    assert "never met them: ?" in page.locator("#inputs").inner_text()
+    page.get_by_role("button", name="Write more").click()
+    assert len(page.get_by_role("textbox").input_value()) == len(prompt) + 41
