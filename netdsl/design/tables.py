@@ -30,7 +30,7 @@ def spec(survey: Survey) -> tuple[str, list[str]]:
         members=4,
         width=64 if is_small else 96,
         bins=min(math.isqrt(rows) // 2, BINS, MOST_BINS // max(units, 1)),
-        dropout=0.05 if is_small else 0.1,
+        dropout=0 if is_small else 0.1,
     )
 
     lines, sources = [], []
@@ -86,8 +86,10 @@ def _training(survey: Survey, rows: int) -> str:
     groups = len(np.unique(survey.tabular.splitter.placed.ranks_of(survey.split.train)))
     folds = min(max(2000 // rows, 1), FOLDS, groups - 1) if rows < MANY_ROWS or not len(survey.split.validation) else 0
     epochs = int(np.clip(1e6 // rows, 10, 200))
-    batch = math.ceil(rows / math.ceil(rows / np.clip(rows // 128, 64, 512)))  # leaves no tiny last batch
-    rate = "0.005" if folds else "decay(0.006, 0.0006)"
-    average = round(max(1 - 14 / epochs, 0), 2)
-    options = f"epochs={epochs}, rate={rate}, batch={batch}, average={average}, patience=20, random_biases"
-    return f"train adam: {options}" + f", cross_validate={folds}" * bool(folds)
+    largest = 32 if rows < MANY_ROWS else np.clip(rows // 128, 64, 512)
+    batch = math.ceil(rows / math.ceil(rows / largest))  # leaves no tiny last batch
+    average = np.clip(1 - 14 / epochs, 0, 0.85)
+    options = f"train adam: epochs={epochs}, batch={batch}, average={average:.2g}, random_biases"
+    if folds:  # the last run has more rows, and does better for going on past the folds' lowest loss
+        return f"{options}, rate=0.003, patience=15, cross_validate={folds}, last_run=1.5"
+    return f"{options}, rate=decay(0.006, 0.0006), patience=20, weight_decay={0.3 / rows:.2g}"

@@ -106,7 +106,7 @@ class Selection:
             scores, best_epochs = self._means_over_folds()
             fold, candidate = 0, int(scores.argmin())
             if is_refit and self.trainer.stopping.early:
-                epochs = round(best_epochs[candidate])
+                epochs = min(round(best_epochs[candidate] * self.task.options.get("last_run", 1)), epochs)
         restart, setting = divmod(candidate, len(self.settings))
         return Trial(restart, self.settings[setting], None if is_refit else fold, epochs)
 

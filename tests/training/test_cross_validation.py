@@ -167,6 +167,12 @@ def test_the_summary_gives_the_epochs_that_the_last_run_took():
     assert history.epochs < 1000 and f"A last run of {history.epochs} epochs" in history.notes[0]
 
 
+def test_the_last_run_can_be_longer_than_the_folds_chose():
+    options = {"epochs": 300, "rate": 0.05, "patience": 3, "cross_validate": 1}
+    usual, longer, longest = (model().fit(*arrays(40, 0), "adam", last_run=k, **options).epochs for k in (1, 2, 1000))
+    assert 0 < usual < 150 and (longer, longest) == (2 * usual, 300)
+
+
 def test_later_statements_keep_their_validation_part_unless_it_is_given_up(tmp_path):
     verdicts = on_file(tmp_path, "set h1: off\nexpect validation.r2 < 0.1").test()
     assert [verdict.passed for verdict in verdicts] == [True]

@@ -155,6 +155,13 @@ TRAINING = table(
         "choose on so many folds, and then train on all of the rows, the validation part included",
         (*_STEPPING, "lbfgs", "levenberg_marquardt", *_RANDOM),
     ),
+    Option(
+        "last_run",
+        POSITIVE,
+        1,
+        "a factor on the epochs that the folds choose for the last run, which is still no longer than `epochs`",
+        (*_STEPPING, "lbfgs", "levenberg_marquardt", *_RANDOM),
+    ),
     Option("backoff", _SHRINKING, 1, "a factor on the rate at each restart", _RATED),
     Option(
         "noise",
