@@ -150,7 +150,8 @@ class Timeline:
             columns[self.column] = Cells.of_dates(np.append(past, self.following(table, count)))
         elif self.column:
             columns[self.column] = Cells(np.append(table.numbers(self.column, order), self.following(table, count)))
-        return replace(table, columns=columns, lines=None if table.lines is None else table.lines[rows])
+        added = (np.arange(len(rows)) >= len(table)) | (False if table.added is None else table.added[rows])
+        return replace(table, columns=columns, lines=None if table.lines is None else table.lines[rows], added=added)
 
 
 def seconds(table: Table, name: str, order: str | None = None) -> NDArray[Any]:

@@ -40,7 +40,7 @@ class Table:
     date_order: str | None = None  # the `dates=` option, if it was stated
     stated_mark: str | None = None  # the decimal mark, if `decimal=` stated it
     usual_mark: str | None = None  # the decimal mark that the file's numbers show, if any does
-    added: NDArray[Any] | None = None  # which rows are not the file's, but fill the gaps of a series
+    added: NDArray[Any] | None = None  # which rows are not the file's, but fill a gap in a series or go on past its end
 
     def __len__(self) -> int:
         return next((len(cells.numbers) for cells in self.columns.values()), 0)

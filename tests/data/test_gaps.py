@@ -67,6 +67,15 @@ def test_a_saved_model_knows_its_step(tmp_path):
         model.predict(series(["2021-03-01", "2021-03-02", "2921-03-03"]))
 
 
+def test_added_rows_are_not_blamed_on_the_file():
+    table = series(dates("D")).assign(offer=np.resize(["yes", "no"], STEPS))
+    model = netdsl.Model(netdsl.parse(SPEC), engine="numpy")
+    model.fit(table, method="least_squares", target="value", ahead=1)
+    with pytest.warns(netdsl.Warning) as caught:
+        model.forecast(table, 3)
+    assert [str(each.message)[:21] for each in caught] == ["the future of `offer`"]
+
+
 def test_irregular_times_are_left_as_they_are():
     model = trained(series(np.random.default_rng(0).exponential(size=STEPS).cumsum()))
     assert "`time` has no regular step" in "".join(model.choices)

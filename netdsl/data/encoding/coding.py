@@ -223,6 +223,8 @@ class Coding:
         if self.role == "target":
             units[cells.is_missing] = np.nan
             seen |= cells.is_missing
+        if table.added is not None:
+            seen |= table.added[rows]
         if not seen.all():
             unseen = cells[~seen]
             labels = [*map(show, unseen.factors()[0]), *([MISSING] if unseen.is_missing.any() else [])]
