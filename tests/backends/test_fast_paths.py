@@ -115,6 +115,12 @@ def test_threads_split_large_products_and_large_batches_but_not_small_jobs(wide)
     assert not training("2-2-1", 4).has_threads
 
 
+@pytest.mark.parametrize(("output", "has_threads"), [("h[0]", True), ("sum(h)", False)])
+def test_threads_are_not_used_if_one_core_must_fetch_all_of_their_work_at_each_step(output, has_threads):
+    model = netdsl.Model(netdsl.parse(f"input x\nhidden h[200000] = h@1 + x - y@1\noutput y[1] = {output}"))
+    assert predicting(model).has_threads == has_threads
+
+
 def test_helper_threads_are_started(monkeypatch):
     monkeypatch.setenv("NETDSL_THREADS", "3")
     with spy(threading, "Thread") as threads, spy(NativeKernel, "run") as runs:

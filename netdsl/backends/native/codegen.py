@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -24,6 +25,7 @@ from netdsl.ir import Block, Buffer, Program, axis, extent
 
 LONGEST = 60  # the most nests and loops in a row that one function holds
 MANY_NESTS = 100  # in a program with fewer, the time to compile does not make up for a call to each
+SENDING = 1  # the cost of moving one element from one core's cache to another's
 # Axes that pick a copy of a buffer in a sharded loop. Each shard has its own copy of the sums that are added up
 # afterwards, and each thread's part has its own copy of everything else.
 SHARD, PART = axis(2), axis(2)
@@ -80,7 +82,8 @@ class Generator:
         divisible |= {nest for nest, cost in costs.items() if cost > LARGE and _is_worth_threads(nest, real_bytes)}
         shared = sum(cost * nest.trips for nest, cost in costs.items() if nest in divisible)
         # Threads pay when what they can share is most of the work, and it is much longer than starting them.
-        self.has_threads = target != WEBASSEMBLY and shared > max(0.75 * self.cost, 100 * LARGE)
+        whole = self.cost + _cost_of_gathering(self.nests, divisible)
+        self.has_threads = target != WEBASSEMBLY and shared > max(0.75 * whole, 100 * LARGE)
         self.sharded = sharded if self.has_threads else {}
         copies = dict.fromkeys([*program.buffers, *(load.value for nest in self.nests for load in nest.accesses())], 1)
         self.owners: dict[Buffer, Expr] = {}
@@ -230,6 +233,18 @@ class Generator:
         self.tasks += 1
         task.define(f"task{self.tasks}", f"internal void {{}}(ptr align 64 %memory, {_PART}, {_PARTS})")
         code.do(f"call void @fork({MEMORY}, ptr @task{self.tasks})")
+
+
+def _cost_of_gathering(every: list[Nest], divisible: set[Nest]) -> float:
+    """A sum that gives a single number is not split, so one core fetches all that the others have just written."""
+    spread = {statement.buffer for nest in divisible for statement in nest.statements}
+    return sum(
+        SENDING * max(math.prod(map(extent, nest.summed(s))) for s in nest.statements) * nest.trips
+        for nest in every
+        if nest not in divisible
+        and all(extent(index) == 1 for index in nest.axes)
+        and not spread.isdisjoint(nest.fetched())
+    )
 
 
 def _is_worth_threads(nest: Nest, real_bytes: int) -> bool:
