@@ -122,7 +122,8 @@ class _Adam:
         links = {link.tensor for link in self.task.machine.wiring.links}
         if any(is_untrained(self.task.machine, [tensor]) for tensor in self.task.tensors if tensor in links):
             return False  # an earlier stage, such as `kmeans`, has left these to be learnt now
-        return self.holds_out or (sample.may_cross_validate and self.examples.lengths is None)
+        is_table = self.examples.lengths is None or self.examples.previous is not None  # of rows, or of a series
+        return self.holds_out or (sample.may_cross_validate and is_table)
 
     def _corrects_a_forecast(self) -> bool:
         """Whether a link that is to be learnt starts at zero, and so leaves the forecast to other links for now."""

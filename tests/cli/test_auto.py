@@ -173,6 +173,13 @@ def test_a_saved_model_can_be_trained_further(pricer, forecaster, tmp_path):
         assert again.scores["test"]["rmse"] < again.scores["test"]["baseline"]["rmse"] / 3
 
 
+def test_default_training_does_not_spoil_an_exported_forecast(forecaster, tmp_path):
+    forecaster.export(tmp_path / "sales.net")
+    again = netdsl.load(tmp_path / "sales.net")
+    assert again.fit(sales()[:148]).reason == "no_gain"
+    assert_allclose(again.predict(sales()[:148]), forecaster.predict(sales()[:148]), rtol=1e-5)
+
+
 def test_gaps_in_the_dates_do_not_make_the_seasons_slip():
     gappy = sales().drop([40, 41, 90, 143, 144])
     model = trained(gappy[:-12], target="value", ahead=1)
