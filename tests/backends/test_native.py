@@ -212,7 +212,8 @@ def test_ctrl_c_stops_settling_that_would_never_end(inputs):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_ctrl_c_stops_a_long_compilation_and_leaves_no_process(tmp_path):
-    code = "import netdsl; netdsl.load('4-' * 70 + '1').fit([[1] * 4] * 8, [1] * 8, 'adam', epochs=1)"
+    sizes = "-".join(map(str, range(4, 75)))  # layers of one size would share their code, and compile at once
+    code = f"import netdsl; netdsl.load('{sizes}-1').fit([[1] * 4] * 8, [1] * 8, 'adam', epochs=1)"
     environment = os.environ | {"NETDSL_CACHE": str(tmp_path)}
     with psutil.Popen([sys.executable, "-c", code], env=environment, stderr=subprocess.PIPE) as program:
         while not (assemblers := program.children()):
