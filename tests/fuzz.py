@@ -18,6 +18,7 @@ import time
 import traceback
 import warnings
 from contextlib import suppress
+from datetime import datetime, timedelta
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -165,6 +166,16 @@ def edge_list_seeds():
     ]
 
 
+def date_seeds():
+    """Short series, with a spelling of their dates each."""
+    spellings = "%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y %H:%M", "%d-%b-%y", '"%B %d, %Y"', "%Y%m%d", "%b %Y"
+    spellings += "%Y-%m", "%I:%M:%S %p", "%Y-%m-%dT%H:%M:%S.5+01:00"
+    times = [datetime(2023, 1, 13) + step * timedelta(days=31, minutes=50) for step in range(14)]
+    columns = [[time.strftime(spelling) for time in times] for spelling in spellings]
+    columns.append([f"{2020 + step // 4}Q{step % 4 + 1}" for step in range(14)])
+    return ["when,y\n" + "".join(f"{cell},{row % 5}.5\n" for row, cell in enumerate(cells)) for cells in columns]
+
+
 def onnx_seeds():
     """Graphs as text, whose words can be changed, and real files, whose bytes can."""
     from onnx import load, printer
@@ -257,6 +268,20 @@ def use_edge_list(content, path):
         raise refusals[0]
 
 
+def use_dates(content, path):
+    """As a series and as a table, where the dates are only an input."""
+    import netdsl
+
+    (table := path.with_suffix(".csv")).write_bytes(content)
+    for options in {"ahead": 1}, {}:
+        model = netdsl.load("_-_", engine="numpy")
+        model.fit(table, target="y", method="sgd", epochs=1, rate=0.001, **options)
+        model.save(path)
+        netdsl.load(path, engine="numpy").predict(table)
+        if options:
+            model.forecast(table, 2)
+
+
 def use_metadata(header, path):
     """Seal the header with a right checksum, since a wrong one is refused before anything else is read."""
     ends = [int(end) for end in re.findall(rb'"data_offsets":\[\d+,(\d{1,5})\]', header)]
@@ -285,6 +310,7 @@ TARGETS = {
     "snns": (use_either(b"SNNS net"), lambda: snns_seeds() + real_files("snns/*.net", "snns/*.pat")),
     "fann": (use_either(b"FANN"), lambda: fann_seeds() + real_files("fann-nets/*.net", "fann/*.data", "fann/*.train")),
     "edges": (use_edge_list, edge_list_seeds),
+    "dates": (use_dates, date_seeds),
     "onnx": (use_onnx, onnx_seeds),
     "proben1": (use_patterns, lambda: proben1_seeds() + real_files("*.dt")),
 }

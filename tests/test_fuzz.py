@@ -5,7 +5,8 @@ import random
 import fuzz
 import pytest
 
-TRIES = {"spec": 250, "formula": 50, "model": 150, "snns": 400, "fann": 400, "proben1": 300, "edges": 60, "onnx": 200}
+TRIES = {"spec": 250, "formula": 50, "model": 150, "edges": 60, "dates": 40}
+TRIES |= {"snns": 400, "fann": 400, "proben1": 300, "onnx": 200}
 
 
 @pytest.mark.parametrize("target", fuzz.TARGETS)
