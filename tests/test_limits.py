@@ -14,6 +14,11 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux caps
 ROWS = "\ndata {\n 1 -> 1\n 0 -> 0\n}\n"
 MANY = [", ".join(f"{side}{n}" for n in range(320)) for side in "ab"]
 DOUBLING = "".join(f"activation f{n + 1}(x) = f{n}(x) + f{n}(x + 1)\n" for n in range(40))
+BLOCK = "block b0(x) -> y {\n hidden y\n x -> y\n}\n"
+NESTED = "".join(f"block b{n + 1}(x) -> y {{\n hidden y = b{n}(x)\n}}\n" for n in range(25))
+RECURRENT = "input x\nhidden h[1000000]\noutput y\nx -> h -> y\nh -> h: delay=1, "
+FILES = {f"used{n}.net": f'use "used{n + 1}.net"' for n in range(101)}
+FILES |= {"long.net": "#" * 11_000_000, "late.csv": "source,target,lag\na,b,1000001\n"}
 
 
 def computed(options):
@@ -30,6 +35,12 @@ CASES = {
     "range": ("input x\noutput y\nx -> y: delay=0..100001", "check", "100,000"),
     "depth": ("input x\noutput y = " + "sin(" * 200 + "x" + ")" * 200, "check", "100 deep"),
     "operations": (f"activation f0(x) = x * x\n{DOUBLING}input x\noutput y = f40(x)", "check", "10,000 operations"),
+    "repeats": (f"{BLOCK}input x\noutput y = b0(x): repeat=1000000000", "check", "5,000 layers"),
+    "nested": (f"{BLOCK}{NESTED}input x\noutput y = b25(x)", "check", "20 deep"),
+    "files": ('use "used0.net"\nnetwork n = 1-1', "check", "100 files"),
+    "bytes": ('use "long.net"\nnetwork n = 1-1', "check", "bytes, which is the limit"),
+    "lag": ('input x\noutput y[_]\nx -> y\ny -> y: edges("late.csv", delay=lag)', "check", "is 1,000,001,"),
+    "edges": (f"{RECURRENT}random(0.01){ROWS}", "train", "10,003,000,001 weights"),
     "weights": ("network n = 1-9000-9000-1" + ROWS, "train", "81,036,001 weights"),
     "state": ("input x\nhidden h[2000]\noutput y\nx -> h\nh -> y: delay=1000000" + ROWS, "train", "unrolled state"),
     "padding": ("input x\noutput y[_]\nx -> y: window(1, pad=1e9, stride=1e9)" + ROWS, "train", "2,000,000,001 units"),
@@ -65,8 +76,8 @@ json.dump(results, sys.stdout)
 
 
 def test_each_limit_is_refused_by_name(tmp_path):
-    for name, (spec, _, _) in CASES.items():
-        (tmp_path / f"{name}.net").write_text(spec, encoding="utf-8")
+    for name, text in (FILES | {f"{name}.net": spec for name, (spec, _, _) in CASES.items()}).items():
+        (tmp_path / name).write_text(text, encoding="utf-8")
     commands = json.dumps({name: command.split() for name, (_, command, _) in CASES.items()})
     done = subprocess.run([sys.executable, "-c", CAPPED], input=commands, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

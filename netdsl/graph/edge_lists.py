@@ -89,7 +89,8 @@ class EdgeList:
         delays = columns.get("delay", np.zeros(0))
         # Arithmetic such as 1.8 / 0.1 may miss a whole number by a rounding error.
         if (wrong := (abs(delays - delays.round()) > 1e-6) | (delays < 0) | (delays > MOST_DELAY)).any():
-            message = f"this row's delay is {delays[wrong][0]:g}, not a whole number of steps from 0 to {MOST_DELAY:,}"
+            delay = delays[wrong][0]
+            message = f"this row's delay is {delay:,.10g}, not a whole number of steps from 0 to {MOST_DELAY:,}"
             raise table.fault(message, rows, int(wrong.argmax()), "round it, as in `delay=floor(length / 2 + 0.5)`")
         if "delay" in columns:
             columns["delay"] = delays.round().astype(np.int64)

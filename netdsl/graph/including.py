@@ -46,9 +46,11 @@ class _Includer:
     def _read(self, path: str, folder: str, chain: tuple[str, ...], span: Span | None) -> Topology:
         other = Topology()
         try:
-            if not os.path.isfile(path) or os.path.getsize(path) > MAX_BYTES:
-                remedy = f"name a spec of at most {MAX_BYTES:,} bytes, relative to this one"
-                raise SpecError(f"there is no file `{path}` to use", None, remedy)
+            if not os.path.isfile(path):
+                raise SpecError(f"there is no file `{path}` to use", None, "name a spec, relative to this one")
+            if os.path.getsize(path) > MAX_BYTES:
+                remedy = "move the blocks and definitions that you need to a file of their own"
+                raise SpecError(f"`{path}` has over {MAX_BYTES:,} bytes, which is the limit for `use`", None, remedy)
             statements = read(files.decode(files.read_bytes(path), path), path)
             statements += [inner for each in statements if each.keyword == "network" for inner in each.body or ()]
             for statement in sorted(statements, key=lambda each: each.keyword != "let"):
