@@ -26,7 +26,6 @@ from benchmarks.workloads import STANDARD, XOR, drawn, with_netdsl
 
 PEERS = {"FANN": "fann", "JAX": "with_jax", "PyTorch": "with_torch"}
 CHECKED_EPOCHS = 3
-AT_A_LIMIT = [STANDARD[name] for name in ("xor", "dense-256", "dense-1024")]  # of the processor, for every library
 
 
 def peers(workload):
@@ -63,20 +62,18 @@ def compare(workload, budget, peak):
     return ratio
 
 
-def map_ratio():
+def self_organising():
     name, ours, theirs, check = self_organising_map(20, 5000, 10)
     print(f"\n{name}: {ours / 5e-5:,.0f} ns a step against {theirs / 5e-5:,.0f}, **{theirs / ours:.0f}×**; {check}.")
-    return theirs / ours
 
 
-def one_row_ratio(workload=STANDARD["dense-20"], calls=20_000):
+def one_row(workload=STANDARD["dense-20"], calls=20_000):
     model, x = workload.model(), workload.data[0][0]
     sides = {"netdsl": model.predict, "NumPy by hand": by_hand(model), "JAX": with_jax.predictor(workload)}
     assert all(np.allclose(predict(x), model.predict(x), atol=1e-6) for predict in sides.values())
     times = {name: seconds(lambda f=f: [f(x) for _ in range(calls)]) / calls * 1e9 for name, f in sides.items()}
     ratio = min(times["NumPy by hand"], times["JAX"]) / times["netdsl"]
     print(f"One row through 5-20-1 from Python: {listed(times)}, **{ratio:.1f}×**.")
-    return ratio
 
 
 def restarts(budget, count=16):
@@ -122,13 +119,9 @@ def main():
     )
     print(f"Geometric mean of the table: {statistics.geometric_mean(ratios):.1f}×. Least: {min(ratios):.1f}×.")
     if arguments.random is None and not arguments.names:
-        ratios = [ratio for workload, ratio in zip(workloads, ratios, strict=True) if workload not in AT_A_LIMIT]
-        for_map, for_one_row = map_ratio(), one_row_ratio()
+        self_organising()
+        one_row()
         restarts(budget)
-        with_map, without = (statistics.geometric_mean([*ratios, for_one_row, *more]) for more in ([for_map], []))
-        print(
-            f"Geometric mean without the three rows at a limit: {with_map:.1f}×; without the map too: {without:.1f}×."
-        )
 
 
 if __name__ == "__main__":
