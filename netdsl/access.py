@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -40,8 +41,15 @@ class Folder:
     def permits(self, name: str) -> bool:
         return self.readable is None or any(map(self._real(name).is_relative_to, self.readable))
 
+    def named(self, name: str, span: Span | None = None) -> Path:
+        """Where a name leads, to list or compare. Only `locate` says whether it may be opened."""
+        if re.search("[\0\ud800-\udc7f\udd00-\udfff]", name):  # other surrogates stand for bytes that are not UTF-8
+            raise SpecError(f"{name!r} has a character that no file's name can have", span, "type the name again")
+        return self.path / name
+
     def locate(self, name: str, span: Span | None = None) -> Path:
         """The path to open, for a name that a spec gives. No other way from a name to a file is safe."""
+        path = self.named(name, span)
         if self.is_closed:
             raise SpecError(f"`{name}` may not be opened here", span, "give the data or the numbers themselves")
         if not self.permits(name):
@@ -50,7 +58,7 @@ class Folder:
                 span,
                 f"if you want `{self._real(name)}` read, name it with `--allow`, or with `allow=` in Python",
             )
-        return self.path / name
+        return path
 
     def for_training(self, tables: Iterable[str]) -> Folder:
         """A spec that the user trains may read its tables wherever they are, and says so."""
@@ -61,7 +69,7 @@ class Folder:
 
     def _real(self, name: str) -> Path:
         """With `..` and symbolic links followed."""
-        return Path(os.path.realpath(self.path / name))
+        return Path(os.path.realpath(self.named(name)))
 
 
 OWN, CLOSED = Folder(), Folder(readable=())

@@ -38,7 +38,7 @@ class Stored:
         found = [self.path, *self.network.files] if self.path else []
         for step in self.network.steps:
             if isinstance(step, Data):
-                found += [step.folder.path / name for name in step.tables]
+                found += map(step.folder.named, step.tables)
         return found
 
 

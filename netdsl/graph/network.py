@@ -246,7 +246,7 @@ class Network(Topology):
         paths += [path for layer in self.layers.values() for path in layer.files]
         paths += [link.pattern.args[0] for link in self.links if link.pattern_class is Edges]
         paths += [path for layer in self.layers.values() if isinstance(path := layer.options.get("names"), str)]
-        return [*self.included, *(self.folder.path / path for path in paths)]
+        return [*self.included, *map(self.folder.named, paths)]
 
     def check(self) -> None:
         """Raise every mistake that can be found without data."""

@@ -13,7 +13,9 @@ from netdsl.cli import main
 from netdsl.formats import model_file
 
 OPENED = []
-sys.addaudithook(lambda event, args: event == "open" and "private" in str(args[0]) and OPENED.append(args[0]))
+sys.addaudithook(
+    lambda event, args: event == "open" and Path(str(args[0])).name.startswith("private") and OPENED.append(args[0])
+)
 TABLE = "a,y\n" + "".join(f"{row % 7},{row % 7 * 2.5 + row / 99}\n" for row in range(30))
 QUICK = "--engine", "numpy"
 
@@ -98,3 +100,10 @@ def test_outside_weights_are_read_only_if_allowed(cli, outside, link):
 def test_an_untrained_model_file_is_not_trained_unasked(cli):
     netdsl.load("penguins.net").save("m")
     assert "train it first" in cli("export", "m", "-o", "m.c", status=1).err
+
+
+@pytest.mark.parametrize("line", ['use "a\0b"', 'x -> y: edges("a\0b")', 'x -> y: weights="a\0.npy"', 'data "a\0b"'])
+def test_a_name_that_no_file_can_have_is_refused(tmp_path, line):
+    (tmp_path / "n.net").write_text(f"input x\noutput y\nx -> y: delay=1\n{line}\n")
+    with pytest.raises(netdsl.Error, match="no file's name can have"):
+        netdsl.load(tmp_path / "n.net").fit()
