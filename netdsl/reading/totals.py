@@ -24,6 +24,7 @@ _LABELS: dict[str, Statistic] = {
 }
 
 
+@np.errstate(over="ignore", invalid="ignore")  # a sum that overflows agrees with no cell
 def count_totals(table: Table) -> int:
     """How many of the last rows sum up those above them."""
     columns, rows = list(table.columns.values()), len(table)

@@ -235,6 +235,7 @@ def test_totals_at_the_foot_are_not_examples(read, foot):
         "id,n\na,1\nb,2\nc,3\nd,4\ne,10",
         "source,target,weight\nx,h,1\ny,h,1\nh,sum,2",
         "a,b,y\n1,0,1\n0,1,0\n0,0,1\n0,0,1\n1,1,",
+        "a,y\n1e308,1\n1e308,2\n3,4\n5,6",
     ],
 )
 def test_a_last_row_that_only_looks_like_a_total_stays(read, text):
@@ -244,3 +245,11 @@ def test_a_last_row_that_only_looks_like_a_total_stays(read, text):
 def test_a_ragged_list_names_its_row():
     with pytest.raises(netdsl.DataError, match="row 2 of `X`"):
         netdsl.load("2-1", engine="numpy").predict([[1, 2], [3, 4], [5], [6, 7]])
+
+
+def test_a_prediction_too_large_for_float32_is_not_infinite(tmp_path):
+    model = netdsl.load("_-_")
+    model.fit({"a": np.arange(20) % 7, "y": np.arange(20) % 7 * 1e20}, target="y", method="least_squares")
+    model.parameters *= 1e20
+    (tmp_path / "new.csv").write_text("a\n6\n")
+    assert 1e40 < model.predict(tmp_path / "new.csv")[0] < 1e41

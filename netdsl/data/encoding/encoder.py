@@ -275,5 +275,7 @@ class Encoding(ColumnLayout):
             else:
                 # Far from zero, float32 would round away the very differences that were learnt.
                 narrow = coding.coding == "number" and abs(coding.centre) <= 100 * abs(coding.scale) < 1e30
-                answers[coding.name] = coding.values(units).astype(outputs.dtype if narrow else float)
+                values = coding.values(units)
+                overflows = (abs(values) > 1e30).any()
+                answers[coding.name] = values.astype(outputs.dtype if narrow and not overflows else float)
         return answers | chances
