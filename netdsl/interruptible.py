@@ -8,11 +8,14 @@ import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from tempfile import TemporaryFile
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
 LONG = 0.7  # seconds; a child takes about a third of that to start
+PIECE = 1 << 23  # bytes
 _CHILD = "import pickle, sys; pickle.dump(pickle.load(sys.stdin.buffer)(), sys.stdout.buffer, protocol=5)"
 
 
@@ -26,13 +29,22 @@ def call_interruptibly(
     if seconds > LONG and sys.executable and not hasattr(sys, "frozen"):
         # If the child fails, the call is made here, where any fault in it will show.
         with suppress(OSError, pickle.UnpicklingError), TemporaryFile() as question, TemporaryFile() as answer:
-            pickle.dump(call, question, protocol=5)
+            pickle.dump(call, SimpleNamespace(write=partial(_write, question, is_cancelled)), protocol=5)
             question.seek(0)
             if _run_child(question, answer, is_cancelled) == 0:
                 answer.seek(0)
                 result: Result = pickle.load(answer)
                 return result
     return call()
+
+
+def _write(file: Any, is_cancelled: Callable[[], Any], content: Any) -> None:
+    """In pieces, since a large matrix can itself take seconds to write."""
+    raw = pickle.PickleBuffer(content).raw()
+    for start in range(0, len(raw), PIECE):
+        if is_cancelled():
+            raise KeyboardInterrupt
+        file.write(raw[start : start + PIECE])
 
 
 def _run_child(question: Any, answer: Any, is_cancelled: Callable[[], Any]) -> int:

@@ -17,6 +17,7 @@ from netdsl.ir import HALT
 
 Bounds = tuple[NDArray[Any], NDArray[Any]]  # the lowest and the highest value of each unknown
 ROWS_AT_ONCE = 512
+PRODUCTS_AT_ONCE = 2**31  # BLAS cannot hear Ctrl-C, so each call is kept short
 # The largest condition number of the normal equations, by the bytes in a coefficient. In float32 their error is then
 # far below that of the coefficients' own rounding, and in float64 about eleven digits are right.
 WORST_CONDITION = {4: 1e12, 8: 1e5}
@@ -32,23 +33,28 @@ class Gram:
     def include(self, kernel: Kernel, rows: NDArray[Any]) -> None:
         self.waiting.append(rows)
         if sum(map(len, self.waiting)) >= ROWS_AT_ONCE:
-            self._add_waiting()
+            self._add_waiting(kernel)
 
     def solution(self, kernel: Kernel, penalties: NDArray[Any], limits: Bounds | None) -> NDArray[Any] | None:
         """None if it would be less accurate than the other's."""
-        self._add_waiting()
+        self._add_waiting(kernel)
         self.left[np.diag_indices(self.unknowns)] += penalties
         solve = partial(_by_cholesky, self.left, self.right, WORST_CONDITION[kernel.dtype.itemsize])
         return None if limits else call_interruptibly(solve, self.unknowns**3 / 1e11, kernel[HALT.value].any)
 
-    def _add_waiting(self) -> None:
+    def _add_waiting(self, kernel: Kernel) -> None:
         from scipy.linalg.blas import dgemm, dsyrk
 
-        if self.waiting:
-            left = np.vstack([rows[:, : self.unknowns] for rows in self.waiting], dtype=float).T
-            right, self.waiting = np.vstack([rows[:, self.unknowns :] for rows in self.waiting], dtype=float), []
-            self.left = dsyrk(1.0, left, 1.0, self.left, lower=True, overwrite_c=True)
-            self.right = dgemm(1.0, left, right, 1.0, self.right, overwrite_c=True)
+        if not self.waiting:
+            return
+        rows, self.waiting = np.vstack(self.waiting), []
+        count = max(64, PRODUCTS_AT_ONCE // self.unknowns**2)
+        for first in range(0, len(rows), count):
+            if kernel[HALT.value].any():
+                raise KeyboardInterrupt
+            left, right = (side.astype(float) for side in np.hsplit(rows[first : first + count], [self.unknowns]))
+            self.left = dsyrk(1.0, left.T, 1.0, self.left, lower=True, overwrite_c=True)
+            self.right = dgemm(1.0, left.T, right, 1.0, self.right, overwrite_c=True)
 
 
 def _by_cholesky(lower: NDArray[Any], right: NDArray[Any], worst_condition: float) -> NDArray[Any] | None:
