@@ -52,7 +52,9 @@ export async function askModel(op, details) {
 
 export async function change(changes) {
   Object.assign(settings, changes);
-  if (isStarted) succeeded(await ask("settings", settings));
+  if (!isStarted) return;
+  const reply = await ask("settings", settings);
+  if (reply.mistakes) succeeded(reply); // a success must not wipe what an open dialogue says of another request
 }
 
 let checking = Promise.resolve();
