@@ -20,3 +20,12 @@ def prepare():
         return data.prepare(network, network.steps[0], source, **options)
 
     return prepare
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, **options):
+        (tmp_path / "t.csv").write_bytes(text.encode() if isinstance(text, str) else text)
+        return data.read_table(tmp_path / "t.csv", **options)
+
+    return read

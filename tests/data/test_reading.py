@@ -25,15 +25,6 @@ def content(table):
     }
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(text, **options):
-        (tmp_path / "t.csv").write_bytes(text.encode() if isinstance(text, str) else text)
-        return data.read_table(tmp_path / "t.csv", **options)
-
-    return read
-
-
 SAVED = {
     "clean": CLEAN,
     "semicolons": CLEAN.replace(",", ";"),

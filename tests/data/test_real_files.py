@@ -12,16 +12,7 @@ import pandas as pd
 import pytest
 
 import netdsl
-from netdsl import data, files
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(text, **options):
-        (tmp_path / "t.csv").write_bytes(text.encode() if isinstance(text, str) else text)
-        return data.read_table(tmp_path / "t.csv", **options)
-
-    return read
+from netdsl import files
 
 
 @pytest.fixture
