@@ -19,7 +19,7 @@ from netdsl.data.encoding.interface import (
     divide_units,
 )
 from netdsl.data.examples import Examples, Restore
-from netdsl.data.series import step_numbers
+from netdsl.data.series.sequences import step_numbers
 from netdsl.errors import DataError
 from netdsl.graph.patterns import MOST_CHOICES
 from netdsl.graph.units import unit_name

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from netdsl.data import gaps
 from netdsl.data.encoding import lookups, selection
 from netdsl.data.encoding.coding import Coding
 from netdsl.data.encoding.computed import repeatable, tied_to, with_computed
@@ -23,7 +22,9 @@ from netdsl.data.encoding.tasks import class_targets
 from netdsl.data.encoding.trends import learn_from_changes, trend_links
 from netdsl.data.examples import Examples
 from netdsl.data.reading_options import reading_options
-from netdsl.data.series import Timeline, steps_with_past
+from netdsl.data.series import gaps
+from netdsl.data.series.sequences import steps_with_past
+from netdsl.data.series.timeline import Timeline
 from netdsl.data.splitting.split import Splitter
 from netdsl.errors import DataError, warn
 from netdsl.graph.steps import Data

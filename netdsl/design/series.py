@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.data import seasons
 from netdsl.data.encoding.coding import Coding
 from netdsl.data.encoding.numbers import logarithmic, scaled
 from netdsl.data.encoding.trends import change_gain, drifts
-from netdsl.data.series import TIME_NAME, carried_forward, in_sequences, look_ahead, step_numbers
+from netdsl.data.series import seasons
+from netdsl.data.series.sequences import carried_forward, in_sequences, look_ahead, step_numbers
+from netdsl.data.series.timeline import TIME_NAME
 from netdsl.design.survey import Survey, columns
 from netdsl.reading.table import quoted
 from netdsl.syntax.writer import quote

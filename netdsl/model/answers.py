@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl import data
-from netdsl.data import gaps
-from netdsl.data.series import group_numbers
+from netdsl.data.series import gaps
+from netdsl.data.series.sequences import group_numbers
 from netdsl.errors import DataError, warn
 from netdsl.model import intervals, unsupervised
 from netdsl.model.screening import screen

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from netdsl.data.encoding.coding import Coding
 from netdsl.data.examples import Examples
-from netdsl.data.series import step_numbers
+from netdsl.data.series.sequences import step_numbers
 from netdsl.data.tabular import LEAD_IN
 from netdsl.model.state import ModelState
 

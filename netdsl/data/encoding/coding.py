@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl.data.encoding.vectors import VALUE
-from netdsl.data.series import DAY, WEEKDAYS, seconds
+from netdsl.data.series.calendar import DAY, WEEKDAYS, seconds
 from netdsl.data.splitting.rule import frozen
 from netdsl.errors import SpecError, warn
 from netdsl.formula import Expr, call, where

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from netdsl.data import gaps
 from netdsl.data.encoding.coding import ABSTENTIONS, Coding, voted
 from netdsl.data.encoding.interface import Interface, allocate, check_reach
 from netdsl.data.encoding.layout import ColumnLayout
@@ -18,7 +17,9 @@ from netdsl.data.encoding.matching import match_columns
 from netdsl.data.encoding.vectors import VectorFormula
 from netdsl.data.examples import Examples, Restore
 from netdsl.data.reading_options import reading_options
-from netdsl.data.series import Timeline, carried_forward, look_ahead, step_numbers
+from netdsl.data.series import gaps
+from netdsl.data.series.sequences import carried_forward, look_ahead, step_numbers
+from netdsl.data.series.timeline import Timeline
 from netdsl.data.splitting.rule import SplitRule, is_rule
 from netdsl.errors import DataError, warn
 from netdsl.reading.cells import ALL, Rows, show

@@ -11,12 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.data import seasons
 from netdsl.data.encoding.coding import CYCLES, RARE, Coding
 from netdsl.data.encoding.interface import MOST_WHOLE_CLASSES, DataLayer, Interface, activation_for, divide_units
 from netdsl.data.encoding.numbers import COPY, calendar, linear_share, logarithmic, scaled, shows_trend
 from netdsl.data.encoding.roles import Roles
-from netdsl.data.series import Timeline, in_sequences, seconds
+from netdsl.data.series import seasons
+from netdsl.data.series.calendar import seconds
+from netdsl.data.series.sequences import in_sequences
+from netdsl.data.series.timeline import Timeline
 from netdsl.errors import DataError, Span, warn
 from netdsl.reading.cells import MISSING, Cells, Label, show
 from netdsl.reading.table import Table, listed, quoted

@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 
 from netdsl.data.encoding.numbers import COPY, linear_share
 from netdsl.data.encoding.roles import Roles
-from netdsl.data.series import TIME_NAME, Timeline, in_sequences, seconds, step_numbers
+from netdsl.data.series.calendar import seconds
+from netdsl.data.series.sequences import in_sequences, step_numbers
+from netdsl.data.series.timeline import TIME_NAME, Timeline
 from netdsl.errors import warn
 from netdsl.reading.table import Table
 

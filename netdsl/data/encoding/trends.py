@@ -19,7 +19,7 @@ from netdsl.data.encoding.fitting import Fitter
 from netdsl.data.encoding.interface import Interface
 from netdsl.data.encoding.lookups import free_name
 from netdsl.data.encoding.numbers import TRENDING, linear_share
-from netdsl.data.series import in_sequences, look_ahead, step_numbers
+from netdsl.data.series.sequences import in_sequences, look_ahead, step_numbers
 from netdsl.errors import DataError
 from netdsl.graph import Network
 from netdsl.graph.declarations import End

@@ -10,7 +10,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.data.series import Timeline, group_numbers
+from netdsl.data.series.sequences import group_numbers
+from netdsl.data.series.timeline import Timeline
 from netdsl.data.splitting import hashing
 from netdsl.data.splitting.order import first_ranks, ranks
 from netdsl.errors import DataError, SpecError

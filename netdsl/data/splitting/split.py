@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.data.series import Timeline, group_numbers
+from netdsl.data.series.sequences import group_numbers
+from netdsl.data.series.timeline import Timeline
 from netdsl.data.splitting.hashing import recur_by_chance
 from netdsl.data.splitting.rule import SHARES, Placement, SplitRule, cells_of
 from netdsl.errors import DataError, Span

@@ -8,7 +8,7 @@ import numpy as np
 
 from netdsl.data.encoding.coding import Coding
 from netdsl.data.examples import Examples
-from netdsl.data.series import times_after
+from netdsl.data.series.calendar import times_after
 from netdsl.drawing.plots import curves, grids, spaces
 from netdsl.drawing.plots.figure import Array, Plot
 from netdsl.errors import Error, suggest

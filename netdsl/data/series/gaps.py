@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.data.series import Timeline, calendar_of, dates_after, moves_between, step_numbers, usual_gap
+from netdsl.data.series.calendar import calendar_of, dates_after, moves_between, usual_gap
+from netdsl.data.series.sequences import step_numbers
+from netdsl.data.series.timeline import Timeline
 from netdsl.reading.cells import ALL, Cells
 from netdsl.reading.table import Table
 from netdsl.wording import counted

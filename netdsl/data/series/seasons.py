@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.data.series import DAY, Timeline, calendar_of, look_ahead, step_numbers
+from netdsl.data.series.calendar import DAY, calendar_of
+from netdsl.data.series.sequences import look_ahead, step_numbers
+from netdsl.data.series.timeline import Timeline
 from netdsl.reading.table import Table
 
 YEAR = 365.2425 * DAY

@@ -1,0 +1,1 @@
+"""Rows in time: their `sequences`, their `timeline` and its `calendar`, skipped steps (`gaps`), and `seasons`."""
