@@ -2,7 +2,7 @@
 
 A file must either open, wire and predict, or be refused with a `netdsl.Error`. Anything else is a finding: the first
 input of each kind is kept in the folder that the run names, and the run goes on. `NETDSL_TEST_DATA` adds real files
-to the seeds.
+to the seeds. SECONDS counts the processor's time.
 """
 
 import hashlib
@@ -378,7 +378,7 @@ def main(target, seconds):
     for number, seed in enumerate(seeds(target)):
         (folder / "corpus" / str(number)).write_bytes(seed)
     resource.setrlimit(resource.RLIMIT_AS, (3 << 30, 3 << 30))
-    start, outcomes, findings = time.monotonic(), [], set()
+    start, outcomes, findings = time.process_time(), [], set()
 
     def too_slow(*_):
         raise TooSlow
@@ -396,9 +396,9 @@ def main(target, seconds):
                 (folder / kind).write_bytes(content)
                 print(folder / kind, repr(fault)[:200], flush=True)
         signal.setitimer(signal.ITIMER_PROF, 0)
-        if (elapsed := time.monotonic() - start) > seconds:
-            times = f"{elapsed:.0f} s ({time.process_time():.0f} s of CPU)"
-            print(f"{target}: {times}, {len(outcomes)} inputs, {sum(outcomes)} accepted, {len(findings)} findings")
+        if (spent := time.process_time() - start) > seconds:
+            counts = f"{len(outcomes)} inputs, {sum(outcomes)} accepted, {len(findings)} findings"
+            print(f"{target}: {spent:.0f} s of CPU, {counts}")
             sys.stdout.flush()
             os._exit(bool(findings))  # libFuzzer never returns
 

@@ -1,6 +1,7 @@
 """Imported ONNX models, against onnxruntime. `onnx_models/make.py` wrote the files with the real exporters."""
 
 import re
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -166,10 +167,11 @@ REFUSED = {
         f"{RNN[1]} s = Shape<end=1>(h) n = Cast<to=1>(s) y = Div(h, n)",
     ),
     "`x` has no fixed size along its axis 1": ("float[N,M] x", "y = Relu(x)"),
-    "`x` has a tensor of 2,000,000,000,000 values": ("float[N,1000000,1000000] x", "y = Relu(x)"),
+    "`x` has a tensor of 3,000,000,000,000 values": ("float[N,1000000,1000000] x", "y = Relu(x)"),
     "`Expand` of node `y` has a tensor of 30,000,000,000": ("float[1,3] x", f"{HUGE} y = Expand(x, s)"),
     "`ConstantOfShape` of node `y` has a tensor of": ("float[1,3] x", f"{HUGE} y = ConstantOfShape(s)"),
     "damaged: the operator `MatMul` of node `y` is malformed": ("float[N,3] x, float[4,2] W", "y = MatMul(x, W)"),
+    "`Div` of node `y` divides whole numbers": ("int64[N,3] x", "a = Mod(x, two) y = Div(a, two)"),
     "reads `y`, which no earlier node gives": ("float[N,3] x", "y = Add(x, y)"),
 }
 
@@ -178,6 +180,23 @@ REFUSED = {
 def test_a_refusal_names_the_place_and_the_cause(message, tmp_path):
     with pytest.raises(netdsl.SpecError, match=re.escape(message)):
         netdsl.load(saved(tmp_path, *REFUSED[message]))
+
+
+def test_a_model_that_is_too_large_is_refused_before_its_tensors_are_made(tmp_path):
+    """The shape that `Reshape` takes is itself computed, as it is in PyTorch's exports with an open batch."""
+    start = "n = Shape<end=1>(x) r = Constant<value_ints=[-1]>() s = Concat<axis=0>(n, r) v0 = Reshape(x, s) "
+    chain = " ".join(f"v{at + 1} = Tanh(v{at})" for at in range(200))
+    path = saved(tmp_path, "float[N,512,512] x", start + chain, "v200")
+    tracemalloc.start()
+    try:
+        with pytest.raises(
+            netdsl.SpecError, match="node `v85` takes the model past the limit of 67,108,864"
+        ) as refusal:
+            netdsl.load(path)
+        assert tracemalloc.get_traced_memory()[1] < 100e6  # tracing them would take over 500 MB
+    finally:
+        tracemalloc.stop()
+    assert "smaller" in refusal.value.help
 
 
 def test_a_tree_is_refused_by_its_operator():

@@ -13,7 +13,7 @@ from netdsl.errors import Error, SpecError, warn
 from netdsl.formats.stored import Stored
 
 # The rows and steps that are traced where a model takes any number. Both must give the same network.
-_SAMPLES = (2, 101), (3, 103)
+_SAMPLES = (3, 103), (2, 101)  # the larger comes first, since the limits count it
 
 
 def read(content: bytes, name: str, folder: Folder) -> Stored:

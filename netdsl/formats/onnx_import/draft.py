@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from netdsl.formats.onnx_import.tensors import Array, Traced, checked_shape, compressed, require
+from netdsl.formats.onnx_import.tensors import Array, Traced, checked_shape, compressed, require, within
 
 REFERENCE = re.compile(r"\$\d+")
 MOST_LAYERS = 10_000  # before they are merged
@@ -66,6 +66,7 @@ class Draft:
         self.answers_once = False  # some output has only the last step
         self.layers: list[Layer] = []
         self.values = 0
+        self._firsts = np.zeros(MOST_LAYERS, np.int64)  # the first unit of each layer
 
     def moments(self, rows: Any, steps: Any) -> Array:
         """The step after the last stands for any step, in the body of a loop."""
@@ -77,11 +78,12 @@ class Draft:
     def add(self, name: str, shape: Any, **fields: Any) -> Layer:
         first = self.layers[-1].first + self.layers[-1].size if self.layers else 0
         layer = Layer(f"${len(self.layers)}", first, name, checked_shape(shape) or (1,), **fields)
-        require(len(self.layers) < MOST_LAYERS, f"takes the network past the limit of {MOST_LAYERS:,} layers")
+        within(len(self.layers) < MOST_LAYERS, f"takes the network past the limit of {MOST_LAYERS:,} layers")
         require(layer.size, "has a tensor with no values")
         holders = [*(link.options for link in layer.links), *layer.parts.values()]
         self.values += layer.size + sum(np.size(options.get("weights", ())) for options in holders)
-        require(self.values <= MOST_VALUES, f"takes the network past the limit of {MOST_VALUES:,} units and weights")
+        within(self.values <= MOST_VALUES, f"takes the network past the limit of {MOST_VALUES:,} units and weights")
+        self._firsts[len(self.layers)] = first
         self.layers.append(layer)
         return layer
 
@@ -91,7 +93,7 @@ class Draft:
 
     def owners(self, units: Array) -> Array:
         """The place in `layers` of each unit's layer."""
-        return np.asarray(np.searchsorted([layer.first for layer in self.layers], units, "right") - 1)
+        return np.asarray(self._firsts[: len(self.layers)].searchsorted(units, "right") - 1)
 
     def by_owner(self, units: Array) -> list[tuple[Layer, Array]]:
         """Each layer that has some of these units, and a mask of them."""
@@ -100,7 +102,8 @@ class Draft:
 
     def whole(self, units: Array, in_order: bool = True) -> Layer | None:
         """The layer that has just these units, each once."""
-        layer, flat = self.layers[self.owners(units.min())], units.ravel()
+        flat = units.ravel()
+        layer = self.layers[self.owners(flat[0])]
         if layer.constants is None and layer.size == units.size:
             return layer if (layer.units.ravel() == (flat if in_order else np.sort(flat))).all() else None
         return None
@@ -117,6 +120,8 @@ class Draft:
 
     def expression(self, units: Array) -> str:
         """A formula that gives these units in this shape."""
+        if layer := self.whole(units):
+            return _reshaped(layer.ref, layer.shape, units.shape)
         owned = self.by_owner(units)
         if any(layer.constants is not None for layer, _ in owned):
             return self._copy(units).ref

@@ -30,14 +30,23 @@ def require(condition: Any, what: str) -> None:
         raise Unsupported(what)
 
 
+class TooLarge(Unsupported):
+    """A node takes the model past one of the import's limits."""
+
+
+def within(condition: bool, what: str) -> None:
+    if not condition:
+        raise TooLarge(what)
+
+
 def checked_shape(sizes: Any) -> tuple[int, ...]:
     """A shape that is safe to allocate."""
     shape = tuple(map(int, islice(sizes, MOST_AXES + 1)))
-    require(len(shape) <= MOST_AXES, f"has a tensor of over {MOST_AXES} axes")
+    within(len(shape) <= MOST_AXES, f"has a tensor of over {MOST_AXES} axes")
     if min(shape, default=0) < 0:
         raise ValueError(f"the shape {list(shape)} has a negative size")
     cells = math.prod(max(size, 1) for size in shape)
-    require(cells <= MOST_CELLS, f"has a tensor of {cells:,} values, and the limit is {MOST_CELLS:,}")
+    within(cells <= MOST_CELLS, f"has a tensor of {cells:,} values, and the limit is {MOST_CELLS:,}")
     return shape
 
 

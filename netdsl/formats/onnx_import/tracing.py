@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -17,19 +17,23 @@ from netdsl.formats.onnx_import.draft import Draft, Layer
 from netdsl.formats.onnx_import.nodes import Node, array_of, number_type, text
 from netdsl.formats.onnx_import.operators import OPERATORS
 from netdsl.formats.onnx_import.operators.loops import is_over_time
+from netdsl.formats.onnx_import.shapes import foreseen
 from netdsl.formats.onnx_import.tensors import (
     Examples,
+    TooLarge,
     Traced,
     Unsupported,
     Untraced,
     Value,
     checked_shape,
     require,
+    within,
 )
 
 MOST_NODES = 5_000
 MOST_WORK = 2**26  # cells in all of the tensors together; a node counts as at least 1,000
 _MANUAL = "docs/import.md lists what can be imported"
+_SMALLER = "export a smaller model, or this one with smaller inputs and a batch of 1"
 # What a malformed node makes NumPy or an operator raise.
 _MALFORMED = ValueError, LookupError, TypeError, AttributeError, ArithmeticError
 
@@ -49,7 +53,7 @@ def trace(model: onnx.ModelProto, file: str, folder: Folder, sample: tuple[int, 
     """
     nodes = list(_all_nodes(model.graph))
     if len(nodes) > MOST_NODES:
-        raise SpecError(f"`{file}` has {len(nodes):,} nodes, and the limit is {MOST_NODES:,}", help=_MANUAL)
+        raise SpecError(f"`{file}` has {len(nodes):,} nodes, and the limit is {MOST_NODES:,}", help=_SMALLER)
     if unknown := [node for node in nodes if node.op_type not in OPERATORS.get(node.domain, ())]:
         others = sorted({f"`{text(node.op_type)[:40]}`" for node in unknown if node.op_type != unknown[0].op_type})
         also = f"; nor is {' or '.join(others[:10])}" * bool(others)
@@ -90,25 +94,39 @@ class _Tracer:
         try:
             yield
         except Unsupported as fault:
-            raise SpecError(f"`{self.file}` cannot be imported: {subject} {fault}", help=_MANUAL) from None
+            remedy = _SMALLER if isinstance(fault, TooLarge) else _MANUAL
+            raise SpecError(f"`{self.file}` cannot be imported: {subject} {fault}", help=remedy) from None
         except _MALFORMED as fault:
             cause = f"{subject} is malformed ({str(fault)[:150]})"
             raise SpecError(f"`{self.file}` is damaged: {cause}", help="export the model again") from None
 
     def whole(self, layout: Layout) -> Draft:
-        values = self.run({}, self.graph, self._inputs(layout))
-        self._outputs(values, layout)
+        given = self._inputs(layout) | self._constants(self.graph)
+        work = self.work
+        for proto, shapes in foreseen(self.graph, self.opset, given, partial(self._results, {})):
+            with self.blaming(_described(proto)):
+                self._count(map(checked_shape, shapes))
+        self.work = work  # tracing counts them again, with those that could not be foreseen
+        self._outputs(self._run_nodes(self.graph, given), layout)
         return self.draft
 
     def run(
         self, outer: Mapping[str, Value], graph: onnx.GraphProto, given: Mapping[str, Value], scalars_only: bool = False
     ) -> dict[str, Value]:
-        """Every value of a graph, by its name. With `scalars_only`, whatever reads more than a number is untraced."""
-        values = {**outer, **given}
+        """Every value of a loop's body, by name. With `scalars_only`, whatever reads more than a number is untraced."""
+        return self._run_nodes(graph, {**outer, **given, **self._constants(graph)}, scalars_only)
+
+    def _constants(self, graph: onnx.GraphProto) -> dict[str, Value]:
+        values = {}
         for tensor in graph.initializer:
             with self.blaming(f"the constant `{text(tensor.name)[:120]}`"):
                 values[tensor.name] = array_of(tensor, self.folder)
-                self._count([values[tensor.name]])
+                self._count([values[tensor.name].shape])
+        return values
+
+    def _run_nodes(
+        self, graph: onnx.GraphProto, values: dict[str, Value], scalars_only: bool = False
+    ) -> dict[str, Value]:
         for proto in graph.node:
             with self.blaming(_described(proto)):
                 if missing := [name for name in proto.input if name and name not in values]:
@@ -116,23 +134,26 @@ class _Tracer:
                 inputs = [values[name] if name else None for name in proto.input]
                 untraced = [each for each in inputs if isinstance(each, Untraced)]
                 if scalars_only and any(isinstance(it, Traced) or getattr(it, "ndim", 0) for it in inputs):
-                    results = [Untraced()] * len(proto.output)
+                    results: list[Value] = [Untraced()] * len(proto.output)
                 elif untraced and not (proto.op_type == "Gather" and untraced[0].is_step and not scalars_only):
                     is_label = proto.op_type in ("Cast", "Identity", "Reshape")
                     results = [untraced[0] if is_label else Untraced()] * len(proto.output)
                 else:
-                    node = Node(proto, self.opset, self.draft, self.folder, partial(self.run, values))
-                    result = OPERATORS[proto.domain][proto.op_type](node, *inputs)
-                    results = result if isinstance(result, list) else [result]
-                self._count(results)
+                    results = self._results(values, proto, inputs)
+                self._count(each.shape for each in results if not isinstance(each, Untraced))
                 # A further output, such as a pool's indices, matters only if something reads it.
                 values.update(zip(proto.output, results + [Untraced()] * len(proto.output), strict=False))
             self.done += 1
         return values
 
-    def _count(self, results: list[Value]) -> None:
-        self.work += 1000 + sum(math.prod(each.shape) for each in results if not isinstance(each, Untraced))
-        require(self.work <= MOST_WORK, f"takes the model past the limit of {MOST_WORK:,} values in all")
+    def _results(self, values: Mapping[str, Value], proto: onnx.NodeProto, inputs: list[Value]) -> list[Value]:
+        node = Node(proto, self.opset, self.draft, self.folder, partial(self.run, values))
+        result = OPERATORS[proto.domain][proto.op_type](node, *inputs)
+        return result if isinstance(result, list) else [result]
+
+    def _count(self, shapes: Iterable[tuple[int, ...]]) -> None:
+        self.work += 1000 + sum(map(math.prod, shapes))
+        within(self.work <= MOST_WORK, f"takes the model past the limit of {MOST_WORK:,} values in all")
 
     def _inputs(self, layout: Layout) -> dict[str, Value]:
         constants, values = {tensor.name for tensor in self.graph.initializer}, dict[str, Value]()

@@ -139,9 +139,9 @@ def arithmetic(node: Node, *operands: Value) -> Value:
         checked_shape(np.broadcast_shapes(*(value.shape for value in values)))
         if not any(isinstance(value, Traced) for value in values):
             return np.asarray(function(*values))
-        is_integer = all(each.is_integer if isinstance(each, Traced) else each.dtype.kind in "iu" for each in values)
-        require(not (is_integer and node.op == "Div"), "divides whole numbers")
-        is_integer |= node.op in _TRUTHS
+        are_whole = [each.is_integer if isinstance(each, Traced) else each.dtype.kind in "iub" for each in values]
+        require(not (any(are_whole) and node.op == "Div"), "divides whole numbers")  # both have the same type
+        is_integer = all(are_whole) or node.op in _TRUTHS
         is_affine = node.op in ("Add", "Sub", "Mul") or (node.op == "Div" and isinstance(values[0], Traced))
         name = {"Add": "added", "Sum": "added", "Mul": "product"}.get(node.op, "h")
         name = "scaled" if is_affine and not all(isinstance(each, Traced) for each in values) else name

@@ -10,7 +10,16 @@ import onnx
 
 from netdsl.formats.onnx_import.nodes import Node
 from netdsl.formats.onnx_import.operators.products import each_step
-from netdsl.formats.onnx_import.tensors import Examples, Traced, Untraced, Value, checked_shape, constant, require
+from netdsl.formats.onnx_import.tensors import (
+    Examples,
+    Traced,
+    Untraced,
+    Value,
+    checked_shape,
+    constant,
+    require,
+    within,
+)
 
 
 def is_over_time(node: onnx.NodeProto) -> bool:
@@ -77,7 +86,7 @@ def loop(node: Node, turns: Value, is_going: Value, *starts: Value) -> list[Valu
     body, carried = node.get("body"), [np.array(True) if is_going is None else is_going, *starts]
     count = constant(turns, "number of turns").item()
     require(len(body.output) == len(carried), "gives an output at each turn")
-    require(count * (1 + len(body.node)) <= 5_000, "would take over 5,000 nodes")
+    within(count * (1 + len(body.node)) <= 5_000, "would take over 5,000 nodes")
     for turn in range(count):
         require(constant(carried[0], "number of turns"), "stops early")
         values = node.run(body, dict(zip((each.name for each in body.input), [np.array(turn), *carried], strict=True)))
@@ -88,7 +97,7 @@ def loop(node: Node, turns: Value, is_going: Value, *starts: Value) -> list[Valu
 def _loop_over_time(node: Node, turns: Value, is_going: Value, *starts: Value) -> list[Value]:
     """The part of the body that counts is run for every turn, to show that the loop goes once through the steps."""
     body, steps, refusal = node.get("body"), node.draft.steps, "does not take one turn for each time step"
-    require(steps <= 10_000, "takes over 10,000 turns")
+    within(steps <= 10_000, "takes over 10,000 turns")
     turn, going, *states = (each.name for each in body.input)
     following = dict(zip([going, *states], (each.name for each in body.output), strict=False))
     first = dict(zip([going, *states], [np.array(True) if is_going is None else is_going, *starts], strict=True))
