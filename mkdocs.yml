@@ -26,31 +26,48 @@ nav:
       - tutorial.md
       - studio.md
       - gallery.md
-  - Describe and train:
+  - The language:
       - language.md
+      - layers.md
+      - links.md
+      - formulas.md
+      - time.md
       - blocks.md
-      - connectomes.md
-      - dynamics.md
-      - auto.md
+  - Data:
       - data.md
+      - table-files.md
+      - columns.md
+      - splits.md
+      - series.md
+      - text.md
+  - Training:
+      - auto.md
       - training.md
+      - training-options.md
+      - sweeps.md
+  - Kinds of network:
       - classic.md
       - growth.md
-      - sweeps.md
-  - Look inside:
+      - dynamics.md
+      - connectomes.md
+  - Looking inside:
       - drawing.md
+      - plots.md
       - explain.md
-  - Use:
+  - Interfaces:
       - commands.md
       - python.md
+      - building.md
       - sklearn.md
+      - editors.md
+  - Saving and exchanging:
+      - model-files.md
       - import.md
       - export.md
       - controllers.md
-      - model-files.md
-      - editors.md
   - About:
       - results.md
       - performance.md
       - limits.md
       - architecture.md
+      - contributing.md

@@ -28,5 +28,6 @@ def test_gallery_page_is_up_to_date():
 
 @pytest.mark.parametrize("contents", [ROOT / "README.md", DOCS / "index.md"], ids=lambda page: page.stem)
 def test_every_page_is_listed(contents):
-    listed = re.findall(r"^\| \[.*?\]\((?:docs/)?(.*?)\)", contents.read_text("utf-8"), re.MULTILINE)
+    rows = [line for line in contents.read_text("utf-8").splitlines() if line.startswith("|")]
+    listed = re.findall(r"\]\((?:docs/)?(.*?)\)", "\n".join(rows))
     assert set(listed) == {page.name for page in DOCS.glob("*.md")} - {"index.md"}
