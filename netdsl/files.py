@@ -29,11 +29,13 @@ def decode(content: bytes, name: str) -> str:
 
 def text_encoding(content: bytes, name: str, whole: bool = True) -> str:
     """The encoding of a whole file, or of a first part of it, which may end in the middle of a character."""
-    from chardet import detect
+    # chardet's `detect` runs this and then guesses the language, which takes a third as long as a whole `check`.
+    from chardet import EncodingEra
+    from chardet.pipeline.orchestrator import _run_pipeline_core as detect
 
     sample = content.rstrip(b"\x1a") + b"\n\n" * whole  # or a last `é` would pass for a UTF-8 character cut short
-    encodings = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
-    encoding = detect(sample, max_bytes=len(sample) + 1, include_encodings=encodings)["encoding"]
+    encodings = frozenset(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", *["ascii"] * whole])
+    encoding = detect(sample, EncodingEra.ALL, len(sample) + 1, include_encodings=encodings)[0].encoding
     if encoding is None:
         raise Error(f"`{name}` is not a text file", help="save it as UTF-8 text")
     return encoding

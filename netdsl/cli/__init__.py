@@ -41,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and give its exit status."""
     if argv is None:  # the process is this command's own
         # Its many small objects nearly all last to the end, so searching them for garbage, above all on exit, is waste.
-        gc.set_threshold(20_000)
+        gc.set_threshold(200_000)
         atexit.register(gc.freeze)
     args = argparse.Namespace(json=False, read=[])  # `read` gathers the files that must not be written over
     try:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import rich.progress
 
-    from netdsl.training import History
+    from netdsl.training.history import History
 
 QUIET_SECONDS = 0.3  # a run that ends sooner never pays for importing rich
 

@@ -19,7 +19,7 @@ from netdsl.wording import counted
 
 if TYPE_CHECKING:
     from netdsl.api import Model
-    from netdsl.training import History
+    from netdsl.training.history import History
 
 
 def configure(parser: ArgumentParser) -> None:

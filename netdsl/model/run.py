@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from netdsl import data, design, training
+from netdsl import data, design
 from netdsl.data import Examples
 from netdsl.data.splitting.rule import SplitRule
 from netdsl.data.splitting.split import JOINED
@@ -20,9 +20,12 @@ from netdsl.model import answers, array_scaling, expectations, overrides, record
 from netdsl.model.checkpoint import Checkpoint
 from netdsl.model.expectations import PARTS, Verdict
 from netdsl.model.state import ModelState
+from netdsl.training import dispatch
+from netdsl.training.defaults import Sample
+from netdsl.training.history import History
 from netdsl.training.steering import Steer
 
-Watch = Callable[[training.History, int], None]  # the history so far, and the most epochs that there may be
+Watch = Callable[[History, int], None]  # the history so far, and the most epochs that there may be
 
 _ENCODING = {"inputs", "ignore", "categorical", "binary", "bits", "levels", "scale"}
 _ENCODING |= {"ahead", "warmup", "sequence", "time", "trend", "log", "season"}
@@ -43,7 +46,7 @@ class Run:
         testing: bool = False,
     ) -> None:
         self.state, self.parts = state, dict[str, "Examples | None"]()
-        self.histories: list[training.History] = []  # of this run alone
+        self.histories: list[History] = []  # of this run alone
         self.verdicts: list[Verdict] = []
         self.prepare: Callable[..., data.Prepared] = data.prepare  # a sweep brings its own tables and folds
         self.steer: Steer | None = None  # the studio sets the pace
@@ -198,15 +201,15 @@ class Run:
         elif examples is None:
             remedy = "give a table or arrays, or put a `data` statement before any `train`"
             raise SpecError("there is no data to train on", help=remedy)
-        latest: list[training.History] = []
+        latest: list[History] = []
 
-        def keep(history: training.History, epochs: int) -> None:
+        def keep(history: History, epochs: int) -> None:
             latest[:] = [history]
             if watch:
                 watch(history, epochs)
 
         state.record.scores = {}
-        train = partial(training.train, state.machine, step, examples, self.parts.get("validation"))
+        train = partial(dispatch.train, state.machine, step, examples, self.parts.get("validation"))
         try:
             latest[:] = [train(keep, checkpoint, self._learn_validation, sample, self.steer)]
         except KeyboardInterrupt:
@@ -214,7 +217,7 @@ class Run:
             raise
         self._finish(latest)
 
-    def _sample(self, step: Train) -> training.Sample | None:
+    def _sample(self, step: Train) -> Sample | None:
         """What the defaults should know, if the aim is to do well on other rows."""
         changes = [each for each in self.steps if not isinstance(each, Expect)]
         is_fresh = self._is_fresh and step is next(each for each in changes if isinstance(each, Train))
@@ -224,7 +227,7 @@ class Run:
             return None
         # Whatever changes the model later may want a validation part that it has not learnt, and so may the caller.
         needs_validation = step is not changes[-1] or bool(self._arrays and self.parts["validation"])
-        return training.Sample(self.may_cross_validate and not needs_validation, is_fresh)
+        return Sample(self.may_cross_validate and not needs_validation, is_fresh)
 
     def _learn_validation(self) -> None:
         """The current weights are the last that can score the validation part, and no later run may judge by it."""
@@ -239,7 +242,7 @@ class Run:
         if self.parts.get("validation") is not before:
             self.state.record.choices = [*self.state.record.choices, JOINED]
 
-    def _finish(self, histories: list[training.History]) -> None:
+    def _finish(self, histories: list[History]) -> None:
         for history in histories:
             if callable(history.options.get("loss")):
                 history.options = history.options | {"loss": record.PYTHON_LOSS}

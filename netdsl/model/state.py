@@ -7,7 +7,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from netdsl import data, design
+from netdsl import data
 from netdsl.data.examples import Examples, Restore
 from netdsl.errors import SpecError
 from netdsl.graph import Network
@@ -97,6 +97,8 @@ class ModelState:
         """The data that the model last met, or a table, in the model's own encoding and split."""
         if table is None and self.parts.get("train") is not None:
             return data.Prepared(self.structure, self.encoding, **data.with_learnt_joined(self.parts))
+        from netdsl import design  # only now, since a model that just predicts needs none of it
+
         network = design.designed(self.structure, table, self.seed)[0]
         steps = [step for step in overrides.with_data(network.steps, table, {}) if isinstance(step, Data)]
         return data.prepare(network, steps[-1] if steps else None, table, self.seed, self.precision)

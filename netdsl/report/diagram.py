@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from netdsl import data, design, runtime
+from netdsl import data
 from netdsl.data.encoding.coding import CYCLES, Coding
 from netdsl.drawing.drawn_network import Array
 from netdsl.drawing.options import Options
@@ -106,6 +106,8 @@ def _sized_by_data(network: Network, seed: int) -> Network:
     """The spec's own data fills in what the spec leaves open. Without it, open sizes are drawn as open."""
     step = next((step for step in network.steps if isinstance(step, Data) and step.path != "-"), None)
     if network.is_auto:  # with no data there is nothing to draw
+        from netdsl import design
+
         network = design.designed(network, None, seed)[0]
         step = next(each for each in network.steps if isinstance(each, Data))
     if step is None or network.folder.is_closed or not (network.unsized or network.unsettled):
@@ -122,7 +124,9 @@ def _activations(network: Network, seed: int, row: Any) -> dict[str, Array]:
     """Every unit's value for one input, from the reference engine. A sequence gives the values at its last step."""
     if network.unsized:
         raise Error("the network's sizes are open, so it has no activations", help="train it, or write the sizes")
-    machine = runtime.Machine(network, seed, "float64", "numpy")
+    from netdsl.runtime import Machine  # only now, since most diagrams run nothing
+
+    machine = Machine(network, seed, "float64", "numpy")
     layers = machine.wiring.layers
     values = machine.predict(one_input(row, data.Encoding.of(network), machine.wiring), layers=list(layers))[-1]
     ends = np.cumsum([layer.size for layer in layers.values()])

@@ -77,6 +77,13 @@ def test_check_imports_no_numerical_library(cli):
     assert not {"numpy", "networkx", "llvmlite", "rich"} & set(done.stderr.split())
 
 
+def test_check_loads_no_model_of_a_language_to_decode_a_spec(cli):
+    Path("arrow.net").write_text("# déjà vu →\nnetwork n = 2-1", encoding="utf-8")
+    script = "import chardet.models as m, netdsl.cli; m._load_models_data = None; "
+    script += "print(netdsl.cli.main(['check', 'xor.net', 'arrow.net']))"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.endswith("\n0\n")
+
+
 def test_explain_imports_no_plotting_library(cli):
     script = "import sys, netdsl.cli; netdsl.cli.main(['explain', 'xor.net']); print(*sys.modules, file=sys.stderr)"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
