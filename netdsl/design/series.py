@@ -74,8 +74,15 @@ def spec(survey: Survey) -> tuple[str, list[str]]:
         *_training(rows, is_validated=len(survey.split.validation) > ahead),
     ]
     season = f"a season of {first.season} steps" if first.season else "no season"
-    notes.append(f"`auto` found {season}, and reads {'the change in ' * trend}the series at the delays {delays}.")
+    read = f"{'the change in ' * trend}the series at the delays {_as_ranges(delays)}"
+    notes.append(f"`auto` found {season}, and reads {read}.")
     return "\n".join(lines), notes
+
+
+def _as_ranges(numbers: list[int]) -> str:
+    """Such as `0 to 11, 23`."""
+    runs = np.split(numbers, np.flatnonzero(np.diff(numbers) != 1) + 1)
+    return ", ".join(f"{run[0]} to {run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs)
 
 
 def _training(rows: int, is_validated: bool) -> list[str]:

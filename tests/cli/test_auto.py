@@ -208,3 +208,8 @@ def test_ten_rows_give_a_model(options):
 def test_what_cannot_be_learnt_is_refused(table, options, message):
     with pytest.raises(netdsl.Error, match=message):
         trained(table, target="price", **options)
+
+
+def test_the_summary_gives_the_delays_as_ranges():
+    model = trained(sales(), {"lags": [0, 1, 2, 5, 11, 12]}, target="value", ahead=1, epochs=1)
+    assert any(choice.endswith("at the delays 0 to 2, 5, 11 to 12.") for choice in model.choices)

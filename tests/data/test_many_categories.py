@@ -46,6 +46,7 @@ def test_it_computes_what_one_hot_units_would(tmp_path):
         ("network n = _-6-_", {"inputs": "shop"}, 1),
         ("input x[_]\nhidden h = lstm(x, 3)\noutput y\nh -> y\nx -> y: delay=1", {}, 2),
         ("input x[_]\nhidden h = gru(x, 3)\noutput y\nh -> y", {"inputs": "shop"}, 1),
+        ("input x[_]\nhidden h[2]\nhidden g = h * [1, 2]\noutput y\nx -> h\ng -> y", {}, 2),
         ("network n = 151-6-_", {}, 151),
         ("network n = _-6-_", {"noise": "normal(0.1)"}, 151),
         ("input x[_]\nhidden h = sum(x)\noutput y\n{x, h} -> y", {}, 151),
@@ -55,6 +56,12 @@ def test_units_stay_where_the_spec_could_tell(spec, options, width):
     model = fitted(spec, epochs=1, **options)
     assert model.state.parts["train"].inputs.shape[1] == width
     assert netdsl.parse(model.network.to_spec()) == model.network
+
+
+def test_auto_looks_them_up_too():
+    model = netdsl.load("auto", set={"members": 2, "width": 8})
+    model.fit(TABLE, target="sales", epochs=10)
+    assert model.weights("categories", "first").shape[0] == 150 and model.scores["test"]["r2"] > 0.9
 
 
 def test_a_lookup_that_the_user_wrote():

@@ -60,7 +60,7 @@ def _plain_links(network: Network, name: str) -> list[LinkSpec]:
         and layer.shape == (None,)
         and layer.options.keys() <= {"columns"}
         and all(link.source == End(name) and link.options.keys() <= {"delay", "name"} for link in links)
-        and not any(link.options.get("name") in mentioned for link in links)
+        and not any(link.options["name"] in mentioned for link in links if "name" in link.options)
         and all(None not in network.shapes[it.name] for it in network.layers.values() if it.role == "hidden")
         and name not in mentioned
         and all(it.method in _METHODS and "noise" not in it.options for it in network.steps if isinstance(it, Train))
