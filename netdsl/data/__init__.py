@@ -12,7 +12,7 @@ from netdsl.data.inline import answers, from_rows
 from netdsl.data.output import to_csv, unit_columns
 from netdsl.data.preparation import Prepared, folds, prepare, rows_by_part
 from netdsl.data.reading_options import reading_options
-from netdsl.data.scoring import scores, weigh_classes
+from netdsl.data.scoring import scores
 from netdsl.data.splitting.rule import with_validation_learnt
 from netdsl.reading.sources import is_table, read_table
 from netdsl.reading.table import Split, Table
@@ -38,7 +38,6 @@ __all__ = [
     "size_for_arrays",
     "to_csv",
     "unit_columns",
-    "weigh_classes",
     "with_learnt_joined",
     "with_validation_learnt",
 ]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,6 @@ from netdsl.data.encoding.coding import ABSTENTIONS, Coding, voted
 from netdsl.data.encoding.encoder import Encoding
 from netdsl.data.encoding.interface import is_one_hot
 from netdsl.data.examples import Examples
-from netdsl.errors import SpecError
-from netdsl.wording import counted
 
 Scores = dict[str, Any]
 UNSEEN = "(unseen)"
@@ -181,7 +178,7 @@ def _classified(predicted: NDArray[Any], actual: NDArray[Any], labels: Sequence[
     return result
 
 
-def _two_levels(targets: NDArray[Any]) -> tuple[float, float] | None:
+def two_levels(targets: NDArray[Any]) -> tuple[float, float] | None:
     """The off and on values of targets that are classes in all but name, such as 0 and 1, ±1 or 0.1 and 0.9."""
     low, high = np.fmin.reduce(targets, axis=None), np.fmax.reduce(targets, axis=None)
     if low == high:
@@ -192,7 +189,7 @@ def _two_levels(targets: NDArray[Any]) -> tuple[float, float] | None:
 
 def _unit_accuracy(encoding: Encoding, outputs: NDArray[Any], targets: NDArray[Any]) -> Scores:
     """The largest output names the class where just one is meant to be on; otherwise every unit must be right."""
-    if (levels := _two_levels(targets)) is None:
+    if (levels := two_levels(targets)) is None:
         return {}
     rows = ~np.isnan(targets).all(axis=1)
     outputs, targets, middle = outputs[rows], targets[rows], sum(levels) / 2
@@ -211,29 +208,3 @@ def _unit_accuracy(encoding: Encoding, outputs: NDArray[Any], targets: NDArray[A
         actual = np.unique(np.packbits(on, axis=1), axis=0, return_inverse=True)[1].ravel()
         result = {"accuracy": _mean((((outputs >= middle) == on) | np.isnan(targets)).all(axis=1))}
     return result | {"baseline": {"name": "majority class", "accuracy": int(np.bincount(actual).max()) / len(actual)}}
-
-
-def weigh_classes(examples: Examples, weights: str | Sequence[float]) -> Examples:
-    """Give each row its class's weight. `balanced` makes the classes count equally, with a mean weight of 1."""
-    targets = np.empty((0, 1)) if examples.targets is None else examples.targets
-    known = ~np.isnan(targets).any(axis=1)
-    levels = _two_levels(targets) if known.any() else None
-    on = targets[known] > sum(levels or ()) / 2
-    if levels is None or not (on.shape[1] == 1 or is_one_hot(on)):
-        raise SpecError(
-            "`class_weights` needs one target that is classes", help="leave it out, or set `task=classification`"
-        )
-    classes = on[:, 0].astype(int) if on.shape[1] == 1 else on.argmax(axis=1)
-    counts = np.bincount(classes, minlength=max(on.shape[1], 2))
-    if isinstance(weights, str):
-        each = len(classes) / np.count_nonzero(counts) / np.maximum(counts, 1)
-    else:
-        each = np.asarray(weights, float)
-    if each.shape != counts.shape or not (each >= 0).all() or not each[classes].any():
-        raise SpecError(
-            f"`class_weights` must give {counted(len(counts), 'weight')}, none negative and not all 0",
-            help="give one for each class, in sorted order, or `balanced`",
-        )
-    rows = np.ones(len(targets), targets.dtype)
-    rows[known] = each[classes]
-    return replace(examples, weights=rows)

@@ -10,7 +10,7 @@ from netdsl.design.survey import Survey
 from netdsl.errors import SpecError
 from netdsl.graph import Network, parse
 from netdsl.graph.steps import Data, Step, Train
-from netdsl.training.defaults import takes
+from netdsl.syntax.options import OPTIONS
 
 SOURCE = "<auto>"  # the name of a designed spec, in messages
 
@@ -66,4 +66,5 @@ def _merged(own: list[Step], stated: list[Step], data: Data) -> list[Step]:
 
 
 def _taken(step: Train, asked: Train) -> dict[str, Any]:
-    return {name: value for name, value in asked.options.items() if takes(step.method or "adam", name)}
+    method = step.method or "adam"
+    return {name: value for name, value in asked.options.items() if OPTIONS["train"][name].applies_to(method)}

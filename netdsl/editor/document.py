@@ -200,11 +200,7 @@ class Document:
                 return {**option_tables()["layer"], **OPTIONS["use"]}
             keyword = "layer"
         table = option_tables().get(keyword, {})
-        return {
-            name: option
-            for name, option in table.items()
-            if not (option.methods and subject) or subject in option.methods
-        }
+        return {name: option for name, option in table.items() if option.applies_to(subject or None)}
 
     def _values(self, option: Option) -> Iterator[Word]:
         if option.name in _FORMULAS:

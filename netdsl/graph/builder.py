@@ -206,8 +206,8 @@ class Builder:
             raise SpecError(f"no training method is named `{name}`", chosen.span, suggest(name, METHODS))
         given = self._options("`train`", "train", options, named)
         for option in given:
-            if name and (methods := OPTIONS["train"][option].methods) and name not in methods:
-                remedy = f"leave it out, or train with {' or '.join(f'`{each}`' for each in methods)}"
+            if not (known := OPTIONS["train"][option]).applies_to(name):
+                remedy = f"leave it out, or train with {' or '.join(f'`{each}`' for each in known.methods)}"
                 raise SpecError(f"`{option}` does not apply to `{name}`", given.spans[option], remedy)
         if "grow" in given:
             given["grow"] = self.topology.canonical(given["grow"])

@@ -101,8 +101,7 @@ def with_training(steps: list[Step], asked: Train) -> list[Step]:
 
 
 def _fits(option: str, step: Train) -> bool:
-    methods = OPTIONS["train"][option].methods
-    return not methods or step.method is None or step.method in methods
+    return OPTIONS["train"][option].applies_to(step.method)
 
 
 def _taken(step: Train, asked: Train, running: list[Train]) -> dict[str, Any]:

@@ -21,9 +21,10 @@ from netdsl.model.checkpoint import Checkpoint
 from netdsl.model.expectations import PARTS, Verdict
 from netdsl.model.state import ModelState
 from netdsl.training import dispatch
-from netdsl.training.defaults import Sample
+from netdsl.training.default_adam import Sample
 from netdsl.training.history import History
 from netdsl.training.steering import Steer
+from netdsl.training.task import Task
 
 Watch = Callable[[History, int], None]  # the history so far, and the most epochs that there may be
 
@@ -209,9 +210,20 @@ class Run:
                 watch(history, epochs)
 
         state.record.scores = {}
-        train = partial(dispatch.train, state.machine, step, examples, self.parts.get("validation"))
+        task = Task(
+            state.machine,
+            step.method or "",
+            {name: value for name, value in step.options.items() if value is not None},
+            examples,
+            self.parts.get("validation"),
+            watch=keep,
+            checkpoint=checkpoint,
+            span=step.span,
+            before_refit=self._learn_validation,
+            steer=self.steer,
+        )
         try:
-            latest[:] = [train(keep, checkpoint, self._learn_validation, sample, self.steer)]
+            latest[:] = [dispatch.train(task, sample)]
         except KeyboardInterrupt:
             self._finish([history.interrupted() for history in latest])
             raise

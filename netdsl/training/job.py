@@ -88,9 +88,8 @@ class Job:
 
     @cached_property
     def data(self) -> Dataset:
-        if self.task.examples is None or not len(self.task.examples):
-            raise self.task.fault(f"`{self.task.method}` needs examples", "add a `data` statement, or pass data")
-        return self._dataset(self.folds.examples if self.folds else self.task.examples)
+        examples = self.task.require_examples()
+        return self._dataset(self.folds.examples if self.folds else examples)
 
     @cached_property
     def validation(self) -> Dataset | None:
@@ -107,11 +106,7 @@ class Job:
     @property
     def scored(self) -> Dataset:
         """The examples, which must have targets."""
-        if not self.data.traits.targets or not self.data.scored:
-            raise self.task.fault(
-                f"`{self.task.method}` needs targets, and the data has none",
-                "name them with `target=`, or write rows as `1 0 -> 1`",
-            )
+        self.task.require_examples(targets=True)
         return self.data
 
     @property

@@ -32,6 +32,8 @@ EVIDENCE = 5.0  # the gain in log-likelihood on held-out rows that is too large 
 
 def train_by_epochs(task: Task, build: Callable[[Job], Block]) -> History:
     """Train by a method whose epoch is the statements that `build` gives."""
+    if task.must_improve and not (task.is_validated or task.options.get("cross_validate")):
+        return _no_gain(task)  # no rows are held out, so no trial could show one
     with planned(task, build) as plan:
         return Selection(Trainer(plan)).run()
 
@@ -39,6 +41,12 @@ def train_by_epochs(task: Task, build: Callable[[Job], Block]) -> History:
 def by_epochs(**defaults: Any) -> Callable[[Callable[[Job], Block]], Method]:
     """A decorator that makes a training method from the statements of its epoch and its default options."""
     return lambda build: wraps(build)(lambda task: train_by_epochs(task.with_defaults(**defaults), build))
+
+
+def _no_gain(task: Task) -> History:
+    stopped = "Held-out rows did not show that more training helps, so the model keeps its weights."
+    notes = ["To train regardless, give `epochs` or name a method; or train afresh on all of the rows."]
+    return History(task.method, task.options, reason=StopReason.NO_GAIN, stopped=stopped, notes=notes)
 
 
 class Selection:
@@ -159,8 +167,7 @@ class Selection:
         """Whether the winner beats the starting weights on the held-out rows, by more than so few could by chance."""
         task, folds = self.task, self.folds
         held_out = folds.examples.where(folds.fold_of < folds.count) if folds else task.validation
-        if not (held_out and self.best and self.trainer.stopping.validates):
-            return False
+        assert held_out and self.best
         self.trainer.give_to_model(self.start)
         before = task.machine.loss(held_out, task.options.get("loss"))
         after = self._means_over_folds()[0].min() if folds else self.best.score
@@ -169,9 +176,7 @@ class Selection:
 
     def _conclude(self) -> History:
         if self.best is None:
-            stopped = "Held-out rows did not show that more training helps, so the model keeps its weights."
-            notes = ["To train regardless, give `epochs` or name a method; or train afresh on all of the rows."]
-            return History(self.task.method, self.task.options, reason=StopReason.NO_GAIN, stopped=stopped, notes=notes)
+            return _no_gain(self.task)
         if self.best.score == DIVERGED:
             raise divergence_error(self.task, self.best.state.epochs + 1)
         history = self._history(self.best.trial, self.best.state)
@@ -193,8 +198,8 @@ class Selection:
 
     def _adopt(self, refit: Outcome, validated: History) -> History:
         """Give the model the refit's weights. The curves stay those of the trial that had a validation part, if any."""
-        if self.task.is_validated and self.task.validated:
-            self.task.validated()
+        if self.task.is_validated and self.task.before_refit:
+            self.task.before_refit()
         self.trainer.give_to_model(refit.state)
         history = self._history(refit.trial, refit.state)
         if self.task.is_validated:

@@ -22,14 +22,14 @@ from netdsl.training.steering import Steer
 @dataclass(frozen=True)
 class Task:
     machine: Machine
-    method: str
+    method: str  # empty until the defaults have chosen one
     options: dict[str, Any]
     examples: Examples | None = None
     validation: Examples | None = None
     watch: Callable[[History, int], None] | None = None  # gets the history so far, and the most epochs
     checkpoint: Callable[[], None] | None = None  # saves the machine, which then holds all of training's state
     span: Span | None = None
-    validated: Callable[[], None] | None = None  # called with the last weights that have not learnt the validation rows
+    before_refit: Callable[[], None] | None = None  # called just before the model learns its validation rows
     must_improve: bool = False  # keep the model's weights unless held-out rows show that the new ones are better
     steer: Steer | None = None
 
@@ -47,6 +47,15 @@ class Task:
     def is_validated(self) -> bool:
         targets = None if self.validation is None else self.validation.targets
         return targets is not None and not self.has_python_loss and not np.isnan(targets).all()
+
+    def require_examples(self, targets: bool = False) -> Examples:
+        examples = self.examples
+        if examples is None or not len(examples):
+            raise self.fault(f"`{self.method}` needs examples", "add a `data` statement, or pass data")
+        if targets and (examples.targets is None or np.isnan(examples.targets).all()):
+            remedy = "name them with `target=`, or write rows as `1 0 -> 1`"
+            raise self.fault(f"`{self.method}` needs targets, and the data has none", remedy)
+        return examples
 
     def refuse_constraints(self, tensors: Iterable[Tensor | None]) -> None:
         """For a method that works these weights out from the examples, and so takes no steps that could be limited."""

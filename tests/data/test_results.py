@@ -10,6 +10,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 import netdsl
 from netdsl import data
+from netdsl.training.class_weights import weigh_classes
 
 MLP = 'network n = _-4-_\ndata "penguins.csv": '
 
@@ -76,12 +77,12 @@ def test_plain_targets_of_two_levels_have_an_accuracy(targets, outputs, accuracy
 def test_class_weights(prepare):
     train = prepare(MLP + "target=species").train
     classes = train.targets.argmax(axis=1)
-    assert_allclose(data.weigh_classes(train, "balanced").weights, compute_sample_weight("balanced", classes), 1e-6)
-    assert_allclose(data.weigh_classes(train, [1, 5, 2]).weights, np.array([1, 5, 2])[classes])
+    assert_allclose(weigh_classes(train, "balanced").weights, compute_sample_weight("balanced", classes), 1e-6)
+    assert_allclose(weigh_classes(train, [1, 5, 2]).weights, np.array([1, 5, 2])[classes])
     with pytest.raises(netdsl.Error, match="3 weights"):
-        data.weigh_classes(train, [1, 2])
+        weigh_classes(train, [1, 2])
     with pytest.raises(netdsl.Error, match="classes"):
-        data.weigh_classes(prepare(MLP + "target=body_mass_g").train, "balanced")
+        weigh_classes(prepare(MLP + "target=body_mass_g").train, "balanced")
 
 
 def test_text_stays_text_in_a_spreadsheet_and_numbers_stay_numbers():

@@ -186,6 +186,20 @@ def test_a_few_new_rows_never_make_a_model_worse_and_enough_of_them_teach_it(as_
     assert r2(model.predict(fresh), true + fresh[:, 2:3]) > 0.7
 
 
+def test_given_weights_that_new_rows_do_not_improve_keep_their_zero_biases():
+    spec = "input x\nhidden h[2]: tanh\noutput y: linear\nx -> h: weights=[[1], [2]]\nh -> y: weights=[[1, 1]]"
+    model, (X, noise) = netdsl.Model(netdsl.parse(spec)), np.random.default_rng(0).normal(size=(2, 15, 1))
+    assert model.fit(X, model.predict(X) + noise).reason == "no_gain"
+    assert model.parameters.tolist() == [1, 2, 1, 1, 0, 0, 0]
+
+
+def test_a_trained_model_goes_on_learning_when_folds_are_turned_off():
+    model, (X, Y) = regressor(), table(200, 0, 0)
+    model.fit(X, Y)
+    model.fit(X, -Y, cross_validate=0)
+    assert r2(model.predict(X), -Y) > 0.9
+
+
 def test_weights_that_an_earlier_stage_left_untrained_need_no_proof():
     model, (X, Y) = regressor(), table(10, 1, 0)
     model.fit(X, Y, "sgd", epochs=1, only=["h1"])

@@ -40,6 +40,10 @@ class Option:
     help: str
     methods: tuple[str, ...] = ()  # the training methods that take it; all of them when empty
 
+    def applies_to(self, method: str | None) -> bool:
+        """Whether a training method takes it. With None, the method is still to be chosen to suit the options."""
+        return not self.methods or method is None or method in self.methods
+
 
 def table(*options: Option) -> dict[str, Option]:
     return {option.name: option for option in options}

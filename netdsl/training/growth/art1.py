@@ -69,7 +69,7 @@ def art(task: Task) -> History:
 
 
 def _binary_inputs(needs: Requirements) -> NDArray[Any]:
-    examples = needs.examples(targets=False)
+    examples = needs.task.require_examples()
     if examples.targets is not None:
         raise needs.task.fault("`art` finds its own categories, but this data has targets", "give the inputs alone")
     if len(wrong := examples.inputs[(examples.inputs != 0) & (examples.inputs != 1)]):

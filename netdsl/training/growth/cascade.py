@@ -88,7 +88,10 @@ class Cascade:
             raise self.task.fault(f"`{self.name}` already has more units than the `limit`", "raise it, or use `prune`")
         if not np.isnan(self.start.hidden[:, -len(self.start.hidden) :][np.triu_indices(len(self.start.hidden))]).all():
             raise needs.fault(f"a unit of `{self.name}` feeds an earlier one")
-        self.parts = [needs.examples(targets=True), *([self.task.validation] if self.task.is_validated else [])]
+        self.parts = [
+            self.task.require_examples(targets=True),
+            *([self.task.validation] if self.task.is_validated else []),
+        ]
         self.history = History(self.task.method, self.options)
         self.best: GrownCascade | None = None
         self.phases: Phases | None = None

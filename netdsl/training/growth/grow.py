@@ -27,7 +27,7 @@ PATIENCE = 3  # sizes in a row that fail to lower the validation loss
 def grow(task: Task) -> History:
     needs, machine = Requirements(task, SHAPE, EXAMPLE), task.machine
     layer = resizable(needs, needs.grown("hidden"))
-    needs.examples(targets=True)
+    task.require_examples(targets=True)
     task = task.with_defaults(limit=max(32, 2 * layer.size), **({} if task.is_validated else {"tolerance": 0.1}))
     if (limit := task.options["limit"]) < layer.size:
         raise task.fault(f"`{layer.name}` already has more units than `limit={limit}`", "raise it, or use `prune`")

@@ -33,7 +33,7 @@ def prune(task: Task) -> History:
     options, runs = task.options, Retraining(task)
     parts = (PrunableUnits if "grow" in options else PrunableLinks)(Requirements(task, SHAPE, EXAMPLE))
     careful, before = "tolerance" in options, parts.count
-    parts.needs.examples(targets=careful)
+    task.require_examples(targets=careful)
     shares = [before - round(before * options["share"])] if "share" in options else []
     goal = min([before, *shares, options.get("limit", before)]) if shares or "limit" in options else 0
     if is_untrained(task.machine, task.tensors) or (careful and not runs.meets_tolerance()):
@@ -73,7 +73,7 @@ class Prunable(ABC):
     noun: str
 
     def __init__(self, needs: Requirements) -> None:
-        self.needs, self.task, self.machine = needs, needs.task, needs.task.machine
+        self.task, self.machine = needs.task, needs.task.machine
         self.by_saliency = self.task.options["by"] == "saliency"
 
     @property
@@ -110,7 +110,7 @@ class PrunableLinks(Prunable):
     def remove(self, count: int) -> None:
         machine, tensors = self.machine, self._tensors
         if self.by_saliency:
-            worth = saliency.of_weights(machine, self.needs.examples(targets=False), tensors)
+            worth = saliency.of_weights(machine, self.task.require_examples(), tensors)
         else:
             worth = [abs(machine.read(tensor)) for tensor in tensors]
         present = [np.ones(tensor.shape, bool) if tensor.mask is None else tensor.mask for tensor in tensors]
@@ -154,7 +154,7 @@ class PrunableUnits(Prunable):
         machine, living = self.machine, self._living
         layer = machine.wiring.layers[self.name]
         if self.by_saliency:
-            worth = saliency.of_units(machine, self.needs.examples(targets=False), layer)[living]
+            worth = saliency.of_units(machine, self.task.require_examples(), layer)[living]
         else:
             values = {link.tensor: machine.read(link.tensor).ravel() for link in machine.wiring.links if link.tensor}
             cuts = (saliency.outgoing(machine.wiring, layer, unit) for unit in living)

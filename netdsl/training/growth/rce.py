@@ -74,7 +74,7 @@ def rce(task: Task) -> History:
 
 def _classified(needs: Requirements, output: Layer) -> tuple[NDArray[Any], NDArray[Any]]:
     """The inputs that have a class, and the output unit of each."""
-    examples = needs.examples(targets=True)
+    examples = needs.task.require_examples(targets=True)
     assert examples.targets is not None
     rows = ~np.isnan(examples.targets).all(axis=1)
     targets = examples.targets[rows]

@@ -8,11 +8,9 @@ from textwrap import indent
 
 import numpy as np
 
-from netdsl.data import Examples
 from netdsl.errors import TrainingError, suggest
 from netdsl.graph.patterns import Full
 from netdsl.graph.wiring import Layer, Link
-from netdsl.runtime import Dataset
 from netdsl.training.task import Task
 
 
@@ -25,16 +23,6 @@ class Requirements:
     def fault(self, reason: str) -> TrainingError:
         message = f"`{self.task.method}` needs {self.shape}, but {reason}"
         return self.task.fault(message, "for example:\n" + indent(self.example, "    "))
-
-    def examples(self, targets: bool) -> Examples:
-        task = self.task
-        if task.examples is None or not len(task.examples):
-            raise task.fault(f"`{task.method}` needs examples", "add a `data` statement, or pass data")
-        data = Dataset(task.machine.wiring, task.examples, targets)
-        if targets and not (data.traits.targets and data.scored):
-            remedy = "name them with `target=`, or write rows as `1 0 -> 1`"
-            raise task.fault(f"`{task.method}` needs targets, and the data has none", remedy)
-        return task.examples
 
     def layers(self, role: str) -> list[Layer]:
         layers = self.task.machine.wiring.layers.values()

@@ -36,8 +36,8 @@ class Retraining:
         self.inner = inner if inner.method else with_method(inner)
         self.history.options = task.options | {"using": self.inner.method} | self.inner.options
         for name in options:
-            if (methods := OPTIONS["train"][name].methods) and self.inner.method not in methods:
-                remedy = f"leave it out, or add `using={methods[0]}`"
+            if not (option := OPTIONS["train"][name]).applies_to(self.inner.method):
+                remedy = f"leave it out, or add `using={option.methods[0]}`"
                 raise task.fault(f"`{name}` does not apply to `{self.inner.method}`, which does the training", remedy)
 
     def train(self) -> None:

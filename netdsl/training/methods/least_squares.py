@@ -14,7 +14,7 @@ from netdsl.graph.patterns import Full
 from netdsl.ir import HALT, Block, Buffer, Callback, axis, fill, loop, put
 from netdsl.training.history import History
 from netdsl.training.job import Job
-from netdsl.training.methods.linear_systems import Gram, Triangle
+from netdsl.training.methods.linear_systems import GramMatrix, RunningQR
 from netdsl.training.methods.squared_error import (
     Errors,
     influences,
@@ -46,12 +46,13 @@ def _exact_solution(job: Job) -> Block:
     errors, point = Errors(job, flat, flat.size + 1, columns.shape[1], first_unit=alike), Point(flat, "point")
     jacobian, decay = errors.jacobian, flat.vector("decay")
     sides = Buffer("sides", (jacobian.matrix.shape[0], len(columns)))
-    unknowns, system = columns.shape[1], list[Gram | Triangle]()
+    unknowns, system = columns.shape[1], list[GramMatrix | RunningQR]()
     # Where the normal equations turn out to be ill conditioned, a second pass over the examples goes by QR.
     passes, is_by_qr = Buffer("passes", integer=True), Buffer("is_by_qr", integer=True)
 
     def begin(kernel: Kernel) -> None:
-        system[:] = [Triangle(unknowns) if kernel[is_by_qr] else Gram(unknowns, len(columns))]
+        limits = (-kernel[flat.highs], -kernel[flat.lows]) if flat.is_constrained else None
+        system[:] = [RunningQR(unknowns, limits) if kernel[is_by_qr] else GramMatrix(unknowns, len(columns))]
 
     def take(kernel: Kernel) -> None:
         matrix = kernel[jacobian.matrix]
@@ -59,8 +60,7 @@ def _exact_solution(job: Job) -> Block:
 
     def solve(kernel: Kernel) -> None:
         penalties = kernel[decay][columns[0]].astype(float) * job.data.scored
-        limits = (-kernel[flat.highs], -kernel[flat.lows]) if flat.is_constrained else None
-        if (solution := system.pop().solution(kernel, penalties, limits)) is None:
+        if (solution := system.pop().solution(kernel, penalties)) is None:
             kernel[passes], kernel[is_by_qr] = 2, 1
         else:
             kernel[point.x][columns] = -solution.T

@@ -23,8 +23,8 @@ PRODUCTS_AT_ONCE = 2**31  # BLAS cannot hear Ctrl-C, so each call is kept short
 WORST_CONDITION = {4: 1e12, 8: 1e5}
 
 
-class Gram:
-    """The normal equations. They take a fraction of the time of `Triangle`, but square the condition number."""
+class GramMatrix:
+    """The normal equations. They take a fraction of the time of `RunningQR`, but square the condition number."""
 
     def __init__(self, unknowns: int, sides: int) -> None:
         self.unknowns, self.waiting = unknowns, list[NDArray[Any]]()
@@ -35,12 +35,12 @@ class Gram:
         if sum(map(len, self.waiting)) >= ROWS_AT_ONCE:
             self._add_waiting(kernel)
 
-    def solution(self, kernel: Kernel, penalties: NDArray[Any], limits: Bounds | None) -> NDArray[Any] | None:
-        """None if it would be less accurate than the other's."""
+    def solution(self, kernel: Kernel, penalties: NDArray[Any]) -> NDArray[Any] | None:
+        """None if the equations are too ill conditioned to be solved as accurately as `RunningQR` would."""
         self._add_waiting(kernel)
         self.left[np.diag_indices(self.unknowns)] += penalties
         solve = partial(_by_cholesky, self.left, self.right, WORST_CONDITION[kernel.dtype.itemsize])
-        return None if limits else call_interruptibly(solve, self.unknowns**3 / 1e11, kernel[HALT.value].any)
+        return call_interruptibly(solve, self.unknowns**3 / 1e11, kernel[HALT.value].any)
 
     def _add_waiting(self, kernel: Kernel) -> None:
         from scipy.linalg.blas import dgemm, dsyrk
@@ -69,11 +69,11 @@ def _by_cholesky(lower: NDArray[Any], right: NDArray[Any], worst_condition: floa
     return np.asarray(dpotrs(factor, right, lower=True)[0])
 
 
-class Triangle:
+class RunningQR:
     """The R of the QR factorisation of all the rows so far, whose first columns are the unknowns' coefficients."""
 
-    def __init__(self, unknowns: int) -> None:
-        self.unknowns, self.parts = unknowns, list[NDArray[Any]]()
+    def __init__(self, unknowns: int, limits: Bounds | None) -> None:
+        self.unknowns, self.limits, self.parts = unknowns, limits, list[NDArray[Any]]()
 
     def include(self, kernel: Kernel, rows: NDArray[Any]) -> None:
         self.parts.append(rows)
@@ -82,18 +82,18 @@ class Triangle:
             factorise, seconds = partial(np.linalg.qr, rows, "r"), rows.size * self.unknowns / 2e10
             self.parts = [np.asarray(call_interruptibly(factorise, seconds, kernel[HALT.value].any))]
 
-    def solution(self, kernel: Kernel, penalties: NDArray[Any], limits: Bounds | None) -> NDArray[Any]:
-        """The shortest of the best. Directions that the coefficients' rounding could explain are left at zero."""
+    def solution(self, kernel: Kernel, penalties: NDArray[Any]) -> NDArray[Any]:
+        """The best solution with the least norm. Directions that rounding errors could explain are left at zero."""
         ridge = np.sqrt(penalties)
         self.include(kernel, np.eye(len(ridge), self.parts[0].shape[1])[ridge > 0] * ridge[ridge > 0, None])
         rows, self.parts = np.vstack(self.parts, dtype=float), []
         left, right = np.hsplit(rows, [self.unknowns])
         if not np.isfinite(rows).all():
             return np.full((self.unknowns, right.shape[1]), np.nan)
-        if limits:
+        if self.limits:
             from scipy.optimize import lsq_linear
 
-            low, high = (limit.astype(float) for limit in limits)
+            low, high = (limit.astype(float) for limit in self.limits)
             left, right = np.hsplit(np.linalg.qr(rows, "r"), [self.unknowns])
             within = partial(lsq_linear, left, right[:, 0], (low, np.maximum(high, np.nextafter(low, np.inf))), "bvls")
             return np.asarray(call_interruptibly(within, self.unknowns**4 / 5e10, kernel[HALT.value].any).x[:, None])

@@ -13,7 +13,6 @@ from netdsl.graph.patterns import Full
 from netdsl.graph.wiring import Layer, Link
 from netdsl.runtime.maps import centres, ranking
 from netdsl.training.history import History, StopReason
-from netdsl.training.job import Job
 from netdsl.training.task import Task
 
 Array = NDArray[Any]
@@ -29,7 +28,7 @@ def label(task: Task) -> History:
             "write it like `hidden map[8, 8]: nearest`, `output y[_]`, `x -> map: distance, rule=kohonen`, `map -> y`",
         )
     task.refuse_constraints(link.tensor for link in links.values())
-    examples, notes = Job(task).scored.examples, []
+    examples, notes = task.require_examples(targets=True), []
     assert examples.targets is not None
     ends = np.cumsum([layer.size for layer in wiring.outputs])
     targets = dict(zip(wiring.outputs, np.split(examples.targets, ends[:-1], axis=1), strict=True))
