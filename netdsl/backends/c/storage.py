@@ -109,7 +109,9 @@ class Storage(dict[Buffer, Array]):
                 if array.home == "constant" and load.value not in placed:  # tied weights keep their first layout
                     array.order.sort(key=[index == inner for index in load.args].__getitem__)
                     placed.add(load.value)
-            if inner.value.limit or not all(self._is_contiguous(load, inner) for load in moving):
+            if inner.value.limit or _is_quicker_singly(statement, inner):
+                continue
+            if not all(self._is_contiguous(load, inner) for load in moving):
                 continue
             self.contiguous.add(statement)
             if inner in axes_of(statement.out) and all(self._is_whole_row(load, inner) for load in moving):
@@ -185,6 +187,11 @@ def _inner_axis(statement: Assign, bound: tuple[Expr, ...]) -> Expr | None:
         return free[-1] if free and statement.buffer.integer else None
     steps = affine(statement.out.args[-1])[0]
     return next((index for index in free if steps.get(index) == 1), None)
+
+
+def _is_quicker_singly(statement: Assign, inner: Expr) -> bool:
+    """The C library's `expf` answers sooner than the series that vectorises, which pays only in a fuller vector."""
+    return extent(inner) <= LANES // 2 and any(node.op in ("exp", "sigmoid") for node in statement.value.walk())
 
 
 def _narrowest(values: Any) -> str:
