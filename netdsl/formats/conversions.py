@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from netdsl import data
 from netdsl.data.encoding.coding import Coding
 from netdsl.data.encoding.vectors import VALUE, VectorFormula
 from netdsl.formula import Expr, Value, call, equal, rewrite, where
+from netdsl.graph.wiring import Layer
 from netdsl.runtime import Machine
 
 
@@ -44,6 +45,13 @@ class Conversions:
             at = int(unit)
             self.sources[at], self.lags[at], self.gains[at], self.offsets[at] = link
         self.longest_lag = int(self.lags.max(initial=0))
+
+
+def laid_out(layers: Sequence[Layer]) -> Iterator[tuple[Layer, slice]]:
+    """Each layer, with its place in the input or output vector."""
+    start = 0
+    for layer in layers:
+        yield layer, slice(start, start := start + layer.size)
 
 
 def _number_type(codings: Sequence[Coding]) -> np.dtype[Any]:

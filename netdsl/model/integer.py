@@ -112,8 +112,7 @@ class _Trial:
         self.wanted = _float_outputs(state, examples)
         if not np.isfinite(self.wanted).all():
             raise Error("the network's outputs are not finite on some calibration rows", help="leave those rows out")
-        has_classes = any(target.coding != "number" for target in state.encoding.targets)
-        self.scales = Scales.of(machine.wiring, examples.inputs, self.wanted, has_classes)
+        self.scales = Scales.of(machine.wiring, state.encoding, examples.inputs, self.wanted)
         self.real = quantise.prepared(counting_steps(machine, Conversions(machine), self.scales))
         self.rows, self.starts = self.scales.exact_counts(examples.inputs), _starts(state, examples)
         self.counts = self.scales.counts(examples.inputs)

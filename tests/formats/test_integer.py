@@ -204,6 +204,29 @@ def test_the_wrapper_takes_the_datas_own_units_and_missing_cells(tmp_path):
         assert np.isnan(programs[name].step(row)).all() and programs[name].status == 1
 
 
+def test_a_dates_trend_is_followed_as_far_as_the_header_says_and_then_refused(tmp_path):
+    def days(name, *offsets):
+        dates = np.datetime64("2021-01-01") + np.array(offsets)
+        (tmp_path / name).write_text("when\n" + "".join(f"{date}\n" for date in dates))
+        return tmp_path / name
+
+    start, day = 1609459200, 86400
+    model = model_of(f"""network n {{ input x\n output y: linear, bias=0\n x -> y: weights=10 }}
+        column when: role=input, layer=x, coding=date, calendar=[trend], centre={start}, scale={10 * day}""")
+    wrapped = Integer(model, days("past.csv", *range(101)))
+    program = compiled(tmp_path, {"n": wrapped})["n"]
+    assert '"when" must be from 2020-08-03 23:59 to 2021-09-08 00:00 UTC' in (tmp_path / "n.h").read_text()
+    for offset in -150, 0, 250:  # the output is the number of days
+        assert program.step([start + offset * day])[0] == pytest.approx(offset, abs=1)
+        assert wrapped.integer.predict(days("new.csv", offset))[0] == pytest.approx(offset, abs=1)
+    for offset in -151, 251, 3000:
+        assert np.isnan(program.step([start + offset * day])).all() and program.status == 1
+        with pytest.raises(netdsl.DataError, match="`when` must be from 2020-08-03"):
+            wrapped.integer.predict(days("new.csv", offset))
+    further = model.quantise(days("all.csv", *range(101), 3000))
+    assert further.predict(days("new.csv", 3000))[0] == pytest.approx(3000, rel=0.01)
+
+
 def test_the_scales_in_the_header_convert_values_in_c_and_cpp(tmp_path):
     model = netdsl.load("specs/penguins.net")
     model.fit()

@@ -75,7 +75,7 @@ class CProgram:
     def _filled(self, buffer: Buffer) -> list[str]:
         """Padding too, so that no part of the state is ever read before it is set."""
         array = self.storage[buffer]
-        counters = "ijkl"[: len(array.shape)]
+        counters = [f"i{axis}" for axis in range(len(array.shape))]
         loops = [f"for (int32_t {i} = 0; {i} < {size}; {i}++) " for i, size in zip(counters, array.shape, strict=True)]
         value = int(buffer.initial) if buffer.integer else number(buffer.initial, self.storage.dtype)
         return [f"{''.join(loops)}{array.element(counters)} = {value};"]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.backends.c import CProgram, Names, braced, c_type, number, numbers
+from netdsl.backends.c import CProgram, Names, braced, c_type, number, numbers, quoted
 from netdsl.formats.c_file import integer
 from netdsl.formats.c_file.program import StepProgram
 from netdsl.formats.conversions import Conversions
@@ -107,6 +107,10 @@ def in_integers(
         f"typedef int16_t {name}_value;",
         *_scales(conversions, name, "input", scales.inputs, scales.offsets, conversions.input_type),
         *_scales(conversions, name, "target", scales.outputs, 0.0, conversions.output_type),
+    ]
+    declarations += [
+        f"/* {quoted(trend.coding.name)} must be {trend} UTC. Any other date gives {name}_BAD_INPUT. */"
+        for trend in scales.trends
     ]
     if conversions.longest_lag or any(layer.role == "visible" for layer in machine.wiring.inputs):
         declarations.append(

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl.data.encoding.vectors import VALUE, VectorFormula
-from netdsl.formats.conversions import Conversions
+from netdsl.formats.conversions import Conversions, laid_out
 from netdsl.formula import Expr, call, equal, leaf, rewrite, where
 from netdsl.ir import Block, Buffer, axis, fill, lookup, put, table, when
 from netdsl.plan import Forward, Weights
@@ -47,12 +47,12 @@ class StepProgram:
         ]
 
     def _inputs(self, given: Buffer, forward: Forward, age: Expr) -> tuple[Buffer, Block]:
-        b = self.conversions
-        if b.inputs.is_identity and not b.longest_lag:
+        conversions = self.conversions
+        if conversions.inputs.is_identity and not conversions.longest_lag:
             return given, []
         inputs = Buffer("inputs", given.shape, scratch=True)
-        block = converted(b.inputs, given.__getitem__, inputs.__getitem__)
-        for into, link, lag, forecast in forecasts(b, forward, slice(0, given.size)):
+        block = converted(conversions.inputs, given.__getitem__, inputs.__getitem__)
+        for into, link, lag, forecast in forecasts(conversions, forward, slice(0, given.size)):
             at = lookup(into, [link])
             known = where(age < lag, 1, equal(given[at], given[at]))
             block.append(put(inputs[at], where(known, inputs[at], forecast)))
@@ -74,17 +74,18 @@ def planned(machine: Machine, conversions: Conversions) -> Forward:
     return machine.forward(weights, history={layer.name: conversions.longest_lag for layer in wiring.outputs})
 
 
-def forecasts(b: Conversions, forward: Forward, among: slice) -> Iterator[tuple[NDArray[Any], Expr, Expr, Expr]]:
+def forecasts(
+    conversions: Conversions, forward: Forward, among: slice
+) -> Iterator[tuple[NDArray[Any], Expr, Expr, Expr]]:
     """For each layer that forecasts some of these inputs: their places, an axis over them, the lag and the value."""
-    start = 0
-    for layer in forward.wiring.outputs:
-        is_forecast = (b.lags > 0) & (start <= b.sources) & (b.sources < start + layer.size)
+    lags, sources = conversions.lags, conversions.sources
+    for layer, places in laid_out(forward.wiring.outputs):
+        is_forecast = (lags > 0) & (places.start <= sources) & (sources < places.stop)
         if (into := np.flatnonzero(is_forecast[among]) + among.start).size:
             link = axis(into.size)
-            source, lag = lookup(b.sources[into] - start, [link]), lookup(b.lags[into], [link])
-            value = forward.read(layer.name, source, lag) * each(b.gains[into], link, "forecast gains")
-            yield into, link, lag, value + each(b.offsets[into], link, "forecast offsets")
-        start += layer.size
+            source, lag = lookup(sources[into] - places.start, [link]), lookup(lags[into], [link])
+            value = forward.read(layer.name, source, lag) * each(conversions.gains[into], link, "forecast gains")
+            yield into, link, lag, value + each(conversions.offsets[into], link, "forecast offsets")
 
 
 def counting_on(age: Expr, draw: Expr, conversions: Conversions) -> Block:
