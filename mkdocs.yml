@@ -38,11 +38,13 @@ nav:
       - table-files.md
       - columns.md
       - splits.md
+      - scores.md
       - series.md
       - text.md
   - Training:
       - auto.md
       - training.md
+      - methods.md
       - training-options.md
       - sweeps.md
   - Kinds of network:
