@@ -32,7 +32,7 @@ def table(name: str) -> str:
     if name == "methods":
         family = {method: name for name, methods in FAMILIES.items() for method in methods}
         rows = [[f"`{word.form}`", word.help, family.get(word.text, "")] for word in glossary.methods()]
-        return _markdown(["Written", "Meaning", "Family"], rows)
+        return _markdown(["written", "meaning", "family"], rows)
     words: Iterable[Word] = {
         "statements": glossary.keywords(),
         "activations": glossary.formulas("activation"),
@@ -43,7 +43,7 @@ def table(name: str) -> str:
         "names": glossary.readable(),
         "patterns": glossary.patterns(),
     }[name]
-    return _markdown(["Written", "Meaning"], [[f"`{word.form}`", word.help] for word in words])
+    return _markdown(["written", "meaning"], [[f"`{word.form}`", word.help] for word in words])
 
 
 def _options(options: Mapping[str, Option]) -> str:
@@ -56,9 +56,9 @@ def _options(options: Mapping[str, Option]) -> str:
         ]
         for option in options.values()
     ]
-    header = ["Option", "Meaning", "Takes", "Default"]
+    header = ["option", "meaning", "takes", "default"]
     if any(option.methods for option in options.values()):
-        header.append("Methods")
+        header.append("methods")
         rows = [[*row, _methods(option.methods or METHODS)] for row, option in zip(rows, options.values(), strict=True)]
     return _markdown(header, rows)
 
