@@ -200,7 +200,7 @@ class NestWriter:
         code, op, size = self.code, statement.op, len(points)
         if not summed:
             return [code.operation(op, v, self._term(statement, p)) for v, p in zip(starts, points, strict=True)]
-        summed = summed if points[0].lane in summed else sorted(summed, key=extent)
+        summed = summed if points[0].lane in summed else sorted(summed, key=lambda index: min(extent(index), 16))
         last = summed[-1]
         stride = points[0].width if last == points[0].lane else 1
         turns, chains, unrolled = -(-extent(last) // stride), 1, 1

@@ -11,6 +11,7 @@ from netdsl.formula import Expr
 from netdsl.ir import Assign, Block, Buffer, Callback, Loop, affine, axes_of, axis, extent, is_injective, loads
 
 MOST_STATEMENTS = 32  # in a nest; more would not fit in registers
+FARTHEST_MOVE = 8  # nests that a statement looks back over, which keeps fusion's time linear
 
 
 @dataclass(eq=False)
@@ -31,6 +32,17 @@ class Nest:
 
     def accesses(self) -> list[Expr]:
         return list(dict.fromkeys(load for s in self.statements for load in (*loads(s.out), *loads(s.value))))
+
+    @property
+    def written(self) -> set[Buffer]:
+        return {statement.buffer for statement in self.statements}
+
+    def whole_buffers(self) -> set[Buffer]:
+        """Those of which each turn uses a different element."""
+        return {load.value for load in self.accesses() if self.axes and {*self.axes} <= {*axes_of(load)}}
+
+    def commutes(self, other: Nest) -> bool:
+        return all(a.written.isdisjoint((*b.written, *b.fetched())) for a, b in ((self, other), (other, self)))
 
     def fetched(self) -> Iterator[Buffer]:
         """The buffers that it reads from memory, rather than from a statement before."""
@@ -71,9 +83,46 @@ def fused(block: Block, bound: tuple[Expr, ...] = ()) -> Schedule:
         else:
             axes = tuple(index for index in axes_of(statement.out) if index not in bound)
             nest = Nest(axes, [statement], bound, is_injective(statement.out, axes))
-            if not (schedule and isinstance(schedule[-1], Nest) and _join(schedule[-1], nest)):
+            if not _join_latest(schedule, nest):
                 schedule.append(nest)
-    return schedule
+    return _with_tails(schedule)
+
+
+def _join_latest(schedule: Schedule, new: Nest) -> bool:
+    """Join a statement to the last nest, or else to the one that began its buffer, which moves down to meet it."""
+    passed: list[Nest] = []
+    for earlier in reversed(schedule[-FARTHEST_MOVE:]):
+        if not isinstance(earlier, Nest):
+            break
+        is_candidate = not passed or earlier.written == new.written
+        if is_candidate and _is_fed(new, earlier) and all(map(earlier.commutes, passed)) and _join(earlier, new):
+            schedule.append(schedule.pop(-1 - len(passed)))
+            return True
+        passed.append(earlier)
+    return False
+
+
+def _with_tails(schedule: Schedule) -> Schedule:
+    """Whole nests joined, which is decided last, since a nest may gain a sum with any statement."""
+    joined: Schedule = []
+    for item in schedule:
+        last = joined[-1] if joined else None
+        if not (isinstance(item, Nest) and isinstance(last, Nest) and _is_tail(item, last) and _join(last, item)):
+            joined.append(item)
+    return joined
+
+
+def _is_tail(nest: Nest, earlier: Nest) -> bool:
+    """A nest with no sum needs few registers, so it may follow any that visits some of the same elements."""
+    return not any(map(nest.summed, nest.statements)) and not nest.whole_buffers().isdisjoint(earlier.whole_buffers())
+
+
+def _is_fed(new: Nest, earlier: Nest) -> bool:
+    """Whether a statement uses what a nest computes, or goes on with the same layer."""
+    (statement,) = new.statements
+    touched = {statement.buffer, *(load.value for load in loads(statement.value))}
+    family = statement.buffer.family
+    return any(buffer in touched or (family and buffer.family == family) for buffer in earlier.written)
 
 
 def nests(schedule: Schedule) -> Iterator[Nest]:
@@ -114,13 +163,12 @@ def calls_back(schedule: Schedule) -> bool:
 
 
 def _join(nest: Nest, other: Nest) -> bool:
-    """Move the other's statement into the nest, if that is safe and they have something in common."""
-    if len(nest.statements) >= MOST_STATEMENTS or not (nest.independent and other.independent):
+    """Move the other's statements into the nest, if that is safe."""
+    if len(nest.statements) + len(other.statements) > MOST_STATEMENTS or not (nest.independent and other.independent):
         return False
     if not (aligned := _aligned(nest, other)):
         return False
-    axes, (*before, statement) = aligned
-    together = [*before, statement]
+    axes, together = aligned
     outs = {s.out for s in together}
     accesses = [load for s in together for load in (*loads(s.out), *loads(s.value))]
     if any(
@@ -129,28 +177,24 @@ def _join(nest: Nest, other: Nest) -> bool:
         return False
     if {load.value for s in together for load in _index_loads(s)} & {out.value for out in outs}:
         return False
-    touched = {statement.buffer, *(load.value for load in loads(statement.value))}
-    family = statement.buffer.family
-    if not any(s.buffer in touched or (family and s.buffer.family == family) for s in nest.statements):
-        return False
     nest.axes, nest.statements = axes, together
     return True
 
 
 def _aligned(nest: Nest, other: Nest) -> tuple[tuple[Expr, ...], list[Assign]] | None:
     """The statements of both, over the axes of one."""
-    (statement,) = other.statements
     if other.axes == nest.axes:
-        return nest.axes, [*nest.statements, statement]
+        return nest.axes, [*nest.statements, *other.statements]
     if moved := _reindexed(other, nest):
         return nest.axes, [*nest.statements, *moved]
     shapes = [[(index.value.extent, index.value.limit) for index in n.axes] for n in (nest, other)]
     if shapes[0] == shapes[1]:
-        renamed = {index: axis(index.value.extent, index.value.limit) for index in other.summed(statement)}
+        summed = (index for statement in other.statements for index in other.summed(statement))
+        renamed = {index: axis(index.value.extent, index.value.limit) for index in summed}
         renamed |= zip(other.axes, nest.axes, strict=True)
-        return nest.axes, [*nest.statements, statement.rewritten(renamed.get)]
+        return nest.axes, [*nest.statements, *(statement.rewritten(renamed.get) for statement in other.statements)]
     if moved := _reindexed(nest, other):
-        return other.axes, [*moved, statement]
+        return other.axes, [*moved, *other.statements]
     return None
 
 
