@@ -19,6 +19,7 @@ from netdsl.ir import Assign, Buffer, axes_of, extent, loads
 
 Share = tuple[Expr, Val, Val]  # a thread's part of an axis: the axis, which part, and of how many
 CHAINS = 8  # independent sums that keep two multiply-add units busy
+LONG_SUM = 16  # terms that repay an innermost loop. Longer axes keep their order, which is that of memory
 
 
 class NestWriter:
@@ -200,7 +201,8 @@ class NestWriter:
         code, op, size = self.code, statement.op, len(points)
         if not summed:
             return [code.operation(op, v, self._term(statement, p)) for v, p in zip(starts, points, strict=True)]
-        summed = summed if points[0].lane in summed else sorted(summed, key=lambda index: min(extent(index), 16))
+        if points[0].lane not in summed:
+            summed = sorted(summed, key=lambda index: min(extent(index), LONG_SUM))
         last = summed[-1]
         stride = points[0].width if last == points[0].lane else 1
         turns, chains, unrolled = -(-extent(last) // stride), 1, 1
