@@ -161,7 +161,7 @@ class Builder:
         block = Block.of(statement)
         self._fresh(statement.subject[0], self.scope.blocks, [*FUNCTIONS, *CONSTANTS])
         local = [each.subject[0].value for each in block.body if each.keyword == "let"]
-        own = {*dict(block.parameters), *block.layers, *block.link_names, *local, "net"}
+        own = {*dict(block.parameters), *block.own_names, *local, "net"}
         lets = {name: value for name, value in self.scope.lets.items() if name not in own}
 
         def bound(node: Node) -> Node:

@@ -227,7 +227,7 @@ class _Expansion:
     def _copy(self, name: str, values: dict[str, Node], lender: str | None) -> None:
         """The body once, with `name.` before the names of its layers and links."""
         block, added = self.block, _Added(self.topology)
-        values = values | {key: Node("name", f"{name}.{key}") for key in (*block.layers, *block.link_names)}
+        values = values | {key: Node("name", f"{name}.{key}") for key in block.own_names}
         for statement in sorted(block.body, key=lambda each: each.keyword != "let"):
             if statement.keyword == "let" and statement.value:
                 values[statement.subject[0].value] = substituted(statement.value, values, self.span)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from netdsl.errors import Span, SpecError
@@ -48,10 +48,14 @@ class Block:
     def layers(self) -> list[str]:
         return [node.value for statement in self.body if statement.keyword == "hidden" for node in statement.subject]
 
-    @property
-    def link_names(self) -> list[str]:
+    @cached_property
+    def own_names(self) -> set[str]:
+        """The names of its layers and links, and any that it writes for parts of the blocks it uses, as `a.gate`."""
         options = (option for statement in self.body if statement.keyword == "link" for option in statement.options)
-        return [str(option.args[0].value) for option in options if (option.kind, option.value) == ("named", "name")]
+        links = [str(option.args[0].value) for option in options if (option.kind, option.value) == ("named", "name")]
+        written = (str(part.value) for statement in self.body for part in statement.walk())
+        inside = tuple(f"{layer}." for layer in self.layers)
+        return {*self.layers, *links, *(name for name in written if name.startswith(inside))}
 
     @property
     def head(self) -> str:

@@ -47,3 +47,8 @@ class Statement:
     options: tuple[Node, ...] = ()
     value: Node | None = None  # what follows `=`
     body: tuple[Any, ...] | None = None  # between braces: a network's statements, or the rows and columns of data
+
+    def walk(self) -> Iterator[Node]:
+        """Every node outside its body."""
+        for node in (*self.subject, *self.options, *filter(None, [self.value])):
+            yield from node.walk()

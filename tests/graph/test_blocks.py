@@ -345,3 +345,22 @@ def test_a_word_given_to_a_reversed_block_is_not_taken_for_a_layer(call):
 def test_a_pattern_with_a_word_in_it_may_be_an_argument():
     block = "block filter(x, pattern) -> h {\n  hidden h[_, 2]\n  x -> h: pattern\n}\n"
     assert netdsl.parse(block + "input x[5, 1]\noutput y = filter(x, window(3, pad=same))").shapes["y"] == (5, 2)
+
+
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "hidden y = a.gate * a.h@1",
+        "hidden y[3]: tanh\na.gate[:2] -> y\ny -> a.fresh: delay=1",
+        'hidden y[size(a.gate)]: tanh\nx -> y: tie="a.#0"',
+        "hidden y = cell(a.fresh, 2)",
+    ],
+)
+def test_a_block_can_name_the_parts_of_the_blocks_that_it_uses(statements):
+    body = f"hidden a = cell(x, 3)\n{statements}\n"
+    written = model_of(f"{CELL}input x[6]\n{body}output z = y")
+    used = model_of(
+        f"{CELL}block outer(x) -> y {{\n{body}}}\ninput x[6]\nhidden a = cell(x, 1): frozen\noutput z = outer(x)"
+    )
+    used.parameters = written.parameters
+    np.testing.assert_equal(used.predict(X), written.predict(X))
