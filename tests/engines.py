@@ -5,6 +5,7 @@
 
 import contextlib
 import dataclasses
+import gc
 import random
 import sys
 import warnings
@@ -133,6 +134,7 @@ def compare(seed):
 def run_seeds(check):
     """Check the range of seeds that the command line gives, and exit."""
     failures = 0
+    gc.set_threshold(100_000)  # compiling makes so many small objects that collecting would take a sixth of the time
     for number in range(*map(int, sys.argv[1:])):
         try:
             with verifying():

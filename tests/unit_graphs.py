@@ -1,17 +1,17 @@
 """Comparing both engines with an oracle on random graphs of units.
 
-The engines share a planner, so their agreement cannot show that a network was lowered wrongly. `oracle.py` shares
+The engines share a planner, so their agreement cannot show that a network was lowered wrongly. `oracle/units.py` shares
 nothing with them. `python tests/unit_graphs.py FIRST LAST` runs any range of seeds; the tests run the first few dozen.
 
-To cover a new feature, give its meaning in `oracle.py`, and add a function to `FEATURES` that puts it into a graph.
+To cover a new feature, give its meaning there, and add a function to `FEATURES` that puts it into a graph.
 """
 
 import random
 
 import networkx as nx
 import numpy as np
-import oracle
 from engines import WIDTHS, guarded, run_seeds
+from oracle import units as oracle
 
 import netdsl
 
