@@ -41,7 +41,7 @@ def add_parts(draft, count):
     parts = ANYWHERE + AT_TOP_LEVEL * (not draft.prefix) + IN_TIME * draft.spec.has_time
     for part in draft.random.choices(parts, k=count):
         draft.sources.append(part(draft))
-        if len(draft.spec.meaning.layers) > 16:  # each costs time to compile
+        if len(draft.full_names) > 18:  # each costs time to compile
             break
 
 
