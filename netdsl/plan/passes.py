@@ -39,6 +39,12 @@ def room_for(longest: int) -> int:
     return max(16, 1 << (longest - 1).bit_length())
 
 
+def rounded_up(count: int) -> int:
+    """By at most an eighth, so that sets of examples of about one size share a compiled program."""
+    unit = 1 << max(0, count.bit_length() - 4)
+    return -(-count // unit) * unit
+
+
 def measured_at_once(count: int) -> int:
     """Few sizes of tile, so that the parts of a table share one compiled program."""
     return 1 if count == 1 else 8 if count <= 8 else 64
@@ -108,14 +114,18 @@ class Learning:
         self.weights, self.data, self.tensors = weights, data, [*by_gradient, *by_rule]
         self.batch = min(batch or data.count, data.count)
         longest = max(1, traits.longest)
-        steps = steps_at_once(planner.wiring, longest, options.get("truncate") or (longest if by_gradient else 1))
-        rows = tile_rows(planner.wiring, self.batch, steps)
-        sharding = Sharding(planner.wiring, sum(tensor.count for tensor in self.tensors), self.batch, longest)
-        if steps == longest and not by_rule:  # otherwise a batch of one tile takes a step after each run of steps
+        # The size of a batch is the user's choice, and is planned for exactly. That of the data varies from fit to fit.
+        batch_room = rounded_up(self.batch) if self.batch == data.count else self.batch
+        varies = traits.uneven or data.count == 1 and not planner.wiring.reversals
+        room = rounded_up(longest) if varies else longest
+        steps = steps_at_once(planner.wiring, room, options.get("truncate") or (room if by_gradient else 1))
+        rows = tile_rows(planner.wiring, batch_room, steps)
+        sharding = Sharding(planner.wiring, sum(tensor.count for tensor in self.tensors), batch_room, room)
+        if steps >= longest and not by_rule:  # otherwise a batch of one tile takes a step after each run of steps
             rows = sharding.rows(rows)
         self.shards = 1 if by_rule else sharding.count(rows)
         # When one tile is a whole step, each gradient can be used as it is made, without going through memory.
-        self.is_one_tile = rows >= self.batch and (batch is not None or steps == longest)
+        self.is_one_tile = rows >= self.batch and (batch is not None or steps >= longest)
         self.forward = forward = planner.forward(
             weights,
             rows,

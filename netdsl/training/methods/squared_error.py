@@ -15,7 +15,7 @@ from netdsl.memory import require_memory
 from netdsl.plan import Feed, require_differentiable
 from netdsl.plan.jacobian import Jacobian
 from netdsl.plan.losses import loss_of, tensors_of
-from netdsl.plan.passes import RUN, steps_at_once, tile_rows
+from netdsl.plan.passes import RUN, rounded_up, steps_at_once, tile_rows
 from netdsl.training.job import Job
 from netdsl.training.methods.weight_vector import WeightVector
 from netdsl.training.task import Task
@@ -43,7 +43,7 @@ class Errors:
         require_memory(16 * unknowns**2, f"the equations for {unknowns:,} weights", remedy)
         stepwise = longest > 1 and outlast_their_step(job, flat.tensors)
         steps = steps_at_once(wiring, longest, job.options.get("truncate", longest) if stepwise else RUN)
-        rows = tile_rows(wiring, data.count, steps, most=128 if stepwise else 128 // steps)
+        rows = tile_rows(wiring, rounded_up(data.count), steps, most=128 if stepwise else 128 // steps)
         forward = machine.forward(
             job.weights, rows, steps, uneven=data.traits.uneven, taped=True, training=True, forcing=job.forcing
         )
