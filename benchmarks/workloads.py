@@ -169,7 +169,7 @@ def with_netdsl(workload, restarts=1):
 
     def train(epochs):
         model.parameters = start
-        model.state.machine.memory.clear()
+        model.state.machine.memory = {}
         options = {"rate": workload.rate, "batch": "all" if workload.method == "rprop" else workload.batch}
         model.fit(*workload.data, method=workload.method, epochs=epochs, shuffle=False, restarts=restarts, **options)
         return lambda: model.predict(workload.data[0])

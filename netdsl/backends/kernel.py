@@ -18,6 +18,9 @@ class Kernel(ABC):
     def __init__(self, program: Program, dtype: np.dtype[Any]) -> None:
         self.program, self.dtype = program, dtype
         self.arrays: dict[Buffer, NDArray[Any]] = {}
+        self.block: NDArray[Any] = np.empty(0, dtype)  # the memory that arrays share, if the back end has any
+        self._separate: dict[Buffer, NDArray[Any]] = {}  # the arrays that are neither in it nor the caller's
+        self._bound: set[Buffer] = set()
 
     def dtype_of(self, buffer: Buffer) -> np.dtype[Any]:
         return np.dtype(np.int32) if buffer.integer else self.dtype
@@ -26,7 +29,8 @@ class Kernel(ABC):
         """A live view of a buffer. One that the program never touches keeps whatever it is given."""
         if buffer not in self.arrays:
             with np.errstate(over="ignore"):
-                self.arrays[buffer] = np.full(buffer.shape, buffer.initial, self.dtype_of(buffer))
+                array = np.full(buffer.shape, buffer.initial, self.dtype_of(buffer))
+            self.arrays[buffer] = self._separate[buffer] = array
         return self.arrays[buffer]
 
     def __setitem__(self, buffer: Buffer, values: Any) -> None:
@@ -43,17 +47,18 @@ class Kernel(ABC):
 
     def bind(self, buffer: Buffer, array: NDArray[Any]) -> None:
         self.arrays[buffer] = array
+        self._bound.add(buffer)
 
     def unbind(self) -> None:
         """Let go of the caller's arrays."""
-        for buffer in [buffer for buffer in self.arrays if buffer.external]:
-            del self.arrays[buffer]
+        while self._bound:
+            del self.arrays[self._bound.pop()]
 
     def reset(self) -> None:
-        """Become as a new kernel for the same program would be."""
+        """Become as a new kernel for the same program would be. Views of the buffers stay live."""
         self.unbind()
         with np.errstate(over="ignore"):
-            for buffer, array in self.arrays.items():
+            for buffer, array in self._separate.items():
                 array[...] = buffer.initial
 
     def room_for_copies(self) -> int:

@@ -29,7 +29,7 @@ def store(state: ModelState, folder: Path) -> Stored:
     stored = Stored(network, record=state.record.to_plain())
     if state.is_built:
         state.machine.require_finite()
-        stored.values, stored.memory = state.values(), state.machine.memory
+        stored.values, stored.memory = state.values(), dict(state.machine.memory)
     return stored
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, MutableMapping
 from typing import Any
 
 import numpy as np
@@ -19,13 +19,14 @@ from netdsl.graph.index_map import viewed
 from netdsl.graph.initial import initial_values
 from netdsl.graph.patterns import Pairs
 from netdsl.graph.wiring import Tensor, Wiring
-from netdsl.ir import Block, Program
+from netdsl.ir import Block, Buffer, Program
 from netdsl.memory import require_memory
 from netdsl.plan import Weights
 from netdsl.plan.planner import Planner
 from netdsl.plan.shards import multiply_adds
+from netdsl.runtime.bundles import Arrays
 from netdsl.runtime.interrupts import OPERATIONS_PER_SECOND
-from netdsl.runtime.vector import Vector
+from netdsl.runtime.vector import Transfer, Vector
 
 PRECISIONS = ("float32", "float64")
 
@@ -57,7 +58,8 @@ class WeightStore(Planner):
         _require_room(wiring, self.dtype.itemsize)
         self.structure, self.wiring = network.copy(), wiring
         self.vector = Vector(wiring.tensors, self.dtype, self.vector.values)
-        self.memory: dict[str, NDArray[Any]] = {}
+        self.memory: Arrays = {}  # what the last method of training remembers
+        self._transfers: MutableMapping[Kernel, dict[tuple[Buffer, ...], Transfer]] = weakref.WeakKeyDictionary()
         self.is_random = any(layer.traits.is_random for layer in wiring.layers.values())
         self.is_random_in_training = self.is_random or any(each.is_noisy_in_training for each in wiring.layers.values())
         self._work = multiply_adds(wiring)
@@ -73,7 +75,7 @@ class WeightStore(Planner):
 
     def __getstate__(self) -> tuple[Any, ...]:
         values = {tensor.key: self.read(tensor) for tensor in self.wiring.tensors}
-        return self.structure, self.seed, self.dtype.name, self.engine, values, self.memory
+        return self.structure, self.seed, self.dtype.name, self.engine, values, dict(self.memory)
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         WeightStore.__init__(self, *state[:-1])
@@ -128,15 +130,20 @@ class WeightStore(Planner):
         return backends.load(program, self.dtype, self.engine)
 
     def pack(self, kernel: Kernel, weights: Weights) -> None:
-        for tensor, buffer in weights.items():
-            kernel[buffer] = self.vector.view(tensor).reshape(buffer.shape)
+        self._transfer(kernel, weights, weights).to_kernel()
         for buffer, (tensor, places) in weights.copies.items():
             kernel[buffer] = np.append(self.vector.view(tensor), self.dtype.type(0))[places]
 
     def unpack(self, kernel: Kernel, weights: Weights, tensors: Iterable[Tensor]) -> None:
         self._version += 1
-        for tensor in tensors:
-            self.vector.write(tensor, kernel[weights[tensor]].reshape(tensor.shape))
+        self._transfer(kernel, weights, tensors).from_kernel()
+
+    def _transfer(self, kernel: Kernel, weights: Weights, tensors: Iterable[Tensor]) -> Transfer:
+        tensors, kept = tuple(tensors), self._transfers.setdefault(kernel, {})
+        if (found := kept.get(buffers := tuple(map(weights.__getitem__, tensors)))) is None:
+            views = {tensor: kernel[buffer] for tensor, buffer in zip(tensors, buffers, strict=True)}
+            found = kept[buffers] = Transfer(self.vector, views, kernel.block)
+        return found
 
     def draw(self, training: bool = False) -> int:
         """A fresh key for stochastic units: each call samples anew, in an order that the seed fixes."""

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from netdsl.graph.wiring import Tensor
+from netdsl.runtime.bundles import Bundle
 
 
 class Vector:
@@ -22,7 +23,7 @@ class Vector:
         self.trainable = sum(tensor.count for tensor in self.slices if not tensor.frozen)
 
     def view(self, tensor: Tensor) -> NDArray[Any]:
-        """A tensor in its own shape. Do not write to it: it is a copy only where some pairs are masked or shared."""
+        """A tensor in its own shape. It is a copy where some pairs are masked or shared."""
         values, kept = self.values[self.slices[tensor]], _independent(tensor)
         if kept is None:
             return values.reshape(tensor.shape)
@@ -36,6 +37,28 @@ class Vector:
             values.reshape(tensor.shape)[...] = array
         else:
             values[...] = np.broadcast_to(array, tensor.shape)[kept]
+
+
+class Transfer:
+    """Copies tensors between the vector and a kernel's views of them."""
+
+    def __init__(self, vector: Vector, views: Mapping[Tensor, NDArray[Any]], block: NDArray[Any]) -> None:
+        self.vector = vector
+        self.partial = {tensor: view for tensor, view in views.items() if _independent(tensor) is not None}
+        whole = {tensor: view for tensor, view in views.items() if tensor not in self.partial}
+        own = {tensor.key: vector.view(tensor).reshape(view.shape) for tensor, view in whole.items()}
+        self.in_vector = Bundle(own, vector.values)
+        self.in_kernel = Bundle({tensor.key: view for tensor, view in whole.items()}, block)
+
+    def to_kernel(self) -> None:
+        self.in_kernel.write(self.in_vector.read(copy=False))
+        for tensor, view in self.partial.items():
+            view[...] = self.vector.view(tensor).reshape(view.shape)
+
+    def from_kernel(self) -> None:
+        self.in_vector.write(self.in_kernel.read(copy=False))
+        for tensor, view in self.partial.items():
+            self.vector.write(tensor, view.reshape(tensor.shape))
 
 
 def _independent(tensor: Tensor) -> NDArray[Any] | None:

@@ -33,20 +33,22 @@ class Lanes:
     def __init__(self, trainer: Trainer, starts: dict[int, State]) -> None:
         self.trainer, self.starts, job, stopping = trainer, list(starts.values()), trainer.job, trainer.stopping
         self.counter = job.epoch.value
-        separate = {key: buffer for key, buffer in trainer.buffers.items() if buffer is not self.counter}
+        separate = {key: buffer for part in trainer.plan.buffers for key, buffer in part.items()}
+        del separate[self.counter.name]
         copies = Copies(stopping.program, [*separate.values(), job.backoff, stopping.asked, stopping.curves], LANES)
         self.kernel = kernel = trainer.machine.load(copies.body)
         trainer.plan.fill(kernel)
         kernel[job.order], kernel[job.seed] = trainer.kernel[job.order], trainer.seed(max(starts))
-        kernel[self.counter] = self.starts[0].buffers[self.counter.name]
+        kernel[self.counter] = self.starts[0].memory[self.counter.name]
         kernel[stopping.tolerance] = trainer.tolerances[0] if trainer.tolerances.size else 0
         kernel[copies.buffers[stopping.curves]] = np.zeros((EPOCHS_AT_ONCE, 2, LANES), kernel.dtype)
         self.wide = {buffer: kernel[wide] for buffer, wide in copies.buffers.items()}  # each with a last axis of lanes
         self.views = {key: self.wide[buffer] for key, buffer in separate.items()}
         for lane, (restart, start) in enumerate(starts.items()):
             self.wide[job.backoff][lane] = trainer.options.get("backoff", 1) ** restart
-            for key, view in self.views.items():
-                view[..., lane] = start.buffers[key]
+            for key, array in start.arrays.items():
+                if key in self.views:
+                    self.views[key][..., lane] = array
         self.curves = [[start.curves] for start in self.starts]
 
     def run(self, tick: Callable[[], None]) -> None:
@@ -72,8 +74,9 @@ class Lanes:
         trainer, states = self.trainer, []
         for lane, start in enumerate(self.starts):
             curves = np.concatenate(self.curves[lane])
-            buffers = {key: view[..., lane].copy() for key, view in self.views.items()}
-            buffers[trainer.job.done.value.name] = np.array(len(curves))
-            buffers[self.counter.name] = start.buffers[self.counter.name] + len(curves)
-            states.append(trainer.extended(start, buffers, curves, self.wide[trainer.stopping.worst][lane]) or start)
+            arrays = {key: view[..., lane] for key, view in self.views.items()}
+            arrays[trainer.job.done.value.name] = np.array(len(curves))
+            arrays[self.counter.name] = start.memory[self.counter.name] + len(curves)
+            worst = self.wide[trainer.stopping.worst][lane]
+            states.append(trainer.extended(trainer.with_arrays(start, arrays), curves, worst) or start)
         return states

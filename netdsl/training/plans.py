@@ -9,14 +9,15 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from netdsl.backends import Kernel
 from netdsl.formula import Expr
-from netdsl.ir import Block
+from netdsl.ir import Block, Buffer
+from netdsl.runtime.bundles import Bundle
 from netdsl.training.job import Job
 from netdsl.training.stopping import Stopping
 from netdsl.training.task import Task
@@ -31,6 +32,17 @@ class Plan:
     job: Job
     stopping: Stopping
     kernel: Kernel
+
+    @cached_property
+    def buffers(self) -> tuple[dict[str, Buffer], ...]:
+        """All that a trial changes: the weights, the method's memory, and the counters that end with the trial."""
+        job = self.job
+        return {f"weights/{tensor.key}": job.weights[tensor] for tensor in job.tensors}, job.states, job.trial_buffers
+
+    @cached_property
+    def bundles(self) -> list[Bundle]:
+        views = ({key: self.kernel[buffer] for key, buffer in part.items()} for part in self.buffers)
+        return [Bundle(part, self.kernel.block) for part in views]
 
     def fill(self, kernel: Kernel) -> None:
         """Give a kernel of this program the current task's weights, examples and numbers."""

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from netdsl.ir import Block
+from netdsl.runtime.bundles import Arrays
 from netdsl.training import parallel_restarts
 from netdsl.training.diagnosis import divergence_error
 from netdsl.training.history import History, StopReason
@@ -20,7 +21,7 @@ from netdsl.training.job import Job
 from netdsl.training.plans import planned
 from netdsl.training.task import Method, Task
 from netdsl.training.threaded_trials import ThreadedTrials, threads_for
-from netdsl.training.trainer import DIVERGED, Arrays, Outcome, State, Trainer, Trial
+from netdsl.training.trainer import DIVERGED, Outcome, State, Trainer, Trial
 from netdsl.wording import counted
 
 CHECKPOINT_EVERY = 5.0  # seconds
@@ -248,32 +249,32 @@ class Selection:
         """Put all that `_resume` needs into the machine, which the checkpoint then saves."""
         trainer, state = self.trainer, self.trainer.state
         trainer.give_to_model(state)
-        rest = replace(state, buffers={key: state.buffers[key] for key in trainer.job.trial_buffers})
-        self._put("now", rest, run=self.number, results=np.reshape(self.results, (-1, 2)))
+        self._put("now", state, state.counters, run=self.number, results=np.reshape(self.results, (-1, 2)))
         if len(self.settings) > 1 or self.folds or self.task.must_improve:
-            self._put("start", self.start)
+            self._put("start", self.start, self.start.arrays)
         if best := self.best:  # the number of its candidate is that of its trial on the first fold
-            self._put("kept", best.state, **{"run": self._candidate(best.trial), "score/run": best.score})
+            record = {"run": self._candidate(best.trial), "score/run": best.score}
+            self._put("kept", best.state, best.state.arrays, **record)
 
     def _resume(self) -> None:
-        trainer = self.trainer
         if now := self._get("now"):
             self.number, self.results = int(now["run"]), [(score, int(best)) for score, best in now["results"]]
-            trainer.state = self._state_of(trainer.state.buffers | now)
+            self.trainer.state = self._state_of(now)
             if start := self._get("start"):
                 self.start = self._state_of(start)
             if kept := self._get("kept"):
                 trial, score = self._trial(int(kept["run"])), float(kept["score/run"])
                 self.best = Outcome(trial, self._state_of(kept), score, int(kept["best_epoch"]))
 
-    def _put(self, part: str, state: State, **more: Any) -> None:
-        arrays = state.buffers | {"curves": state.curves, "met": state.met_at} | more
-        self.task.machine.memory |= {f"{UNFINISHED}{part}/{key}": np.asarray(array) for key, array in arrays.items()}
+    def _put(self, part: str, state: State, arrays: Arrays, **more: Any) -> None:
+        machine, items = self.task.machine, {**arrays, "curves": state.curves, "met": state.met_at, **more}.items()
+        machine.memory = {**machine.memory, **{f"{UNFINISHED}{part}/{key}": np.asarray(array) for key, array in items}}
 
     def _get(self, part: str) -> Arrays:
         memory, prefix = self.task.machine.memory, f"{UNFINISHED}{part}/"
-        return {key.removeprefix(prefix): array for key, array in memory.items() if key.startswith(prefix)}
+        keys = memory if f"{prefix}curves" in memory else ()
+        return {key.removeprefix(prefix): memory[key] for key in keys if key.startswith(prefix)}
 
     def _state_of(self, arrays: Arrays) -> State:
-        buffers = {key: arrays[key] for key in self.trainer.buffers if key in arrays}
-        return State(buffers, arrays["curves"], tuple(map(int, arrays["met"])))
+        state = self.trainer.with_arrays(self.trainer.state, arrays)
+        return replace(state, curves=arrays["curves"], met_at=tuple(map(int, arrays["met"])))

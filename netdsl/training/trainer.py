@@ -13,13 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netdsl.graph.initial import initial_values
-from netdsl.ir import Buffer
+from netdsl.runtime.bundles import Arrays, Snapshot
 from netdsl.runtime.interrupts import run_interruptibly
 from netdsl.training.history import History
 from netdsl.training.plans import Plan
 from netdsl.training.stopping import MOST_AT_ONCE
 
-Arrays = dict[str, NDArray[Any]]
 LOOK_EVERY = 0.1  # seconds
 MET, UNSCORED, DIVERGED = -math.inf, float(np.finfo(float).max), math.inf  # scores of trials; the lowest is the best
 
@@ -38,13 +37,19 @@ class Trial:
 class State:
     """All of a trial's state between two calls of the kernel, from which it can go on exactly."""
 
-    buffers: Arrays  # copies of the weights, of the method's memory and of the stopping rules' counters
+    weights: Snapshot
+    memory: Snapshot  # the method's own, such as momentum, from which a later fit goes on
+    counters: Snapshot  # all that ends with the trial, such as the stopping rules' records
     curves: NDArray[Any] = field(default_factory=lambda: np.empty((0, 2)))  # each epoch's training and validation loss
     met_at: tuple[int, ...] = ()  # the epoch in which each tolerance was met
 
     @property
     def epochs(self) -> int:
         return len(self.curves)
+
+    @property
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return {**self.weights, **self.memory, **self.counters}
 
 
 @dataclass(frozen=True)
@@ -73,14 +78,12 @@ class Trainer:
         kernel[job.order] = np.zeros(rows, np.int32)
         kernel[self.stopping.curves] = np.zeros((MOST_AT_ONCE, 2), kernel.dtype)
         self.seconds_per_epoch = job.passes * self.machine.seconds_for(rows)
-        self.weights = {f"weights/{tensor.key}": job.weights[tensor] for tensor in job.tensors}
-        self.buffers = self.weights | job.states | job.trial_buffers
-        self._views = {key: kernel[buffer] for key, buffer in self.buffers.items()}
+        self._weights, self._memory, self._counters = plan.bundles
         self.tolerances = np.atleast_1d(self.options.get("tolerance", [])).astype(kernel.dtype)
         self._backoff = 1.0  # the current trial's factor on the rate
         self._load_memory()
         self._draw_biases(restart=0)
-        self.state = self._held = State(self._copy(self.buffers))
+        self.state = self._held = self._read()
 
     def fresh_state(self, restart: int) -> State:
         """Newly drawn weights, and a method that remembers nothing."""
@@ -91,7 +94,16 @@ class Trainer:
             buffer = job.weights[tensor]
             self.kernel[buffer] = initial_values(tensor, self.seed(restart)).reshape(buffer.shape)
         self._draw_biases(restart)
-        self._held = State(self._copy(self.buffers))
+        self._held = self._read()
+        return self._held
+
+    def with_arrays(self, state: State, arrays: Arrays) -> State:
+        """The state with some of its arrays replaced."""
+        self.load(state)
+        self._held = None
+        for bundle in self.plan.bundles:
+            bundle.write(arrays)
+        self._held = self._read(state)
         return self._held
 
     def seed(self, restart: int) -> int:
@@ -113,7 +125,7 @@ class Trainer:
             curves = self._run_epochs(min(count, left), tick)
             started = time.perf_counter()
             worst = self.kernel[self.stopping.worst]
-            if state := self.extended(self.state, self._copy(self.buffers), curves, worst):
+            if state := self.extended(self._read(self.state), curves, worst):
                 self.state = self._held = state
                 seconds = max(LOOK_EVERY, 100 * (time.perf_counter() - started))  # a large network is slow to copy
                 count = int(max(1, min(most, 32 * count, seconds / self.seconds_per_epoch)))
@@ -125,13 +137,13 @@ class Trainer:
                 most = count
         return self.outcome(trial, at_best_epoch=bool(self.stopping.early))
 
-    def extended(self, state: State, buffers: Arrays, curves: NDArray[Any], worst_error: Any) -> State | None:
-        """The state after further epochs, or None if they diverged."""
-        if not np.isfinite(np.concatenate([curves[:, 0], *(buffers[key].ravel("K") for key in self.weights)])).all():
+    def extended(self, state: State, curves: NDArray[Any], worst_error: Any) -> State | None:
+        """A state with the record of the further epochs that led to its arrays, or None if they diverged."""
+        if not (np.isfinite(curves[:, 0]).all() and state.weights.is_finite):
             return None
         curves = np.concatenate([state.curves, curves])
         newly_met = int((worst_error <= self.tolerances[len(state.met_at) :]).cumprod().sum())
-        return State(buffers, curves, state.met_at + (len(curves),) * newly_met)
+        return replace(state, curves=curves, met_at=state.met_at + (len(curves),) * newly_met)
 
     def meets_tolerance(self, state: State) -> bool:
         return 0 < self.tolerances.size == len(state.met_at)
@@ -147,7 +159,7 @@ class Trainer:
             self._held = None
             stopping.restore_best(self.kernel)
             score = self.kernel[stopping.least]
-            state = replace(state, buffers=state.buffers | self._copy(self.weights))
+            state = replace(state, weights=self._weights.read())
         elif not math.isfinite(score):
             score = DIVERGED
         return Outcome(trial, state, float(score), int(self.kernel[stopping.best_epoch]))
@@ -167,32 +179,34 @@ class Trainer:
     def load(self, state: State) -> None:
         if state is not self._held:
             self._held = None
-            self._write(state.buffers)
+            self._weights.write(state.weights)
+            self._memory.write(state.memory)
+            self._counters.write(state.counters)
             self._held = state
 
     def give_to_model(self, state: State) -> None:
         """Make a state's weights the model's, with the method's memory, from which a later fit goes on."""
         self.load(state)
         self.machine.unpack(self.kernel, self.job.weights, self.job.tensors)
-        self.machine.memory = {key: np.asarray(state.buffers[key], self._views[key].dtype) for key in self.job.states}
+        self.machine.memory = state.memory
 
     @contextmanager
     def lending_weights(self) -> Iterator[None]:
         self.give_to_model(self.state)
         yield
         self.machine.pack(self.kernel, self.job.weights)
-        self.state = replace(self.state, buffers=self.state.buffers | self._copy(self.weights))
+        self.state = replace(self.state, weights=self._weights.read())
 
     def scale_rate(self, factor: float) -> bool:
         self.kernel[self.job.backoff] = self._backoff * factor
         return self.job.follows_rate
 
     def _load_memory(self) -> None:
-        memory, states = self.machine.memory, self.job.states
-        if all(key in memory and memory[key].shape == buffer.shape for key, buffer in states.items()):
-            self._write(memory)
+        memory = self.machine.memory
+        if self._memory.is_covered_by(memory):
+            self._memory.write(memory)
         elif (key := self.job.epoch.value.name) in memory:  # other weights are moving now, but random draws go on
-            self._write({key: memory[key]})
+            self._memory.write({key: memory[key]})
 
     def _draw_biases(self, restart: int) -> None:
         """With no biases, `tanh` units make only odd functions, and a curve can hold them at that saddle for long."""
@@ -228,14 +242,11 @@ class Trainer:
 
     def _diverged(self, trial: Trial) -> Outcome:
         """The method's memory is cleared, since it is about to overflow too."""
-        cleared = {key: np.full(buffer.shape, buffer.initial) for key, buffer in self.job.states.items()}
-        state = replace(self.state, buffers=self.state.buffers | cleared)
+        cleared = {key: np.asarray(buffer.initial) for key, buffer in self.job.states.items()}
+        state = self.with_arrays(self.state, cleared)
         return Outcome(trial, state, DIVERGED, int(self.kernel[self.stopping.best_epoch]))
 
-    def _copy(self, buffers: dict[str, Buffer]) -> Arrays:
-        return {key: self._views[key].copy("K") for key in buffers}
-
-    def _write(self, arrays: Arrays) -> None:
-        for key, view in self._views.items():
-            if key in arrays:
-                view[...] = arrays[key]
+    def _read(self, earlier: State | None = None) -> State:
+        """The kernel's arrays, with the record of an earlier state."""
+        state = State(self._weights.read(), self._memory.read(), self._counters.read())
+        return replace(state, curves=earlier.curves, met_at=earlier.met_at) if earlier else state

@@ -33,6 +33,7 @@ class NativeKernel(Kernel):
         self._unbound = set(self._external)
         self._failure: BaseException | None = None
         self.arrays.update(starting_views(self.memory, self._places, dtype))
+        self.block = self.memory.view(dtype)
 
     def bind(self, buffer: Buffer, array: NDArray[Any]) -> None:
         super().bind(buffer, array)
@@ -45,11 +46,9 @@ class NativeKernel(Kernel):
         self._unbound = set(self._external)
 
     def reset(self) -> None:
-        self.unbind()
         self.memory[:] = 0
-        for untouched in self.arrays.keys() - self._places.keys():
-            del self.arrays[untouched]
         starting_views(self.memory, self._not_zero, self.dtype)
+        super().reset()
 
     @cached_property
     def _not_zero(self) -> dict[Buffer, Place]:
