@@ -153,6 +153,26 @@ def test_one_compiled_program_serves_any_seed_rate_and_number_of_rows():
     assert not links.called
 
 
+@pytest.mark.parametrize("recurrent", [False, True])
+def test_examples_of_about_one_size_share_their_code_and_the_spare_room_counts_for_nothing(
+    recurrent, monkeypatch, tmp_path
+):
+    monkeypatch.setenv("NETDSL_CACHE", str(tmp_path))
+    monkeypatch.setattr(compiler, "_loaded", {})
+    backends.can_compile()
+    spec = "input x[3]\noutput y[2]: linear, bias=none\nx -> y" + "\ny -> y: delay=1, weights=0, frozen" * recurrent
+    inputs, targets = np.random.default_rng(0).normal(size=(2, 104, 3))
+    with spy(compiler, "build") as builds:
+        for count in 97, 100, 103:
+            model, x, y = netdsl.Model(netdsl.parse(spec), precision="float64"), inputs[:count], targets[:count, :2]
+            start = model.parameters.reshape(2, 3).copy()
+            history = model.fit(x, y, "sgd", batch="all", rate=0.1, epochs=1)
+            errors = x @ start.T - y
+            assert history.loss[0] == pytest.approx((errors**2).sum() / 2 / count)
+            assert model.parameters.reshape(2, 3) == pytest.approx(start - 0.1 * errors.T @ x / count)
+    assert builds.call_count == 1
+
+
 def test_code_on_disk_is_not_generated_again(monkeypatch, tmp_path):
     monkeypatch.setenv("NETDSL_CACHE", str(tmp_path))
     backends.can_compile()

@@ -37,6 +37,23 @@ def fit_like_a_copy(model, programs, *args, **options):
     return built
 
 
+def test_tensors_of_every_size_and_kind_go_on_from_fit_to_fit(programs):
+    spec = """
+    input x[3]
+    hidden a[40], b[20], c[20]: tanh
+    output y[2]: linear
+    x -> a -> b -> y
+    b -> c: one_to_one
+    a -> c: random(0.5)
+    x -> y: frozen
+    c -> y
+    """
+    in_one, in_three = (netdsl.Model(netdsl.parse(spec), engine=engine) for engine in ("numpy", "native"))
+    in_one.fit(X, Y, "adam", epochs=3, batch=8)
+    assert [fit_like_a_copy(in_three, programs, X, Y, "adam", epochs=1, batch=8) for _ in range(3)] == [1, 0, 0]
+    assert in_three.parameters == pytest.approx(in_one.parameters, abs=1e-4)
+
+
 @pytest.mark.parametrize(
     ("method", "options"),
     [

@@ -21,13 +21,16 @@ def only_pooled(links: list[LinkSpec]) -> bool:
 
 def open_outputs(topology: Topology) -> list[str]:
     """The outputs whose activation the first training will choose."""
+    outputs = [layer for layer in topology.layers.values() if layer.role == "output"]
+    bare = [it.name for it in outputs if not (it.formula or it.derivative or "activation" in it.options)]
+    if not bare:  # every later fit asks, and there may be thousands of links
+        return []
     links = topology.incoming()
     given = {link.options.get("name") for link in topology.links if "weights" in link.options} - {None}
     return [
         name
-        for name, layer in topology.layers.items()
-        if layer.role == "output"
-        and not (layer.formula or layer.derivative or "activation" in layer.options or only_pooled(links[name]))
+        for name in bare
+        if not only_pooled(links[name])
         and not any("weights" in link.options or link.options.get("tie") in given for link in links[name])
     ]
 
