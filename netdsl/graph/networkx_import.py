@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import count
+from itertools import count, islice
+from operator import itemgetter
 from typing import Any
 
 import networkx as nx
@@ -20,6 +21,7 @@ from netdsl.syntax import Call
 from netdsl.syntax.scope import describe
 
 _STEMS = {"input": "x", "hidden": "h", "output": "y"}
+_BATCH = 500  # edges
 
 
 @dataclass
@@ -165,37 +167,18 @@ def _finite(values: list[Any]) -> Any:
         array = np.array(values, dtype=np.float64)
     except (TypeError, ValueError, OverflowError):
         return None
-    is_wrong = array.ndim != 1 or np.isnan(array).sum() > values.count(None) or np.isinf(array).any()
+    is_wrong = array.ndim != 1 or any(values[at] is not None for at in np.flatnonzero(~np.isfinite(array)).tolist())
     return None if is_wrong else array
 
 
 def _edges(graph: nx.Graph, order: list[Hashable], inputs: int, delay: Any) -> tuple[Any, Any, Any, Any]:
     """Each edge's source and target, as positions in `order`; its weight, or NaN; and its delay."""
     place = {node: index for index, node in enumerate(order)}
-    sources, targets, is_multigraph = list[int](), list[int](), graph.is_multigraph()
-    stated: dict[str, list[Any]] = {"weight": [], "delay": []}
-    described = []  # the edges that say more than a weight
-    for node, neighbours in graph.adjacency():  # for an undirected graph, this gives both directions
-        for other, edges in neighbours.items():
-            # Each edge is read once, since in a large graph fetching it from memory is most of the time.
-            for edge in edges.values() if is_multigraph else (edges,):
-                targets.append(place[other])
-                stated["weight"].append(edge.get("weight"))
-                stated["delay"].append(edge.get("delay"))
-                if len(edge) > ("weight" in edge):
-                    described.append(edge)
-        sources += [place[node]] * (len(targets) - len(sources))
-    if any(
-        edge.get("distance") is True or edge.get("diffusive") is True or edge.get("pool") == "max" or "lookup" in edge
-        for edge in described
-    ):
-        message = "the graph has `distance`, `diffusive`, `lookup` or maximum-pool edges"
-        raise SpecError(message, help="write those links in a spec")
-    a, b = np.array(sources, dtype=np.int64), np.array(targets, dtype=np.int64)
-    weights, steps = (
-        _numbers(stated[what], what, lambda at: f"the edge `{order[a[at]]}` -> `{order[b[at]]}`")
-        for what in ("weight", "delay")
-    )
+    edges = iter((graph if graph.is_directed() else graph.to_directed(as_view=True)).edges(data=True))
+    # A few at a time, since in a large graph fetching an edge from memory again would be most of the work.
+    batches = [_edge_numbers(batch, place) for batch in iter(lambda: list(islice(edges, _BATCH)), [])]
+    ends, (weights, steps) = np.split(np.hstack([np.empty((4, 0)), *batches]), 2)
+    a, b = ends.astype(np.int64)
     if graph.is_directed() and len(wrong := np.flatnonzero(b < inputs)):
         message = f"the edge `{order[a[wrong[0]]]}` -> `{order[b[wrong[0]]]}` leads into an input"
         raise SpecError(message, help="remove it, or add a new node as the input")
@@ -216,6 +199,25 @@ def _edges(graph: nx.Graph, order: list[Hashable], inputs: int, delay: Any) -> t
             f"this cycle has no delay: {path}", help='give one of its edges a `delay`, or pass `delay="cycles"`'
         )
     return a, b, weights, steps.astype(np.int64)
+
+
+def _edge_numbers(edges: list[tuple[Hashable, Hashable, Any]], place: dict[Hashable, int]) -> Any:
+    """Four rows: the places of the sources and of the targets, and the weights and the delays, or NaN."""
+    sources, targets, stated = ([*map(itemgetter(part), edges)] for part in range(3))
+    keys = set().union(*stated)
+    if keys - {"weight", "delay"} and any(
+        edge.get("distance") is True or edge.get("diffusive") is True or edge.get("pool") == "max" or "lookup" in edge
+        for edge in stated
+    ):
+        message = "the graph has `distance`, `diffusive`, `lookup` or maximum-pool edges"
+        raise SpecError(message, help="write those links in a spec")
+    numbers = np.full((4, len(edges)), np.nan)
+    numbers[:2] = [[place[node] for node in nodes] for nodes in (sources, targets)]
+    for row, key in enumerate(("weight", "delay"), 2):
+        if key in keys:
+            values = [edge.get(key) for edge in stated]
+            numbers[row] = _numbers(values, key, lambda at: f"the edge `{sources[at]}` -> `{targets[at]}`")
+    return numbers
 
 
 def _closes_cycle(sources: Any, targets: Any, nodes: int) -> Any:
