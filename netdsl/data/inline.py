@@ -19,7 +19,8 @@ from netdsl.data.encoding.roles import Roles
 from netdsl.data.examples import Examples
 from netdsl.errors import DataError, Span
 from netdsl.graph.steps import Cell, Data, Row
-from netdsl.reading.cells import Cells, parse, show
+from netdsl.reading.cells import parse, show
+from netdsl.reading.columns import parse_column
 from netdsl.reading.table import Table, quoted
 from netdsl.wording import counted
 
@@ -154,7 +155,7 @@ def _is_one_sequence(rows: Sequence[Row], interface: Interface) -> bool:
 
 
 def _table(names: list[str], rows: list[tuple[Cell, ...]]) -> Table:
-    columns = (Cells.of(list(map(show, cells))) for cells in zip(*rows, strict=True))
+    columns = (parse_column(list(map(show, cells))) for cells in zip(*rows, strict=True))
     return Table("the inline rows", dict(zip(names, columns, strict=True)))
 
 

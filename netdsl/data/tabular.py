@@ -87,9 +87,7 @@ class Tabular:
         count = len(table) or self.options["rows"]
         computed = with_computed(table, self.step.computed, count, self.random, self.span)
         own = {coding.name for coding in encoding.columns if coding.formula is not None} if encoding else set()
-        return replace(
-            computed, columns=computed.columns | {name: table.columns[name] for name in own & {*table.names}}
-        )
+        return computed.with_columns({name: table.columns[name] for name in own & {*table.names}})
 
     def _defaults(self) -> dict[str, Any]:
         interface = self.interface

@@ -60,11 +60,15 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 _WHOLE: dict[str, Callable[..., Any]] = {"sum": np.sum, "mean": np.mean, "largest": np.max, "smallest": np.min}
 
 
+@np.errstate(all="ignore")
 def evaluate(expr: Expr, values: Mapping[Any, Any]) -> Any:
     """The formula's value, with names and leaves looked up in `values`."""
+    return _value(expr, values)
+
+
+def _value(expr: Expr, values: Mapping[Any, Any]) -> Any:
     if expr.op == "const":
         return expr.value
     if expr.op in ("name", "leaf"):
         return values[expr.value]
-    with np.errstate(all="ignore"):
-        return (FUNCTIONS | _WHOLE)[expr.op](*(evaluate(arg, values) for arg in expr.args))
+    return (FUNCTIONS.get(expr.op) or _WHOLE[expr.op])(*[_value(arg, values) for arg in expr.args])

@@ -18,6 +18,7 @@ from netdsl.formula import Expr, const, name
 from netdsl.formula.evaluate import evaluate
 from netdsl.graph.wiring import Selection
 from netdsl.reading.cells import ALL, parse, show
+from netdsl.reading.distinct import distinct_numbers, first_places
 from netdsl.reading.sources import read_table
 from netdsl.reading.table import Table, is_numbered, quoted
 from netdsl.syntax import Call
@@ -50,7 +51,7 @@ def read_names(path: Path) -> tuple[str, ...]:
     table = read_table(path, known=_NAME_HEADINGS, spelled=[0], cut_long_rows=True)
     names, codes = _labels(table, table.names[0], np.arange(len(table)))
     if len(names) < len(codes):
-        again = int(np.setdiff1d(np.arange(len(codes)), np.unique(codes, return_index=True)[1])[0])
+        again = int(np.argmax(first_places(codes)[codes] != np.arange(len(codes))))
         raise table.fault(f"the name `{names[codes[again]]}` is listed twice", ALL, again, "give each unit one row")
     return tuple(names[code] for code in codes.tolist())
 
@@ -140,23 +141,21 @@ class EdgeList:
             known = {word: number for number, word in enumerate(names)}
         else:
             known = {word: int(word) for word in labels if word.isdecimal() and len(word) < 19 and int(word) < size}
-        numbers = np.array([known.get(word, -1) for word in labels])[self.ends[end]]
+        numbers = np.array([known.get(word, -1) for word in labels])
         if (numbers < 0).any():
-            word = labels[self.ends[end][row := int(numbers.argmin())]]
+            word = labels[self.ends[end][row := int(numbers[self.ends[end]].argmin())]]
             unnamed = f"its units count from 0 to {size - 1:,}; to name them, write `{units.layer}[_]` or give `names=`"
             remedy = f"leave the row out with `where=`, or correct it: {suggest(word, names, 3)}" if names else unnamed
             raise self.table.fault(f"`{units.layer}` has no unit `{word}`", self.rows, row, remedy)
-        return units.places(numbers)
+        return units.places(numbers)[self.ends[end]]
 
 
 def _runs(keys: Sequence[Array]) -> tuple[Array, Array]:
     """The first row with each distinct combination of keys, in the keys' order, and each row's index among those."""
-    keys = [keys[0] << 32 | keys[1], *keys[2:]]  # the two ends as one number, which sorts much more quickly
-    order = np.lexsort(keys[::-1])
-    starts = np.append(True, np.any([np.diff(key[order]) != 0 for key in keys], axis=0))
-    runs = np.empty(len(order), np.int64)
-    runs[order] = np.cumsum(starts) - 1
-    return order[starts], runs
+    runs = keys[0]  # each key is below 2^32
+    for key in keys[1:]:
+        runs = distinct_numbers(runs << 32 | key)[1]
+    return first_places(runs), runs
 
 
 def _table_and_ends(path: Path, options: Mapping[str, Any]) -> tuple[Table, list[str]]:
@@ -180,7 +179,9 @@ def _table_and_ends(path: Path, options: Mapping[str, Any]) -> tuple[Table, list
             f"the column `{ends[0]}` is both the source and the target", help="state `source=` and `target=`"
         )
     # A first row of two names looks like a header, unless one of them is met again as a unit.
-    if "header" not in options and any({*ends} & {*table.columns[column].words} - {*known} for column in ends):
+    if "header" not in options and any(
+        name in table.columns[column].words for name in {*ends} - {*known} for column in ends
+    ):
         return _table_and_ends(path, {**options, "header": False})
     return table, ends
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cached_property
+from itertools import chain, filterfalse
 from typing import TYPE_CHECKING
 
 from netdsl.errors import Span, SpecError, suggest
@@ -127,7 +128,7 @@ class Namer:
             family = self._family(layer)
             with suppress(SpecError):
                 lists = (edge_list(self.topology, link).names[side] for link, side, at in ends if at in family)
-                names = tuple(sorted({word for words in lists for word in words}, key=_numbers_first))
+                names = _numbers_first(dict.fromkeys(chain.from_iterable(lists)))
                 # In a layer that has a size, whole numbers are the numbers of its units.
                 if None in self.shapes[layer] or not all(map(str.isdecimal, names)):
                     yield from ((member, names) for member in family if member not in self.names)
@@ -157,5 +158,5 @@ def _selected(end: End, names: Names) -> Names:
     return (names[pick],) if isinstance(pick, int) else names[slice(*pick)]
 
 
-def _numbers_first(word: str) -> tuple[bool, int, str]:
-    return not word.isdecimal(), len(word) * word.isdecimal(), word
+def _numbers_first(words: Collection[str]) -> Names:
+    return (*sorted(sorted(filter(str.isdecimal, words)), key=len), *sorted(filterfalse(str.isdecimal, words)))

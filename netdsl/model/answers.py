@@ -30,7 +30,7 @@ def predict_layers(state: ModelState, X: Any, names: Sequence[str]) -> dict[str,
         raise DataError("`layer` names no layer", help="name at least one, or leave it out for the outputs")
     if data.is_table(X):
         (examples, restore), feedback = (
-            state.encoding.encode(screened(state, X), state.machine.dtype),
+            state.encoding.encode_read(screened(state, X), state.machine.dtype),
             state.encoding.feedback,
         )
     else:
@@ -67,7 +67,7 @@ def columns_for(
     if layer is None and level is None and maps_of(machine.wiring) and not encoding.feedback:
         found = unsupervised.answers(state, table)
     else:
-        examples, restore = encoding.encode(table, machine.dtype)
+        examples, restore = encoding.encode_read(table, machine.dtype)
         layers = None if layer is None else [state.layer(layer).name]
         values = restore(machine.predict(examples, layers, encoding.feedback))
         found = (
@@ -81,7 +81,8 @@ def columns_for(
 
 
 def read(state: ModelState, source: Any, keep: str | Sequence[str] = ()) -> data.Table:
-    return data.read_table(source, **data.reading_options({"keep": keep}, state.structure.columns))
+    options = data.reading_options({"keep": keep}, state.structure.columns) if keep else state.encoding.reading
+    return data.read_table(source, **options)
 
 
 def screened(state: ModelState, source: Any) -> data.Table:
@@ -110,7 +111,7 @@ def forecast(state: ModelState, source: Any, steps: int, level: float | None = N
         raise DataError("this model cannot forecast", help="train it with `ahead=1` and the target as an input")
     table = screened(state, source)
     added = max(steps - ahead, 0)  # the table's last rows already look `ahead` steps past its end
-    examples, _ = encoding.encode(table, machine.dtype, forecast=added)
+    examples, _ = encoding.encode_read(table, machine.dtype, forecast=added)
     assert examples.lengths is not None
     if examples.lengths.min() - added < ahead:
         raise DataError(f"a forecast needs at least {ahead} rows of each sequence", help="give more of its past")

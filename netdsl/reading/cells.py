@@ -5,41 +5,52 @@ from __future__ import annotations
 import math
 import re
 import unicodedata
-from array import array
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import count, filterfalse
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from netdsl.reading.distinct import distinct_numbers
+
 Label = float | str
 Rows = NDArray[Any] | slice
+T = TypeVar("T")
 ALL = slice(None)
 MISSING = "?"  # The category of missing cells. No word is spelled so, since a cell that holds it is missing.
 # What spreadsheets, databases and languages write for a missing value. Among other words, these are categories.
 GAP_WORDS = frozenset(["N/A", "n/a", "#N/A", "na", "n.a.", "<NA>", "NULL", "null", "Null", "None", "NaT", "\\N"])
-_AS_NAN = dict.fromkeys(["", "NA", MISSING], "nan")
-_ZERO_PADDED = re.compile(r"0[0-9]+")
+AS_NAN = dict.fromkeys(["", "NA", MISSING], "nan")
+ZERO_PADDED = re.compile(r"0[0-9]+")
+# What may be a number, also typed at full width. Python reads `1_0` and `infinity` too; people do not mean them so.
+_NUMBER = re.compile(r"\s*[-+－]?(?:[\d.．]+(?:[eE][-+－]?\d+)?|[nN][aA][nN])\s*")
 _FEW_CODES = 10  # So few whole numbers, beside words that recur, are codes and not quantities.
 
 
 def parse(cell: str) -> Label:
     """A finite number, NaN for a missing cell, or else the word."""
     word = cell.strip().strip("\0")
-    try:
-        number = float(_AS_NAN.get(word, word).replace("．", ".").replace("－", "-"))  # also typed at full width
-        if "_" not in word and not math.isinf(number):  # Python reads `1_0` and `infinity`; people do not mean them so
-            return number
-    except ValueError:
-        pass
+    if word in AS_NAN:
+        return math.nan
+    if _NUMBER.fullmatch(word):
+        with suppress(ValueError):
+            if not math.isinf(number := float(word.replace("．", ".").replace("－", "-"))):
+                return number
     # Spreadsheets save True as TRUE, and macOS stores an accent apart from its letter.
     return word.capitalize() if word.lower() in ("true", "false") else unicodedata.normalize("NFC", word)
 
 
 def show(label: Label) -> str:
     return label if isinstance(label, str) else repr(float(label)).removesuffix(".0")
+
+
+def is_plain(word: str, number: float) -> bool:
+    """Whether `show` writes a number as this word, which was read as it. Digits alone are judged without writing it."""
+    if len(word) != 16 and word.isdigit() and word.isascii():
+        return len(word) < 16 and (word[0] != "0" or word == "0")
+    return word == show(number)
 
 
 class Doubt(NamedTuple):
@@ -57,14 +68,7 @@ class Cells:
     words: Sequence[str] = ()  # also the spellings of those numbers that keep one
     notation: str = ""  # how the numbers are written, if not plainly, as an example: "1.234,5 €"
     doubt: Doubt | None = None
-    # The words as dates, in each order that has been tried. Every selection of these cells shares it.
-    parsed_dates: dict[str, NDArray[Any]] = field(default_factory=dict, repr=False)
-
-    @classmethod
-    def of(cls, texts: Sequence[str], spelled: bool = False) -> Cells:
-        builder = ColumnBuilder(spelled)
-        builder.add_texts(texts)
-        return builder.cells()
+    known: dict[Any, Any] = field(default_factory=dict, repr=False)  # for `of_words`
 
     @classmethod
     def of_dates(cls, times: NDArray[Any]) -> Cells:
@@ -76,7 +80,15 @@ class Cells:
         return cls(np.full(len(times), np.nan), codes, words)
 
     def __getitem__(self, rows: Rows) -> Cells:
-        return replace(self, numbers=self.numbers[rows], codes=None if self.codes is None else self.codes[rows])
+        codes = None if self.codes is None else self.codes[rows]
+        return Cells(self.numbers[rows], codes, self.words, self.notation, self.doubt, self.known)
+
+    def of_words(self, function: Callable[..., T], *arguments: Any) -> T:
+        """`function(words, *arguments)`, worked out once for these cells and every selection of them."""
+        if (key := (function, *arguments)) not in self.known:
+            self.known[key] = function(self.words, *arguments)
+        result: T = self.known[key]
+        return result
 
     def first(self, rows: int) -> Cells:
         """The first rows, with no trace of the words that only later ones have."""
@@ -85,7 +97,7 @@ class Cells:
             return cells
         used, codes = np.unique(np.append(cells.codes, -1), return_inverse=True)
         words = [self.words[code] for code in used[1:].tolist()]
-        return replace(cells, codes=(codes[:-1] - 1).astype(np.intc) if words else None, words=words, parsed_dates={})
+        return replace(cells, codes=(codes[:-1] - 1).astype(np.intc) if words else None, words=words, known={})
 
     def without(self, words: Collection[str]) -> Cells:
         """With these words taken as missing cells. A word that is a number matches it however it is spelled."""
@@ -109,6 +121,11 @@ class Cells:
         return self.words[int(self.codes[row])]
 
     @property
+    def used_codes(self) -> list[int]:
+        """The places in `words` of those that some cell holds."""
+        return [] if self.codes is None else np.flatnonzero(np.bincount(self.codes + 1)[1:]).tolist()
+
+    @property
     def is_word(self) -> NDArray[Any]:
         """Which cells are neither numbers nor missing."""
         if self.codes is None:
@@ -117,7 +134,8 @@ class Cells:
 
     @property
     def is_missing(self) -> NDArray[Any]:
-        return np.asarray(np.isnan(self.numbers) & ~self.is_word)
+        is_nan: NDArray[Any] = np.isnan(self.numbers)
+        return is_nan if self.codes is None else is_nan & (self.codes < 0)
 
     @property
     def is_text(self) -> bool:
@@ -126,19 +144,20 @@ class Cells:
             return False
         is_word, filled = self.is_word, np.count_nonzero(~self.is_missing)
         counts = np.bincount(self.codes[is_word], minlength=1)
-        if 2 * counts.sum() > filled and self.distinct_numbers <= 2 * np.count_nonzero(counts) + 2:
+        if 2 * counts.sum() > filled and self.distinct_count <= 2 * np.count_nonzero(counts) + 2:
             return True
         if (np.floor(self.numbers) < self.numbers).any():
             return False
         spellings = np.flatnonzero(np.bincount(self.codes[(self.codes >= 0) & ~is_word])).tolist()
-        if any(_ZERO_PADDED.fullmatch(self.words[code]) for code in spellings):
+        if any(ZERO_PADDED.fullmatch(self.words[code]) for code in spellings):
             return True
         recurring = (self.words[code] for code in np.flatnonzero(counts > 1).tolist())
         named = any(word not in GAP_WORDS and any(map(str.isalnum, word)) for word in recurring)
-        return bool(named and self.distinct_numbers <= min(_FEW_CODES, filled / 2))
+        return bool(named and self.distinct_count <= min(_FEW_CODES, filled / 2))
 
     @property
-    def distinct_numbers(self) -> int:
+    def distinct_count(self) -> int:
+        """How many different numbers there are."""
         ordered = np.sort(self.numbers[~np.isnan(self.numbers)])
         return int(np.count_nonzero(ordered[1:] != ordered[:-1])) + bool(len(ordered))
 
@@ -148,123 +167,68 @@ class Cells:
 
     def factors(self) -> tuple[list[Label], NDArray[Any]]:
         """The distinct labels in order, numbers before words, and each row's index among them (-1 if missing)."""
-        places = np.full(len(self.numbers), -1)
         plain = ~np.isnan(self.numbers) if self.codes is None else ~np.isnan(self.numbers) & (self.codes < 0)
-        numbers, places[plain] = np.unique(self.numbers[plain], return_inverse=True)
-        labels: list[Label] = numbers.tolist()
-        if self.codes is None:
-            return labels, places
-        spelled = self.codes >= 0
-        used = sorted(np.flatnonzero(np.bincount(self.codes[spelled])).tolist(), key=self.words.__getitem__)
-        ranks = np.zeros(len(self.words), int)
-        ranks[used] = len(labels) + np.arange(len(used))
-        places[spelled] = ranks[self.codes[spelled]]
-        labels += [self.words[code] for code in used]
-        if np.isnan(self.numbers[spelled]).all():
+        if plain.all():
+            numbers, places = distinct_numbers(self.numbers)
+            return numbers.tolist(), places
+        used = sorted(self.used_codes, key=self.words.__getitem__)
+        numbers, among_numbers = distinct_numbers(self.numbers[plain])
+        ranks = np.full(len(self.words) + 1, -1)
+        ranks[used] = len(numbers) + np.arange(len(used))
+        places = np.full(len(plain), -1) if self.codes is None else ranks[self.codes]
+        places[plain] = among_numbers
+        labels: list[Label] = [*numbers.tolist(), *map(self.words.__getitem__, used)]
+        if np.count_nonzero(~np.isnan(self.numbers)) == len(among_numbers):
             return labels, places
         # Numbers that keep a spelling go among the other numbers, and one that is spelled plainly is just a number.
-        values = self._values(len(labels), places)
-        labels = [value if label == show(value) else label for label, value in zip(labels, values, strict=True)]
-        ordered = {
-            label: i for i, label in enumerate(dict.fromkeys(labels[i] for i in np.argsort(values, stable=True)))
-        }
-        return list(ordered), np.array([*map(ordered.__getitem__, labels), -1])[places]
+        values = np.full(len(labels) + 1, np.nan)
+        values[places] = self.numbers
+        for index in np.flatnonzero(~np.isnan(values[:-1]))[len(numbers) :].tolist():
+            if is_plain(str(labels[index]), value := values.item(index)):
+                labels[index] = value
+        ordered: dict[Label, int] = {}
+        order, ranks = np.argsort(values[:-1], stable=True), np.full(len(labels) + 1, -1)
+        ranks[order] = [ordered.setdefault(labels[index], len(ordered)) for index in order.tolist()]
+        return list(ordered), ranks[places]
 
     def places(self, categories: Sequence[Label]) -> NDArray[Any]:
-        """Each row's index among the categories, or -1.
+        """Each row's index among the categories, or -1."""
+        return Categories(categories).places(self)
 
-        A number that matches no spelling matches the one category of equal value: a spreadsheet saves `07030` as 7030.
-        """
-        by_label: dict[Label, int] = {}
-        by_value: dict[float, int] = {}
-        for index, category in enumerate(categories):
-            value = parse(category) if isinstance(category, str) and category != MISSING else category
-            by_label[value if isinstance(value, str) or category == show(value) else category] = index
+
+class Categories:
+    """Finds cells among some labels.
+
+    A number that matches no spelling matches the one category of equal value: a spreadsheet saves `07030` as 7030.
+    """
+
+    def __init__(self, labels: Sequence[Label]) -> None:
+        self.by_text: dict[str, int] = {}
+        self.by_value: dict[float, int] = {}
+        for index, label in enumerate(labels):
+            value = parse(label) if isinstance(label, str) and label != MISSING else label
+            self.by_text[value if isinstance(value, str) else show(label)] = index
             if not isinstance(value, str):
-                by_value[value] = -1 if value in by_value else index
-        missing = by_label.get(MISSING, -1)
-        by_label = dict.fromkeys(GAP_WORDS, missing) | by_label
-        labels, places = self.factors()
-        pairs = zip(labels, self._values(len(labels), places), strict=True)
-        found = [by_label.get(label, by_value.get(value, -1)) for label, value in pairs]
-        return np.asarray(np.array([*found, missing])[places])
+                self.by_value[value] = -1 if value in self.by_value else index
+        self.missing = self.by_text.get(MISSING, -1)
+        self.by_text = dict.fromkeys(GAP_WORDS, self.missing) | self.by_text
 
-    def _values(self, count: int, places: NDArray[Any]) -> list[float]:
-        """The number that each of `count` labels stands for, or NaN."""
-        values = np.full(count + 1, np.nan)
-        values[places] = self.numbers
-        return list(values[:-1].tolist())
+    def places(self, cells: Cells) -> NDArray[Any]:
+        """Each row's index among the labels, or -1."""
+        codes = np.full(len(cells.numbers), -1) if cells.codes is None else cells.codes
+        places, is_number = cells.of_words(self._of_words)[codes], ~np.isnan(cells.numbers)
+        if is_number.any():
+            for rows, find in (codes < 0, self._of_number), ((codes >= 0) & (places < 0), self._of_value):
+                numbers, among = distinct_numbers(cells.numbers[rows & is_number])
+                places[rows & is_number] = np.array([*map(find, numbers.tolist())], int)[among]
+        return np.asarray(places)
 
+    def _of_words(self, words: Sequence[str]) -> NDArray[Any]:
+        """The last is for a missing cell, whose code is -1."""
+        return np.array([*(self.by_text.get(word, -1) for word in words), self.missing])
 
-class ColumnBuilder:
-    """Collects a column piece by piece, in buffers that grow in place."""
+    def _of_number(self, number: float) -> int:
+        return self.by_text.get(show(number), self._of_value(number))
 
-    def __init__(self, spelled: bool = False) -> None:
-        self.spelled = spelled  # whether numbers keep their spelling, which is slower
-        self.plain = False  # whether the last piece held only numbers, so that the next may be parsed in bulk
-        self.whole = True  # whether every number so far is whole, so that the column may yet hold codes
-        self._numbers, self._codes = array("d"), array("i")
-        self._words: dict[str, int] = {}
-        # Once numbers keep their spelling, each distinct text is parsed only the first time that it is met.
-        self._met: dict[str, int] = {}
-        self._met_numbers, self._met_codes = array("d"), array("i")
-
-    def add_numbers(self, numbers: NDArray[Any]) -> None:
-        self.whole = self.whole and not (np.floor(numbers) < numbers).any()
-        self._numbers.frombytes(numbers.tobytes())
-
-    def add_texts(self, texts: Sequence[str], spelled: bool = False) -> None:
-        """With `spelled`, the numbers of this piece keep their spelling."""
-        self.plain, spelled = False, spelled or self.spelled
-        if not spelled and (numbers := self._all_numbers(texts)) is not None:
-            self.plain = not np.isnan(numbers).any()
-            return self.add_numbers(numbers)
-        if not self.spelled:
-            self._met, self._met_numbers, self._met_codes = {}, array("d"), array("i")
-        distinct = list(dict.fromkeys(filterfalse(self._met.__contains__, texts)))
-        self._met.update(zip(distinct, count(len(self._met))))
-        places = np.fromiter(map(self._met.__getitem__, texts), int, len(texts))
-        labels = list(map(parse, distinct))
-        values = np.array([math.nan if isinstance(label, str) else label for label in labels])
-        words = sum(isinstance(label, str) for label in labels)
-        if words and np.count_nonzero(~np.isnan(values)) <= 2 * words + 2:  # it looks like a column of categories
-            spelled = self.spelled = True
-        codes = []
-        for text, label in zip(map(str.strip, distinct), labels, strict=True):
-            if isinstance(label, str):
-                codes.append(self._words.setdefault(label, len(self._words)))
-            elif label == label and (spelled and ("." in text or text != show(label)) or _ZERO_PADDED.fullmatch(text)):
-                codes.append(self._words.setdefault(text, len(self._words)))
-            else:
-                codes.append(-1)
-        self._pad_codes()
-        self._met_codes.extend(codes)
-        self._met_numbers.frombytes(values.tobytes())
-        self._codes.frombytes(np.frombuffer(self._met_codes, np.intc)[places].tobytes())
-        return self.add_numbers(np.frombuffer(self._met_numbers, float)[places])
-
-    def _all_numbers(self, texts: Sequence[str]) -> NDArray[Any] | None:
-        """The texts as numbers, unless one of them is a word or a zero-padded code."""
-        try:
-            numbers = np.fromiter(map(float, map(_AS_NAN.get, texts, texts)), float, len(texts))
-        except ValueError:
-            return None
-        joined = f" {' '.join(texts)} "
-        if np.isinf(numbers).any() or "_" in joined or self.whole and re.search(r" 0[0-9]+ ", joined):
-            return None
-        return numbers
-
-    def cells(self) -> Cells:
-        numbers = np.frombuffer(self._numbers, float)
-        if not self._words:
-            return Cells(numbers)
-        self._pad_codes()
-        codes, words = np.frombuffer(self._codes, np.intc), list(self._words)
-        if self.whole and (spelled := (codes >= 0) & (abs(numbers) < 2**53)).any():
-            # Among whole numbers, `1.0` and `+1` are only how some program writes 1. But `1.000` may be a thousand.
-            kept = np.array([bool(re.fullmatch(r"0[0-9]+|-?[1-9]\d*\.000", word)) for word in words])
-            codes[spelled & ~kept[codes]] = -1
-        return Cells(numbers, codes, words)
-
-    def _pad_codes(self) -> None:
-        self._codes.extend(array("i", [-1]) * (len(self._numbers) - len(self._codes)))
+    def _of_value(self, number: float) -> int:
+        return self.by_value.get(number, -1)

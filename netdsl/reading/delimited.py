@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import warnings
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import chain
@@ -13,13 +14,15 @@ from numpy.typing import NDArray
 
 from netdsl.errors import DataError, warn
 from netdsl.memory import require_memory
-from netdsl.reading.cells import ALL, Cells, ColumnBuilder
+from netdsl.reading.cells import ALL, Cells
+from netdsl.reading.columns import ColumnBuilder
 from netdsl.reading.layout import SAMPLE, Layout, find_layout, ragged, records
 from netdsl.reading.streams import text_blocks
 from netdsl.reading.table import Table, is_numbered
 from netdsl.wording import counted
 
 MOST_BLANK_LINES = 2_000_000  # A spreadsheet may save its whole sheet, which has just over a million rows.
+_WIDEST = 48  # characters: a column with longer cells is read as Python's strings, and not as an array of text
 _NO_ROWS = re.compile(r"\A(?:#+(?: .*)?\n|[,;\t| ]*\n)*+")
 _SWAP_MARKS = str.maketrans(",.", ".,")
 # A point that can only be a decimal mark: it is in no date, and does not stand before a group of three digits.
@@ -81,6 +84,7 @@ class _Reader:
         names = Table(layout.file, dict.fromkeys(layout.names, Cells(np.empty(0)))).matching(spelled)
         unnamed = len(names) < len(spelled) and is_numbered(layout.names)  # then any column may be the one meant
         self.columns = [ColumnBuilder(unnamed or name in names) for name in layout.names]
+        self.longest = [_WIDEST] * len(self.columns)  # each column's longest cell, when it was last read as strings
         self.mark = "," if layout.decimal_comma else "." if decimal else None  # the decimal mark, once it is sure
         self.lines: list[NDArray[Any]] = []  # each row's line
         self.skipped: list[NDArray[Any]] = []  # the lines that are blank or comments
@@ -93,7 +97,7 @@ class _Reader:
         _check_blank_lines(sum(map(len, self.skipped)) + lines.count(""), self.layout.file)
         rows = sum(map(len, self.lines)) + len(lines)
         require_memory(8 * rows * (len(self.columns) + 1), f"{rows:,} rows of `{self.layout.file}`", "use fewer rows")
-        if self.mark is None and _DECIMAL_POINT.search(text):
+        if self.mark is None and "." in text and _DECIMAL_POINT.search(text):
             self.mark = "."
         # Until the file shows its decimal mark, `1.097` may be 1097, so it keeps its spelling to be judged later.
         doubtful = self.mark is None and self.separator != "," and bool(_THOUSANDS_POINT.search(text))
@@ -107,32 +111,54 @@ class _Reader:
         """NumPy's reader, which is several times quicker, for lines that are one row each and hold no surprise."""
         if not lines[0].strip():
             return False
+        kinds, strings = self._likely_kinds(text, len(lines)), [np.dtype(object)] * len(self.columns)
+        columns = self._load(lines, kinds) or kinds != strings and self._load(lines, strings)
+        if not columns:
+            return False
+        if not any(map(_is_filled, columns)) and not all(line.strip(f' "\t{self.separator}') for line in lines):
+            return False  # a blank row
+        for index, (column, cells) in enumerate(zip(self.columns, columns, strict=True)):
+            if cells.dtype.kind in "fi":
+                column.add_numbers(cells.astype(float, copy=False))
+            elif cells.dtype.kind in "SU":
+                column.add_array(cells)
+            else:
+                column.add_texts(texts := cells.tolist())
+                self.longest[index] = max(map(len, texts))
+        self.lines.append(np.arange(self.done + 1, self.done + 1 + len(lines)))
+        return True
+
+    def _likely_kinds(self, text: str, rows: int) -> list[np.dtype[Any]]:
+        """The quickest type to read each column as, if it goes on as it has so far."""
         codes = any(column.plain and column.whole for column in self.columns) and self._has_leading_zero(text)
-        kinds = [float if column.plain and not (codes and column.whole) else object for column in self.columns]
+        letter, kinds = "S" if text.isascii() else "U", list[np.dtype[Any]]()
+        for column, longest in zip(self.columns, self.longest, strict=True):
+            if column.plain and not (codes and column.whole):
+                kinds.append(np.dtype(np.int64 if column.spelled else float))  # an integer has only one spelling
+            else:
+                width = (longest + 10) // 8 * 8
+                kinds.append(np.dtype(f"{letter}{width}" if width <= _WIDEST else object))
+        is_wasteful = rows * sum(kind.itemsize for kind in kinds) > 32 * len(text)  # as when most cells are empty
+        return [np.dtype(object) if is_wasteful and kind.kind in "SU" else kind for kind in kinds]
+
+    def _load(self, lines: list[str], kinds: list[np.dtype[Any]]) -> list[NDArray[Any]] | None:
+        """The columns, or None if a line is not one row or a cell does not fit its column's type."""
         fields = np.dtype([(str(index), kind) for index, kind in enumerate(kinds)])
         separator = None if self.separator == " " else self.separator
         try:
-            rows = np.loadtxt(lines, fields, comments=None, delimiter=separator, quotechar='"', ndmin=1)
+            # Before 2.3, NumPy only warns as it makes 1.5 an integer.
+            with warnings.catch_warnings(action="error", category=DeprecationWarning):
+                rows = np.loadtxt(lines, fields, comments=None, delimiter=separator, quotechar='"', ndmin=1)
         except ValueError:
-            return False
+            return None
         columns = [np.ascontiguousarray(rows[name]) for name in fields.names or ()]
-        if len(rows) != len(lines) or any(cells.dtype == float and np.isinf(cells).any() for cells in columns):
-            return False
-        if float not in kinds and not all(line.strip(f' "\t{self.separator}') for line in lines):  # a blank row
-            return False
-        for column, cells in zip(self.columns, columns, strict=True):
-            if cells.dtype == float:
-                column.add_numbers(cells)
-            else:
-                column.add_texts(cells.tolist())
-        self.lines.append(np.arange(self.done + 1, self.done + 1 + len(lines)))
-        return True
+        return columns if len(rows) == len(lines) and all(map(_is_exact, columns)) else None
 
     def _has_leading_zero(self, text: str) -> bool:
         """Whether a cell may be a zero-padded code, whose zeros NumPy's reader would drop."""
         content = np.frombuffer(f"\n{text}".encode(), np.uint8)
-        places = np.flatnonzero((content[1:-1] == ord("0")) & (content[2:] - ord("0") < 10))
-        return bool(np.isin(content[places], list(f'\n\t "{self.separator}'.encode())).any())
+        starts = (content[:-2] <= ord('"')) | (content[:-2] == ord(self.separator))  # after a space or a quote, too
+        return bool((starts & (content[1:-1] == ord("0")) & (content[2:] - ord("0") < 10)).any())
 
     def _add_any(self, lines: list[str], block: str, spelled: bool) -> None:
         file, width = self.layout.file, len(self.columns)
@@ -149,7 +175,7 @@ class _Reader:
             used = [line + more for line, cells in rows for more in range("".join(cells).count("\n") + 1)]
             self.skipped.append(np.delete(np.arange(len(lines)), np.array(used, int) - self.done - 1) + self.done + 1)
         for index, texts in enumerate(zip(*(cells for _, cells in rows), strict=True)):
-            self.columns[index].add_texts(texts, spelled)
+            self.columns[index].add_texts(list(texts), spelled)
         self.lines.append(np.array([line for line, _ in rows], int))
 
     def table(self) -> Table:
@@ -180,6 +206,18 @@ class _Reader:
         if self.separator != "," and not column.whole and (cells.numbers[abs(cells.numbers) >= 100] % 1 == 0).any():
             return replace(cells, notation="1234.5")
         return cells
+
+
+def _is_exact(cells: NDArray[Any]) -> bool:
+    """Whether NumPy's reader has lost nothing. It cuts a text short in silence, and reads `inf` as a number."""
+    if cells.dtype.kind in "SU":
+        return not cells.view(f"u{cells.dtype.alignment}").reshape(len(cells), -1)[:, -1].any()
+    return cells.dtype == object or not (abs(cells) >= (2**53 if cells.dtype.kind == "i" else np.inf)).any()
+
+
+def _is_filled(cells: NDArray[Any]) -> bool:
+    """Whether the column plainly has no blank cell."""
+    return cells.dtype.kind in "fi" or cells.dtype != object and bool(np.strings.str_len(np.strings.strip(cells)).all())
 
 
 def _refuse_second_header(table: Table) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 from netdsl.errors import DataError
 from netdsl.memory import require_memory
 from netdsl.reading.cells import Cells
+from netdsl.reading.columns import parse_column
 from netdsl.reading.dates import DTYPE
 from netdsl.reading.layout import distinct_names
 from netdsl.reading.table import Table
@@ -75,4 +76,4 @@ def _cells(series: Any, name: str, spelled: bool) -> Cells:
     absent = series.isna().tolist() if hasattr(series, "isna") else [value is None for value in values]
     texts = ["" if gone else str(value) for value, gone in zip(values, absent, strict=True)]
     # A float has no spelling of its own: 1.097 is never a thousand and more.
-    return Cells.of(texts, spelled and not any(isinstance(value, float) and value == value for value in values))
+    return parse_column(texts, spelled and not any(isinstance(value, float) and value == value for value in values))

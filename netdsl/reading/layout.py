@@ -10,7 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from netdsl.errors import DataError, Span
-from netdsl.reading.cells import GAP_WORDS, Cells, parse
+from netdsl.reading.cells import GAP_WORDS, parse
+from netdsl.reading.columns import parse_column
 from netdsl.reading.notation import is_written_number
 from netdsl.reading.table import is_numbered, loosely, numbered, quoted
 from netdsl.wording import counted
@@ -228,7 +229,9 @@ def _is_header(file: str, first: Record, body: list[list[str]]) -> bool:
         return True  # as pandas names columns
     below = [[row[index] for row in body] for index in range(len(cells))]
     filled = [(cell, column) for cell, column in zip(cells, below, strict=True) if _filled([cell])]
-    above_numbers = [cell for cell, column in filled if any(map(_is_number, column)) and not Cells.of(column).is_text]
+    above_numbers = [
+        cell for cell, column in filled if any(map(_is_number, column)) and not parse_column(column).is_text
+    ]
     words = [cell for cell in above_numbers if isinstance(parse(cell), str) and not _is_number(cell)]
     if words and any(map(_is_number, above_numbers)):
         raise DataError(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -74,14 +75,17 @@ def is_written_number(word: str) -> bool:
     return bool((number := _parse(word)) and (not number.unit or _UNIT.fullmatch(number.unit)))
 
 
+def _has_written_numbers(words: Sequence[str]) -> bool:
+    """Judged from a sample. Codes such as 07030 are read already."""
+    return not all(map(str.isdigit, words)) and any(map(_parse, words[:: len(words) // _SAMPLE + 1]))
+
+
 class WrittenNumbers:
     """The words of a column that are numbers, and what they show of the decimal mark."""
 
     def __init__(self, cells: Cells) -> None:
         self.cells = cells
-        used = [] if cells.codes is None else np.flatnonzero(np.bincount(cells.codes[cells.codes >= 0])).tolist()
-        if not any(_parse(cells.words[code]) for code in used[:: len(used) // _SAMPLE + 1]):
-            used = []
+        used = cells.used_codes if cells.of_words(_has_written_numbers) else []
         self.found = {code: number for code in used if (number := _parse(cells.words[code]))}
         units = {number.unit for number in self.found.values()} - {""}
         if len(units) > 1 and not all(map(_UNIT.fullmatch, units)):  # such as `3 days` and `2 weeks`, or addresses

@@ -64,16 +64,11 @@ def read_table(
             table = _read_file(source, header, separator, decimal, sheet, known, spelled, cut_long_rows)
         table = _with_numbers(replace(table, stated_mark=MARKS.get(decimal or "")))
         categories = table.matching(spelled)
-        quantities = [
-            name for name, it in table.columns.items() if it.words and name not in categories and not it.is_text
-        ]
-        table = replace(
-            table, columns=table.columns | {name: table.columns[name].without(GAP_WORDS) for name in quantities}
-        )
-    plain = {name: table.columns[name].without_spellings() for name in table.select(list(numeric))}
-    return (
-        replace(table, columns=table.columns | plain, date_order=dates or table.date_order) if plain or dates else table
-    )
+        gappy = [name for name, cells in table.columns.items() if not GAP_WORDS.isdisjoint(cells.words)]
+        quantities = [name for name in gappy if name not in categories and not table.columns[name].is_text]
+        table = table.with_columns({name: table.columns[name].without(GAP_WORDS) for name in quantities})
+    table = table.with_columns({name: table.columns[name].without_spellings() for name in table.select(list(numeric))})
+    return replace(table, date_order=dates) if dates else table
 
 
 def _with_numbers(cells: Table) -> Table:

@@ -43,7 +43,9 @@ class Table:
     added: NDArray[Any] | None = None  # which rows are not the file's, but fill a gap in a series or go on past its end
 
     def __len__(self) -> int:
-        return next((len(cells.numbers) for cells in self.columns.values()), 0)
+        for cells in self.columns.values():
+            return len(cells.numbers)
+        return 0
 
     @property
     def names(self) -> list[str]:
@@ -87,6 +89,10 @@ class Table:
                 found += self.select(item)
         return found
 
+    def with_columns(self, columns: Mapping[str, Cells]) -> Table:
+        """With these columns added, or put in the place of those of the same names."""
+        return replace(self, columns={**self.columns, **columns}) if columns else self
+
     def without(self, words: Collection[str]) -> Table:
         """With these words or numbers taken as missing cells, in every column."""
         if not words:
@@ -101,6 +107,8 @@ class Table:
         Each name comes with the column's notation in the training table, or with None if this is that table.
         """
         written = {name: WrittenNumbers(self.columns[name]) for name in notations if self.columns[name].words}
+        if not any(column.found for column in written.values()):
+            return self
         proved = {mark for column in written.values() for mark in column.proved_marks}
         usual = self.usual_mark or (proved.pop() if len(proved) == 1 else None)
         columns = {name: column.read(self.stated_mark, usual, notations[name]) for name, column in written.items()}
@@ -112,7 +120,7 @@ class Table:
         differing = {
             name: notations[name] for name, it in columns.items() if it.doubt or it.notation != notations[name]
         }
-        return replace(self, columns=self.columns | columns).with_numbers(differing)
+        return self.with_columns(columns).with_numbers(differing)
 
     def numbers(self, name: str, rows: Rows = ALL) -> NDArray[Any]:
         """A column that must hold numbers, with NaN for its missing cells."""
@@ -153,11 +161,9 @@ class Table:
         assert cells.codes is not None
 
         def times(order: str) -> NDArray[Any]:
-            if order not in cells.parsed_dates:
-                cells.parsed_dates[order] = np.append(parse_dates(cells.words, order), np.array("NaT", DTYPE))
-            return cells.parsed_dates[order]
+            return cells.of_words(_times, order)
 
-        if order is None and any(map(depends_on_order, cells.words)):
+        if order is None and cells.of_words(_any_depends_on_order):
             order, *others = likely_orders(cells.words, times)
             for other in others:
                 if (differ := (times(order).view(int) != times(other).view(int))[cells.codes]).any():
@@ -188,6 +194,15 @@ class Table:
             row -= 0 if self.added is None else int(self.added[: row + 1].sum())
             return DataError(f"{message}, in row {row} of {self.name} (counting from 0)", help=help)
         return DataError(message, Span(self.name, int(self.lines[row])), help)
+
+
+def _times(words: Sequence[str], order: str) -> NDArray[Any]:
+    """The last is for a missing cell, whose code is -1."""
+    return np.append(parse_dates(words, order), np.array("NaT", DTYPE))
+
+
+def _any_depends_on_order(words: Sequence[str]) -> bool:
+    return any(map(depends_on_order, words))
 
 
 def numbered(count: int) -> list[str]:

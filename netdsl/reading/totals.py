@@ -44,14 +44,13 @@ def _sums_up(columns: list[Cells], row: int, body: int) -> bool:
         return is_blank(cells) and not cells[:body].is_missing.any()
 
     def agrees(cells: Cells, statistic: Statistic, within: float) -> bool:
-        above = cells.numbers[:body][~np.isnan(cells.numbers[:body])]
+        above = cells.numbers[:body]
+        above = above[~is_nan] if (is_nan := np.isnan(above)).any() else above
         return len(above) > 1 and bool(abs(cells.numbers[row] - statistic(above)) <= within * abs(cells.numbers[row]))
 
     def is_clear_sum(cells: Cells) -> bool:
         sizes = np.nan_to_num(abs(cells.numbers[:body]))
-        return bool(
-            agrees(cells, np.sum, 1e-4) and np.count_nonzero(sizes) > 3 and abs(cells.numbers[row]) > sizes.max()
-        )
+        return bool(np.count_nonzero(sizes) > 3 and abs(cells.numbers[row]) > sizes.max())
 
     numeric = (cells for cells in columns if not np.isnan(cells.numbers[row]))
     first = next((cells for cells in columns if not is_blank(cells)), None)
@@ -62,9 +61,9 @@ def _sums_up(columns: list[Cells], row: int, body: int) -> bool:
         return any(matches) and (all(matches) and len(matches) > 1 or any(map(is_odd_blank, columns)))
     sums = 0
     for cells in numeric:
-        if is_clear_sum(cells):
-            sums += 1
-        elif not agrees(cells, np.sum, 1e-4) and not agrees(cells, np.mean, 0.01):
+        if agrees(cells, np.sum, 1e-4):
+            sums += is_clear_sum(cells)
+        elif not agrees(cells, np.mean, 0.01):
             return False
     return sums > 1 or sums == 1 and any(map(is_odd_blank, columns))
 

@@ -24,7 +24,8 @@ from netdsl.graph.names import tables_of_names
 from netdsl.graph.shapes import infer_shapes
 from netdsl.graph.steps import Data
 from netdsl.graph.wiring import Wiring
-from netdsl.reading.cells import Cells, show
+from netdsl.reading.cells import show
+from netdsl.reading.columns import parse_column
 from netdsl.reading.table import quoted
 from netdsl.wording import counted
 
@@ -146,7 +147,7 @@ def one_input(row: Any, encoding: data.Encoding, wiring: Wiring) -> data.Example
                 f"the input has {counted(len(cells), 'cell')}, and the model takes {len(names)}", help=remedy
             )
     if isinstance(row, Mapping):
-        table = data.Table("the input", {str(name): Cells.of([str(cell)]) for name, cell in row.items()})
+        table = data.Table("the input", {str(name): parse_column([str(cell)]) for name, cell in row.items()})
         examples = encoding.encode(table, "float64")[0]
     elif isinstance(row, str):
         examples = data.from_rows([arguments.row(row)], encoding, "float64", targets=False)

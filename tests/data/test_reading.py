@@ -163,6 +163,25 @@ def test_whatever_the_csv_module_writes_reads_back_across_blocks(tmp_path_factor
     assert list(zip(*content(table).values(), strict=True)) == rows
 
 
+@pytest.mark.parametrize("late", ["", "007", "1.10", "Żółw", "eight ch", "x" * 60, "9007199254740993", "1_0"])
+@pytest.mark.parametrize("usual", ["{}", "n{}", "7205759406000000{:02}"])
+def test_a_long_column_of_names_keeps_a_late_one_that_is_unlike_the_rest(read, monkeypatch, usual, late):
+    monkeypatch.setattr(streams, "BLOCK", 1000)
+    names = [usual.format(row * 7 % 31) for row in range(600)]
+    names[400] = late
+    table = read("name,x\n" + "".join(f"{name},0.5\n" for name in names), spelled=["name"])
+    assert [f"{it:g}" if isinstance(it, float) else it or "" for it in content(table)["name"]] == names
+
+
+@pytest.mark.parametrize("late", ["1_0", "inf", "soon"])
+def test_a_late_word_among_measurements_with_gaps_is_refused(read, monkeypatch, late):
+    monkeypatch.setattr(streams, "BLOCK", 1000)
+    rows = "a,b\n" + "1.5,2\n,3\nNA,4\n" * 200
+    assert content(read(rows))["a"] == [1.5, None, None] * 200
+    with pytest.raises(netdsl.DataError, match=f"`{late}` is not a number"):
+        read(f"{rows}{late},5\n").numbers("a")
+
+
 def test_long_files_with_decimal_commas_keep_their_words(read):
     table = read("x;name\n" + "1,25;Smith, J.\n" * 500)
     assert content(table) == {"x": [1.25] * 500, "name": ["Smith, J."] * 500}

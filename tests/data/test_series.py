@@ -42,7 +42,7 @@ def test_interleaved_uneven_sequences_are_gathered_and_put_back(prepare):
     assert prepared.train.lengths.tolist() == [4, 3]
     assert prepared.train.inputs.tolist() == [[0.5], [2.5], [3.5], [6.5], [1.5], [4.5], [5.5]]
     assert_array_equal(prepared.train.targets[:, 0], [2.5, 3.5, 6.5, np.nan, 4.5, 5.5, np.nan])
-    examples, restore = prepared.encoding.encode(frame, forecast=2)
+    examples, restore = prepared.encoding.encode_read(prepared.encoding.read(frame, False), "float32", forecast=2)
     assert examples.lengths.tolist() == [6, 5]
     assert_array_equal(restore(examples.inputs)[:, 0], [*frame["v"], *[np.nan] * 4])
 

@@ -18,7 +18,7 @@ from netdsl.formula import Expr, call, where
 from netdsl.formula.evaluate import evaluate
 from netdsl.graph.arguments import computed
 from netdsl.graph.steps import Column
-from netdsl.reading.cells import ALL, MISSING, Label, Rows, show
+from netdsl.reading.cells import ALL, MISSING, Categories, Label, Rows, show
 from netdsl.reading.table import Table, quoted
 from netdsl.syntax.scope import Scope, as_node
 from netdsl.wording import counted
@@ -104,7 +104,7 @@ class Coding:
             options["formula"] = as_node(self.formula)
         return Column(self.name, {"role": self.role} | options)
 
-    @property
+    @cached_property
     def size(self) -> int:
         dated = sum(2 if feature in CYCLES else 1 for feature in self.calendar)
         return {"one_hot": len(self.categories), "binary": self.bits, "date": dated}.get(self.coding, 1)
@@ -133,7 +133,7 @@ class Coding:
             formulas += [call("sin", turns * math.tau + shift) for shift in (0, math.pi / 2)]
         return formulas
 
-    @property
+    @cached_property
     def value_formula(self) -> Expr:
         """The way back for a target: its number in the user's vector, as a formula of the unit's `VALUE`."""
         return self._power(VALUE * self.scale + self.centre) if self.coding == "number" else VALUE
@@ -181,7 +181,7 @@ class Coding:
         if self.coding == "binary":
             low, high = self.levels
             return np.asarray(low + (high - low) * (values[:, None] // self._place_values % 2))
-        return np.transpose([evaluate(formula, {VALUE.value: values}) for formula in self.unit_formulas])
+        return np.array([evaluate(formula, {VALUE.value: values}) for formula in self.unit_formulas]).T
 
     def numbers(self, table: Table, rows: Rows = ALL) -> NDArray[Any]:
         """The column's numbers in a table, which for a date are seconds since 1970."""
@@ -192,24 +192,29 @@ class Coding:
         if self.is_classes:
             return self._encode_classes(table, rows, units)
         values = self.numbers(table, rows)
-        if self.role == "input" and self.fill is not None and (missing := np.isnan(values)).any():
-            values = np.where(missing, self.fill, values)
+        if self.role == "input" and self.fill is not None:
+            values = np.where(np.isnan(values), self.fill, values)
         with np.errstate(over="ignore"):
             units[:] = coded = self._units(values).astype(units.dtype, copy=False)
-        if self.coding != "binary":
-            wrong = np.isinf(coded).any(axis=1)
-            cause, remedy = f"is too large for {units.dtype}", "correct the cell, or use `precision=float64`"
-        else:
+        wrong = np.isinf(coded)
+        if self.coding == "binary":
             wrong = (values < 0) | (values >= 2.0**self.bits) | (np.floor(values) < values)
-            cause, remedy = f"is not a whole number of {self.bits} bits", "correct the cell, or train with more `bits=`"
-        if wrong.any():
-            first = int(wrong.argmax())
+        if np.count_nonzero(wrong):
+            cause, remedy = f"is too large for {units.dtype}", "correct the cell, or use `precision=float64`"
+            if self.coding == "binary":
+                cause = f"is not a whole number of {self.bits} bits"
+                remedy = "correct the cell, or train with more `bits=`"
+            first = int(wrong.nonzero()[0][0])
             raise table.fault(f"{show(values[first])} {cause}, in column `{self.name}`", rows, first, remedy)
         return None
 
+    @cached_property
+    def _known_labels(self) -> Categories:
+        return Categories((*self.categories, *self.rare))
+
     def _encode_classes(self, table: Table, rows: Rows, units: NDArray[Any]) -> None:
         cells = table.columns[self.name][rows]
-        places, (low, high) = cells.places((*self.categories, *self.rare)), self.levels
+        places, (low, high) = self._known_labels.places(cells), self.levels
         seen = places >= 0
         if RARE in self.categories:
             places[(places >= len(self.categories)) | ~seen & ~cells.is_missing] = self.categories.index(RARE)
@@ -258,7 +263,7 @@ class Coding:
         total = shares.sum(axis=1, keepdims=True)
         return np.asarray(np.divide(shares, total, out=np.full_like(shares, 1 / self.size), where=total != 0))
 
-    @property
+    @cached_property
     def labels(self) -> NDArray[Any]:
         """The categories as an array: of integers if they all are, and of objects if any is text."""
         if any(isinstance(label, str) for label in self.categories):

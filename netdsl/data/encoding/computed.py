@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,7 @@ def with_computed(
 ) -> Table:
     """The table with these columns added. Each formula sees the ones before it."""
     for name, formula in formulas.items():
-        table = replace(table, columns=table.columns | {name: compute(table, name, formula, rows, random, span)})
+        table = table.with_columns({name: compute(table, name, formula, rows, random, span)})
     return table
 
 

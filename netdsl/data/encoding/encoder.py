@@ -83,7 +83,7 @@ class Encoding(ColumnLayout):
                 centres[self.units(coding)], scales[self.units(coding)] = coding.centre, coding.scale
         return centres, scales
 
-    @property
+    @cached_property
     def ahead(self) -> int:
         return max((coding.ahead for coding in self.columns), default=0)
 
@@ -108,7 +108,7 @@ class Encoding(ColumnLayout):
         others = [name for name in table.names if all(name != coding.name for coding in met)]
         return timeline.found_in(table, others, others) if self.is_series else timeline
 
-    @property
+    @cached_property
     def missing(self) -> set[str]:
         return {word for coding in self.columns for word in coding.missing}
 
@@ -139,20 +139,24 @@ class Encoding(ColumnLayout):
         return {coding.name: coding for coding in self.columns if coding.role == "target" and coding.ahead}
 
     @cached_property
-    def _reading(self) -> dict[str, Any]:
+    def reading(self) -> dict[str, Any]:
+        """The arguments of `read_table` for a table of these columns."""
         return reading_options({}, [coding.statement() for coding in self.columns])
 
     def read(self, source: Any, targets: bool, **reading: Any) -> Table:
         """A user's table, with this encoding's names on its columns, and with the gaps of a forecast filled."""
-        table = read_table(source, **self._reading | reading)
+        table = read_table(source, **self.reading | reading)
         table = match_columns(table.without(self.missing), self, targets)
         return gaps.filled(table, self.timeline(table), self._forecast_targets) if self.ahead else table
 
-    def encode(
-        self, source: Any, dtype: DTypeLike = "float32", targets: bool = False, forecast: int = 0
+    def encode(self, source: Any, dtype: DTypeLike = "float32", targets: bool = False) -> tuple[Examples, Restore]:
+        """A user's table as examples, and how to put their outputs back in the order of its rows."""
+        return self.encode_read(self.read(source, targets), dtype, targets)
+
+    def encode_read(
+        self, table: Table, dtype: DTypeLike, targets: bool = False, forecast: int = 0
     ) -> tuple[Examples, Restore]:
-        """One row for each of the table's, and then `forecast` more for each sequence, with every cell missing."""
-        table = self.read(source, targets)
+        """As `encode`, for a table that `read` gave. Each sequence gains `forecast` rows, with every cell missing."""
         rows: Rows = ALL
         given = ALL if table.added is None or forecast else ~table.added
         lengths = None

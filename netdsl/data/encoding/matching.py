@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
 
@@ -37,9 +36,9 @@ def match_columns(table: Table, encoding: ColumnLayout, targets: bool) -> Table:
         columns = _unit_by_unit(table, encoding, targets)
     quantities = [c for c in encoding.columns if c.name in columns and c.coding in ("number", "binary")]
     notations = {c.name: c.notation for c in quantities if c.role != "sequence"}
-    table = replace(table, columns=table.columns | columns).as_trained(notations)
+    table = table.with_columns(columns).as_trained(notations)
     computed = {c.name: compute(table, c.name, c.formula, len(table)) for c in used if c.formula is not None}
-    return replace(table, columns=table.columns | computed)
+    return table.with_columns(computed)
 
 
 def _sources(codings: list[Coding]) -> list[str]:

@@ -78,7 +78,7 @@ def _reason(table: Table, name: str, roles: Roles, timeline: Timeline) -> str | 
         if np.ptp(cells.numbers[rows] - step_numbers(lengths)) == 0:
             return _COUNTER
     if _ID.search(name) and cells.is_whole:
-        if cells.distinct_numbers == filled:
+        if cells.distinct_count == filled:
             return "it identifies the rows"
         if not name.lower().endswith("index"):  # which may be a quantity, as a UV index is
             warn(f"`{name}` is named as an identifier, but its values recur; consider `group=` or `categorical=`")

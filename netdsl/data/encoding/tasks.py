@@ -47,7 +47,7 @@ def _numbers_classes(table: Table, name: str, layer: DataLayer, columns: int, in
         return columns == 1  # several are already a column for each class
     if layer.units > columns:
         return True
-    values, known = cells.distinct_numbers, cells.numbers[~cells.is_missing]
+    values, known = cells.distinct_count, cells.numbers[~cells.is_missing]
     if layer.is_unbounded or values > (2 if layer.units else MOST_WHOLE_CLASSES):
         return False
     last_word = "".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)[-1:]).lower()
