@@ -16,7 +16,7 @@ from netdsl.access import Allowed
 from netdsl.errors import DataError, SpecError
 from netdsl.graph import Network
 from netdsl.graph.wiring import Layer
-from netdsl.model import answers, jacobian, lookup, saving, scoring, text, unsupervised
+from netdsl.model import answers, forecast, jacobian, lookup, saving, scoring, text, unsupervised
 from netdsl.model.scaling import ScaledStream
 from netdsl.model.state import ModelState
 from netdsl.report import exports
@@ -81,15 +81,15 @@ class Model:
             if isinstance(layer, str) or not isinstance(layer, Collection):
                 return answers.predict_layers(state, X, [layer])[layer]
             return answers.predict_layers(state, X, list(layer))
-        if shape := state.row_shape:  # the fast paths, for a few rows that need no encoding
+        if shape := state.row_shape:  # the fast paths, for a few rows of numbers
             if type(X) is np.ndarray and X.shape == shape:
-                return state.machine.predict_row(X)
-            if type(X) is np.ndarray and X.shape[1:] == shape and state.machine.takes_as_few(X):
+                return state.predict_row(X)
+            if type(X) is np.ndarray and X.shape[1:] == shape and not state.scaling and state.machine.takes_as_few(X):
                 return state.machine.predict_few(X)
             if type(X) in (list, tuple) and (len(X),) == shape:
                 with suppress(TypeError, ValueError, OverflowError):
                     if (row := np.array(X, float)).ndim == 1:
-                        return state.machine.predict_row(row)
+                        return state.predict_row(row)
         return answers.predict(state, X)
 
     def answers(
@@ -107,7 +107,7 @@ class Model:
 
         Where training could test its forecasts, bounds follow. They are for an `interval` of 0.9 unless told.
         """
-        return answers.forecast(self.state, table, steps, interval)
+        return forecast.forecast(self.state, table, steps, interval)
 
     def generate(self, prompt: str = "", length: int = 200, temperature: float = 1.0, seed: int | None = None) -> str:
         """The prompt and `length` more characters, from a model of text. A temperature of 0 takes the likeliest."""
@@ -118,8 +118,7 @@ class Model:
 
         `.state["v"]` is a layer's values now, which may be written.
         """
-        machine, scaling = self.state.machine, self.state.scaling
-        return ScaledStream(machine, scaling) if scaling else machine.stream()
+        return ScaledStream(self.state.scaling) if self.state.scaling else self.state.machine.stream()
 
     def evaluate(self, X: Any, Y: Any = None, *, warmup: int = 0) -> dict[str, Any]:
         """`loss`, and `accuracy` and `confusion` or `rmse`, `mae` and `r2`, with a trivial `baseline`.

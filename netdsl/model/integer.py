@@ -15,7 +15,7 @@ from netdsl.errors import DataError, Error
 from netdsl.formats import c_file
 from netdsl.formats.c_file.integer import LARGEST, IntegerProgram, Scales, counting_steps
 from netdsl.formats.conversions import Conversions
-from netdsl.model import answers, saving, scoring
+from netdsl.model import answers, given, saving, scoring
 from netdsl.model.scoring import Scores
 from netdsl.model.state import ModelState
 
@@ -54,13 +54,10 @@ class IntegerModel:
 
     def predict(self, X: Any) -> Any:
         """As `Model.predict`: outputs in the user's units for arrays, and labels or numbers for a table."""
-        state = self._state
-        if data.is_table(X := answers.of_records(X) if state.structure.columns else X):
-            examples, restore = state.encoding.encode(answers.screened(state, X), state.precision)
-            columns = [*state.encoding.answering.decode(restore(self._outputs(examples))).values()]
-            columns = columns[: len(state.encoding.answering.targets)]
-            return columns[0] if state.encoding.states("target") and len(columns) == 1 else np.stack(columns, axis=1)
-        examples, restore = state.examples(X)
+        state, X = self._state, given.records_as_table(self._state, X)
+        examples, restore = given.encoded(state, X)
+        if data.is_table(X):
+            return answers.predictions_among(state, state.encoding.answering.decode(restore(self._outputs(examples))))
         return restore(state.encoding.output_values(self._outputs(examples)))
 
     def evaluate(self, X: Any, Y: Any = None) -> Scores:
@@ -187,16 +184,15 @@ def _parts(state: ModelState, X: Any, Y: Any) -> dict[str, Examples]:
     elif Y is not None:
         parts = {"rows": scoring.labelled(state, X, Y)}
     elif data.is_table(X):
-        table = answers.screened(state, X)
+        table = given.screened(state, X)
         targets, inputs = ({coding.name for coding in side} for side in (state.encoding.targets, state.encoding.inputs))
         found = targets & set(table.columns)
         # Where the model states no targets, they follow the inputs, and one column may hold the class.
         has_targets = found == targets if state.encoding.states("target") else bool(found - inputs)
-        parts = {
-            "rows": scoring.labelled(state, X, None)
-            if has_targets
-            else state.encoding.encode(table, state.precision)[0]
-        }
+        rows = (
+            scoring.labelled(state, X, None) if has_targets else state.encoding.encode_read(table, state.precision)[0]
+        )
+        parts = {"rows": rows}
     else:
         parts = {"rows": state.examples(X)[0]}
     if not next(iter(parts.values())):

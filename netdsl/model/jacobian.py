@@ -14,7 +14,7 @@ from netdsl.data.arrays import check_finite
 from netdsl.data.examples import Examples, Restore
 from netdsl.errors import DataError
 from netdsl.memory import require_memory
-from netdsl.model import answers
+from netdsl.model import given
 from netdsl.model.state import ModelState
 
 
@@ -47,24 +47,21 @@ def jacobian(state: ModelState, X: Any, output: int | None, step: int | None) ->
 
 def _inputs(state: ModelState, X: Any) -> tuple[Examples, Restore, Any]:
     """Also the slope of each input unit at the user's number for it."""
-    encoding, X = state.encoding, answers.of_records(X) if state.structure.columns else X
+    encoding, X = state.encoding, given.records_as_table(state, X)
     if not data.is_table(X):
         examples, restore = state.examples(X)
-        given = data.from_arrays(X, None, state.machine.wiring, "float64")[0].inputs if state.scaling else None
-        return examples, restore, 1.0 if given is None else encoding.input_units.slopes(given)
-    table = answers.screened(state, X)
-    examples, restore = encoding.encode(table, state.machine.dtype)
+        raw = data.from_arrays(X, None, state.machine.wiring, "float64")[0].inputs if state.scaling else None
+        return examples, restore, 1.0 if raw is None else encoding.input_units.slopes(raw)
+    table = given.screened(state, X)
+    examples, restore = encoding.encode_read(table, state.machine.dtype)
     check_finite(examples.inputs, "X", nan=bool(state.machine.wiring.settles))  # a forecast's own gaps
-    given, rows = np.zeros(examples.inputs.shape), restore(np.arange(len(table)))
+    raw, rows = np.zeros(examples.inputs.shape), restore(np.arange(len(table)))
     for coding in encoding.inputs:
         if coding.coding in ("number", "date"):
             numbers = coding.numbers(table)
-            given[rows, encoding.units(coding)] = np.where(np.isnan(numbers), coding.fill or 0, numbers)[:, None]
-    return (
-        replace(examples, lengths=examples.lengths if state.machine.wiring.memory else None),
-        restore,
-        encoding.input_units.slopes(given),
-    )
+            raw[rows, encoding.units(coding)] = np.where(np.isnan(numbers), coding.fill or 0, numbers)[:, None]
+    lengths = examples.lengths if state.machine.wiring.memory else None
+    return replace(examples, lengths=lengths), restore, encoding.input_units.slopes(raw)
 
 
 def _rows_at(examples: Examples, step: int | None) -> Any:

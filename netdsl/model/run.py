@@ -16,7 +16,7 @@ from netdsl.data.text import TextCoding
 from netdsl.errors import DataError, Error, SpecError, warn
 from netdsl.graph.initial import initial_values
 from netdsl.graph.steps import Data, Expect, Set, Step, Train
-from netdsl.model import answers, array_scaling, expectations, overrides, record, scoring, screening, text
+from netdsl.model import array_scaling, expectations, given, overrides, record, scoring, screening, text
 from netdsl.model.checkpoint import Checkpoint
 from netdsl.model.expectations import PARTS, Verdict
 from netdsl.model.state import ModelState
@@ -62,13 +62,12 @@ class Run:
         if X is None and (Y is not None or validation is not None):
             raise DataError("there are targets or validation data, but no `X`", help="give the inputs first")
         if state.structure.is_auto and X is not None and not data.is_table(X):
-            X, Y = answers.as_table(X, Y, validation), None
+            X, Y = given.arrays_as_table(X, Y, validation), None
         if data.is_table(X):
             self._source = X
             if Y is not None:
-                self._source, options["target"] = answers.joined(
-                    X, Y, [c.name for c in state.structure.columns if c.options.get("role") == "target"]
-                )
+                known = [each.name for each in state.structure.columns if each.options.get("role") == "target"]
+                self._source, options["target"] = given.joined(X, Y, known)
             if validation is not None:
                 raise DataError("`validation=` is for arrays", help="a table's validation part comes from its `split=`")
         for_data, asked = overrides.sort_options(state.structure, method, options)

@@ -2,41 +2,43 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from netdsl import data
+from netdsl import backends, data
 from netdsl.data.arrays import check_finite
+from netdsl.data.encoding.vectors import VALUE, Constants, VectorFormula
 from netdsl.data.examples import Examples, Restore
+from netdsl.formula import Expr, rewrite, where
 from netdsl.graph.traits import NET
+from netdsl.ir import Assign, Buffer, Program, axis, lookup, put
 from netdsl.runtime import Machine
 
+Array = NDArray[Any]
 
-@dataclass(frozen=True)
+
 class Scaling:
-    encoding: data.Encoding
+    """A machine, seen in the user's units."""
 
-    @classmethod
-    def of(cls, machine: Machine) -> Scaling | None:
-        """None when units hold the user's numbers as they are."""
-        if not machine.structure.columns:
-            return None
-        encoding = data.Encoding.of(machine.structure)
-        return None if encoding.input_units.is_identity and encoding.output_values.is_identity else cls(encoding)
+    def __init__(self, machine: Machine, encoding: data.Encoding) -> None:
+        self.machine, self.encoding = machine, encoding
 
-    def examples(self, X: Any, Y: Any, machine: Machine) -> tuple[Examples, Restore]:
-        wiring = machine.wiring
-        if not self.encoding.output_values.is_identity:  # unscaled targets may take any value
+    def examples(self, X: Any, Y: Any) -> tuple[Examples, Restore]:
+        wiring = self.machine.wiring
+        if Y is not None and not self.encoding.output_values.is_identity:  # unscaled targets may take any value
             unbounded = {layer.name: replace(layer, formula=NET) for layer in wiring.outputs}
             wiring = replace(wiring, layers=wiring.layers | unbounded)
         raw, restore = data.from_arrays(X, Y, wiring, "float64")
 
-        def narrowed(values: NDArray[Any], name: str) -> NDArray[Any]:
+        def narrowed(values: Array, name: str) -> Array:
             with np.errstate(over="ignore"):
-                units = np.asarray(values, machine.dtype)
+                units = np.asarray(values, self.machine.dtype)
             check_finite(units, name, nan=True)
             return units
 
@@ -44,20 +46,60 @@ class Scaling:
         targets = None if raw.targets is None else narrowed(self.encoding.target_units(raw.targets), "Y")
         return replace(raw, inputs=inputs, targets=targets), restore
 
-    def values(self, outputs: NDArray[Any]) -> NDArray[Any]:
-        return self.encoding.output_values(outputs)
+    def run_row(self, run: Callable[[Array], Array], row: Any) -> Array:
+        """Call `run`, which takes and gives one vector of units, with a vector of the user's numbers."""
+        to_units, to_values = self._for_rows
+        if type(row) is np.ndarray and row.shape == to_units.shape and row.dtype.kind == "f":
+            return to_values(run(to_units(row)))
+        return to_values(run(self.examples(row, None)[0].inputs.ravel()))
+
+    @cached_property
+    def _for_rows(self) -> tuple[CompiledFormula, CompiledFormula]:
+        encoding, engine = self.encoding, self.machine.engine
+        return CompiledFormula(encoding.input_units, engine), CompiledFormula(encoding.output_values, engine)
 
 
 class ScaledStream:
     """A machine's stream, in the user's units."""
 
-    def __init__(self, machine: Machine, scaling: Scaling) -> None:
-        self._machine, self._scaling, self._stream = machine, scaling, machine.stream()
-        self.state = self._stream.state
+    def __init__(self, scaling: Scaling) -> None:
+        self._scaling, self._stream = scaling, scaling.machine.stream()
+        self.state, self.reset = self._stream.state, self._stream.reset
 
-    def step(self, x: ArrayLike) -> NDArray[Any]:
-        examples, _ = self._scaling.examples(x, None, self._machine)
-        return self._scaling.values(self._stream.step(examples.inputs.ravel()))
+    def step(self, x: Any) -> Array:
+        return self._scaling.run_row(self._stream.step, x)
 
-    def reset(self) -> None:
-        self._stream.reset()
+
+class CompiledFormula:
+    """Converts one vector, on which NumPy would take many times as long as a small network does."""
+
+    def __init__(self, formula: VectorFormula, engine: str) -> None:
+        self.shape, self._engine = (formula.size,), engine
+        self._given, self._result = Buffer("given", self.shape), Buffer("result", self.shape)
+        self._program = Program([self._statement(*group) for group in formula.groups])
+        self._idle: list[tuple[Array, Callable[[], None], Array]] = []  # each serves one thread at a time
+
+    def __call__(self, vector: Array) -> Array:
+        try:
+            given, run, result = lent = self._idle.pop()
+        except IndexError:
+            kernel = backends.load(self._program, np.dtype(float), self._engine)
+            given, run, result = lent = kernel[self._given], kernel.runner(alone=True), kernel[self._result]
+        given[...] = vector
+        run()
+        result = result.copy()
+        self._idle.append(lent)
+        return result
+
+    def _statement(self, places: Array, formula: Expr) -> Assign:
+        each = axis(len(places))
+        place = lookup(places, [each])
+        value = self._given[place]
+
+        def bound(node: Expr) -> Expr | None:
+            if isinstance(node.value, Constants):
+                return lookup(node.value.values, [each])
+            return value if node == VALUE else None
+
+        # What is not finite goes through, for the network to refuse it, where a clip would have hidden it.
+        return put(self._result[place], where(abs(value) < math.inf, rewrite(formula, bound), value))

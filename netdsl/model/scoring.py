@@ -15,7 +15,7 @@ from netdsl import data
 from netdsl.data.examples import Examples
 from netdsl.data.text import TextCoding
 from netdsl.errors import DataError
-from netdsl.model import answers, backtest, intervals, screening, text, unsupervised
+from netdsl.model import backtest, given, intervals, screening, text, unsupervised
 from netdsl.model.record import PYTHON_LOSS
 from netdsl.model.state import ModelState
 
@@ -87,14 +87,14 @@ def gradient(state: ModelState, X: Any, Y: Any, loss: str | None) -> tuple[float
 def labelled(state: ModelState, X: Any, Y: Any) -> Examples:
     """A table or some arrays as examples with targets."""
     if data.is_table(X):
-        return state.encoding.encode(_with_targets(state, X, Y), state.precision, targets=True)[0]
+        return state.encoding.encode_read(_with_targets(state, X, Y), state.precision, targets=True)[0]
     if Y is None:
         raise DataError("arrays need their targets", help="give `Y` too")
     return state.examples(X, Y)[0]
 
 
 def _with_targets(state: ModelState, X: Any, Y: Any) -> data.Table:
-    table = X if Y is None else answers.joined(X, Y, [coding.name for coding in state.encoding.targets])[0]
+    table = X if Y is None else given.joined(X, Y, [coding.name for coding in state.encoding.targets])[0]
     return state.encoding.read(table, targets=True)
 
 

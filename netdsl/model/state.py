@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
 from typing import Any
 
 from numpy.typing import NDArray
@@ -20,6 +21,7 @@ from netdsl.runtime import Machine
 from netdsl.syntax.values import same
 
 Array = NDArray[Any]
+_DERIVED = ("encoding", "scaling", "row_shape", "predict_row")  # cached until the network changes
 
 
 class ModelState:
@@ -48,10 +50,7 @@ class ModelState:
         self.record = Record()
         self.parts: dict[str, Examples | None] = {}  # the last data; never saved or pickled
         self.sources: set[str] = set()  # the real paths of the specs and tables that it was made from
-        self.scaling: Scaling | None = None
-        self.row_shape: tuple[int] | None = None  # of an input that can go straight to the machine
         self._machine: Machine | None = None
-        self._encoding: data.Encoding | None = None
         self.is_restored = bool(values)
         if network.unsized:
             network.check()
@@ -76,10 +75,29 @@ class ModelState:
         """The network as it was described, without the current weights."""
         return self._machine.structure if self._machine else self._pending
 
-    @property
+    @cached_property
     def encoding(self) -> data.Encoding:
-        self._encoding = self._encoding or data.Encoding.of(self.machine.structure)
-        return self._encoding
+        return data.Encoding.of(self.machine.structure)
+
+    @cached_property
+    def scaling(self) -> Scaling | None:
+        """None when units hold the user's numbers as they are."""
+        if not self.structure.columns or (
+            self.encoding.input_units.is_identity and self.encoding.output_values.is_identity
+        ):
+            return None
+        return Scaling(self.machine, self.encoding)
+
+    @cached_property
+    def row_shape(self) -> tuple[int] | None:
+        """That of one input, if rows do not depend on each other."""
+        wiring = self.machine.wiring
+        return None if wiring.memory else (sum(layer.size for layer in wiring.inputs),)
+
+    @cached_property
+    def predict_row(self) -> Callable[[Array], Array]:
+        """Gives the outputs for one input, both in the user's units."""
+        return partial(self.scaling.run_row, self.machine.predict_row) if self.scaling else self.machine.predict_row
 
     @property
     def needs_training(self) -> bool:
@@ -106,7 +124,7 @@ class ModelState:
     def examples(self, X: Any, Y: Any = None) -> tuple[Examples, Restore]:
         """Arrays as the engine takes them, and a function that gives outputs the form of `X`."""
         if self.scaling:
-            return self.scaling.examples(X, Y, self.machine)
+            return self.scaling.examples(X, Y)
         return data.from_arrays(X, Y, self.machine.wiring, self.precision)
 
     @property
@@ -141,12 +159,9 @@ class ModelState:
         self.refresh()
 
     def refresh(self) -> None:
-        """Work out again what depends on the machine's network, which training may have changed."""
-        self._encoding = None
-        if self._machine:
-            self.scaling, wiring = Scaling.of(self._machine), self._machine.wiring
-            plain = not self.scaling and not wiring.memory
-            self.row_shape = (sum(layer.size for layer in wiring.inputs),) if plain else None
+        """Forget what was worked out from the machine's network, which training may have changed."""
+        for name in _DERIVED:
+            vars(self).pop(name, None)
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"parts": {}, "_encoding": None}
+        return {name: value for name, value in vars(self).items() if name not in _DERIVED} | {"parts": {}}

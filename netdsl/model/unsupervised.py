@@ -68,10 +68,10 @@ def output_maps(state: ModelState) -> list[str]:
     return [layer.name for layer in maps_of(state.machine.wiring) if layer.role == "output"]
 
 
-def answers(state: ModelState, table: Any) -> Columns:
+def answers(state: ModelState, table: data.Table) -> Columns:
     """Any predictions, and then each map's winner, with its place and its distance."""
     machine, encoding, replaced = state.machine, state.encoding, output_maps(state)
-    examples, restore = encoding.encode(table, machine.dtype)
+    examples, restore = encoding.encode_read(table, machine.dtype)
     columns: Columns = {}
     if kept := [coding.name for coding in encoding.targets if coding.layer not in replaced]:
         columns = encoding.decode(restore(machine.predict(examples)))

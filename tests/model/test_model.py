@@ -176,6 +176,21 @@ def test_arrays_are_scaled_as_the_table_was(line):
     assert netdsl.Model(model.network, engine="numpy").predict(frame) == pytest.approx(wanted, abs=0.01)
 
 
+def test_one_row_is_scaled_as_many_are_whatever_its_columns_need():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(200, 4)) * [1000, 1, 3, 0.01] + [1.7e9, 0, 50, 0]
+    X[:, 1], X[0, 2] = X[:, 1] > 0, 1e6  # a timestamp, a bit, and a column that is clipped
+    model = netdsl.load("4-5-_")
+    model.fit(X, 300 * X[:, 1] + 1e4 * X[:, 3], epochs=3)
+    wanted, stream = model.predict(X[:20]), model.stream()
+    for run in model.predict, stream.step, pickle.loads(pickle.dumps(model)).predict:
+        assert np.array([run(row) for row in X[:20]]) == pytest.approx(wanted, abs=1e-3)
+        assert run(X[1].tolist()) == pytest.approx(wanted[1], abs=1e-3)
+        for wrong in np.inf, np.nan:
+            with pytest.raises(netdsl.Error, match="NaN|infinite"):
+                run(np.array([1.7e9, 0, wrong, 0]))
+
+
 def test_inputs_and_targets_may_come_apart():
     frame = pd.read_csv(SPECS / "penguins.csv")
     apart, together = (netdsl.load("_-_", engine="numpy") for _ in range(2))
