@@ -21,6 +21,7 @@ class Kernel(ABC):
         self.block: NDArray[Any] = np.empty(0, dtype)  # the memory that arrays share, if the back end has any
         self._separate: dict[Buffer, NDArray[Any]] = {}  # the arrays that are neither in it nor the caller's
         self._bound: set[Buffer] = set()
+        self.threads: int | None = None  # for the next run, where that is not `most_threads`
 
     def dtype_of(self, buffer: Buffer) -> np.dtype[Any]:
         return np.dtype(np.int32) if buffer.integer else self.dtype
@@ -60,6 +61,10 @@ class Kernel(ABC):
         with np.errstate(over="ignore"):
             for buffer, array in self._separate.items():
                 array[...] = buffer.initial
+
+    def most_threads(self) -> int:
+        """How many threads one run can use."""
+        return 1
 
     def room_for_copies(self) -> int:
         """How many kernels of this program could run at once, on a thread each, without slowing each other."""

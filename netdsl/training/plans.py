@@ -21,6 +21,7 @@ from netdsl.runtime.bundles import Bundle
 from netdsl.training.job import Job
 from netdsl.training.stopping import Stopping
 from netdsl.training.task import Task
+from netdsl.training.thread_tuner import ThreadTuner
 
 Build = Callable[[Job], Block]
 PLANS_KEPT = 4  # enough for the statements of a spec, or for networks that take turns, as in adversarial training
@@ -43,6 +44,10 @@ class Plan:
     def bundles(self) -> list[Bundle]:
         views = ({key: self.kernel[buffer] for key, buffer in part.items()} for part in self.buffers)
         return [Bundle(part, self.kernel.block) for part in views]
+
+    @cached_property
+    def tuner(self) -> ThreadTuner:
+        return ThreadTuner()
 
     def fill(self, kernel: Kernel) -> None:
         """Give a kernel of this program the current task's weights, examples and numbers."""

@@ -120,9 +120,10 @@ class Trainer:
         while left := trial.epochs - self.state.epochs:
             if self.meets_tolerance(self.state) or self.stopping.has_stalled(self.kernel):
                 break
+            count = self.plan.tuner.begin(min(count, left), self.kernel.most_threads())
             if self.task.steer:
-                count = self.task.steer(self, min(count, left))
-            curves = self._run_epochs(min(count, left), tick)
+                count = self.task.steer(self, count)
+            curves = self._run_epochs(count, tick)
             started = time.perf_counter()
             worst = self.kernel[self.stopping.worst]
             if state := self.extended(self._read(self.state), curves, worst):
@@ -230,14 +231,15 @@ class Trainer:
 
     def _run_epochs(self, count: int, tick: Callable[[], None]) -> NDArray[Any]:
         """One call of the kernel. It gives the losses of the epochs that ran, which may be fewer than `count`."""
-        kernel, stopping, started = self.kernel, self.stopping, time.perf_counter()
-        self._held, kernel[stopping.asked] = None, count
+        kernel, stopping, tuner, started = self.kernel, self.stopping, self.plan.tuner, time.perf_counter()
+        self._held, kernel[stopping.asked], kernel.threads = None, count, tuner.current
         kernel[stopping.tolerance] = self.tolerances[len(self.state.met_at)] if self.tolerances.size else 0
         # A Python loss hears Ctrl-C by itself, and may need the caller's thread.
         seconds = 0 if self.task.has_python_loss else count * self.seconds_per_epoch
         run_interruptibly(kernel, seconds, tick)
         ran = int(kernel[self.job.done.value]) - self.state.epochs
-        self.seconds_per_epoch = (time.perf_counter() - started + 1e-9) / max(1, ran)
+        tuner.end(ran, taken := time.perf_counter() - started + 1e-9)
+        self.seconds_per_epoch = taken / max(1, ran)
         return kernel[stopping.curves][:ran]
 
     def _diverged(self, trial: Trial) -> Outcome:

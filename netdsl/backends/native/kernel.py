@@ -54,6 +54,9 @@ class NativeKernel(Kernel):
     def _not_zero(self) -> dict[Buffer, Place]:
         return {buffer: place for buffer, place in self._places.items() if not _starts_at_zero(buffer)}
 
+    def most_threads(self) -> int:
+        return target.thread_count() if self.code.serve else 1
+
     def room_for_copies(self) -> int:
         if self.code.serve or self.program.callbacks:  # it uses the cores already, or needs the interpreter
             return 1
@@ -80,7 +83,7 @@ class NativeKernel(Kernel):
 
     def _run_with_helpers(self) -> None:
         """Helpers live for one run, so none is ever left spinning or lost in a fork."""
-        count = target.thread_count()
+        count = self.threads or self.most_threads()
         self.memory[TASK:HEADER] = 0
         self._words[PARTS // 8] = count
         helpers = [threading.Thread(target=self.code.serve, args=(self._address, n)) for n in range(1, count)]

@@ -178,9 +178,12 @@ class NestWriter:
                 return [*map(combine, before(), sums)]
             return self._sums(statement, summed, points, before())
         width, order = code.orientation.width(extent(along)), sorted(summed, key=lambda index: index == along)
-        scalars = [Point(p.scalar(lane).at, along, width, width) for p in points for lane in range(p.valid)]
-        parts = iter(self._sums(statement, order, scalars, [self._nothing(statement, width)] * len(scalars)))
-        folded = (code.folded([*islice(parts, point.valid)], combine, point.width) for point in points)
+        folded: list[Val] = []
+        # A square tile's sums would not fit in the registers all at once.
+        for group in [[point] for point in points] if self.tiling.transposing else [points]:
+            scalars = [Point(p.scalar(lane).at, along, width, width) for p in group for lane in range(p.valid)]
+            parts = iter(self._sums(statement, order, scalars, [self._nothing(statement, width)] * len(scalars)))
+            folded += [code.folded([*islice(parts, point.valid)], combine, point.width) for point in group]
         return [*map(combine, before(), folded)]
 
     def _term(self, statement: Assign, point: Point) -> Val:
