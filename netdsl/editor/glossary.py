@@ -10,13 +10,8 @@ from typing import Literal
 from netdsl.graph.patterns import PATTERNS
 from netdsl.model.expectations import QUANTITIES
 from netdsl.syntax.blocks import library, library_block
-from netdsl.syntax.formulas import (
-    FUNCTIONS,
-    PRIMITIVE_ACTIVATIONS,
-    built_in,
-    built_in_help,
-    built_in_names,
-)
+from netdsl.syntax.definitions import PRIMITIVE_ACTIVATIONS, built_in, built_in_help, built_in_names
+from netdsl.syntax.formulas import FUNCTIONS
 from netdsl.syntax.layer_functions import LAYER_FUNCTIONS
 from netdsl.syntax.mistakes import FORMS
 from netdsl.syntax.options import METHODS, Option

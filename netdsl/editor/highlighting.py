@@ -10,7 +10,8 @@ from pygments.lexer import RegexLexer
 
 from netdsl.graph.patterns import PATTERNS
 from netdsl.syntax.blocks import library
-from netdsl.syntax.formulas import FUNCTIONS, built_in_names
+from netdsl.syntax.definitions import built_in_names
+from netdsl.syntax.formulas import FUNCTIONS
 from netdsl.syntax.layer_functions import LAYER_FUNCTIONS
 from netdsl.syntax.mistakes import FORMS
 from netdsl.syntax.options import METHODS, OPTIONS

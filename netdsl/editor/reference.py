@@ -16,7 +16,7 @@ from netdsl.editor.glossary import Word
 from netdsl.editor.highlighting import textmate_grammar
 from netdsl.files import write_atomically
 from netdsl.graph.patterns import PATTERNS, option_tables
-from netdsl.syntax.formulas import PRIMITIVE_ACTIVATIONS
+from netdsl.syntax.definitions import PRIMITIVE_ACTIVATIONS
 from netdsl.syntax.options import Option
 from netdsl.syntax.options.training import FAMILIES, METHODS
 from netdsl.syntax.writer import write_value

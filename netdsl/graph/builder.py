@@ -16,7 +16,8 @@ from netdsl.graph.steps import Column, Data, Expect, Set, Train
 from netdsl.graph.topology import Topology
 from netdsl.graph.wiring import Role
 from netdsl.syntax.blocks import Block, substituted, with_nodes
-from netdsl.syntax.formulas import FUNCTIONS, NAMES, Definition
+from netdsl.syntax.definitions import Definition
+from netdsl.syntax.formulas import FUNCTIONS, NAMES
 from netdsl.syntax.options import METHODS, OPTIONS
 from netdsl.syntax.scope import SIZED_OPTIONS, Options, Scope, as_node
 from netdsl.syntax.tree import Node, Statement

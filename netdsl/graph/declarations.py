@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from netdsl.errors import Span, SpecError
@@ -83,6 +84,17 @@ class LayerSpec(Declaration):
         return found
 
     @property
+    def equation(self) -> Node | None:
+        """Its formula or its derivative. Either may read other layers, which an activation cannot."""
+        return self.formula or self.derivative
+
+    @property
+    def parts(self) -> Iterator[Node]:
+        """Every node of its equation, or of the activation that it states."""
+        node = self.equation or self.options.get("activation")
+        return node.walk() if node else iter(())
+
+    @property
     def has_net_input(self) -> bool:
         """Whether it takes links. A state does if its derivative reads `net`."""
         if self.derivative:
@@ -92,8 +104,7 @@ class LayerSpec(Declaration):
     @property
     def files(self) -> list[str]:
         """Those that its bias and its `learn` values start from."""
-        formula = self.formula or self.options.get("activation")
-        calls = [node for node in formula.walk() if node.kind == "call" and node.args] if formula else []
+        calls = [node for node in self.parts if node.kind == "call" and node.args]
         starts = [self.options.get("bias"), *(node.args[0].value for node in calls if node.value == "learn")]
         return [start for start in starts if isinstance(start, str) and start.endswith(".npy")]
 
@@ -121,11 +132,21 @@ class LinkSpec(Declaration):
         return PATTERNS[self.pattern.name]
 
     @property
+    def fed_ends(self) -> tuple[End, ...]:
+        """Those that it leads into."""
+        return (self.target, self.source) if self.symmetric else (self.target,)
+
+    @property
+    def sizes_target(self) -> bool:
+        """Whether a `_` in its target's shape can follow from it."""
+        return self.pattern_class.sizes_target() and not self.target.picks
+
+    @property
     def has_own_delays(self) -> bool:
         """Whether each of its connections has a delay of its own."""
         return "delay" in self.pattern.kwargs
 
-    @property
+    @cached_property
     def weightless(self) -> bool:
         return not self.pattern_class.has_weights(self.pattern)
 

@@ -22,7 +22,8 @@ from netdsl.reading.distinct import distinct_numbers, first_places
 from netdsl.reading.sources import read_table
 from netdsl.reading.table import Table, is_numbered, quoted
 from netdsl.syntax import Call
-from netdsl.syntax.formulas import Definition, Inliner
+from netdsl.syntax.definitions import Definition
+from netdsl.syntax.formulas import Inliner
 from netdsl.syntax.options.links import MOST_DELAY
 from netdsl.syntax.tree import Node
 from netdsl.syntax.values import plain

@@ -28,7 +28,7 @@ from netdsl.graph.resolve.defaults import has_values
 from netdsl.graph.topology import Topology
 from netdsl.graph.wiring import Role
 from netdsl.syntax.blocks import Block, library_block, substituted, with_nodes
-from netdsl.syntax.formulas import Inliner, bound_arguments
+from netdsl.syntax.definitions import bound_arguments
 from netdsl.syntax.options import OPTIONS
 from netdsl.syntax.scope import Options, Scope, as_node
 from netdsl.syntax.tree import Node, Statement
@@ -89,7 +89,7 @@ def _refuse_block_options(scope: Scope, given: Bare) -> None:
     """A block where an activation would stand, or a use's option on a plain layer, would only be an unknown option."""
     for node in (each for each in given if isinstance(each, Node)):
         block = find_block(scope, node.value) if node.kind in ("name", "call") else None
-        if block and block.name not in (*scope.lets, *Inliner("", scope.definitions, {}).known("activation")):
+        if block and block.name not in (*scope.lets, *scope.known("activation")):
             remedy = f"write it after `=`, as in `hidden a = {block.head.partition(' -> ')[0]}`"
             raise SpecError(f"`{block.name}` is a block, and not an activation", node.span, remedy)
         if node.kind == "named" and node.value in OPTIONS["use"].keys() - OPTIONS["layer"].keys():
@@ -194,14 +194,13 @@ class _Expansion:
 
     def _is_layers(self, value: Node) -> bool:
         """Whether a value reads layers. They may be declared later, so this is told from what else a name can be."""
+        scope, word = self.build.scope, value.value
         if value.kind in ("name", "selection"):
-            known = [*CONSTANTS, "pi", "_", "net", *Inliner("", self.build.scope.definitions, {}).known("activation")]
-            return value.value in self.topology.layers or not (
-                value.value in known or find_block(self.build.scope, value.value)
-            )
-        is_rule = value.kind == "call" and value.value in Inliner("", self.build.scope.definitions, {}).known("rule")
-        is_pattern = value.kind == "call" and value.value == Edges.name  # its formulas read columns, and no layers
-        return value.value != "size" and not is_pattern and not is_rule and any(map(self._is_layers, value.args))
+            other_words = [*CONSTANTS, "pi", "_", "net", *scope.known("activation")]
+            return word in self.topology.layers or not (word in other_words or find_block(scope, word))
+        # The formulas of an edge list read columns, a rule reads its own layers, and `size` reads no values.
+        is_opaque = value.kind == "call" and word in ("size", Edges.name, *scope.known("rule"))
+        return not is_opaque and any(map(self._is_layers, value.args))
 
     def _nodes(self) -> Iterator[Node]:
         """The parts of the body in which it can read a layer. In other options a name is a word, such as `euler`."""

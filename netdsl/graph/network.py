@@ -10,12 +10,13 @@ from netdsl.errors import SpecError
 from netdsl.graph import arguments, edits
 from netdsl.graph.builder import Builder, Name
 from netdsl.graph.expansion import declare_layers
+from netdsl.graph.filling import fill_sizes, fill_values
 from netdsl.graph.including import include
+from netdsl.graph.inference import infer_shapes
 from netdsl.graph.patterns import Edges
 from netdsl.graph.resolve import Resolver
 from netdsl.graph.resolve.defaults import open_outputs
 from netdsl.graph.script import Script
-from netdsl.graph.shapes import infer_shapes
 from netdsl.graph.steps import Column, Set, Step, Train
 from netdsl.graph.topology import Topology
 from netdsl.graph.wiring import Wiring
@@ -209,13 +210,13 @@ class Network(Topology):
     ) -> Self:
         """A copy with `_` filled in from each layer's number of units, and with its open activations chosen."""
         twin = self.copy()
-        edits.fill(twin, {**inputs, **outputs}, activations or {}, choices or {})
+        fill_sizes(twin, {**inputs, **outputs}, activations or {}, choices or {})
         return twin
 
     def with_values(self, values: Mapping[str, Any], seed: int | None = None) -> Self:
         """A copy in which these tensors, by their keys, are given. `seed` is the one that they were wired with."""
         twin = self.copy()
-        edits.give(twin, values, self.seed if seed is None else seed)
+        fill_values(twin, values, self.seed if seed is None else seed)
         twin.script.pending = False
         return twin
 

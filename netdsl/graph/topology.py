@@ -85,9 +85,8 @@ class Topology:
         """The links into each layer. `a <-> b` leads into both."""
         links = defaultdict(list)
         for link in self.links:
-            links[link.target.layer].append(link)
-            if link.symmetric:
-                links[link.source.layer].append(link)
+            for end in link.fed_ends:
+                links[end.layer].append(link)
         return links
 
     def copy(self) -> Self:

@@ -160,6 +160,15 @@ class Link:
         return isinstance(self.pattern, Full) and (not self.tensor or self.tensor.count == math.prod(self.tensor.shape))
 
     @property
+    def is_symmetric_matrix(self) -> bool:
+        """Whether it is a full `a <-> a`."""
+        return self.symmetric and self.source == self.target and isinstance(self.pattern, Full)
+
+    @property
+    def weight_shape(self) -> Shape:
+        return (len(self.delays),) * self.tapped + self.index_map.weight_shape
+
+    @property
     def connections(self) -> int:
         """How many pairs of units it joins, before its mask and its padding."""
         return self.index_map.connections * (1 if self.index_map.delay else len(self.delays))

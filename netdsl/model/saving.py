@@ -10,8 +10,9 @@ from pathlib import Path
 from netdsl import files
 from netdsl.errors import Error
 from netdsl.formats import Stored
-from netdsl.graph import Network, edits
+from netdsl.graph import Network
 from netdsl.graph.declarations import link_keys
+from netdsl.graph.filling import fill_values
 from netdsl.graph.self_contained import fix
 from netdsl.graph.steps import Data, Set, Step, Train
 from netdsl.model.overrides import rebased
@@ -85,5 +86,5 @@ def _self_contained(machine: Machine) -> Network:
     owners = tuple(layer.key("") for layer in network.layers.values() if layer.files)
     of_layers = tensors.keys() - set(link_keys(network.links))
     given = {key: tensors[key].given for key in of_layers if key.startswith(owners) and tensors[key].given is not None}
-    edits.give(network, given, machine.seed)
+    fill_values(network, given, machine.seed)
     return network

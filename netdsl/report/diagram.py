@@ -20,8 +20,8 @@ from netdsl.drawing.views import diagram
 from netdsl.errors import DataError, Error, warn
 from netdsl.files import PathLike
 from netdsl.graph import Network, arguments
+from netdsl.graph.inference import infer_shapes
 from netdsl.graph.names import tables_of_names
-from netdsl.graph.shapes import infer_shapes
 from netdsl.graph.steps import Data
 from netdsl.graph.wiring import Wiring
 from netdsl.reading.cells import show

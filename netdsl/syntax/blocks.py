@@ -9,7 +9,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from netdsl.errors import Span, SpecError
-from netdsl.syntax.formulas import Parameters, parameters_of, write_head
+from netdsl.syntax.definitions import Parameters, parameters_of, write_head
 from netdsl.syntax.parser import read
 from netdsl.syntax.tree import MAX_DEPTH, MAX_NODES, Node, Statement
 from netdsl.syntax.writer import write_name, write_node

@@ -5,14 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, reduce
-from pathlib import Path
+from functools import reduce
 
-from netdsl.errors import Error, Span, SpecError, suggest
-from netdsl.formula import ACROSS, Expr, call, const, name, where
+from netdsl.errors import Error, SpecError, suggest
+from netdsl.formula import Expr, call, const, name, where
+from netdsl.syntax.definitions import Definition, bound_arguments, built_in, find_definition, known_names
 from netdsl.syntax.layer_functions import LAYER_FUNCTIONS, has_size, is_layer_function, layer_function
 from netdsl.syntax.options.layers import INIT
-from netdsl.syntax.parser import read
 from netdsl.syntax.tree import MAX_DEPTH, MAX_NODES, Node
 from netdsl.syntax.values import Written
 from netdsl.syntax.writer import OPERATIONS, write_node
@@ -46,7 +45,6 @@ FUNCTIONS = {
     "winner": ("x", "1 at the layer's largest net input and 0 elsewhere; ties go to the lowest index"),
     "nearest": ("x", "1 at the layer's smallest net input and 0 elsewhere; ties go to the lowest index"),
 }
-PRIMITIVE_ACTIVATIONS = ("sigmoid", "tanh", *ACROSS)
 
 # The names that each kind of formula may read.
 NAMES = {
@@ -55,91 +53,6 @@ NAMES = {
     "loss": {word: name(word) for word in ("post", "target", "cross_entropy")},
     "schedule": {"progress": PROGRESS},
 }
-
-
-Parameters = tuple[tuple[str, Node | None], ...]  # each with its default
-
-
-def parameters_of(kind: str, head: Node) -> Parameters:
-    """From a head such as `swish(x, slope=1)`."""
-    if head.kind not in ("name", "call") or any(arg.kind not in ("name", "named") for arg in head.args):
-        raise SpecError(f"this cannot name a new {kind}", head.span, "write it like `name(x, slope=1)`")
-    parameters = tuple((arg.value, arg.args[0] if arg.args else None) for arg in head.args)
-    if len(dict(parameters)) < len(parameters):
-        raise SpecError(f"`{head.value}` has two parameters of one name", head.span, "rename one of them")
-    return parameters
-
-
-def write_head(name: str, parameters: Parameters) -> str:
-    parts = [word + (f"={write_node(default)}" if default else "") for word, default in parameters]
-    return name + (f"({', '.join(parts)})" if parts else "")
-
-
-def bound_arguments(name: str, parameters: Parameters, call: Node, usage: str) -> dict[str, Node]:
-    """The call's arguments by their parameters' names. Any that is left out has a default."""
-    words, bound = [word for word, _ in parameters], dict[str, Node]()
-    for index, arg in enumerate(call.args):
-        word = arg.value if arg.kind == "named" else words[index] if index < len(words) else None
-        if word not in words or word in bound:
-            fault = "is given too many arguments" if word is None else f"cannot be given `{word}` here"
-            raise SpecError(f"`{name}` {fault}", arg.span or call.span, usage)
-        bound[word] = arg.args[0] if arg.kind == "named" else arg
-    for word, default in parameters:
-        if word not in bound and default is None:
-            raise SpecError(f"`{name}` needs a value for `{word}`", call.span, usage)
-    return bound
-
-
-@dataclass(frozen=True)
-class Definition:
-    kind: str  # activation, rule or loss
-    name: str
-    parameters: Parameters
-    body: Node
-    stores: bool = False  # a rule that writes patterns into a memory
-    span: Span | None = field(default=None, compare=False)
-
-    @classmethod
-    def of(cls, kind: str, head: Node, body: Node, options: Sequence[Node] = ()) -> Definition:
-        """From the two sides of `swish(x, slope=1) = …`, and the options after them."""
-        for option in options:
-            if kind != "rule" or option != Node("name", "stores"):
-                remedy = "the only option here is `stores`, on a rule"
-                raise SpecError(f"this {kind} cannot take `{write_node(option)[:40]}`", option.span, remedy)
-        parameters = parameters_of(kind, head)
-        if kind == "activation" and (not parameters or parameters[0][1] is not None):
-            remedy = f"write it like `activation {head.value}(x) = …`"
-            raise SpecError("an activation's first parameter is its net input, with no default", head.span, remedy)
-        return cls(kind, head.value, parameters, body, bool(options), head.span)
-
-    @property
-    def head(self) -> str:
-        return write_head(self.name, self.parameters)
-
-    def __str__(self) -> str:
-        return f"{self.kind} {self.head} = {write_node(self.body)}" + ": stores" * self.stores
-
-
-@cache
-def _prelude_lines() -> dict[str, str]:
-    lines = (Path(__file__).parent / "prelude.net").read_text(encoding="utf-8").splitlines()
-    return {line.split()[1].partition("(")[0]: line for line in lines if line and not line.startswith("#")}
-
-
-def built_in_names(kind: str | None = None) -> list[str]:
-    return [word for word, line in _prelude_lines().items() if line.startswith(kind or "")]
-
-
-def built_in_help(word: str) -> str:
-    return _prelude_lines()[word].partition("# ")[2]
-
-
-@cache
-def built_in(word: str) -> Definition:
-    """Each is parsed when first used, since a spec uses few of them."""
-    (statement,) = read(_prelude_lines()[word], "<built in>")
-    assert statement.value
-    return Definition.of(statement.keyword, statement.subject[0], statement.value, statement.options)
 
 
 @dataclass
@@ -164,7 +77,7 @@ class Inliner:
         """A layer's activation: `tanh`, `radial(width=2)` or a formula of `net`."""
         applied = node
         if node.kind in ("name", "call") and not any(part == Node("name", "net") for part in node.walk()):
-            if node.value not in (known := self.known("activation")):
+            if node.value not in (known := self._known("activation")):
                 raise SpecError(f"no activation is named `{node.value}`", node.span, suggest(node.value, known))
             applied = Node("call", node.value, (Node("name", "net"), *node.args), node.span)
         expr = self._expr(applied, {"net": name("net")}, 0)
@@ -174,12 +87,8 @@ class Inliner:
             )
         return Written(expr, write_node(node))
 
-    def known(self, kind: str) -> list[str]:
-        declared = [word for word, definition in self.definitions.items() if definition.kind == kind]
-        return [*declared, *(PRIMITIVE_ACTIVATIONS if kind == "activation" else ()), *built_in_names(kind)]
-
-    def _definition(self, word: str) -> Definition | None:
-        return self.definitions.get(word) or (built_in(word) if word in _prelude_lines() else None)
+    def _known(self, kind: str) -> list[str]:
+        return known_names(self.definitions, kind)
 
     def _expr(self, node: Node, local: Mapping[str, Expr], depth: int) -> Expr:
         self._work += 1
@@ -208,24 +117,10 @@ class Inliner:
                 return layer_function(node, self.kind, lambda part: self._expr(part, local, depth), self._draw)
             case "call", word if word in FUNCTIONS:
                 return self._function(node, local, depth)
-            case "call", word:
-                if not (definition := self._definition(word)) or definition.kind not in ("activation", self.kind):
-                    known = [
-                        *self.known(self.kind),
-                        *FUNCTIONS,
-                        *LAYER_FUNCTIONS,
-                        *self.known("activation"),
-                        *self.blocks,
-                    ]
-                    if word in self.blocks:
-                        remedy = f"give it a layer of its own, as in `hidden a = {word}(…)`, and use that layer here"
-                        raise SpecError(f"`{word}` is a block, which cannot stand inside a formula", node.span, remedy)
-                    raise SpecError(
-                        f"`{word}` is not a function that this {self.kind} can use", node.span, suggest(word, known)
-                    )
-                return self._inline(definition, node, local, depth)
-            case "name", word if self.kind in ("rule", "loss") and word in self.known(self.kind):
-                return self._inline(self._definition(word) or built_in(word), node, local, depth)
+            case "call", _:
+                return self._inline(self._called(node), node, local, depth)
+            case "name", word if self.kind in ("rule", "loss") and word in self._known(self.kind):
+                return self._inline(find_definition(self.definitions, word) or built_in(word), node, local, depth)
             case ("name" | "text" | "selection", _) | ("operation", "@") if (
                 self.read and not self._calls and (known_value := self.read(node))
             ):
@@ -233,11 +128,22 @@ class Inliner:
             case "list" | "literal", _ if self.learn:
                 return self.learn(node)
             case "name", word:
-                known = [*(self.known(self.kind) if self.kind in ("rule", "loss") else ()), *local, *self.names]
+                known = [*(self._known(self.kind) if self.kind in ("rule", "loss") else ()), *local, *self.names]
                 remedy = suggest(word, known) if known else f"declare it first, with `let {word} = …`"
                 raise SpecError(f"`{word}` means nothing in this {self.kind}", node.span, remedy)
         remedy = "use numbers, names, operators and functions"
         raise SpecError(f"`{write_node(node)[:60]}` cannot stand in this {self.kind}", node.span, remedy)
+
+    def _called(self, node: Node) -> Definition:
+        """Any formula may call an activation, and one of its own kind."""
+        definition = find_definition(self.definitions, word := node.value)
+        if definition and definition.kind in ("activation", self.kind):
+            return definition
+        if word in self.blocks:
+            remedy = f"give it a layer of its own, as in `hidden a = {word}(…)`, and use that layer here"
+            raise SpecError(f"`{word}` is a block, which cannot stand inside a formula", node.span, remedy)
+        known = [*self._known(self.kind), *FUNCTIONS, *LAYER_FUNCTIONS, *self._known("activation"), *self.blocks]
+        raise SpecError(f"`{word}` is not a function that this {self.kind} can use", node.span, suggest(word, known))
 
     def _start(self, node: Node, local: Mapping[str, Expr], depth: int) -> Node:
         """What a `learn` starts from, with its arithmetic worked out: numbers, a file or a distribution."""

@@ -10,7 +10,8 @@ from typing import Any
 from netdsl.errors import Error, Span, SpecError, suggest
 from netdsl.formula import ACROSS, REDUCTIONS, Expr, substitute
 from netdsl.syntax.blocks import Block
-from netdsl.syntax.formulas import FUNCTIONS, NAMES, Definition, Inliner
+from netdsl.syntax.definitions import Definition, known_names
+from netdsl.syntax.formulas import FUNCTIONS, NAMES, Inliner
 from netdsl.syntax.layer_functions import has_size
 from netdsl.syntax.options import Option
 from netdsl.syntax.options.kinds import FLAG
@@ -20,12 +21,8 @@ from netdsl.syntax.values import Call, is_array, is_number, plain
 from netdsl.syntax.writer import CONSTANTS, as_written, write_node, write_value
 
 MAX_RANGE = 100_000
-SIZED_OPTIONS = (
-    "init",
-    "weights",
-    "bias",
-    "bounds",
-)  # With `size(…)` in them, they stay formulas until shapes are known.
+# With `size(…)` in them, these stay formulas until shapes are known.
+SIZED_OPTIONS = ("init", "weights", "bias", "bounds")
 
 
 class Options(dict[str, Any]):
@@ -55,6 +52,10 @@ class Scope:
     definitions: dict[str, Definition] = field(default_factory=dict)
     blocks: dict[str, Block] = field(default_factory=dict)
     arrays: Mapping[str, Any] = field(default_factory=dict)  # what a model file holds in place of long lists
+
+    def known(self, kind: str) -> list[str]:
+        """The names of every activation, every rule or every loss."""
+        return known_names(self.definitions, kind)
 
     def bind(self, node: Node, hidden: Collection[str] = ()) -> Node:
         """Put the `let` values in place of their names."""
@@ -178,7 +179,7 @@ class Scope:
         word = node.value if node.kind in ("name", "call") else write_node(node)[:40]
         known = [option.name for option in table.values() if option.kind.accepts is FLAG.accepts]
         if "activation" in table:
-            known += (activations := Inliner("", self.definitions, {}).known("activation"))
+            known += (activations := self.known("activation"))
             if word in activations or Node("name", "net") in node.walk():
                 return "activation", node, node.span
         if "pattern" in table:

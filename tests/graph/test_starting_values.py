@@ -68,3 +68,9 @@ def test_files_are_read_through_the_gate_and_saved_with_the_model(tmp_path):
 def test_mistakes(options, message):
     with pytest.raises(netdsl.Error, match=message):
         values(options)
+
+
+@pytest.mark.parametrize("layer", ["output y: net * {}", "output y = x * {}", "output y: derivative=x * {}"])
+def test_a_file_that_a_learned_value_starts_from_is_one_of_the_networks_files(layer, tmp_path):
+    np.save(tmp_path / "g.npy", [4.0])
+    assert netdsl.parse("input x\n" + layer.format('learn("g.npy")'), folder=tmp_path).files == [tmp_path / "g.npy"]

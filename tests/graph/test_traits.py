@@ -7,7 +7,7 @@ import pytest
 
 import netdsl
 from netdsl.files import shipped
-from netdsl.syntax.formulas import built_in, built_in_names
+from netdsl.syntax.definitions import built_in, built_in_names
 
 X = np.random.default_rng(0).uniform(-1, 1, (12, 3))
 

@@ -5,7 +5,7 @@ from scipy.special import expit, huber
 import netdsl
 from netdsl.formula.evaluate import evaluate
 from netdsl.syntax import Call
-from netdsl.syntax.formulas import built_in_names
+from netdsl.syntax.definitions import built_in_names
 
 NET = np.array([-800, -2, -0.5, 0, 0.5, 2, 800])
 ACTIVATIONS = {

@@ -13,9 +13,9 @@ from numpy.typing import DTypeLike, NDArray
 from netdsl.errors import DataError
 from netdsl.formula import name
 from netdsl.graph.declarations import End, LayerSpec, LinkSpec
+from netdsl.graph.inference import infer_shapes
 from netdsl.graph.patterns import MOST_CHOICES, Lookup
 from netdsl.graph.resolve.defaults import declared_traits
-from netdsl.graph.shapes import infer_shapes
 from netdsl.graph.steps import Train
 from netdsl.graph.traits import LayerTraits
 from netdsl.memory import require_memory

@@ -51,7 +51,7 @@ def with_lookups(network: Network, inputs: list[Coding], targets: list[Coding]) 
 def _plain_links(network: Network, name: str) -> list[LinkSpec]:
     """The links from an input layer of an open size, if nothing in the spec could tell lookups from them."""
     layer, links = network.layers[name], [link for link in network.links if link.source.layer == name]
-    formulas = (each.formula or each.derivative for each in network.layers.values())
+    formulas = (each.equation for each in network.layers.values())
     mentioned = {node.value for formula in filter(None, formulas) for node in formula.walk() if node.kind != "literal"}
     mentioned |= {link.options["tie"] for link in network.links if "tie" in link.options}
     mentioned |= {step.source.layer for step in network.steps if isinstance(step, Set)}

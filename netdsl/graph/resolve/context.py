@@ -12,9 +12,10 @@ from netdsl.errors import Error, SpecError
 from netdsl.formula import Expr, leaf
 from netdsl.graph import arguments
 from netdsl.graph.declarations import Declaration, End, LayerSpec, LinkSpec
+from netdsl.graph.inference import infer_shapes
 from netdsl.graph.resolve.defaults import activation_of, declared_traits
 from netdsl.graph.resolve.tensors import load
-from netdsl.graph.shapes import Open, constant, infer_shapes, units_of
+from netdsl.graph.shapes import Open, constant, units_of
 from netdsl.graph.topology import Topology
 from netdsl.graph.traits import LayerTraits
 from netdsl.graph.wiring import Read, Selection
@@ -89,7 +90,7 @@ class Context:
     def starting_traits(self, name: str) -> LayerTraits:
         """Layers that are written alike share theirs, since working them out is a quarter of the time to wire one."""
         layer = self.topology.layers[name]
-        text = write_node(layer.derivative or layer.formula or self.activation(name))
+        text = write_node(layer.equation or self.activation(name))
         key = layer.role, bool(layer.derivative), bool(layer.formula), text
         if key not in self._traits:
             self._traits[key] = declared_traits(self.topology.scope, layer, self.incoming[name], True)

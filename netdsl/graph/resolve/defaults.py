@@ -22,7 +22,7 @@ def only_pooled(links: list[LinkSpec]) -> bool:
 def open_outputs(topology: Topology) -> list[str]:
     """The outputs whose activation the first training will choose."""
     outputs = [layer for layer in topology.layers.values() if layer.role == "output"]
-    bare = [it.name for it in outputs if not (it.formula or it.derivative or "activation" in it.options)]
+    bare = [it.name for it in outputs if not (it.equation or "activation" in it.options)]
     if not bare:  # every later fit asks, and there may be thousands of links
         return []
     links = topology.incoming()
@@ -36,10 +36,8 @@ def open_outputs(topology: Topology) -> list[str]:
 
 
 def activation_of(layer: LayerSpec, links: list[LinkSpec]) -> Node:
-    node: Node = layer.options.get(
-        "activation", Node("name", "linear" if layer.derivative or only_pooled(links) else "sigmoid")
-    )
-    return node
+    stated: Node | None = layer.options.get("activation")
+    return stated or Node("name", "linear" if layer.derivative or only_pooled(links) else "sigmoid")
 
 
 def has_values(scope: Scope, layer: LayerSpec, links: list[LinkSpec]) -> bool:

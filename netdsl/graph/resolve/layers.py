@@ -16,6 +16,7 @@ from netdsl.graph.arguments import each
 from netdsl.graph.declarations import OF_LAYER_VALUES, LayerSpec, OpenShape, write_shape
 from netdsl.graph.names import picked, stated_names
 from netdsl.graph.patterns import Full
+from netdsl.graph.resolve.conflicts import check_layer
 from netdsl.graph.resolve.context import Context
 from netdsl.graph.resolve.defaults import only_pooled
 from netdsl.graph.resolve.integration import integrations
@@ -29,6 +30,7 @@ from netdsl.syntax.options.layers import INIT, START
 from netdsl.syntax.scope import describe
 from netdsl.syntax.tree import Node
 from netdsl.syntax.values import shape_of
+from netdsl.syntax.writer import write_node
 from netdsl.wording import counted
 
 
@@ -38,6 +40,7 @@ class LayerResolver:
     def __init__(self, context: Context, links: list[Link], temperatures: Mapping[str, Value]) -> None:
         self.context, self.topology, self.temperatures = context, context.topology, temperatures
         self.integrations = integrations(context)
+        self.activations: dict[tuple[str, OpenShape, Expr], tuple[Written, Shape]] = {}
         self.done: dict[str, Layer] = {}
         self.learned: dict[str, list[Tensor]] = defaultdict(list)
         self.into: dict[str, list[Link]] = defaultdict(list)
@@ -54,7 +57,7 @@ class LayerResolver:
 
     def _layer(self, spec: LayerSpec) -> Layer:
         options = spec.options
-        _check_options(spec)
+        check_layer(spec)
         _check_names(spec, stated_names(self.topology, spec), self.context.shapes[spec.name])
         names = self.context.shapes.names.get(spec.name)
         stated_shape(self.topology, spec, self.context.shapes)  # for the mistakes in its sizes
@@ -62,7 +65,7 @@ class LayerResolver:
         learning = self.context.learning(spec, spec.role)
         formula, made = None, tuple[int, ...]()
         if spec.role != "input":
-            formula, made = fitted_formula(spec, self._formula(spec, learning), self.context.shapes[spec.name])
+            formula, made = self._formula(spec, learning)
         shape = closed(self.context.shapes[spec.name])
         if broadcast(made, shape) != shape:
             message = f"this formula gives the shape {write_shape(made)}, and `{spec.name}` is {write_shape(shape)}"
@@ -80,8 +83,6 @@ class LayerResolver:
             if option in options and not bias and not self.learned[spec.name]:
                 message = f"`{option}` applies to a bias or a `learn` value, and `{spec.name}` has neither"
                 raise spec.fault(option, message, "put it on the layer's links")
-        start, off = _per_unit(spec, "start", options.get("start", 0), shape), _off(spec, shape, names)
-        columns = tuple(options["columns"]) if "columns" in options else None
         return Layer(
             spec.name,
             spec.role,
@@ -89,15 +90,15 @@ class LayerResolver:
             activation,
             formula,
             bias,
-            start,
-            off,
-            loss,
-            columns,
-            spec.span,
-            options.get("dropout", 0),
-            spec.is_penalty,
-            self.integrations.get(spec.name),
-            names,
+            start=_per_unit(spec, "start", options.get("start", 0), shape),
+            off=_off(spec, shape, names),
+            loss=loss,
+            columns=tuple(options["columns"]) if "columns" in options else None,
+            span=spec.span,
+            dropout=options.get("dropout", 0),
+            is_penalty=spec.is_penalty,
+            integration=self.integrations.get(spec.name),
+            names=names,
         )
 
     def _lender(self, spec: LayerSpec) -> Layer | None:
@@ -112,13 +113,21 @@ class LayerResolver:
             raise Open
         return self.done[name]
 
-    def _formula(self, spec: LayerSpec, learning: dict[str, Any]) -> Written:
+    def _formula(self, spec: LayerSpec, learning: dict[str, Any]) -> tuple[Written, Shape]:
+        """Its formula, and the shape that this gives. Layers share that of an activation with nothing of their own."""
+        shape = self.context.shapes[spec.name]
         names = NAMES["activation"] | {"temperature": lift(self.temperatures.get(spec.name, 1.0))}
         learn = partial(self._learn, spec, learning)
-        if spec.formula or spec.derivative:
-            return layer_formula(self.topology, spec, self.context.units, names, learn)
+        if spec.equation:
+            return fitted_formula(spec, layer_formula(self.topology, spec, self.context.units, names, learn), shape)
+        node = self.context.activation(spec.name)
+        if (key := (write_node(node), shape, names["temperature"])) in self.activations:
+            return self.activations[key]
         inliner = Inliner("activation", self.topology.scope.definitions, names, learn=learn)
-        return inliner.activation(self.context.activation(spec.name))
+        found = fitted_formula(spec, inliner.activation(node), shape)
+        if not self.learned[spec.name]:
+            self.activations[key] = found
+        return found
 
     def _learn(self, spec: LayerSpec, learning: dict[str, Any], node: Node) -> Expr:
         """The next `learn(v)` of the layer's formula. A bare list is the same thing, frozen."""
@@ -198,23 +207,6 @@ class LayerResolver:
         maps = [link.index_map for link in links if link.target.shape == shape]
         shared = [shape[m.shared_axes :] or (1,) for m in maps if m.shared_axes < len(m.target)]
         return min([shape, *shared], key=math.prod)
-
-
-def _check_options(spec: LayerSpec) -> None:
-    if (spec.formula or spec.derivative) and spec.role in ("input", "visible"):
-        raise SpecError(f"`{spec.name}` takes its values from the data", spec.span, "give formulas to hidden layers")
-    for barred, reason, applies in (
-        (("activation", "bias", *OF_LAYER_VALUES, "tie", "loss"), "an input layer", spec.role == "input"),
-        (("columns", "loss"), "a hidden layer", spec.role == "hidden"),
-        (("dropout",), "whose values are the network's answer", spec.role in ("output", "visible")),
-        (("activation", "bias", "derivative"), "a formula layer", spec.formula is not None),
-        (("activation", "dropout"), "which is a state", spec.derivative is not None),
-        (("bias",), "whose derivative does not read `net`", not spec.has_net_input),
-        (("bias", *OF_LAYER_VALUES), "a layer that is tied to another", "tie" in spec.options),
-    ):
-        for option in barred if applies else ():
-            if option in spec.options:
-                raise spec.fault(option, f"`{option}` does not apply to `{spec.name}`, {reason}", "leave it out")
 
 
 def _is_drawn(start: Any) -> bool:

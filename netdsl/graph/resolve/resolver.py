@@ -15,10 +15,8 @@ from netdsl.graph.resolve.context import Context
 from netdsl.graph.resolve.layers import LayerResolver
 from netdsl.graph.resolve.links import LinkResolver
 from netdsl.graph.resolve.settling import settle_groups
-from netdsl.graph.shapes import sizes_target
 from netdsl.graph.topology import Topology
 from netdsl.graph.wiring import Wiring
-from netdsl.syntax.formulas import Inliner
 from netdsl.syntax.parser import raise_all
 from netdsl.syntax.tree import Node
 
@@ -53,12 +51,7 @@ class Resolver(Context):
         for layer in unknown:
             from_data = layer.role != "hidden" and layer.shape.count(None) == 1
             links = self.incoming[layer.name]
-            follows = (
-                layer.formula
-                or layer.derivative
-                or layer.sizes
-                or any(sizes_target(link) or "tie" in link.options for link in links)
-            )
+            follows = layer.equation or layer.sizes or any(link.sizes_target or "tie" in link.options for link in links)
             if not from_data and not (blocked and follows):
                 message = f"the size of `{layer.name}{write_shape(layer.shape)}` cannot be inferred"
                 remedy = (
@@ -77,7 +70,7 @@ class Resolver(Context):
             message = f"the number of rows of `{link}` is not known yet"
             raise link.fault("pattern", message, "train it on data, or write the number in place of `_`")
         losses: dict[str, Expr] = {"cross_entropy": variable("cross_entropy")}
-        for name in Inliner("loss", self.topology.scope.definitions, {}).known("loss"):
+        for name in self.topology.scope.known("loss"):
             with suppress(SpecError):  # one that needs arguments has no meaning by its name alone
                 losses[name] = self.topology.scope.formula("loss", Node("name", name))
         return replace(self.partial, losses=losses, aliases=self.topology.aliases)

@@ -21,7 +21,7 @@ from netdsl.report.explain.naming import Connection
 from netdsl.report.explain.recording import LearningStep
 from netdsl.report.explain.spelling import Spelling, position
 from netdsl.report.explain.workings import Step
-from netdsl.syntax.formulas import built_in_help, built_in_names
+from netdsl.syntax.definitions import built_in_help, built_in_names
 from netdsl.syntax.writer import write_name
 
 POST, TARGET, ERROR, CROSS_ENTROPY = map(name, ("post", "target", "error", "cross_entropy"))
