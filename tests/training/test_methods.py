@@ -106,6 +106,15 @@ def test_least_squares_is_numpys(rows, decay, engine):
     assert net.weights("x", "h1").tolist() == hidden.tolist()
 
 
+@pytest.mark.parametrize("decay", [0, 0.1])
+@pytest.mark.parametrize(("width", "link"), [(3, "full"), (150, "full"), (150, "random(0.6)"), (3, "bounds=[0, 0.1]")])
+def test_least_squares_reports_the_loss_of_its_solution(width, link, decay):
+    net = model(f"input x[{width}]\noutput y[2]: linear\nx -> y: {link}")
+    X, Y = np.hsplit(np.random.default_rng(0).normal(size=(700, width + 2)), [width])
+    history = net.fit(X, Y, "least_squares", weight_decay=decay)
+    assert history.loss[-1] == pytest.approx(((net.predict(X) - Y) ** 2).sum(axis=1).mean() / 2, rel=1e-9)
+
+
 @pytest.mark.parametrize("link", ["mask=[[1, 0, 1], [0, 1, 1]]", "window(2)", "delay=[0, 3]"])
 def test_least_squares_leaves_no_gradient(link):
     net, (X, Y) = model(f"input x[3]\noutput y[2]: linear\nx -> y: {link}"), table(100)

@@ -56,14 +56,18 @@ def _exact_solution(job: Job) -> Block:
 
     def take(kernel: Kernel) -> None:
         matrix = kernel[jacobian.matrix]
-        system[0].include(kernel, np.hstack([matrix.take(columns[0], 1), kernel[sides] if alike else matrix[:, -1:]]))
+        system[0].include(kernel, matrix.take(columns[0], 1), kernel[sides] if alike else matrix[:, -1:])
 
     def solve(kernel: Kernel) -> None:
-        penalties = kernel[decay][columns[0]].astype(float) * job.data.scored
-        if (solution := system.pop().solution(kernel, penalties)) is None:
+        rows = float(kernel[job.data.source.scored])
+        penalties = kernel[decay][columns[0]].astype(float) * rows
+        if (solution := (equations := system.pop()).solution(kernel, penalties)) is None:
             kernel[passes], kernel[is_by_qr] = 2, 1
-        else:
+            return
+        with np.errstate(over="ignore", invalid="ignore"):
             kernel[point.x][columns] = -solution.T
+            squares = equations.cost(solution) - (penalties @ solution**2).sum()  # which saves a pass over the examples
+            kernel[point.loss.value] = np.maximum(squares, 0) / 2 / rows
 
     def taking() -> Block:
         (t, r), unit = jacobian.forward.frame.axes, axis(len(columns))
@@ -78,7 +82,7 @@ def _exact_solution(job: Job) -> Block:
         put(is_by_qr[()], int(flat.is_constrained or unknowns < FEW_UNKNOWNS)),
         *loop(attempt, [Callback(begin), *point.valued(errors.loss(point.loss, taking)), Callback(solve)]),
         *point.move(lambda p: point.x[p]) * flat.is_constrained,  # rounding may have crossed a limit
-        *point.valued(errors.loss(point.loss)),
+        *flat.scatter(point.x),
         put(job.loss, point.loss),
         put(job.finished, 1),
     ]

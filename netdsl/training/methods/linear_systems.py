@@ -1,6 +1,7 @@
 """Two ways to the least-squares solution of equations that come a few rows at a time, both in float64.
 
-A row holds the unknowns' coefficients and then the right-hand sides. A penalty is the factor on an unknown's square.
+Each equation has its unknowns' coefficients on the left, and one or more sides on the right. A penalty is the factor on
+an unknown's square.
 """
 
 from __future__ import annotations
@@ -27,13 +28,18 @@ class GramMatrix:
     """The normal equations. They take a fraction of the time of `RunningQR`, but square the condition number."""
 
     def __init__(self, unknowns: int, sides: int) -> None:
-        self.unknowns, self.waiting = unknowns, list[NDArray[Any]]()
+        self.unknowns, self.squares = unknowns, 0.0
         self.left, self.right = np.zeros((unknowns, unknowns), order="F"), np.zeros((unknowns, sides), order="F")
+        room = max(64, min(ROWS_AT_ONCE, PRODUCTS_AT_ONCE // unknowns**2))
+        self.waiting, self.count = (np.empty((room, unknowns)), np.empty((room, sides))), 0
 
-    def include(self, kernel: Kernel, rows: NDArray[Any]) -> None:
-        self.waiting.append(rows)
-        if sum(map(len, self.waiting)) >= ROWS_AT_ONCE:
-            self._add_waiting(kernel)
+    def include(self, kernel: Kernel, left: NDArray[Any], right: NDArray[Any]) -> None:
+        while taken := min(len(left), len(self.waiting[0]) - self.count):
+            for waiting, rows in zip(self.waiting, (left, right), strict=True):
+                waiting[self.count : self.count + taken] = rows[:taken]
+            left, right, self.count = left[taken:], right[taken:], self.count + taken
+            if self.count == len(self.waiting[0]):
+                self._add_waiting(kernel)
 
     def solution(self, kernel: Kernel, penalties: NDArray[Any]) -> NDArray[Any] | None:
         """None if the equations are too ill conditioned to be solved as accurately as `RunningQR` would."""
@@ -42,19 +48,20 @@ class GramMatrix:
         solve = partial(_by_cholesky, self.left, self.right, WORST_CONDITION[kernel.dtype.itemsize])
         return call_interruptibly(solve, self.unknowns**3 / 1e11, kernel[HALT.value].any)
 
+    def cost(self, solution: NDArray[Any]) -> float:
+        """The sum of the squared errors and the penalties."""
+        return float(self.squares - (solution * self.right).sum())
+
     def _add_waiting(self, kernel: Kernel) -> None:
         from scipy.linalg.blas import dgemm, dsyrk
 
-        if not self.waiting:
-            return
-        rows, self.waiting = np.vstack(self.waiting), []
-        count = max(64, PRODUCTS_AT_ONCE // self.unknowns**2)
-        for first in range(0, len(rows), count):
-            if kernel[HALT.value].any():
-                raise KeyboardInterrupt
-            left, right = (side.astype(float) for side in np.hsplit(rows[first : first + count], [self.unknowns]))
+        if kernel[HALT.value].any():
+            raise KeyboardInterrupt
+        if self.count:
+            (left, right), self.count = [rows[: self.count] for rows in self.waiting], 0
             self.left = dsyrk(1.0, left.T, 1.0, self.left, lower=True, overwrite_c=True)
             self.right = dgemm(1.0, left.T, right, 1.0, self.right, overwrite_c=True)
+            self.squares += float((right**2).sum())
 
 
 def _by_cholesky(lower: NDArray[Any], right: NDArray[Any], worst_condition: float) -> NDArray[Any] | None:
@@ -75,8 +82,8 @@ class RunningQR:
     def __init__(self, unknowns: int, limits: Bounds | None) -> None:
         self.unknowns, self.limits, self.parts = unknowns, limits, list[NDArray[Any]]()
 
-    def include(self, kernel: Kernel, rows: NDArray[Any]) -> None:
-        self.parts.append(rows)
+    def include(self, kernel: Kernel, left: NDArray[Any], right: NDArray[Any]) -> None:
+        self.parts.append(np.hstack([left, right]))
         if sum(map(len, self.parts)) > max(4096, 8 * self.unknowns):
             rows = np.vstack(self.parts, dtype=float)
             factorise, seconds = partial(np.linalg.qr, rows, "r"), rows.size * self.unknowns / 2e10
@@ -85,8 +92,9 @@ class RunningQR:
     def solution(self, kernel: Kernel, penalties: NDArray[Any]) -> NDArray[Any]:
         """The best solution with the least norm. Directions that rounding errors could explain are left at zero."""
         ridge = np.sqrt(penalties)
-        self.include(kernel, np.eye(len(ridge), self.parts[0].shape[1])[ridge > 0] * ridge[ridge > 0, None])
-        rows, self.parts = np.vstack(self.parts, dtype=float), []
+        penalised = np.eye(len(ridge), self.parts[0].shape[1])[ridge > 0] * ridge[ridge > 0, None]
+        self.include(kernel, *np.hsplit(penalised, [self.unknowns]))
+        self.parts = [rows := np.vstack(self.parts, dtype=float)]
         left, right = np.hsplit(rows, [self.unknowns])
         if not np.isfinite(rows).all():
             return np.full((self.unknowns, right.shape[1]), np.nan)
@@ -100,3 +108,8 @@ class RunningQR:
         cut = max(float(np.finfo(kernel.dtype).eps), np.finfo(float).eps * max(left.shape))
         solve, seconds = partial(np.linalg.lstsq, left, right, cut), left.size * self.unknowns / 5e9
         return np.asarray(call_interruptibly(solve, seconds, kernel[HALT.value].any)[0])
+
+    def cost(self, solution: NDArray[Any]) -> float:
+        """The sum of the squared errors and the penalties."""
+        left, right = np.hsplit(self.parts[0], [self.unknowns])
+        return float(((left @ solution - right) ** 2).sum())
