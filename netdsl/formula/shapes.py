@@ -84,8 +84,9 @@ def shaped(formula: Expr, shape_of_leaf: Callable[[Expr], Shape]) -> tuple[Expr,
             return const(float(math.prod(shapes[0][axis] for axis in _axes(node, shapes[0])))), ()
         if node.op not in (*ARRAY_OPERATIONS, "arange"):
             return call(node.op, *args), broadcast(*shapes)
-        # Folding may take away the only part that gives an operand its shape: in `x * 0` now, and `training` later.
-        keeps_shape = visit(args[0])[1] == shapes[0] and "training" not in node.names()
+        # Folding may take away the only part that gives an operand its shape: in `x * 0` now, and in others later.
+        folds_later = "training" in node.names() or any(part.op == "surrogate" for part in node.walk())
+        keeps_shape = visit(args[0])[1] == shapes[0] and not folds_later
         if node.value is None and node.op in REDUCTIONS + ACROSS and keeps_shape:
             return call(node.op, *args), () if node.op in REDUCTIONS else shapes[0]
         geometry = _geometry(node, args, shapes)

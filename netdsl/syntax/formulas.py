@@ -9,6 +9,7 @@ from functools import reduce
 
 from netdsl.errors import Error, SpecError, suggest
 from netdsl.formula import Expr, call, const, name, where
+from netdsl.formula.folding import call_keeping_operands
 from netdsl.syntax.definitions import Definition, bound_arguments, built_in, find_definition, known_names
 from netdsl.syntax.layer_functions import LAYER_FUNCTIONS, has_size, is_layer_function, layer_function
 from netdsl.syntax.options.layers import INIT
@@ -202,14 +203,8 @@ class Inliner:
         return self._operation(word, args)
 
     def _operation(self, op: str, args: Sequence[Expr]) -> Expr:
-        """In a layer's formula, `x * 0` stays as it is until the shapes are known, since it has that of `x`."""
-        result = call(op, *args)
-        if op == "where":
-            loses_operand = args[0].op != "const" and args[1] == args[2]
-        else:
-            loses_operand = result.op == "const" and any(arg.op != "const" for arg in args)
-        # `rewrite` does not fold an operation that has a value.
-        return Expr(op, tuple(args), "unfolded") if loses_operand and self.kind == "formula" else result
+        has_shapes = self.kind in ("formula", "activation", "loss")
+        return call_keeping_operands(op, args) if has_shapes else call(op, *args)
 
     def _draw(self) -> Expr:
         """Each is numbered, so that two calls are two draws and not one shared subexpression."""

@@ -9,6 +9,7 @@ from typing import Any
 
 from netdsl.errors import Error, Span, SpecError, suggest
 from netdsl.formula import ACROSS, REDUCTIONS, Expr, substitute
+from netdsl.formula.folding import folded
 from netdsl.syntax.blocks import Block
 from netdsl.syntax.definitions import Definition, known_names
 from netdsl.syntax.formulas import FUNCTIONS, NAMES, Inliner
@@ -17,7 +18,7 @@ from netdsl.syntax.options import Option
 from netdsl.syntax.options.kinds import FLAG
 from netdsl.syntax.parser import raise_all, read_value
 from netdsl.syntax.tree import MAX_DEPTH, MAX_NODES, Node
-from netdsl.syntax.values import Call, is_array, is_number, plain
+from netdsl.syntax.values import Call, Written, is_array, is_number, plain
 from netdsl.syntax.writer import CONSTANTS, as_written, write_node, write_value
 
 MAX_RANGE = 100_000
@@ -118,6 +119,7 @@ class Scope:
     def formula(self, kind: str, node: Node, read: Callable[[Node], Expr | None] | None = None) -> Expr:
         """A rule, a loss or a schedule."""
         expr = Inliner(kind, self.definitions, NAMES[kind], read)(node)
+        expr = Written(folded(expr), expr.text, expr.stores)
         if kind == "loss" and not expr.names() & {"post", "cross_entropy"} and not expr.is_const(0):
             raise SpecError(
                 "this loss does not depend on the output", node.span, "write a formula of `post` and `target`"

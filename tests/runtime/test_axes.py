@@ -121,3 +121,26 @@ def test_a_list_of_constants_is_written_once():
     spec = model.network.to_spec()
     assert spec.count("7.25") == 1
     assert netdsl.Model(netdsl.parse(spec)).predict([0.1, 8.25]).tolist() == [0, 2]
+
+
+@pytest.mark.parametrize(
+    "ones", ["where(1, 1, {})", "where(0, {}, 1)", "where({} > 0, 1, 1)", "1 + 0 * {}", "{}^0", "surrogate(1, {})"]
+)
+def test_a_part_that_makes_no_difference_to_the_values_still_gives_the_shape(ones, engine):
+    spec = f"""input x[4]
+    output shares = softmax({ones.format("x")})
+    output count = sum({ones.format("x")})
+    output product = einsum("i,i->", {ones.format("x")}, x)
+    output active[4]: activation=softmax({ones.format("net")}) + net, bias=none
+    x -> active: weights=0"""
+    answer = netdsl.Model(netdsl.parse(spec), engine=engine).predict([1, 2, 3, 4])
+    np.testing.assert_allclose(answer, [0.25] * 4 + [4, 10] + [0.25] * 4, rtol=1e-6)
+
+
+@pytest.mark.parametrize(("targets", "expected"), [([1, 1, 4], 6), ([1, np.nan, 3], 5)])
+def test_a_sum_in_a_loss_counts_the_units_of_a_branch_that_is_never_taken(targets, expected, engine):
+    spec = """loss weighted(on=0) = sum(where(on, target, 1) * (post - target)^2) / sum(where(on, target, 1))
+    input x
+    output y[3]: linear, loss=weighted
+    x -> y: weights=0"""
+    assert netdsl.Model(netdsl.parse(spec), engine=engine).gradient([[0]], [targets])[0] == pytest.approx(expected)

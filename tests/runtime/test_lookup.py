@@ -179,3 +179,9 @@ def test_training_that_cannot_work_is_refused():
         built().fit(X, Y, "sgd", noise="normal(0.1)")
     with pytest.raises(TrainingError, match="a lookup reads it"):
         built("input x[3]\nhidden k: linear\noutput y[2]: linear\nx -> k\nk -> y: lookup(3)").fit(X, Y, "sgd")
+
+
+@pytest.mark.parametrize(("written", "shape"), [("[_, 16]", (1, 16)), ("[16]", (16,)), ("[2, 8]", (2, 8))])
+def test_a_lone_source_may_have_an_axis_of_positions_or_none(written, shape):
+    spec = f"input x[1]\noutput e{written}: linear\nx -> e: lookup(3)"
+    assert netdsl.Model(netdsl.parse(spec), engine="numpy").layer("e").shape == shape

@@ -25,7 +25,9 @@ class Lookup(Pattern):
 
     def target_shape(self, declared: Sequence[int | None]) -> Sequence[int | None]:
         positions = self.source.shape
-        return declared if self.source.size == 1 else (*positions, *(declared[len(positions) :] or [None]))
+        if self.source.size == 1 and len(declared) <= len(positions):  # a lone unit needs no axis of positions
+            return declared
+        return (*positions, *(declared[len(positions) :] or [None]))
 
     def index_map(self, target: Side) -> IndexMap:
         moves = self.source.size > 1  # a lone unit may feed a target of any shape

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from netdsl.errors import SpecError
 from netdsl.formula import Expr, const, leaf
+from netdsl.formula.folding import folded
 from netdsl.graph.declarations import LayerSpec, LinkSpec
 from netdsl.graph.topology import Topology
 from netdsl.graph.traits import LayerTraits
@@ -62,10 +63,7 @@ def declared_traits(scope: Scope, layer: LayerSpec, links: list[LinkSpec], at_st
         "formula", scope.definitions, {"temperature": leaf("temperature"), "training": const(0.0)}, unknown, learned
     )
     with suppress(SpecError):  # a mistake in the formula is reported when the layer is resolved
-        if layer.derivative:
-            return LayerTraits(leaf("state") + inliner(layer.derivative))
         if layer.role != "input":
-            return LayerTraits(
-                inliner(layer.formula) if layer.formula else inliner.activation(activation_of(layer, links))
-            )
+            formula = inliner(layer.equation) if layer.equation else inliner.activation(activation_of(layer, links))
+            return LayerTraits(folded(leaf("state") + formula if layer.derivative else formula))
     return LayerTraits()
