@@ -14,6 +14,11 @@ def _sigmoid(x: Any) -> Any:
     return 1 / (1 + np.exp(-x))
 
 
+def _comparison(test: np.ufunc) -> Callable[[Any, Any], Any]:
+    """Its 1 or 0 is as precise as its arguments, since NumPy gives that precision to what is computed from it."""
+    return lambda a, b: test(a, b).astype(np.result_type(a, b, 1.0))
+
+
 def _mix(a: Any, b: Any) -> Any:
     """Hash two 32-bit integers into one. Random numbers are hashes of counters, so every engine draws the same."""
     h = np.asarray(a).astype(np.uint32) ^ np.asarray(b).astype(np.uint32) * np.uint32(MIX_SPREAD)
@@ -44,17 +49,17 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "sigmoid": _sigmoid,
     "min": lambda a, b: np.where(a < b, a, b),  # a NaN in the second argument comes through, as in machine code
     "max": lambda a, b: np.where(a > b, a, b),
-    "lt": lambda a, b: np.less(a, b).astype(np.float32),
-    "le": lambda a, b: np.less_equal(a, b).astype(np.float32),
-    "eq": lambda a, b: np.equal(a, b).astype(np.float32),
-    "ne": lambda a, b: np.not_equal(a, b).astype(np.float32),
+    "lt": _comparison(np.less),
+    "le": _comparison(np.less_equal),
+    "eq": _comparison(np.equal),
+    "ne": _comparison(np.not_equal),
     "where": np.where,
     "surrogate": lambda value, proxy: value,
     "quotient": np.floor_divide,
     "shift": np.right_shift,
     "mul_shift": lambda a, b, n: (np.asarray(a, np.int64) * b >> n).astype(np.int32),
     "mix": _mix,
-    "uniform": lambda h: (np.asarray(h).astype(np.uint32) >> np.uint32(8)).astype(np.float32) / 2**24,
+    "uniform": lambda h: (np.asarray(h).astype(np.uint32) >> np.uint32(8)) / 2**24,
     "below": lambda h, n: (np.asarray(h).astype(np.uint32).astype(np.int64) * n >> 32).astype(np.int32),
 }
 _WHOLE: dict[str, Callable[..., Any]] = {"sum": np.sum, "mean": np.mean, "largest": np.max, "smallest": np.min}

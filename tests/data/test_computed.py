@@ -26,3 +26,7 @@ def test_two_written_draws_are_independent():
 def test_a_layer_has_no_row():
     with pytest.raises(netdsl.SpecError, match="computed column"):
         netdsl.parse("input x\noutput y = x + row()").check()
+
+
+def test_a_comparison_costs_no_digits():
+    assert column("123456789.1 * (row() > 0)", rows=2).tolist() == [0, 123456789.1]

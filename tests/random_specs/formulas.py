@@ -16,6 +16,8 @@ ELEMENTWISE = [
     "max({a}, {b} + 0.1)",
     "clip({a}, -0.7, 0.9)",
     "where({a} > 0.2, {b}, -{a})",
+    "(0.3 * ({a} < {b} + 0.1) + where(1, {a}, {b}))",
+    "{a} * softmax(where(0, {b}, 0.5))",
     "surrogate({a} > 0.1, sigmoid(3 * {a}))",
     "({a} + 0.5 * stop_gradient({b}))",
     "({a} + 0.3 * training * {b})",

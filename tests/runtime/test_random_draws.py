@@ -43,3 +43,12 @@ def test_a_loss_may_draw(engine):
     assert model.gradient(ROWS, ROWS, loss="(post - target + random() - random())^2")[0] == pytest.approx(
         1 / 6, abs=0.01
     )
+
+
+def test_what_follows_from_a_comparison_or_a_draw_has_the_networks_precision():
+    network = netdsl.parse("input x\noutput flag = 0.1 * (x > 0)\noutput draw = 0.1 * random()")
+    native, plain = (
+        netdsl.Model(network, precision="float64", engine=each).predict([1]) for each in ("native", "numpy")
+    )
+    assert native[0] == 0.1
+    np.testing.assert_allclose(plain, native, rtol=1e-15)
