@@ -29,6 +29,10 @@ GRAPHS = {
         "k = Constant<value_ints=[2,-2]>() t = Slice(x, s, e, a, k) "
         "l, r = Split<axis=1, num_outputs=2>(t) y = Mul(l, r)",
     ),
+    "backwards_from_before_the_start": (
+        SERIES,
+        "s = Constant<value_ints=[-9]>() k = Constant<value_ints=[-1]>() y = Slice(x, s, s, one, k)",
+    ),
     "transposed_twice": (IMAGE, "a = Transpose<perm=[0,3,1,2]>(x) b = Exp(a) y = Transpose<perm=[0,1,3,2]>(b)"),
     "repeats": (
         "float[N,1,3] x",

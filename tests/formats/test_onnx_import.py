@@ -172,6 +172,14 @@ REFUSED = {
     "`ConstantOfShape` of node `y` has a tensor of": ("float[1,3] x", f"{HUGE} y = ConstantOfShape(s)"),
     "damaged: the operator `MatMul` of node `y` is malformed": ("float[N,3] x, float[4,2] W", "y = MatMul(x, W)"),
     "`Div` of node `y` divides whole numbers": ("int64[N,3] x", "a = Mod(x, two) y = Div(a, two)"),
+    "`Div` of node `c` divides whole numbers": ("int64[N,3] x", "a = Mod(x, two) b = ReduceMax(x, one) c = Div(a, b)"),
+    "`ReduceMean` of node `y` rounds its result": ("int64[N,3] x", "y = ReduceMean(x, one)"),
+    "has a constant that is not a number": ("float[N,3] x", "z = Sub(half, half) n = Div(z, z) y = Max(x, n)"),
+    "`Sum` of node `y` takes the model past the limit of 67,108,864 values read": (
+        "float[1,1000000] x",
+        f"y = Sum({', '.join('x' * 68)})",
+    ),
+    "have 50,001 inputs, and the limit is 50,000": ("float[N,3] x", f"y = Sum({', '.join('x' * 50_001)})"),
     "reads `y`, which no earlier node gives": ("float[N,3] x", "y = Add(x, y)"),
 }
 

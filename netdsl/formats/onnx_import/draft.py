@@ -14,7 +14,7 @@ import numpy as np
 from netdsl.formats.onnx_import.tensors import Array, Traced, checked_shape, compressed, require, within
 
 REFERENCE = re.compile(r"\$\d+")
-MOST_LAYERS = 10_000  # before they are merged
+MOST_LAYERS = 5_000  # before they are merged
 MOST_VALUES = 2**26  # units and weights together
 LETTERS = ascii_lowercase[8:]  # for the axes in an `einsum`
 

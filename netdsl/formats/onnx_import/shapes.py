@@ -17,8 +17,8 @@ Shape = list[int]
 
 def foreseen(
     graph: onnx.GraphProto, opset: int, given: Mapping[str, Value], compute: Callable[..., list[Value]]
-) -> Iterator[tuple[onnx.NodeProto, list[Shape]]]:
-    """Each node, with the shapes of those of its outputs that ONNX can infer from the `given` inputs and constants.
+) -> Iterator[tuple[onnx.NodeProto, list[Shape], list[Shape]]]:
+    """Each node, with the shapes that it reads and makes, as far as ONNX can infer them from the `given` values.
 
     Short lists of whole numbers may be shapes themselves, so `compute` is asked for them, given a node and its inputs.
     Nodes are inferred one at a time, since a whole graph can double its number of axes at each of them.
@@ -44,7 +44,8 @@ def foreseen(
                 else:
                     inputs = [lists[name] if name else None for name in node.input]
                 lists.update(zip(node.output, compute(node, inputs), strict=False))
-        yield node, shapes
+        known = [types[name] for name in node.input if name in types and node.op_type != "Shape"]
+        yield node, [_shape(kind) or [] for kind in known], shapes
 
 
 def _shape(kind: onnx.TypeProto) -> Shape | None:

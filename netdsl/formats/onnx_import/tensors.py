@@ -136,7 +136,8 @@ class Examples:
         """What each moment has of an array of units or constants."""
         core = array.shape[len(self.lead) :]
         parts = array.reshape(-1, *core)[self.order]
-        require((parts[1:] == parts[0]).all(), "treats the rows of the batch, or the time steps, differently")
+        is_alike = (parts[1:] == parts[0]) | (parts[0] != parts[0])  # a NaN is refused later, as what it is
+        require(is_alike.all(), "treats the rows of the batch, or the time steps, differently")
         return np.asarray(parts[0]).reshape(self.shape + core)
 
     def traced(self, units: Array, is_integer: bool = False) -> Traced:

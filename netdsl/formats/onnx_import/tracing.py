@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -30,7 +30,7 @@ from netdsl.formats.onnx_import.tensors import (
     within,
 )
 
-MOST_NODES = 5_000
+MOST_NODES, MOST_OPERANDS = 5_000, 50_000
 MOST_WORK = 2**26  # cells in all of the tensors together; a node counts as at least 1,000
 _MANUAL = "docs/import.md lists what can be imported"
 _SMALLER = "export a smaller model, or this one with smaller inputs and a batch of 1"
@@ -54,6 +54,10 @@ def trace(model: onnx.ModelProto, file: str, folder: Folder, sample: tuple[int, 
     nodes = list(_all_nodes(model.graph))
     if len(nodes) > MOST_NODES:
         raise SpecError(f"`{file}` has {len(nodes):,} nodes, and the limit is {MOST_NODES:,}", help=_SMALLER)
+    if (count := sum(len(node.input) for node in nodes)) > MOST_OPERANDS:
+        raise SpecError(
+            f"the nodes of `{file}` have {count:,} inputs, and the limit is {MOST_OPERANDS:,}", help=_SMALLER
+        )
     if unknown := [node for node in nodes if node.op_type not in OPERATORS.get(node.domain, ())]:
         others = sorted({f"`{text(node.op_type)[:40]}`" for node in unknown if node.op_type != unknown[0].op_type})
         also = f"; nor is {' or '.join(others[:10])}" * bool(others)
@@ -102,10 +106,12 @@ class _Tracer:
 
     def whole(self, layout: Layout) -> Draft:
         given = self._inputs(layout) | self._constants(self.graph)
-        work = self.work
-        for proto, shapes in foreseen(self.graph, self.opset, given, partial(self._results, {})):
+        work, read = self.work, 0
+        for proto, inputs, outputs in foreseen(self.graph, self.opset, given, partial(self._results, {})):
             with self.blaming(_described(proto)):
-                self._count(map(checked_shape, shapes))
+                self._count(map(checked_shape, outputs))
+                read += sum(map(math.prod, inputs))  # weights that many nodes share become a copy for each
+                within(read <= MOST_WORK, f"takes the model past the limit of {MOST_WORK:,} values read in all")
         self.work = work  # tracing counts them again, with those that could not be foreseen
         self._outputs(self._run_nodes(self.graph, given), layout)
         return self.draft
@@ -149,7 +155,11 @@ class _Tracer:
     def _results(self, values: Mapping[str, Value], proto: onnx.NodeProto, inputs: list[Value]) -> list[Value]:
         node = Node(proto, self.opset, self.draft, self.folder, partial(self.run, values))
         result = OPERATORS[proto.domain][proto.op_type](node, *inputs)
-        return result if isinstance(result, list) else [result]
+        results = result if isinstance(result, list) else [result]
+        keeps_type = proto.domain != "ai.onnx.ml" and proto.op_type not in ("Cast", "Where", "Loop", "Scan")
+        if keeps_type and inputs and isinstance(inputs[0], Traced) and inputs[0].is_integer:
+            results = [replace(each, is_integer=True) for each in results]
+        return results
 
     def _count(self, shapes: Iterable[tuple[int, ...]]) -> None:
         self.work += 1000 + sum(map(math.prod, shapes))

@@ -45,7 +45,7 @@ def slice_(
     axes, by = node.setting("axes", axes, range(len(starts))), node.setting("steps", by, [1] * len(starts))
     slices = [slice(None)] * x.ndim
     for axis, start, end, step in zip(axes, starts, ends, by, strict=True):
-        slices[axis] = slice(start, end, step)
+        slices[axis] = slice(max(start, -x.shape[axis]), end, step)  # ONNX clamps a start, even going backwards
         if node.draft.has_open_steps and x.shape[axis] == node.draft.steps:  # a longer sequence would be cut here
             require(not any(x.shape[axis] < abs(at) < 2**30 for at in (start, end)), "keeps only some time steps")
     return moved(x, lambda cells: cells[tuple(slices)])

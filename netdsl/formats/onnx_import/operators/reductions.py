@@ -84,6 +84,7 @@ def _over_time(draft: Draft, op: str, x: Traced, axis: int) -> Traced:
 def _reduced(draft: Draft, op: str, x: Value, axes: Sequence[int]) -> Traced:
     require(op in REDUCTIONS, "is applied to more than constants")
     require(isinstance(x, Traced), "is applied to constants alone")
+    require(not (x.is_integer and op in ("ReduceMean", "ReduceL2")), "rounds its result to a whole number")
     if len(axes) == 1 and compressed(draft.rows_and_steps(x)[1]).shape[axes[0]] > 1:
         return _over_time(draft, op, x, axes[0])
     return along(draft, REDUCTIONS[op], x, axes, reduces=True)
