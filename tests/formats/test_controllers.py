@@ -82,6 +82,14 @@ def test_an_onnx_model_reaches_an_m0_in_one_command(name, tmp_path):
     np.testing.assert_allclose(integer.predict(rows[:10]), wanted[:10], atol=0.02)
 
 
+def test_weights_beyond_the_reach_of_an_avr_do_not_compile_for_one(tmp_path):
+    """Each array is small enough for the compiler, and the chip has the flash."""
+    model_of("network n = 80-80-80-80").export(tmp_path / "n.c")
+    with pytest.raises(AssertionError, match="over an AVR's limit of 64,000"):
+        emulators.tool(tmp_path, "avr-gcc", "-mmcu=atmega2560", "-c", "n.c")
+    emulators.tool(tmp_path, "arm-none-eabi-gcc", "-c", "n.c")
+
+
 def test_float_weights_stay_in_an_avrs_flash(tmp_path):
     model = model_of("network n = 20-32-4: hidden=tanh, output=softmax")
     model.export(tmp_path / "n.c")

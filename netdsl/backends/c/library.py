@@ -106,6 +106,7 @@ def definitions(code: str) -> list[str]:
     return needed
 
 
+MOST_ON_AVR = 64_000  # bytes of constants. Addresses have 16 bits, so a larger chip would read the wrong weights.
 # How an AVR reads each type from its flash, which is a separate memory that plain pointers do not reach.
 _FROM_FLASH = {
     "ROM_I8": "((int8_t)pgm_read_byte(&(x)))",
@@ -123,12 +124,14 @@ def from_flash(type: str, element: str) -> str:
     return f"ROM_{type.removesuffix('_t').replace('int', 'i').upper()}({element})"
 
 
-def flash_macros(code: str) -> str:
-    """The definitions of `IN_FLASH`, and of those macros for reading constants that some code uses."""
+def flash_macros(code: str, size: int) -> str:
+    """The definitions of `IN_FLASH`, and of those macros that some code uses to read its `size` bytes of constants."""
+    refusal = f"{size:,} bytes of weights, over an AVR's limit of {MOST_ON_AVR:,}: use fewer, or export with --integer"
     used = [name for name in _FROM_FLASH if f"{name}(" in code]
     lines = [
         "/* An AVR would copy ordinary constants into its RAM. */",
         "#ifdef __AVR__",
+        *[f'#error "{refusal}"'] * (size > MOST_ON_AVR),
         "#include <avr/pgmspace.h>",
         "#define IN_FLASH PROGMEM",
         *(f"#define {name}(x) {_FROM_FLASH[name]}" for name in used),

@@ -100,4 +100,5 @@ def definitions(programs: Sequence[CProgram], functions: Sequence[str]) -> list[
     constants = [constant for program in programs for constant in program.constants]
     code = "\n".join([*kernels, *functions])
     speed = [library.SPEED_MACROS] * ("UNROLLED" in code)
-    return [library.flash_macros(code), *speed, *constants, *library.definitions(code), *kernels, *functions]
+    flash = library.flash_macros(code, sum(program.constant_bytes for program in programs))
+    return [flash, *speed, *constants, *library.definitions(code), *kernels, *functions]
