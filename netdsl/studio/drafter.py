@@ -15,7 +15,7 @@ from netdsl.graph.steps import Data, Expect
 from netdsl.model import expectations
 from netdsl.studio import rewriting
 from netdsl.studio.messages import Message, failure
-from netdsl.studio.workspace import Workspace
+from netdsl.studio.workspace import Workspace, require_short
 
 LARGE_TABLE = 1 << 20  # bytes: too many to read at each keystroke
 
@@ -32,6 +32,7 @@ def main(line: Connection, workspace: Workspace) -> None:
 
 
 def parsed(workspace: Workspace, name: str, text: str) -> Network:
+    require_short(name, len(text))
     network = netdsl.parse(text, file=name, folder=workspace.folder(name))
     expectations.validate(network.steps)
     return network

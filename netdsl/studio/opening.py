@@ -10,7 +10,7 @@ from netdsl import api, data, files, formats
 from netdsl.studio import rewriting
 from netdsl.studio.drafts import Document
 from netdsl.studio.tab import Studio
-from netdsl.studio.workspace import EXAMPLES, Workspace
+from netdsl.studio.workspace import EXAMPLES, Workspace, require_short
 
 WELCOME = """\
 # Edit this, and the diagram follows.
@@ -63,7 +63,9 @@ def _document(workspace: Workspace, net: str) -> Document:
         formats.read(net)  # it must be a shorthand
         return Document("net.net", *[f"network net = {net}\n"] * 2)
     if formats.kind_of(files.read_bytes(path, 4096)):
-        text = api.load(path).network.to_spec()
+        model = api.load(path)
+        require_short(net, 3 * model.size)  # each weight takes at least `0, `, and writing millions would be slow
+        require_short(net, len(text := model.network.to_spec()))
         return Document(workspace.name(path.with_suffix(".net")), text, text)
     text, fingerprint = workspace.read_spec(net)
     return Document(workspace.name(path), text, text, fingerprint)

@@ -18,7 +18,7 @@ from netdsl.studio import bench, drafter
 from netdsl.studio.drafts import Document, Drafts
 from netdsl.studio.messages import Message, failure
 from netdsl.studio.worker import Worker
-from netdsl.studio.workspace import EXAMPLES, Workspace
+from netdsl.studio.workspace import EXAMPLES, Workspace, require_short
 
 PATIENCE = 20  # seconds, for the drafter
 
@@ -100,6 +100,7 @@ class Tab:
 
     def open(self, source: str, name: str, text: str = "") -> Message:
         if source == "text":
+            require_short(name, len(text))
             return self._hold(Document(name, text.replace("\r\n", "\n"), ""))
         if source == "example":
             text = EXAMPLES[name].read_text("utf-8")

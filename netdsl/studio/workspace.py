@@ -68,8 +68,7 @@ class Workspace:
         """Its text and its fingerprint."""
         if not (path := self.path(name)).is_file():
             raise Error(f"there is no file `{name}`", help="check its name")
-        if len(content := files.read_bytes(path, LONGEST_SPEC + 1)) > LONGEST_SPEC:
-            raise Error(f"`{name}` is too long to edit here", help="keep its rows or weights in files of their own")
+        require_short(name, len(content := files.read_bytes(path, LONGEST_SPEC + 1)))
         return files.decode(content, name).replace("\r\n", "\n").replace("\r", "\n"), _fingerprint([content])
 
     def save_spec(self, name: str, text: str, seen: str | None) -> str:
@@ -105,6 +104,12 @@ class Workspace:
         if is_new := not path.exists():
             files.write_atomically(path, content)
         return path, is_new
+
+
+def require_short(name: str, length: int) -> None:
+    if length > LONGEST_SPEC:
+        message = f"`{name}` is longer than the {LONGEST_SPEC >> 20} MB that the studio edits"
+        raise Error(message, help="keep its rows or weights in files of their own, or use the other commands")
 
 
 def _fingerprint(contents: list[bytes]) -> str:

@@ -119,6 +119,25 @@ def test_a_huge_a_diverging_or_an_endless_spec_leaves_the_page_answering(page):
     expect(page.locator("#diagram .unit")).to_have_count(4)
 
 
+def test_a_spec_or_a_table_that_is_too_long_is_refused_until_the_next_try(page):
+    gate, fault = page.input_value("#text"), page.locator("#data .fault")
+    page.click("#show-data")
+    page.set_input_files("#file", {"name": "long.net", "mimeType": "text/plain", "buffer": b"#" * (2**21 + 1)})
+    expect(fault).to_contain_text("`long.net` is longer than the 2 MB")
+    page.evaluate("""() => {
+      const dataTransfer = new DataTransfer();
+      dataTransfer.items.add(new File([new Uint8Array(50 * 2 ** 20 + 1)], "long.csv"));
+      dispatchEvent(new DragEvent("drop", { dataTransfer }));
+    }""")
+    expect(fault).to_contain_text("long.csv is over 50 MB")
+    page.evaluate("() => document.getElementById('step').click()")  # a success elsewhere
+    expect(page.locator("#status")).to_contain_text("epoch 1 of")
+    expect(fault).to_contain_text("long.csv is over 50 MB")
+    page.click("#wipe")
+    expect(fault).to_be_empty()
+    expect(page.locator("#text")).to_have_value(gate)
+
+
 def test_two_tabs_do_not_disturb_each_other(page, server, visit):
     page.fill("#text", mine := page.input_value("#text").replace("h[2]", "h[3]"))
     page.click("#step")

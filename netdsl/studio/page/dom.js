@@ -20,10 +20,17 @@ export function notify(words) {
 
 // Whether a reply is good. If it is not, the open dialogue says why, or else a notice does.
 export function succeeded(reply) {
+  if (!reply.mistakes) return true;
   const place = document.querySelector("dialog[open] .fault");
-  if (place) place.textContent = reply.mistakes ? worded(reply) : "";
-  else if (reply.mistakes) notify(worded(reply));
-  return !reply.mistakes;
+  if (place) place.textContent = worded(reply);
+  else notify(worded(reply));
+  return false;
+}
+
+// What a dialogue says of a failure stays until the user tries something else in it.
+for (const place of document.querySelectorAll("dialog .fault")) {
+  const clear = ({ type, target }) => (type === "input" || target.closest("button")) && place.replaceChildren();
+  for (const event of ["click", "input"]) place.closest("dialog").addEventListener(event, clear, { capture: true });
 }
 
 export function showDialog(id) {

@@ -29,7 +29,6 @@ function propose(choice) {
 
 function withdrawConflict() {
   $("replace").hidden = $("reopen").hidden = true;
-  $("keep").querySelector(".fault").replaceChildren();
 }
 
 async function save(seen = null) {

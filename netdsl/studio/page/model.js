@@ -52,9 +52,7 @@ export async function askModel(op, details) {
 
 export async function change(changes) {
   Object.assign(settings, changes);
-  if (!isStarted) return;
-  const reply = await ask("settings", settings);
-  if (reply.mistakes) succeeded(reply); // a success must not wipe what an open dialogue says of another request
+  if (isStarted) succeeded(await ask("settings", settings));
 }
 
 let checking = Promise.resolve();

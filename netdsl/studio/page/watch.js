@@ -72,7 +72,7 @@ on("reworded", ({ svg }) => (status.mistakes && !status.method ? (showDiagram(sv
 on("warning", ({ message }) => notify(message));
 on("view", (view) => {
   if (view.view === "scores") $("scores").textContent = view.scores?.join(" · ") ?? "";
-  else if (view.view === "diagram") view.mistakes ? succeeded(view) : showDiagram(view.svg);
+  else if (view.view === "diagram") succeeded(view) && showDiagram(view.svg);
   else if (view.view !== "answer") showPlot(view);
 });
 
