@@ -36,24 +36,27 @@ SIGNATURES = {
 }
 EXTENSIONS = (".net", ".graphml", ".c", ".arduino", ".onnx", ".html")  # of the formats that can be written
 Files = dict[Path, bytes | str]  # the content of each
+_SHORTHAND = r"(\d+|_)(-(\d+|_))+x?( *:.*)?"
 _MODEST_SIZE = 64 << 20  # bytes: a smaller file is read without importing NumPy to ask about memory
 
 
 def read(
     source: files.PathLike, set: Mapping[str, Any] | None = None, delay_cycles: bool = False, allow: Allowed = ()
 ) -> Stored:
-    """Open a spec, a saved model, another program's network, or a bare shorthand such as `2-1-1x` or `auto`.
+    """Open a spec, a saved model, another program's network, `auto`, or a shorthand such as `2-3-1: hidden=tanh`.
 
     `delay_cycles` concerns GraphML, the one format whose cycles may lack a stated order or delay.
     """
     name = os.fspath(source)
-    if isinstance(source, str) and re.fullmatch(r"(\d+|_)(-(\d+|_))+x?", name) and not os.path.isfile(name):
+    if isinstance(source, str) and re.fullmatch(_SHORTHAND, name) and not os.path.isfile(name):
         return Stored(parse(f"network net = {name}", file="<shorthand>", set=set))
     if source == "auto" and not os.path.isfile(name):
         from netdsl.design.survey import SETTINGS
 
         lets = "".join(f"\nlet {setting} = 1" for setting in SETTINGS if setting in (set or ()))
         return Stored(parse(f"network auto = auto{lets}", file="<shorthand>", set=set))
+    if re.search(r"\n|^network \S+ *[={]", name) and not os.path.isfile(name):
+        raise Error("this is a spec's text, where its file is needed", help="save it, or give it to `netdsl.parse`")
     if Path(name).suffix.lower() in (".csv", ".tsv"):
         raise Error(
             f"`{name}` is named as a table, where a network is needed", help="the network comes before the data"

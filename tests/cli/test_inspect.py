@@ -11,6 +11,12 @@ def test_statements_write_a_shorthand_out(cli):
     assert netdsl.parse(text).shapes == {"x": (2,), "h1": (1,), "y": (1,)}
 
 
+def test_a_shorthand_may_have_options_but_a_specs_text_is_not_a_file(cli):
+    assert "h1[3]: relu" in cli("inspect", "2-3-1: hidden=relu", "--stage", "statements").out
+    with pytest.raises(netdsl.Error, match="netdsl.parse"):
+        netdsl.load("network a = 2-3-1")
+
+
 def test_the_graph_has_its_edges_and_order(cli):
     lines = [line.split() for line in cli("inspect", "elman.net", "--stage", "graph").out.splitlines()]
     assert ["h", "->", "h", "full", "1", "h->h@1", "[4,", "4]"] in lines
