@@ -13,8 +13,10 @@ from netdsl.errors import Error, suggest
 from netdsl.graph.names import picked
 from netdsl.graph.units import weighted_pairs
 from netdsl.graph.wiring import Layer
+from netdsl.memory import require_memory
 
-MOST_LISTED = 20_000_000  # connections
+MOST_NODES = 10_000
+LISTING_BYTES = 200  # for each connection and each cell, at the peak
 
 
 @dataclass(frozen=True)
@@ -74,9 +76,12 @@ def cell_graph(net: DrawnNetwork, whole: bool) -> CellGraph:
     richest = max(inner, key=lambda name: sum(edge.link.connections for edge in inner[name] if edge.link))
     if not whole and inner[richest]:
         groups, edges = [group for group in groups if group[0].name == richest], inner[richest]
-    if (count := sum(edge.link.connections for edge in edges if edge.link)) > MOST_LISTED:
-        raise Error(f"{count:,} links are too many to list for a graph", help="draw by layers (--layers)")
     starts = np.cumsum([0, *(group[0].size for group in groups)])
+    cells, links = int(starts[-1]), sum(edge.link.connections for edge in edges if edge.link)
+    if not whole:
+        require_drawable(cells)
+    what = f"a graph of {cells:,} units and {links:,} links"
+    require_memory(LISTING_BYTES * (cells + links), what, "draw by layers (--layers)")
     first = {layer.name: start for group, start in zip(groups, starts, strict=False) for layer in group}
     parts = [np.empty((4, 0))]
     for edge in edges:
@@ -92,6 +97,12 @@ def cell_graph(net: DrawnNetwork, whole: bool) -> CellGraph:
     names = np.array([name for group in groups for name in _names(net, group)], object)
     layers = np.repeat([group[0].name for group in groups], np.diff(starts))
     return CellGraph(names, layers, sources.astype(int), targets.astype(int), weights, mutual > 0)
+
+
+def require_drawable(cells: int) -> None:
+    if cells > MOST_NODES:
+        message = f"{cells:,} units are too many for a graph, which holds {MOST_NODES:,}"
+        raise Error(message, help="draw one unit's neighbours (--around NAME), or draw by layers (--layers)")
 
 
 def _groups(net: DrawnNetwork) -> list[list[Layer]]:

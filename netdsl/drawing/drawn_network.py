@@ -61,6 +61,10 @@ class DrawnNetwork:
         self.unit_names, self.activations = unit_names, activations  # both by layer
         self.wiring, self._twin = _wirings(network, seed)
         self.edges = _edges(network, self.wiring)
+        self.edges_at: dict[str, list[LayerEdge]] = {name: [] for name in self.wiring.layers}  # at either of their ends
+        for edge in self.edges:
+            for name in {edge.source.layer, edge.target.layer}:
+                self.edges_at[name].append(edge)
         self._values: dict[Tensor, Array] = {}
         uses = Counter(edge.tensor for edge in self.edges if edge.tensor)
         self.tied = [tensor for tensor, times in uses.items() if times > 1]
@@ -165,7 +169,7 @@ class DrawnNetwork:
 
 def is_map(wiring: Wiring, layer: Layer) -> bool:
     """Whether its units have neighbours: they compete on a grid, or learn by how near the winner they are."""
-    rules = (link.tensor.rule for link in wiring.links if link.tensor and link.target.layer == layer.name)
+    rules = (link.tensor.rule for link in wiring.incoming(layer.name) if link.tensor)
     competing = layer.traits.contest and len(layer.shape) > 1
     return competing or any(rule and "near" in rule.names() for rule in rules)
 

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from netdsl.drawing.canvas import Canvas, Frame, Line, Stroke, text_size
-from netdsl.drawing.cell_graph import CellGraph, cell_graph
+from netdsl.drawing.cell_graph import CellGraph, cell_graph, require_drawable
 from netdsl.drawing.dot import DotGraph
 from netdsl.drawing.drawn_network import Array, DrawnNetwork
 from netdsl.drawing.legend import Legend
@@ -17,10 +17,10 @@ from netdsl.drawing.options import Options
 from netdsl.drawing.paths import bent, towards
 from netdsl.drawing.picture import Picture, run_graphviz, silenced
 from netdsl.drawing.theme import theme_named
-from netdsl.errors import Error
 from netdsl.wording import counted
 
-MOST_NODES, MOST_NAMED = 10_000, 150
+MOST_NAMED = 150
+MANY = 1000  # nodes, past which a rougher layout saves half the time
 SPRINGS = 4  # edges for each node that shape the layout; with all of them, a dense graph becomes a ball
 SHAPES = ("circle", "square", "diamond")  # for when the colours run out
 OTHER = "other"
@@ -38,9 +38,7 @@ class GraphView:
             self.centres, is_near = set(graph.names[is_centre]), is_centre.copy()
             is_near[own.sources] = is_near[own.targets] = True
             graph, self.drawn = graph.with_nodes(is_near), own.with_nodes(is_near)
-        if (count := len(graph.names)) > MOST_NODES:
-            message = f"{count:,} units are too many for a graph, which holds {MOST_NODES:,}"
-            raise Error(message, help="draw one unit's neighbours (--around NAME), or draw by layers (--layers)")
+        require_drawable(count := len(graph.names))
         self.graph, wanted = graph, self.drawn if self.centres else graph
         self.wanted, self.drawn = len(wanted.weights), wanted.strongest(options.max_links)
         self.is_named = count <= MOST_NAMED
@@ -145,12 +143,14 @@ def _by_forces(graph: CellGraph) -> Array:
     pairs = np.unique(np.sort(np.c_[springs.sources, springs.targets], axis=1), axis=0)
     joined, edges = np.unique(pairs), ";".join(f"{a}--{b}" for a, b in pairs.tolist())
     with silenced():  # it complains that it cannot remove overlaps, even when it is not asked to
-        text = run_graphviz(
-            f"graph{{layout=sfdp;overlap=true;splines=none;start=1;node[shape=point];{edges}}}", "plain"
+        settings = (
+            f"layout=sfdp;quadtree={'fast' if len(joined) > MANY else 'normal'};overlap=true;splines=none;start=1"
         )
+        text = run_graphviz(f"graph{{{settings};node[shape=point];{edges}}}", "plain")
     for kind, *cells in map(bytes.split, text.splitlines()):
         if kind == b"node":
             places[int(cells[0])] = complex(float(cells[1]), float(cells[2]))
+    places = np.nan_to_num(places)  # the fast quadtree finds no place for a lone triangle
     if len(joined):
         # The forces throw loosely joined cells far out. Keeping only the order of the distances fills a disc.
         offsets = places[joined] - places[joined].mean()

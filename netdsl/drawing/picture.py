@@ -18,7 +18,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from netdsl.drawing.tikz import tikz_document
+from netdsl.drawing.tikz import require_tex_size, tikz_document
 from netdsl.errors import Error
 from netdsl.files import PathLike, write_atomically
 
@@ -50,6 +50,7 @@ class Picture:
         if format == "svg":
             return self.svg().encode()
         if format == "tex":
+            require_tex_size(self.size)
             return tikz_document(self.svg()).encode()
         if format == "pdf":
             return run_graphviz(self.placed, format)

@@ -63,7 +63,9 @@ class Scene:
             for numbers in levels.get(name, [range(layer.size)])
         }
         self.groups = list(members)
-        self.of_layer = {name: [group for group in members if group.layer.name == name] for name in self.layers}
+        self.of_layer: dict[str, list[Group]] = {name: [] for name in self.layers}
+        for group in members:
+            self.of_layer[group.layer.name].append(group)
         self._choose_columns(members)
         self._set_out(members)
         self._pasts: dict[str, dict[int, Group]] = defaultdict(dict)
@@ -125,16 +127,15 @@ class Scene:
 
     def _is_feature_map(self, group: Group) -> bool:
         """Whether a link with a receptive field starts or ends at the layer, or at one that its formula reads."""
-        links = (edge.link for edge in self.net.edges if edge.link)
-        sliding = (link for link in links if link.pattern.local and not isinstance(link.pattern, OneToOne))
-        touched = {end.layer for link in sliding for end in (link.source, link.target)}
         names = {group.layer.name, *(read.units.layer for read in self.net.wiring.reads(group.layer))}
-        return bool(names & touched) and len(group.layer.shape) > 1 and not group.part
+        patterns = (edge.link.pattern for name in names for edge in self.net.edges_at[name] if edge.link)
+        is_sliding = any(pattern.local and not isinstance(pattern, OneToOne) for pattern in patterns)
+        return is_sliding and len(group.layer.shape) > 1 and not group.part
 
     def _pitch(self, layer: Layer) -> float:
         """Units are spread to fit their loops and, since text cannot be turned, their names when side by side."""
         names = [] if self.frame.level else self.net.unit_names.get(layer.name, [])
-        inner = (edge for edge in self.net.edges if edge.source.layer == edge.target.layer == layer.name)
+        inner = (edge for edge in self.net.edges_at[layer.name] if edge.source.layer == edge.target.layer)
         looped = any(edge.link is None or isinstance(edge.link.pattern, OneToOne) for edge in inner)
         return max(
             [
@@ -145,7 +146,8 @@ class Scene:
 
     def _singled_out(self, layer: Layer) -> list[int]:
         """A unit of each selection from the layer, so that no link vanishes into an ellipsis."""
-        ends = [end for edge in self.net.edges for end in (edge.source, edge.target) if end.layer == layer.name]
+        edges = self.net.edges_at[layer.name]
+        ends = [end for edge in edges for end in (edge.source, edge.target) if end.layer == layer.name]
         firsts = [np.ravel_multi_index([picks[0] for picks in end.ranges], layer.shape) for end in ends]
         return [int(first) for first in firsts]
 

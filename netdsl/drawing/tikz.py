@@ -27,12 +27,16 @@ def escape_latex(text: str) -> str:
     return text.translate(str.maketrans(_ESCAPES))
 
 
+def require_tex_size(size: complex) -> None:
+    if (side := max(size.real, size.imag)) > MAX_SIDE:
+        message = f"this diagram is {side:,.0f} points long, and TeX takes at most {MAX_SIDE:,}"
+        raise Error(message, help="draw by layers (--layers), or write a PDF")
+
+
 def tikz_document(svg: str) -> str:
     """A LaTeX document of one page. Its `tikzpicture` needs nothing but TikZ, and can be copied into a paper."""
     root = ElementTree.fromstring(svg)
     width, height = (float(root.attrib[side].removesuffix("pt")) for side in ("width", "height"))
-    if max(width, height) > MAX_SIDE:
-        raise Error("this diagram is too large for TeX", help="draw by layers (--layers), or write a PDF")
     background, *shapes = filter(None, map(_command, root.iter()))
     commands = "\n".join([background.replace("[", "[use as bounding box, ", 1), *shapes])
     colours = sorted(set(re.findall(r"(?:fill|draw|text)=hex([0-9A-F]{6})", commands)))

@@ -39,6 +39,7 @@ class UnitAppearance:
         self.scene = Scene(net, self.frame, options.max_units, options.max_links, self.biases or self.numbers)
         self.legend = Legend()
         self.styles = LinkStyles(self.scene, self.theme, self.legend, options.weights != "none")
+        self._frozen = {edge for edge in net.edges if edge.tensor and edge.tensor.frozen}
         sizes = {name: abs(np.nan_to_num(values)) for name, values in net.activations.items()}
         self._strengths = {name: values / max(1, values.max()) for name, values in sizes.items()}
         for group in self.scene.groups:
@@ -56,7 +57,8 @@ class UnitAppearance:
         computes = layer_words(net.network.layers[layer.name], layer)
         if group.part and group is not self.scene.of_layer[layer.name][0]:
             return [layer.name]
-        rules = [word for edge in net.edges if group.ring and edge.spec for word in learning_words(edge.spec)]
+        edges = net.edges if group.ring else []
+        rules = [word for edge in edges if edge.spec for word in learning_words(edge.spec)]
         return [layer.name, net.size_words(layer), *computes, *rules]
 
     def look(self, unit: Unit) -> UnitLook:
@@ -129,9 +131,8 @@ class UnitAppearance:
             if source.feature_maps or target.feature_maps or is_pooled:  # the wires do not show the pattern
                 notes += pattern_words(edge.spec, edge.link)
             notes += learning_words(edge.spec)
-            frozen = [each for each in self.net.edges if each.tensor and each.tensor.frozen]
             # The usual colour of a frozen link is taken by the sign of its weight, and its square ends may merge.
-            if edge in frozen and len(frozen) <= 3 and self.styles.largest and not target.part:
+            if edge in self._frozen and len(self._frozen) <= 3 and self.styles.largest and not target.part:
                 notes.append("frozen")
         return notes
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 
+from netdsl.drawing.cell_graph import MOST_NODES
 from netdsl.drawing.drawn_network import Array, DrawnNetwork
-from netdsl.drawing.graph_view import MOST_NODES, GraphView
+from netdsl.drawing.graph_view import GraphView
 from netdsl.drawing.layer_view import LayerView
 from netdsl.drawing.options import Options
 from netdsl.drawing.picture import Picture
