@@ -110,6 +110,19 @@ class Case:
         return (training.fit(self.network, self.X, self.Y, **options), training.parameters(self.network)), ask
 
 
+def as_it_is(model, folder):
+    return model.network
+
+
+def saved(model, folder):
+    model.save(folder / "model.safetensors")
+    return netdsl.load(folder / "model.safetensors", engine="numpy").network
+
+
+def written(model, folder):
+    return netdsl.parse(model.network.to_spec(), folder=None) if model.size < 3000 else saved(model, folder)
+
+
 def assert_agree(expected, actual, precision, label):
     for ours, theirs in zip(expected, actual, strict=True):
         assert np.isfinite(ours).all(), f"{label}: the oracle's answer is not finite"
@@ -124,7 +137,7 @@ def compare(seed):
         task = case.pick(["predict", "predict", "stream", "jacobian", "gradient", "gradient", "fit", "fit", "fit"])
         near_misses.closest = np.inf
         expected, ask = getattr(case, task)()
-        network = case.parsed.network
+        network = case.pick([as_it_is, as_it_is, saved, written])(case.parsed, Path(folder))
         assert_agree(expected, ask(case.parsed), "float64", f"{task} on numpy")
 
         # Adam's steps, and comparisons that nearly tie, would magnify the rounding of float32 without bound.
