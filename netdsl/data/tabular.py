@@ -65,6 +65,8 @@ class Tabular:
             self.roles = self._kept_roles(self.kept)
         else:
             self.roles = Roles.of(self.table, self.interface, self.options, self.span)
+            told = self.table.matching(item for key in ("numeric", "ignore") for item in listed(self.options.get(key)))
+            self.table.warn_of_serials(name for name in self.as_saved.names if name not in told)
         self.supervised = bool(self.roles.targets) or self.options.get("task") == "reconstruction"
         self._check()
         self.timeline, self._unfilled = self._timeline(), self.table
@@ -325,7 +327,7 @@ class Tabular:
 
 
 def _clip_targets(examples: Examples | None, encoding: Encoding) -> None:
-    """One wild target would outweigh all the others in a squared error."""
+    """One outlier among the targets would outweigh all the others in a squared error."""
     for coding in encoding.columns:
         if coding.role == "target" and coding.clip and examples and examples.targets is not None:
             units = examples.targets[:, encoding.units(coding)]

@@ -90,9 +90,9 @@ class Cells:
         result: T = self.known[key]
         return result
 
-    def first(self, rows: int) -> Cells:
-        """The first rows, with no trace of the words that only later ones have."""
-        cells = self[:rows]
+    def only(self, rows: Rows) -> Cells:
+        """Some rows, with no trace of the words that only the others have."""
+        cells = self[rows]
         if cells.codes is None:
             return cells
         used, codes = np.unique(np.append(cells.codes, -1), return_inverse=True)

@@ -98,7 +98,7 @@ def find_layout(
     if not any(is_known(cells) for _, cells in rows if len(cells) == width):
         rows = _rows_among_comments(file, lines[:above], mark, rows, width, header, is_known) + rows
     top = next((i for i, (_, cells) in enumerate(rows) if is_known(cells) and len(cells) == width), None)
-    if top is None or header is False or any(_is_data(cells, width) for _, cells in rows[:top]):
+    if top is None or header is False or _holds_data(rows[:top], rows[top + 1 :], width):
         top = next((i for i, (_, cells) in enumerate(rows) if not _is_title(cells, width)), 0)
     first, body = rows[top], [cells for _, cells in rows[top + 1 :] if len(cells) == width]
     if len(first[1]) != width:
@@ -121,9 +121,11 @@ def find_layout(
     below = [row for row in rows[top + 1 :] if len(row[1]) == width]
     names, extra = first[1], below[: _extra_headers(body)]
     if extra:
-        notes.append(f"Skipped {counted(len(extra), 'more header row')} of `{file}`, from line {extra[0][0]}.")
+        notes.append(f"The header of `{file}` takes {len(extra) + 1} rows, from line {first[0]}.")
         if len(extra) > 1 and _filled(extra[-1][1][1:]) == 0:  # pandas names its index in a row of its own
             names = [extra[-1][1][0], *names[1:]]
+        elif not _tells_apart(names) and _tells_apart(extra[0][1]):  # the first row only groups the columns
+            names = extra[0][1]
     line, cells = [first, *extra][-1]
     start = line + "".join(cells).count("\n")
     return Layout(file, mark, comma, distinct_names(names, Span(file, first[0])), start, notes)
@@ -177,13 +179,31 @@ def _extra_headers(body: list[list[str]]) -> int:
     count = next((i for i, cells in enumerate(body[:5]) if any(map(_is_number, cells))), 0)
     if not count or len(body) < count + 2:
         return 0
-    columns = enumerate(zip(*body[count:], strict=True))
-    numeric = [
-        index for index, cells in columns if all(_is_number(cell) or not cell.strip() for cell in cells) and any(cells)
+    pairs = list(zip(map(parse, body[0]), zip(*body[count:], strict=True), strict=True))
+    words = [
+        word
+        for word, cells in pairs
+        if isinstance(word, str) and word not in GAP_WORDS and any(cells)
+        if all(_is_number(cell) or not cell.strip() for cell in cells)
     ]
-    words = [word for index in numeric if isinstance(word := parse(body[0][index]), str) and word not in GAP_WORDS]
-    # One word may be a slip in the first row of data, which must be reported and not skipped.
-    return count if len(words) > 1 or any(word[0] + word[-1] in ("()", "[]") for word in words) else 0
+    if len(words) != 1:
+        return count if words else 0
+    # One word may be a slip in the first row of data, which must be reported. So no other cell may look like data.
+    is_unlike = all(
+        not _has_digit(word) and all(map(_has_digit, filter(str.strip, cells)))
+        for word, cells in pairs
+        if isinstance(word, str)
+    )
+    return count if len(pairs) > 1 and is_unlike or words[0][0] + words[0][-1] in ("()", "[]") else 0
+
+
+def _has_digit(cell: str) -> bool:
+    return any(map(str.isdigit, cell))
+
+
+def _tells_apart(names: list[str]) -> bool:
+    """Whether each column has a name of its own. The first may be blank, as above a data frame's index."""
+    return len({*map(str.strip, names)}) == len(names) and _filled(names[1:]) == len(names) - 1
 
 
 def _separator(file: str, lines: list[str]) -> str:
@@ -214,8 +234,11 @@ def _is_number(cell: str) -> bool:
     return is_written_number(label) if isinstance(label, str) else label == label
 
 
-def _is_data(cells: list[str], width: int) -> bool:
-    return len(cells) == width and _filled(cells) == width and (width > 1 or _is_number(cells[0]))
+def _holds_data(above: list[Record], below: list[Record], width: int) -> bool:
+    """Whether the rows above a header hold an example. Words alone above numbers are a title, or group the columns."""
+    full = [cells for _, cells in above if len(cells) == _filled(cells) == width]
+    is_numeric = width == 1 or any(_is_number(cell) for _, cells in below for cell in cells)
+    return any(not is_numeric or any(map(_is_number, cells)) for cells in full)
 
 
 def _is_title(cells: list[str], width: int) -> bool:

@@ -9,6 +9,8 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from netdsl import files
 from netdsl.errors import DataError
 from netdsl.reading import frames, pattern_files, workbooks
@@ -17,7 +19,7 @@ from netdsl.reading.delimited import read_delimited
 from netdsl.reading.notation import MARKS
 from netdsl.reading.streams import opened
 from netdsl.reading.table import Table, pattern_inputs
-from netdsl.reading.totals import count_totals
+from netdsl.reading.totals import foot_totals, subtotals
 from netdsl.wording import counted
 
 # Text that is not delimited, by a pattern for its first bytes. A reader takes the file's bytes and its name, and
@@ -72,15 +74,20 @@ def read_table(
 
 
 def _with_numbers(cells: Table) -> Table:
-    """With written numbers read, and without the totals at the foot of a sheet or a delimited file."""
+    """With written numbers read, and without the rows of totals that a sheet or a delimited file may have."""
     table = cells.with_numbers(dict.fromkeys(cells.columns))
-    if cells.lines is None or pattern_inputs(cells.names) or not (count := count_totals(table)):
+    if cells.lines is None or pattern_inputs(cells.names):
         return table
-    note = f"Skipped {counted(count, 'row')} of totals at the foot of `{cells.name}`, from line {cells.lines[-count]}."
-    # The numbers are read again, since a total may be written in another way than its column.
-    columns = {name: column.first(len(cells) - count) for name, column in cells.columns.items()}
-    body = replace(cells, columns=columns, lines=cells.lines[:-count], notes=[*cells.notes, note])
-    return body.with_numbers(dict.fromkeys(columns))
+    for find, what in (foot_totals, "totals at the foot of"), (subtotals, "subtotals in"):
+        if rows := find(table):
+            assert cells.lines is not None
+            note = f"Skipped {counted(len(rows), 'row')} of {what} `{cells.name}`, from line {cells.lines[rows[0]]}."
+            kept = np.delete(np.arange(len(cells)), rows)
+            columns = {name: column.only(kept) for name, column in cells.columns.items()}
+            cells = replace(cells, columns=columns, lines=cells.lines[kept], notes=[*cells.notes, note])
+            # The numbers are read again, since a total may be written in another way than its column.
+            table = cells.with_numbers(dict.fromkeys(columns))
+    return table
 
 
 def _read_file(

@@ -12,12 +12,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from netdsl.errors import DataError, Span, suggest
+from netdsl.errors import DataError, Span, suggest, warn
 from netdsl.reading.cells import ALL, GAP_WORDS, Cells, Rows, show
 from netdsl.reading.dates import DTYPE, ORDERS, depends_on_order, likely_orders, parse_dates
 from netdsl.reading.notation import WrittenNumbers
 
 _DATE_SAMPLE = 40  # rows
+_DATE_HEADING = re.compile(r"(?i)(.*[\W_])?(?<!\bto\W)(?<!_to_)(date|datum|fecha)([\W_].*)?|datetime|day|week|month")
+_SAVE_AS_DATES = "if it holds a spreadsheet's serial numbers of days, format the column as dates and save it again"
 _CORRECT_IT = "correct the cell, or name it in `missing=` if it is a gap; `categorical=` or `ignore=` may suit"
 
 
@@ -148,6 +150,16 @@ class Table:
             return bool(dated == len(words) and len(set(words)) > 2)
         return bool(dated > 0.75 * len(words))
 
+    def warn_of_serials(self, names: Iterable[str]) -> None:
+        """They may be plain numbers after all, so they are not turned into dates."""
+        for name in filter(_DATE_HEADING.fullmatch, names):
+            numbers = self.columns[name].numbers
+            if len(known := numbers[~np.isnan(numbers)]) and _are_serials(known):
+                warn(
+                    f"column `{name}` of `{self.name}` is read as numbers, such as {show(known[0])}, and so tells no "
+                    f"week or season; {_SAVE_AS_DATES}, or else state `numeric=`"
+                )
+
     def dates(self, name: str, order: str | None = None) -> tuple[NDArray[Any], str | None]:
         """A column that must hold dates, with NaT for its missing cells, and the order that it was read in.
 
@@ -175,7 +187,7 @@ class Table:
         wrong = np.isnat(values) & (cells.codes >= 0)
         if wrong.any() and (wrong := wrong & ~cells.without(GAP_WORDS).is_missing).any():
             word = show(cells.label(row := int(wrong.argmax())))
-            remedy = _CORRECT_IT
+            remedy = _SAVE_AS_DATES if _are_serials(cells.numbers[row]) else _CORRECT_IT
             if order and depends_on_order(word):
                 remedy = f"it was read as `dates={order}`: correct the cell, or state another order"
             raise self.fault(f"`{word[:60]}` is not a date, in column `{name}`", ALL, row, remedy)
@@ -194,6 +206,11 @@ class Table:
             row -= 0 if self.added is None else int(self.added[: row + 1].sum())
             return DataError(f"{message}, in row {row} of {self.name} (counting from 0)", help=help)
         return DataError(message, Span(self.name, int(self.lines[row])), help)
+
+
+def _are_serials(numbers: NDArray[Any]) -> bool:
+    """Whether they are days from 1970 to 2050, as a spreadsheet counts them."""
+    return bool(((numbers >= 25_569) & (numbers <= 55_153)).all())
 
 
 def _times(words: Sequence[str], order: str) -> NDArray[Any]:

@@ -1,4 +1,4 @@
-"""Rows of totals and averages at the foot of a table, which sum up the examples and are not among them."""
+"""Rows of totals and averages in a table, which sum up the examples and are not among them."""
 
 from __future__ import annotations
 
@@ -7,15 +7,18 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from netdsl.reading.cells import Cells
 from netdsl.reading.table import Table
 
-MOST_ROWS = 5
+MOST_ROWS = 5  # at the foot
+_MOST_GROUPS = 100  # that a subtotal may sum up, unless it is of all the rows above it
 Statistic = Callable[[NDArray[Any]], Any]
+_SUM = r"(sub)?tota+l(s|e|es|i|t)?|sum(me|ma|a)?|som(me|ma|a)?|(ins)?gesamt\w*|razem|итого|всего|合計|合计|总计"
 _LABELS: dict[str, Statistic] = {
-    r"(sub)?tota+l(s|e|es|i|t)?|sum(me|ma|a)?|som(me|ma|a)?|(ins)?gesamt\w*|razem|итого|всего|合計|合计|总计": np.sum,
+    _SUM: np.sum,
     r"average|avg|mean|mittelwert|durchschnitt|moyenne|m[eé]dia|promedio|gemiddelde|平均": np.mean,
     r"median": np.median,
     r"min(imum)?": np.min,
@@ -25,13 +28,52 @@ _LABELS: dict[str, Statistic] = {
 
 
 @np.errstate(over="ignore", invalid="ignore")  # a sum that overflows agrees with no cell
-def count_totals(table: Table) -> int:
-    """How many of the last rows sum up those above them."""
+def foot_totals(table: Table) -> list[int]:
+    """The last rows, if they sum up those above them."""
     columns, rows = list(table.columns.values()), len(table)
-    for count in range(min(MOST_ROWS, rows - 2), 0, -1):
-        if all(_sums_up(columns, row, rows - count) for row in range(rows - count, rows)):
-            return count
-    return 0
+    for body in range(max(rows - MOST_ROWS, 2), rows):
+        if all(_sums_up(columns, row, body) for row in range(body, rows)):
+            return list(range(body, rows))
+    return []
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def subtotals(table: Table) -> list[int]:
+    """The rows with a label such as `North total`, if each holds the sums of the group, or the groups, above it."""
+    columns = list(table.columns.values())
+    rows = _labelled_as_sums(columns)
+    if not len(rows) or rows[0] == len(table) - 1:
+        return []
+    sums, is_blank = np.zeros(len(rows), int), np.zeros(len(rows), bool)
+    for cells in columns:
+        values, stated = np.nan_to_num(cells.numbers), cells.numbers[rows]
+        is_blank |= cells[rows].is_missing
+        if np.isnan(stated).all():
+            continue
+        values[rows] = 0
+        so_far = values.cumsum()[rows]
+        starts = sliding_window_view(np.append(np.zeros(_MOST_GROUPS), so_far[:-1]), _MOST_GROUPS).T
+        is_sum = np.isclose(stated, so_far, 1e-4)
+        for start in starts[-len(rows) :]:
+            is_sum |= np.isclose(stated, so_far - start, 1e-4)
+        sums += is_sum & (stated != 0)
+    # A category may be called `Total`, but then the cells of its rows that are not sums are filled too.
+    only_sums = sums == sum(~np.isnan(cells.numbers[rows]) for cells in columns)
+    only_sums &= sum(cells[rows].is_word for cells in columns) == 1
+    is_borne_out = sums.all() and (is_blank | only_sums).all() and (sums.sum() > 1 or is_blank.all())
+    return rows.tolist() if is_borne_out else []
+
+
+def _labelled_as_sums(columns: list[Cells]) -> NDArray[Any]:
+    """The rows whose first filled cell says that they are sums."""
+    found, rows = [], np.arange(len(columns[0].numbers))
+    for cells in columns:
+        if cells.codes is not None and re.search(_SUM, " ".join(cells.words).casefold()):
+            labels = [code for code in cells[rows].used_codes if _statistic(cells.words[code]) is np.sum]
+            found.append(rows[np.isin(cells.codes[rows], labels)])
+        if not len(rows := rows[cells[rows].is_missing]):
+            break
+    return np.sort(np.concatenate([rows[:0], *found]))
 
 
 def _sums_up(columns: list[Cells], row: int, body: int) -> bool:
@@ -72,7 +114,11 @@ def _statistic_named(cells: Cells, row: int, body: int) -> Statistic | None:
     """What a label such as `Grand total:` stands for, unless it is also one of the column's own values."""
     if cells.codes is None or not isinstance(label := cells.label(row), str):
         return None
+    statistic = _statistic(label)
+    return None if not statistic or (cells.codes[:body] == cells.codes[row]).any() else statistic
+
+
+def _statistic(label: str) -> Statistic | None:
     words = re.findall(r"\w+", label.casefold())
     named = (it for pattern, it in _LABELS.items() if any(re.fullmatch(pattern, word) for word in words))
-    statistic = next(named, None) if len(words) <= 3 else None
-    return None if not statistic or (cells.codes[:body] == cells.codes[row]).any() else statistic
+    return next(named, None) if len(words) <= 3 else None

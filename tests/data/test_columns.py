@@ -58,7 +58,7 @@ def test_one_wild_cell_spoils_neither_the_scaling_nor_the_rows_to_learn(prepare,
     for before, after in zip(clean.encoding.columns, wild.encoding.columns, strict=True):
         assert_allclose([after.centre, after.scale], [before.centre, before.scale], atol=0.02)
     assert max(abs(getattr(wild, part).inputs).max(), abs(getattr(wild, part).targets).max()) < 4
-    assert f"Wild values of `{column}`" in "".join(wild.choices)
+    assert f"Outliers in `{column}`" in "".join(wild.choices)
     # A score is always against the cells as they are.
     scored = data.Encoding.of(netdsl.parse(wild.network.to_spec())).encode(frame, targets=True)[0]
     assert (scored.targets.max() > 1000) == (column == "y") and scored.inputs.max() < 4

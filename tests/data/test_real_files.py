@@ -3,6 +3,7 @@
 import gzip
 import io
 import sys
+import warnings
 import zipfile
 from datetime import datetime
 
@@ -231,6 +232,71 @@ def test_totals_at_the_foot_are_not_examples(read, foot):
 )
 def test_a_last_row_that_only_looks_like_a_total_stays(read, text):
     assert len(read(text)) == text.count("\n")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "area,shop,n\nN,a,2\nN,b,4\nN total,,6\nS,a,7\nS,b,3\nS total,,10\nGrand total,,16",
+        "area,shop,n\nN,a,2\nN,b,4\n,Subtotal,6\nS,a,7\n,Subtotal,7\nTotal,,13\nS,b,3\n,Subtotal,3",
+        "area,shop,n\nN,a,2\nN,b,4\nSubtotal,,6\nS,a,7\nS,b,3",
+        "shop,n\na,$2\nb,$4\nSubtotal,$6\nc,$7\nd,$3\nSubtotal,$10\nTotal,$16",
+    ],
+)
+def test_subtotals_are_not_examples(read, text):
+    table = read(text)
+    assert table.numbers("n").tolist() == [2, 4, 7, 3] and table.columns["shop"].is_word.all()
+    assert "subtotals" in table.notes[-1] and "from line 4" in table.notes[-1]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "sex,year,n\nF,2020,2\nM,2020,4\nTotal,2020,6\nF,2021,3\nM,2021,4\nTotal,2021,7",
+        "firm,note,n\nBP,,2\nEni,,4\nTotal,,6\nBP,,3\nEni,,4\nTotal,,5\nBP,,1",
+        "source,target,weight\nx,h,1\ny,h,1\nsum,z,2\nh,sum,2\nsum,y,2\nz,y,1",
+        "part,n\naxon,1\nspine,2\nsoma,3\naxon,5",
+    ],
+)
+def test_rows_that_only_look_like_subtotals_stay(read, text):
+    assert len(read(text)) == text.count("\n")
+
+
+@pytest.mark.parametrize("known", [[], ["load"]])
+@pytest.mark.parametrize(
+    "header", ["day,load\n,-", "day,load\ndate,MW", "Details,Details\nday,load", "Details,\nday,load"]
+)
+def test_a_header_of_two_rows_above_one_column_of_numbers(read, header, known):
+    table = read(f"{header}\n2024-01-01,5\n2024-01-02,7\n2024-01-03,6\n", known=known)
+    assert table.names == ["day", "load"] and table.numbers("load").tolist() == [5, 7, 6]
+
+
+def test_a_row_that_groups_the_columns_is_passed_over(read):
+    rows = "day,shop,price,load\n2024-01-01,a,1,5\n2024-01-02,b,2,7\n"
+    assert read(f"Where,,What,\n{rows}").names == ["day", "shop", "price", "load"]
+    assert read(f"A,B,C,D\n{rows}", known=["load"]).names == ["day", "shop", "price", "load"]
+
+
+@pytest.mark.parametrize("first", ["2024-01-01,absent", "Ada,absent"])
+def test_a_slip_in_the_first_row_is_not_taken_for_a_header(read, first):
+    rest = "2024-01-02,7\n2024-01-03,6\n" if first[0] == "2" else "Bo,7\nCy,6\n"
+    with pytest.raises(netdsl.DataError, match="`absent` is not a number"):
+        read(f"key,load\n{first}\n{rest}").numbers("load")
+
+
+def test_serial_numbers_of_days_are_pointed_out():
+    days = np.arange(0, 90, 3)
+    serials, dates = {"Order date": 45_292 + days}, {"Order date": np.datetime64("2024-01-01") + days}
+    y, options = {"y": days % 7 / 2}, {"target": "y", "method": "least_squares"}
+    with pytest.warns(netdsl.Warning, match="`Order date` .* such as 45292.* serial numbers"):
+        netdsl.load("_-_").fit(serials | y, **options)
+    with warnings.catch_warnings(action="error"):
+        netdsl.load("_-_").fit(serials | y, numeric="Order date", **options)
+        netdsl.load("_-_").fit({"sales to date": 45_292 + days} | y, **options)
+        (model := netdsl.load("_-_")).fit(dates | y, **options)
+    with pytest.raises(netdsl.DataError, match="`45292` is not a date") as fault:
+        model.predict(serials)
+    assert "serial numbers" in fault.value.help
 
 
 def test_a_ragged_list_names_its_row():

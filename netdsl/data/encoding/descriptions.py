@@ -24,8 +24,8 @@ def describe(inputs: list[Coding], targets: list[Coding], scale: str, activation
     listing = "; ".join(f"{quoted(names)} as {words}" for words, names in groups.items() if names)
     sentences = [f"Inputs ({counted(sum(coding.size for coding in inputs), 'unit')}): {listing}."]
     sentences += describe_targets(targets, activations)
-    if wild := dict.fromkeys(coding.name for coding in inputs + targets if coding.clip):
-        sentences.append(f"Wild values of {quoted(wild)} are clipped to the range of the rest.")
+    if clipped := dict.fromkeys(coding.name for coding in inputs + targets if coding.clip):
+        sentences.append(f"Outliers in {quoted(clipped)} are clipped to the range of the rest.")
     return sentences + [_SCALINGS[scale]] * any(coding.coding == "number" for coding in inputs + targets)
 
 

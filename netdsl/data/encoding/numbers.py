@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from netdsl.data.encoding.coding import CYCLES, Coding
 from netdsl.errors import DataError
 
-FEWEST_TO_JUDGE = 20  # values: among fewer, none can be called wild
-WILD = 3  # a wild value lies further outside the middle 98% of the values than so many times their spread
+FEWEST_TO_JUDGE = 20  # values: among fewer, none can be called an outlier
+FAR_OUT = 3  # an outlier lies further outside the middle 98% of the values than so many times their spread
 TRENDING = 0.5  # the share of its variance that a straight line in time explains, in a target that trends
 COPY = 0.99998  # the share that one column explains of another that is the same in other units, give or take rounding
 
@@ -20,7 +20,7 @@ COPY = 0.99998  # the share that one column explains of another that is the same
 def scaled(coding: Coding, values: NDArray[Any], how: str, held_out: NDArray[Any] | None = None) -> Coding:
     """With a centre and a scale that suit these values, none of which is NaN. `how` is the `scale=` option.
 
-    Wild values play no part in them, and are clipped to the range of the rest. So are any among the `held_out` values,
+    Outliers play no part in them, and are clipped to the range of the rest. So are any among the `held_out` values,
     which training may go on to learn.
     """
     if coding.log:
@@ -57,15 +57,15 @@ def logarithmic(coding: Coding, values: NDArray[Any]) -> Coding:
 
 
 def _fences(values: NDArray[Any]) -> tuple[float, float] | None:
-    """The bounds beyond which a value is wild."""
+    """The bounds beyond which a value is an outlier."""
     if len(values) < FEWEST_TO_JUDGE:
         return None
     ordered = np.sort(values)
-    # The distinct values count too, or the few nonzero cells of a sparse column would all be wild.
+    # The distinct values count too, or the few nonzero cells of a sparse column would all be outliers.
     distinct = ordered[np.append(True, ordered[1:] != ordered[:-1])]
     middles = [each[trim:-trim] for each in (ordered, distinct) for trim in [len(each) // 100 + 1]]
     low, high = (float(end(each[at] for each in middles if len(each))) for end, at in ((min, 0), (max, -1)))
-    return (low - WILD * (high - low), high + WILD * (high - low)) if low < high else None
+    return (low - FAR_OUT * (high - low), high + FAR_OUT * (high - low)) if low < high else None
 
 
 def calendar(coding: Coding, seconds: NDArray[Any], how: str, trend: bool) -> Coding:
