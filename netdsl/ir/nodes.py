@@ -120,7 +120,8 @@ class Loop:
     """Runs its body once for each value of an axis, in order.
 
     With `totals`, the turns are shards, which may run in parallel up to the last statements; those add to the totals
-    in order. Whatever else the body writes must then be used only inside it, and not be carried between turns.
+    in order. Each turn may write its own part of an external buffer. Whatever else the body writes must be used only
+    inside it, and not be carried between turns.
     """
 
     axis: Expr

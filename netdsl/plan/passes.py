@@ -16,7 +16,7 @@ from netdsl.plan.losses import Loss, require_differentiable
 from netdsl.plan.maps import Quantisation, maps_of
 from netdsl.plan.planner import DataShape, Planner
 from netdsl.plan.rules import Rules
-from netdsl.plan.shards import Sharding
+from netdsl.plan.shards import MOST_UNITS, Sharding
 
 RUN = 64  # time steps taken at once, where no gradient ties them together
 
@@ -24,7 +24,7 @@ RUN = 64  # time steps taken at once, where no gradient ties them together
 def tile_rows(wiring: Wiring, count: int, steps: int = 1, most: int = 256) -> int:
     """How many of `count` examples to run at once: enough to reuse each weight, and few enough to stay in cache."""
     units = sum(layer.size for layer in wiring.layers.values()) * max(1, steps)
-    most = max(1, min(most if steps <= 1 else min(most, 32), (4 << 20) // units))
+    most = max(1, min(most if steps <= 1 else min(most, 32), MOST_UNITS // units))
     tiles = -(-count // most)
     return max(1, count) if tiles <= 1 else min(most, -(-count // (tiles * 16)) * 16)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from netdsl.formula import Expr, call, equal, lift, where
 from netdsl.graph.wiring import Layer, Wiring
-from netdsl.ir import HALT, Block, Buffer, Statement, add, axis, lookup, put, when
+from netdsl.ir import HALT, Block, Buffer, Loop, Statement, add, axis, lookup, put, when
 from netdsl.ir.rings import cleared_after_use, without_shifts
 from netdsl.plan.events import has_spikes
 from netdsl.plan.feeding import ExampleBuffers, ExampleTraits, Feed
@@ -14,8 +14,10 @@ from netdsl.plan.fields import Weights
 from netdsl.plan.forward import Forward
 from netdsl.plan.passes import RUN, room_for, steps_at_once, tile_rows
 from netdsl.plan.planner import Planner
+from netdsl.plan.shards import shards_for
 
 Feedback = tuple[int, int, int, float, float]  # input[t] = scale * output[t - lag] + offset: those five, units first
+MANY_ROWS = 64  # the largest tile that is asked for, whose program serves any number of rows
 
 
 def longest_served(wiring: Wiring, longest: int) -> int:
@@ -36,33 +38,48 @@ class Prediction:
         feedback: Sequence[Feedback],
         switched: Sequence[str],
     ) -> None:
-        wiring = planner.wiring
+        wiring, by_spikes = planner.wiring, has_spikes(planner.wiring)
         if feedback:
             wiring.refuse_reversal("a forecast", "leave out `ahead=`, or `reverse`")
-        by_spikes = has_spikes(wiring)
-        steps = steps_at_once(wiring, longest, 1 if feedback or by_spikes else RUN)
+        # With many rows, a few steps use each weight often enough, and they leave room for more shards.
+        run = 1 if feedback or by_spikes else min(RUN, max(256 // rows, *wiring.depths.values()))
+        steps = steps_at_once(wiring, longest, run)
+        self.rows = tile_rows(wiring, rows, steps)
+        # Moving memory is most of the work that spikes leave, so their buffers are kept from one tile to the next.
+        is_streamlined = by_spikes and not wiring.settles
+        self.shards = shards_for(wiring, self.rows, steps) if rows >= MANY_ROWS and not is_streamlined else 1
         history = {layer.name: max((lag for _, _, lag, _, _ in feedback), default=0) for layer in wiring.outputs}
         self.switches = {name: Buffer(f"{name}.off", (wiring.layers[name].size,)) for name in switched}
-        rows = tile_rows(wiring, rows, steps)
         forward = planner.forward(
-            weights, rows, steps, uneven=True, by_spikes=by_spikes, history=history, switches=self.switches
+            weights, self.rows, steps, uneven=True, by_spikes=by_spikes, history=history, switches=self.switches
         )
-        self.rows, self.source = forward.rows, ExampleBuffers(wiring, ExampleTraits(longest=longest, uneven=True))
+        self.source = ExampleBuffers(wiring, ExampleTraits(longest=longest, uneven=True))
         self.width = sum(wiring.layers[name].size for name in layers)
         self.outputs = Buffer("outputs", (0, self.width), external=True)
         self.draw, self.spare = Buffer("draw", integer=True), Buffer("spare_row", integer=True)
-        self.restless = Buffer("restless")
+        self.restless = Buffer("restless")  # counts the rows for which settling found no fixed point
+        self.blown = Buffer("blown")  # not 0 if a state stopped being finite, which an output such as tanh may hide
+        in_shard = {total: total.like(f"{total}.in_shard", scratch=True)[()] for total in (self.restless, self.blown)}
+
         feed = Feed(forward, self.source, self.draw[()])
         row = where(feed.present, feed.row, self.spare[()]) if longest else feed.place
         body = [*_fed_back(forward, feedback), *forward.body, *joined(forward, layers, self.outputs, row)]
-        body += [add(self.restless[()], feed.present * each.restless) for each in forward.settlings]
-        self.blown = Buffer("blown")  # not 0 if a state stopped being finite, which an output such as tanh may hide
-        body += [add(self.blown[()], feed.present * lost) for lost in _lost_states(forward)]
-        is_streamlined = by_spikes and not wiring.settles  # moving memory is most of the work that spikes leave
+        body += [add(in_shard[self.restless], feed.present * each.restless) for each in forward.settlings]
+        body += [add(in_shard[self.blown], feed.present * lost) for lost in _lost_states(forward)]
         before, body = cleared_after_use(body) if is_streamlined else ([], body)
-        self.body = before + feed.tiles(0, self.source.count[()], body, stop=HALT)
+        shard = axis(self.shards)
+        tiles = before + feed.tiles(self._first_example(shard), self._first_example(shard + 1), body, stop=HALT)
         if is_streamlined:
-            self.body = without_shifts(self.body, feed.loading + body, forward.shifts)
+            tiles = without_shifts(tiles, feed.loading + body, forward.shifts)
+        self.body: Block = [put(count, 0.0) for count in in_shard.values()]
+        self.body += [*tiles, *(add(total[()], count) for total, count in in_shard.items())]
+        if self.shards > 1:
+            self.body = [Loop(shard, self.body, totals=(*in_shard,))]
+
+    def _first_example(self, shard: Expr) -> Expr:
+        """Each shard takes the same number of whole tiles, until the examples run out."""
+        count, at_once = self.source.count[()], self.shards * self.rows
+        return call("min", count, shard * call("quotient", count + (at_once - 1), at_once) * self.rows)
 
 
 class Stepping:

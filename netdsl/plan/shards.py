@@ -12,10 +12,12 @@ from netdsl.graph.patterns import Window
 from netdsl.graph.wiring import Link, Wiring
 
 SHARDS = 4  # the most; each has its own copy of the gradient
+PREDICTION_SHARDS = 16  # the most where there is no gradient
 LEAST_WORK = 300_000  # multiply-adds that repay handing them to another thread
 MOST_WEIGHTS = 100_000  # each used once for an example; past this, threads do better to share each product
 LEAST_USES = 150  # of each weight in a tile, which repay a copy of its gradient
 LEAST_USES_IN_STEP = 8  # and in each time step, which repay fetching it
+MOST_UNITS = 4 << 20  # in all the rows and steps that are held at once
 LANES = 16  # in the widest vectors
 
 
@@ -29,6 +31,15 @@ def _work(link: Link) -> int:
     weights = link.tensor.count if link.tensor else 0
     uses = math.prod(link.pattern.positions) if isinstance(link.pattern, Window) else 1
     return link.source.size + (link.connections if link.index_map.choice or link.index_map.factor else weights * uses)
+
+
+def shards_for(wiring: Wiring, rows: int, steps: int) -> int:
+    """How many shards share the tiles of a long prediction. With one, threads share each product instead."""
+    fitting = MOST_UNITS // (rows * steps * sum(layer.size for layer in wiring.layers.values()))
+    sharding = Sharding(wiring, sum(tensor.count for tensor in wiring.tensors), PREDICTION_SHARDS * rows, steps)
+    if not sharding.is_worthwhile or fitting < SHARDS:
+        return 1
+    return min(PREDICTION_SHARDS, 1 << fitting.bit_length() - 1)
 
 
 class Sharding:

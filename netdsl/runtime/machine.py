@@ -14,7 +14,7 @@ from netdsl.errors import DataError, Error, suggest
 from netdsl.formula import Expr
 from netdsl.graph import Network
 from netdsl.plan.passes import measured_at_once, room_for
-from netdsl.plan.prediction import Feedback, longest_served
+from netdsl.plan.prediction import MANY_ROWS, Feedback, longest_served
 from netdsl.runtime.dataset import Dataset
 from netdsl.runtime.input_gradient import InputDifferentiator
 from netdsl.runtime.prediction import Predictor, SmallBatchPredictor, Stream
@@ -68,8 +68,8 @@ class Machine(WeightStore):
 
     def _at_once(self, count: int) -> int:
         if self._work <= LIGHT:
-            return 1 if count < 8 else 64
-        return 1 if count < 3 else 8 if count <= 40 else 64
+            return 1 if count < 8 else MANY_ROWS
+        return 1 if count < 3 else 8 if count <= 40 else MANY_ROWS
 
     def predict_row(self, inputs: Any) -> NDArray[Any]:
         pool = self._rows  # as `Pool` does, but a context manager would double the time of this call

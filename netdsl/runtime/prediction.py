@@ -22,6 +22,8 @@ from netdsl.runtime.runners import Runner
 from netdsl.runtime.store import WeightStore
 from netdsl.runtime.stream_state import StreamState
 
+SECONDS_FOR_A_THREAD = 0.03  # by the machine's high guess; less work does not repay starting one
+
 
 class Predictor(Runner):
     def __init__(
@@ -46,6 +48,8 @@ class Predictor(Runner):
         kernel[program.draw], kernel[program.blown] = machine.draw() if draw is None else draw, 0
         for name, flags in off.items():
             kernel[program.switches[name]] = flags
+        if program.shards > 1:
+            kernel.threads = min(kernel.most_threads(), 1 + int(machine.seconds_for(data.rows) / SECONDS_FOR_A_THREAD))
         self.run_over(data, program.source)
         if kernel[program.blown]:
             raise self._blow_up(data, off, outputs[: data.rows])

@@ -113,6 +113,8 @@ def test_threads_split_large_products_and_large_batches_but_not_small_jobs(wide)
     assert wide.has_threads and not wide.sharded
     assert training("20-30-3", 5000, "rprop").sharded
     assert not training("2-2-1", 4).has_threads
+    assert predicting(netdsl.load("64-64-10")).sharded
+    assert not predicting(netdsl.load("700-700-10")).sharded
 
 
 @pytest.mark.parametrize(("output", "has_threads"), [("h[0]", True), ("sum(h)", False)])

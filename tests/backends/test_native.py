@@ -16,6 +16,7 @@ import netdsl
 from netdsl.backends.native import assembler, compiler, target
 from netdsl.formula import call
 from netdsl.ir import Buffer, Program, put
+from netdsl.runtime import prediction
 
 WIDE = "network wide = 300-520-130-7: hidden=relu, output=softmax"
 XOR = "import netdsl; print(netdsl.load('2-3-1').predict([1, 0]).tolist())"
@@ -98,6 +99,35 @@ def test_results_do_not_depend_on_the_number_of_threads(monkeypatch, weights):
         monkeypatch.setenv("NETDSL_THREADS", count)
         results.append(weights().tobytes())
     assert len(set(results)) == 1
+
+
+@pytest.mark.parametrize("cell", ["hidden h[48]: tanh\nx -> h", "hidden h = gru(x, 24)", "hidden h = ctrnn(x, 32)"])
+def test_threads_share_a_prediction_of_any_number_of_examples(monkeypatch, cell):
+    monkeypatch.setattr(prediction, "SECONDS_FOR_A_THREAD", 1e-9)
+    network = netdsl.parse(f"input x[60]\n{cell}\noutput y[3]: linear\nh -> y")
+    model, reference = netdsl.Model(network), netdsl.Model(network, engine="numpy")
+    monkeypatch.setattr(model.state.machine, "few_rows", 0)
+    rng = np.random.default_rng(0)
+    for count in 41, 64, 65, 500, 1025:
+        sequences = [rng.normal(size=(length, 60)) for length in rng.integers(1, 10, count)]
+        inputs, results = rng.normal(size=(count, 60)) if "tanh" in cell else sequences, []
+        for threads in "1", "3":
+            monkeypatch.setenv("NETDSL_THREADS", threads)
+            results.append(np.vstack(model.predict(inputs)))
+        assert np.array_equal(*results)
+        assert results[0] == pytest.approx(np.vstack(reference.predict(inputs)), abs=1e-4)
+
+
+def test_a_state_that_overflows_in_any_shard_is_reported(monkeypatch):
+    monkeypatch.setenv("NETDSL_THREADS", "3")
+    monkeypatch.setattr(prediction, "SECONDS_FOR_A_THREAD", 1e-9)
+    spec = "input x[40]\nhidden h[40]: derivative=h * h + net\noutput y[40] = tanh(h)\nx -> h: weights=1"
+    model = netdsl.Model(netdsl.parse(spec))
+    for place in 0, 333, 599:
+        inputs = np.zeros((600, 9, 40))
+        inputs[place] = 1e3
+        with pytest.raises(netdsl.Error, match="`h"):
+            model.predict(inputs)
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="this platform cannot fork")
@@ -239,6 +269,7 @@ def test_the_memory_of_dropped_code_is_freed(tmp_path):
 import gc, numpy, psutil
 from netdsl.backends.native import NativeKernel, compiler
 from netdsl.ir import Buffer, Program, put
+from netdsl.runtime import prediction
 compiler.KEPT_IN_MEMORY, sizes = 2, []
 for constant in range(120):
     NativeKernel(Program([put(Buffer("a")[()], constant + 0.5)]), numpy.dtype("float32")).run()

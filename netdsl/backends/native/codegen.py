@@ -89,7 +89,7 @@ class Generator:
         self.owners: dict[Buffer, Expr] = {}
         for repeat, (parallel, reduction) in self.sharded.items():
             reduced = {buffer for nest in nests(reduction) for buffer in nest.fetched()}
-            for buffer in (statement.buffer for nest in nests(parallel) for statement in nest.statements):
+            for buffer in {buffer for nest in nests(parallel) for buffer in nest.written if not buffer.external}:
                 copies[buffer], self.owners[buffer] = extent(repeat.axis), SHARD if buffer in reduced else PART
         self.stored = {buffer for buffer in copies if not buffer.scratch} | set(limit_buffers(self.schedule))
         self.stored.update(buffer for nest in self.nests for buffer in nest.fetched())
