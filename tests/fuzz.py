@@ -163,6 +163,9 @@ def edge_list_seeds():
         "source,target,weight,type,lag\nAVAL,AVAR,2,chemical,1\nPLML,AVAL,-3.5,chemical,0\nAVAR,PLML,1,gap,2\n",
         'pre;post;weight;type;lag\r\n"a b";29;0,5;chemical;3\r\n29;007;1;gap;1\r\n007;29;1;gap;1\r\n',
         "0 1 2.0\n1 2 1.0\n2 0 4.0\n720575940621039145 0 1\n",
+        "Ends,,\nsource,target,weight\n,,mV\na,b,1\na,c,2\na total,,3\nb,c,4\nc,a,1\nTotal,,8\n",
+        # Past the lines that decide the layout, the cells are read in bulk.
+        "source,target,weight\n" + "".join(f"{n % 3},u{n % 4},{n % 7}.5\n" for n in range(108)),
     ]
 
 

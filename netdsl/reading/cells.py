@@ -25,7 +25,7 @@ GAP_WORDS = frozenset(["N/A", "n/a", "#N/A", "na", "n.a.", "<NA>", "NULL", "null
 AS_NAN = dict.fromkeys(["", "NA", MISSING], "nan")
 ZERO_PADDED = re.compile(r"0[0-9]+")
 # What may be a number, also typed at full width. Python reads `1_0` and `infinity` too; people do not mean them so.
-_NUMBER = re.compile(r"\s*[-+－]?(?:[\d.．]+(?:[eE][-+－]?\d+)?|[nN][aA][nN])\s*")
+_NUMBER = re.compile(r"\s*[-+－]?(?:[\d.．]++(?:[eE][-+－]?\d++)?|[nN][aA][nN])\s*")
 _FEW_CODES = 10  # So few whole numbers, beside words that recur, are codes and not quantities.
 
 
@@ -158,8 +158,14 @@ class Cells:
     @property
     def distinct_count(self) -> int:
         """How many different numbers there are."""
-        ordered = np.sort(self.numbers[~np.isnan(self.numbers)])
-        return int(np.count_nonzero(ordered[1:] != ordered[:-1])) + bool(len(ordered))
+        return len(np.unique_counts(self.numbers[~np.isnan(self.numbers)]).counts)
+
+    @property
+    def counts(self) -> NDArray[Any]:
+        """How many rows have each label, or are missing, in no set order."""
+        if self.codes is None:
+            return np.unique(self.numbers, return_counts=True)[1]
+        return np.bincount(self.factors()[1] + 1)
 
     @property
     def is_whole(self) -> bool:

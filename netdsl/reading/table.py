@@ -140,9 +140,11 @@ class Table:
     def is_dates(self, name: str) -> bool:
         """Whether a column holds dates or times, judged from rows spread over all of it."""
         cells = self.columns[name]
+        if cells.codes is None and _are_no_dates(cells.numbers[:1]):
+            return False
         filled = np.flatnonzero(~cells.is_missing)
         sample = cells[filled[:: len(filled) // _DATE_SAMPLE + 1]]
-        if not sample.is_word.any() and not ((sample.numbers > 19e6) & (sample.numbers < 21e6)).all():
+        if not sample.is_word.any() and _are_no_dates(sample.numbers):
             return False
         words = [word for row in range(len(sample.numbers)) if (word := show(sample.label(row))) not in GAP_WORDS]
         dated = max(np.count_nonzero(~np.isnat(parse_dates(words, order))) for order in ORDERS)
@@ -206,6 +208,11 @@ class Table:
             row -= 0 if self.added is None else int(self.added[: row + 1].sum())
             return DataError(f"{message}, in row {row} of {self.name} (counting from 0)", help=help)
         return DataError(message, Span(self.name, int(self.lines[row])), help)
+
+
+def _are_no_dates(numbers: NDArray[Any]) -> bool:
+    """Whether some number is not of the form 20240131."""
+    return bool(((numbers <= 19e6) | (numbers >= 21e6)).any())
 
 
 def _are_serials(numbers: NDArray[Any]) -> bool:

@@ -16,14 +16,16 @@ from netdsl.reading.table import Table
 MOST_ROWS = 5  # at the foot
 _MOST_GROUPS = 100  # that a subtotal may sum up, unless it is of all the rows above it
 Statistic = Callable[[NDArray[Any]], Any]
-_SUM = r"(sub)?tota+l(s|e|es|i|t)?|sum(me|ma|a)?|som(me|ma|a)?|(ins)?gesamt\w*|razem|итого|всего|合計|合计|总计"
-_LABELS: dict[str, Statistic] = {
-    _SUM: np.sum,
-    r"average|avg|mean|mittelwert|durchschnitt|moyenne|m[eé]dia|promedio|gemiddelde|平均": np.mean,
-    r"median": np.median,
-    r"min(imum)?": np.min,
-    r"max(imum)?": np.max,
-    r"count": np.size,
+_SUMS = """total totals totale totales totali totalt totaal subtotal subtotals subtotale subtotaal sum summe summa suma
+som somme somma soma gesamt gesamtsumme gesamtergebnis gesamtbetrag insgesamt razem итого всего 合計 合计 总计"""
+_MEANS = "average avg mean mittelwert durchschnitt moyenne media média promedio gemiddelde 平均"
+_LABELS: dict[Statistic, set[str]] = {
+    np.sum: set(_SUMS.split()),
+    np.mean: set(_MEANS.split()),
+    np.median: {"median"},
+    np.min: {"min", "minimum"},
+    np.max: {"max", "maximum"},
+    np.size: {"count"},
 }
 
 
@@ -68,7 +70,8 @@ def _labelled_as_sums(columns: list[Cells]) -> NDArray[Any]:
     """The rows whose first filled cell says that they are sums."""
     found, rows = [], np.arange(len(columns[0].numbers))
     for cells in columns:
-        if cells.codes is not None and re.search(_SUM, " ".join(cells.words).casefold()):
+        text = " ".join(cells.words).casefold()
+        if cells.codes is not None and any(word in text for word in _LABELS[np.sum]):
             labels = [code for code in cells[rows].used_codes if _statistic(cells.words[code]) is np.sum]
             found.append(rows[np.isin(cells.codes[rows], labels)])
         if not len(rows := rows[cells[rows].is_missing]):
@@ -120,5 +123,5 @@ def _statistic_named(cells: Cells, row: int, body: int) -> Statistic | None:
 
 def _statistic(label: str) -> Statistic | None:
     words = re.findall(r"\w+", label.casefold())
-    named = (it for pattern, it in _LABELS.items() if any(re.fullmatch(pattern, word) for word in words))
+    named = (statistic for statistic, names in _LABELS.items() if not names.isdisjoint(words))
     return next(named, None) if len(words) <= 3 else None

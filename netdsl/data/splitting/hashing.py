@@ -51,7 +51,7 @@ def recur_by_chance(columns: Sequence[Cells]) -> bool:
     rows = len(columns[0].numbers)
     twins = float(rows)
     for cells in columns:
-        twins *= float(np.square(np.bincount(cells.factors()[1] + 1) / rows).sum())
+        twins *= float(np.square(cells.counts / rows).sum())
         if twins < MOST_CHANCE_TWINS:
             return False
     return True
