@@ -19,6 +19,7 @@ from netdsl import ir
 from netdsl.backends import Kernel
 from netdsl.backends.native import NativeKernel, codegen, compiler, target
 from netdsl.plan import passes, shards
+from netdsl.runtime import prediction
 
 GUARD = 0xA5
 HOST = target.host()
@@ -81,6 +82,7 @@ def threaded():
         mock.patch.object(passes, "tile_rows", lambda wiring, count, steps: min(count, 3)),
         mock.patch.object(shards, "LEAST_WORK", 0),
         mock.patch.object(codegen, "LARGE", 0),
+        mock.patch.object(prediction, "SECONDS_FOR_A_THREAD", 1e-9),
         mock.patch.object(
             compiler, "_generator_version", return_value=compiler._generator_version() + " threaded"
         ),  # cached apart

@@ -40,7 +40,7 @@ class Case:
         self.network, rng = self.spec.meaning, np.random.default_rng([seed, 1])
         self.parsed = netdsl.load(write_files(self.spec, folder), precision="float64", engine="numpy")
         self.has_memory = self.parsed.state.machine.wiring.memory
-        count = self.pick([1, 2, 3, 9, 17, 37] if self.has_memory else [1, 3, 9, 16, 37, 130])
+        count = self.pick([1, 2, 3, 9, 17, 37, 53] if self.has_memory else [1, 3, 9, 16, 37, 67, 130, 277])
         longest, is_even = self.pick([2, 4, 6]) if self.has_memory else 1, self.pick([True, False])
         lengths = [longest if is_even else rng.integers(1, longest + 1) for _ in range(count)]
         missing = self.pick([0, 0, 0.3])
@@ -95,13 +95,11 @@ class Case:
         return training.loss_and_gradient(self.network, self.X, self.Y), ask
 
     def fit(self):
-        batch = self.pick(
-            [size for size in (1, 2, 5, 8, 16, 32, 130) if len(self.X) <= size * (3 if self.has_memory else 9)][:4]
-        )
-        options = {"method": self.pick(["sgd", "adam"]), "batch": batch, "epochs": 2 if batch >= len(self.X) else 1}
-        options |= {"rate": 0.02, "momentum": self.pick([0, 0.5])} | self.pick(
-            [{}, {}, {"clip": 0.3}, {"weight_decay": 0.1}]
-        )
+        least = len(self.X) / (3 if self.has_memory else 9)  # so that there are few steps
+        batch = self.pick([size for size in (1, 2, 5, 8, 16, 32, 130, 277) if size >= least][:4])
+        options = {"method": self.pick(["sgd", "adam"]), "rate": 0.02, "momentum": self.pick([0, 0.5])}
+        options |= {"batch": batch, "epochs": 2 if batch >= len(self.X) else 1}
+        options |= self.pick([{}, {}, {"clip": 0.3}, {"weight_decay": 0.1}])
 
         def ask(model):
             history = model.fit(self.given(self.X), self.given(self.Y), shuffle=False, **options)
@@ -120,7 +118,7 @@ def saved(model, folder):
 
 
 def written(model, folder):
-    return netdsl.parse(model.network.to_spec(), folder=None) if model.size < 3000 else saved(model, folder)
+    return netdsl.parse(model.network.to_spec(), folder=folder) if model.size < 3000 else saved(model, folder)
 
 
 def assert_agree(expected, actual, precision, label):
