@@ -45,10 +45,12 @@ def for_further_training(steps: list[Step]) -> list[Step]:
     """
     kept: list[Step] = []
     for step in steps:
-        if not (isinstance(step, Train) and step.span and step.span.file == SOURCE) or step.method == "least_squares":
+        if not (isinstance(step, Train) and step.span and step.span.file == SOURCE):
             kept.append(step)
         elif step.method == "adam":
             kept.append(Train(None, {"rate": 0.001, "weight_decay": 0}))
+        elif step.method == "least_squares" and "cross_validate" not in step.options:
+            kept.append(step)
     return kept
 
 

@@ -15,7 +15,6 @@ from netdsl.data.series import seasons
 from netdsl.data.series.sequences import carried_forward, in_sequences, look_ahead, step_numbers
 from netdsl.data.series.timeline import TIME_NAME
 from netdsl.design.survey import Survey, columns
-from netdsl.reading.table import quoted
 from netdsl.syntax.writer import quote
 
 Array = NDArray[Any]
@@ -94,11 +93,7 @@ def _training(rows: int, is_validated: bool) -> list[str]:
         return [linear]
     if rows > MANY_STEPS:
         return [linear, f"{correction}, patience=2, check_every=1"]
-    return [
-        linear,
-        correction,
-        f"train lbfgs: only=[y], epochs=50, weight_decay=[{', '.join(ridges)}], cross_validate=1",
-    ]
+    return [linear, correction, f"train least_squares: weight_decay=[{', '.join(ridges)}], cross_validate=1"]
 
 
 def _without_autoregression(survey: Survey) -> str:
@@ -121,11 +116,10 @@ def _other_inputs(survey: Survey, own: list[Coding], notes: list[str]) -> list[s
     others, reasons = [coding for coding in survey.encoding.inputs if coding not in own], dict(survey.tabular.left_out)
     for coding in others if "inputs" not in survey.options else ():
         if coding.coding != "date" and TIME_NAME.fullmatch(coding.name):
-            reasons[coding.name] = "the lags give the season"
+            reasons[coding.name] = "it only names the time, which the lags stand in for"
         elif change_gain(survey.fitter, coding):
             reasons[coding.name] = "its level drifts, and its future is not known"
-    for reason in dict.fromkeys(reasons.values()):
-        notes.append(f"Left out {quoted([name for name in reasons if reasons[name] == reason])}: {reason}.")
+    notes += [f"Left out `{name}`: {reason}." for name, reason in reasons.items()]
     return [coding.name for coding in others if coding.name not in reasons]
 
 

@@ -72,13 +72,11 @@ def rebased(step: Data, folder: Path) -> Data:
     """The same statement, with its paths relative to another folder."""
 
     def moved(path: str) -> str:
+        if path == "-":
+            return path
         # Links are followed first, since `..` from inside a linked folder does not lead back out of the link.
-        whole, start = Path(os.path.realpath(step.folder.path / path)), Path(os.path.realpath(folder))
-        return (
-            path
-            if path == "-"
-            else Path(os.path.relpath(whole, start) if whole.drive == start.drive else whole).as_posix()
-        )
+        whole, start = (Path(os.path.realpath(each)) for each in (step.folder.named(path, step.span), folder))
+        return Path(os.path.relpath(whole, start) if whole.drive == start.drive else whole).as_posix()
 
     options = step.options | ({"test": moved(step.options["test"])} if step.options.get("test") else {})
     return replace(step, path=step.path and moved(step.path), options=options, folder=replace(step.folder, path=folder))

@@ -54,6 +54,7 @@ class Work:
             raise DataError("a sweep takes a table: a file or a data frame", help="for arrays, see `netdsl.sklearn`")
         self.folds, self.precision, self.engine = folds, precision, engine
         self.tables: dict[Any, data.Table] = {}
+        self._latest: dict[tuple[int, int | None], data.Prepared] = {}  # one entry, by its setting and fold
         self.networks = [_with_its_arrays(configured(spec, values, source, allow)) for values in settings]
         self.seed = self.networks[0].seed if seed is None else seed
         for network in self.networks:
@@ -107,7 +108,9 @@ class Work:
         ]
 
     def trials(self, seeds: int) -> dict[str, Trial]:
-        return {trial.key: trial for setting in range(len(self.networks)) for trial in self.of(setting, seeds)}
+        """Those that differ only in their seed come together, since they share their prepared data."""
+        every = [trial for setting in range(len(self.networks)) for trial in self.of(setting, seeds)]
+        return {trial.key: trial for trial in sorted(every, key=lambda trial: (trial.setting, trial.fold or 0))}
 
     def outcome(self, trial: Trial) -> dict[str, Any]:
         """One run's status and scores. The test part is never looked at."""
@@ -132,9 +135,19 @@ class Work:
 
     def _trained(self, setting: int, seed: int, fold: int | None, is_final: bool) -> ModelState:
         run = Run(ModelState(self.networks[setting], seed, self.precision, self.engine))
-        run.prepare, run.may_cross_validate = partial(self._prepare, fold), is_final
+        run.prepare = partial(self._prepare, fold) if is_final else partial(self._prepare_once, setting, fold)
+        run.may_cross_validate = is_final
         run.carry_out()
         return run.state
+
+    def _prepare_once(self, setting: int, fold: int | None, network: Network, step: Data, *rest: Any) -> data.Prepared:
+        """The first data is the same for every seed. Later data may meet a network that training has changed."""
+        if step is not next(each for each in network.steps if isinstance(each, Data)):
+            return self._prepare(fold, network, step, *rest)
+        prepared = self._latest.get((setting, fold)) or self._prepare(fold, network, step, *rest)
+        self._latest, sized = {(setting, fold): prepared}, prepared.network.copy()
+        sized.options = network.options  # with this run's seed
+        return replace(prepared, network=sized)
 
     def _prepare(self, fold: int | None, network: Network, step: Data, _: Any, seed: int, dtype: Any) -> data.Prepared:
         table = None if step.rows else self.tables.get(_key(step, step.path))
@@ -145,9 +158,9 @@ class Work:
 
 
 def _key(step: Data, path: str | None) -> tuple[Any, ...]:
-    return path and (step.folder.path / path).as_posix(), repr(
-        [step.options.get(name) for name in (*LAYOUT, "categorical", "numeric")]
-    )
+    """Two statements share a table if they read one file in the same way."""
+    reading = [step.options.get(name) for name in (*LAYOUT, "categorical", "numeric")]
+    return path and step.folder.named(path, step.span).as_posix(), repr(reading)
 
 
 def _with_its_arrays(network: Network) -> Network:

@@ -168,12 +168,13 @@ class Selection:
         """Whether the winner beats the starting weights on the held-out rows, by more than so few could by chance."""
         task, folds = self.task, self.folds
         held_out = folds.examples.where(folds.fold_of < folds.count) if folds else task.validation
-        assert held_out and self.best
+        assert held_out and held_out.targets is not None and self.best
+        rows = np.count_nonzero(~np.isnan(held_out.targets).all(axis=1))  # the steps that lead a series in show nothing
         self.trainer.give_to_model(self.start)
         before = task.machine.loss(held_out, task.options.get("loss"))
         after = self._means_over_folds()[0].min() if folds else self.best.score
         # For normal errors, the log-likelihood of n rows is -n/2 times the log of their loss.
-        return bool(not after >= before - abs(before) * (1 - math.exp(-2 * EVIDENCE / len(held_out.inputs))))
+        return bool(not after >= before - abs(before) * (1 - math.exp(-2 * EVIDENCE / rows)))
 
     def _conclude(self) -> History:
         if self.best is None:

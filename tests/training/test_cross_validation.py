@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn.linear_model import Ridge
 
 import netdsl
 from netdsl.files import shipped
@@ -224,3 +225,19 @@ def test_an_interruption_leaves_weights_that_have_not_learnt_the_validation_part
 def test_what_cannot_be_cross_validated_is_refused(options, message):
     with pytest.raises(netdsl.Error, match="(?s)" + message):
         model().fit(*arrays(8, 0), **options)
+
+
+@pytest.mark.parametrize("width", [4, 400])  # by QR, and by the normal equations
+def test_least_squares_chooses_a_ridge_and_then_learns_every_row(width):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(600, width))
+    y = X[:, 0] + random.normal(0, 2, 600)
+    ridges = [Ridge(decay * 500).fit(X[:500], y[:500]) for decay in DECAYS]
+    losses = [np.mean((ridge.predict(X[500:]) - y[500:]) ** 2) / 2 for ridge in ridges]
+    best = DECAYS[np.argmin(losses)]
+
+    linear = netdsl.Model(netdsl.parse(f"input x[{width}]\noutput y: linear\nx -> y"), precision="float64")
+    options = {"weight_decay": DECAYS, "cross_validate": 1, "validation": (X[500:], y[500:])}
+    history = linear.fit(X[:500], y[:500], "least_squares", **options)
+    assert history.chosen == {"weight_decay": best} and history.validation == pytest.approx([min(losses)])
+    assert linear.predict(X).ravel() == pytest.approx(Ridge(best * 600).fit(X, y).predict(X))

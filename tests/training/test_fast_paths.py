@@ -50,11 +50,11 @@ def test_least_squares_solves_once_for_outputs_that_share_their_inputs(spy):
 @pytest.mark.parametrize("precision", ["float32", "float64"])
 @pytest.mark.parametrize("is_singular", [False, True])
 def test_least_squares_takes_the_normal_equations_only_where_they_are_well_conditioned(spy, precision, is_singular):
-    inputs, targets = np.hsplit(np.random.default_rng(2).normal(size=(700, 152)).astype("float32"), [150])
+    inputs, targets = np.hsplit(np.random.default_rng(2).normal(size=(1500, 152)).astype("float32"), [150])
     if is_singular:
         inputs[:, 1] = inputs[:, 0]
     decay = 0 if is_singular else 0.01
-    rows = np.block([[inputs, np.ones((700, 1))], [np.sqrt(700 * decay) * np.eye(150, 151)]])
+    rows = np.block([[inputs, np.ones((1500, 1))], [np.sqrt(1500 * decay) * np.eye(150, 151)]])
     expected = np.linalg.lstsq(rows, np.pad(targets, [(0, 150), (0, 0)]))[0][:150].T
     solved, model = (
         spy(np.linalg, "lstsq"),

@@ -153,7 +153,7 @@ TRAINING = table(
         INDEX,
         0,
         "choose on so many folds, and then train on all of the rows, the validation part included",
-        (*_STEPPING, "lbfgs", "levenberg_marquardt", *_RANDOM),
+        (*_STEPPING, "lbfgs", "levenberg_marquardt", "least_squares", *_RANDOM),
     ),
     Option(
         "last_run",

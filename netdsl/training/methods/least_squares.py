@@ -26,7 +26,7 @@ from netdsl.training.methods.weight_vector import Point, WeightVector
 from netdsl.training.selection import train_by_epochs
 from netdsl.training.task import Task
 
-FEW_UNKNOWNS = 128  # with fewer, QR takes less time than importing SciPy does
+LITTLE_WORK = 3e7  # multiply-adds: with fewer, QR takes less time than importing SciPy for the normal equations does
 
 
 def least_squares(task: Task) -> History:
@@ -74,12 +74,13 @@ def _exact_solution(job: Job) -> Block:
         keep = [fill(sides, 0.0), put(sides[t * jacobian.forward.rows + r, unit], jacobian.errors[t, r, unit])]
         return [*(keep if alike else []), Callback(take)]
 
+    is_little = (job.data.rows + unknowns) * unknowns**2 < LITTLE_WORK
     p, attempt = axis(flat.size), axis(1, where(HALT, 0, passes[()]))
     return [
         fill(point.x, 0.0),
         put(decay[p], flat.decay(p)),
         put(passes[()], 1),
-        put(is_by_qr[()], int(flat.is_constrained or unknowns < FEW_UNKNOWNS)),
+        put(is_by_qr[()], int(flat.is_constrained or is_little)),
         *loop(attempt, [Callback(begin), *point.valued(errors.loss(point.loss, taking)), Callback(solve)]),
         *point.move(lambda p: point.x[p]) * flat.is_constrained,  # rounding may have crossed a limit
         *flat.scatter(point.x),
