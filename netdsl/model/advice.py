@@ -21,6 +21,7 @@ from netdsl.model.state import ModelState
 
 SAMPLE = 1000  # rows
 STUCK_SHARE = 0.95  # of the rows, for a unit to count as saturated
+HEAVY_TAIL = 2  # the RMSE over the mean absolute error, which is 1.25 for normal errors
 NEAR_LIMIT = 0.01  # of an activation's range: this near to one end of it, a sigmoid has lost 96% of its slope
 
 
@@ -38,7 +39,7 @@ def advise(state: ModelState) -> list[str]:
     examples = with_learnt_joined(state.parts).get("train")
     if examples is None or examples.targets is None:
         return []
-    return [*_generalisation(state), *_forecasts(state), *_saturation(state, examples)]
+    return [*_generalisation(state), *_outliers(state), *_forecasts(state), *_saturation(state, examples)]
 
 
 def _is_small(state: ModelState, examples: Examples) -> bool:
@@ -79,6 +80,26 @@ def _generalisation(state: ModelState) -> Iterator[str]:
             f"{weights:,} weights can learn {rows:,} rows by heart, and none were held out to show whether they did. "
             "Score the model on new rows with `eval`."
         )
+
+
+def _outliers(state: ModelState) -> Iterator[str]:
+    """A test part that happens to hold none of the few large errors has an RMSE that new rows will not bear out."""
+    parts = state.record.scores
+    for coding in state.encoding.targets if "test" in parts and state.encoding.states("target") else ():
+        own = {
+            part: each["targets"].get(coding.name, {}) if "targets" in each else each for part, each in parts.items()
+        }
+        if coding.is_classes or not all("rmse" in each for each in own.values()):
+            continue
+        rows = [each["examples"] for each in parts.values()]
+        rmse = np.average(np.square([each["rmse"] for each in own.values()]), weights=rows) ** 0.5
+        mae = np.average([each["mae"] for each in own.values()], weights=rows)
+        if rmse > HEAVY_TAIL * mae and rmse > 1.25 * own["test"]["rmse"]:
+            yield (
+                f"A few rows have very large errors in `{coding.name}`, and the test part has less than its share of "
+                f"them. On new rows, expect an RMSE of {rmse:.3g} or more, as over the whole table, and not "
+                f"{own['test']['rmse']:.3g}. The mean absolute error is steadier."
+            )
 
 
 def _forecasts(state: ModelState) -> Iterator[str]:

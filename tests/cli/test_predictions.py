@@ -123,6 +123,14 @@ def test_too_few_rows_are_named_when_held_out_rows_go_badly(cli):
     assert "none were held out" in train(cli, noise, "--split", "none", net="_-32-_").out
 
 
+@pytest.mark.parametrize(("outliers", "is_flattered"), [([5, 60], True), ([5, 60, 190], False)])
+def test_a_test_part_that_has_missed_the_outliers_is_pointed_out(cli, outliers, is_flattered):
+    frame = houses(200, 0)
+    frame.loc[outliers, "price"] += 2000
+    advice = train(cli, frame, "--split", "ordered", "--json").json["advice"]
+    assert any("very large errors in `price`" in each for each in advice) == is_flattered
+
+
 def test_a_good_ranking_of_a_rare_class_is_not_called_a_failure(cli):
     frame = houses(4000, 0)
     rare = np.random.default_rng(1).random(4000) < 0.2 * (frame.area > 110)
