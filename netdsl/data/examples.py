@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-_BY_ROW = "inputs", "targets", "weights", "previous", "ranks", "times"
+_BY_ROW = "inputs", "targets", "unclipped", "weights", "previous", "ranks", "times"
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +24,7 @@ class Examples:
     ranks: NDArray[Any] | None = None  # [rows]: the order of the split; rows that must stay together share a rank
     times: NDArray[Any] | None = None  # [rows]: in a series, the date or time of each row's targets
     unseen_by: NDArray[Any] | None = None  # where a model has learnt these held-out rows: its parameters from before
+    unclipped: NDArray[Any] | None = None  # where outliers among `targets` were clipped: the targets as they were
 
     def __len__(self) -> int:
         """How many rows, or sequences, there are to shuffle and batch."""
@@ -33,6 +34,10 @@ class Examples:
         pairs = {name: (getattr(self, name), getattr(other, name)) for name in (*_BY_ROW, "lengths")}
         whole = {name: np.concatenate(pair) for name, pair in pairs.items() if all(it is not None for it in pair)}
         return Examples(**whole)
+
+    def as_given(self) -> Examples:
+        """With the targets that a reported score or an interval is measured against."""
+        return self if self.unclipped is None else replace(self, targets=self.unclipped, unclipped=None)
 
     def where(self, chosen: NDArray[np.bool_]) -> Examples:
         """Those of the rows, or sequences, that are marked."""

@@ -289,12 +289,12 @@ class Tabular:
         if train is None:
             remedy = "lower `ahead` or `warmup`, or add rows"
             raise DataError("no training row is left with a target", self.span, remedy)
-        _clip_targets(train, encoding)
+        train = _with_targets_clipped(train, encoding)
         if train.targets is not None:
             check_reach(train.targets, encoding.interface.outputs)
         lead_in = LEAD_IN + 10 * encoding.interface.memory + encoding.ahead + self.options.get("warmup", 0)
         validation = self._examples(encoding, self.table, split.validation, dtype, lead_in)
-        _clip_targets(validation, encoding)
+        validation = validation and _with_targets_clipped(validation, encoding)
         if "test" not in self.options:
             return [train, validation, self._examples(encoding, self.table, split.test, dtype, len(self.table))]
         source = self.options["test"]
@@ -326,10 +326,13 @@ class Tabular:
         return replace(examples, lengths=None).where(scored)
 
 
-def _clip_targets(examples: Examples | None, encoding: Encoding) -> None:
+def _with_targets_clipped(examples: Examples, encoding: Encoding) -> Examples:
     """One outlier among the targets would outweigh all the others in a squared error."""
-    for coding in encoding.columns:
-        if coding.role == "target" and coding.clip and examples and examples.targets is not None:
-            units = examples.targets[:, encoding.units(coding)]
-            low, high = coding.clipped_units
-            units[:] = units.clip(low, high)
+    clipped = [coding for coding in encoding.columns if coding.role == "target" and coding.clip]
+    if not clipped or examples.targets is None:
+        return examples
+    targets = examples.targets.copy()
+    for coding in clipped:
+        low, high = coding.clipped_units
+        targets[:, encoding.units(coding)] = targets[:, encoding.units(coding)].clip(low, high)
+    return replace(examples, targets=targets, unclipped=examples.targets)

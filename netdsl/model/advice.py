@@ -84,14 +84,15 @@ def _generalisation(state: ModelState) -> Iterator[str]:
 
 def _outliers(state: ModelState) -> Iterator[str]:
     """A test part that happens to hold none of the few large errors has an RMSE that new rows will not bear out."""
-    parts = state.record.scores
-    for coding in state.encoding.targets if "test" in parts and state.encoding.states("target") else ():
-        own = {
-            part: each["targets"].get(coding.name, {}) if "targets" in each else each for part, each in parts.items()
-        }
-        if coding.is_classes or not all("rmse" in each for each in own.values()):
+    parts, targets = state.record.scores, state.encoding.targets
+    if "test" not in parts or not state.encoding.states("target"):
+        return
+    rows = [each["examples"] for each in parts.values()]
+    for coding in targets:
+        own = {part: each.get("targets", {}).get(coding.name, {}) for part, each in parts.items()}
+        own = own if len(targets) > 1 else parts
+        if not all("rmse" in each for each in own.values()):
             continue
-        rows = [each["examples"] for each in parts.values()]
         rmse = np.average(np.square([each["rmse"] for each in own.values()]), weights=rows) ** 0.5
         mae = np.average([each["mae"] for each in own.values()], weights=rows)
         if rmse > HEAVY_TAIL * mae and rmse > 1.25 * own["test"]["rmse"]:

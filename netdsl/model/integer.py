@@ -48,7 +48,7 @@ class IntegerModel:
         self.wide = {kind: [name for name in layers if (name, kind) in wide] for kind in ("weights", "values")}
         self.difference = trial.losses(wide)[0]
         self.scores: dict[str, dict[str, Scores]] = {}
-        for name, part in parts.items():
+        for name, part in zip(parts, map(Examples.as_given, parts.values()), strict=True):
             if before := data.scores(state.encoding, _float_outputs(self._state, part), part):
                 self.scores[name] = {"float": before, "integer": data.scores(state.encoding, self._outputs(part), part)}
 

@@ -29,6 +29,7 @@ MOST_KEPT = 2000  # errors for each target: enough for a level of 0.999
 def calibration(state: ModelState) -> dict[str, Any]:
     """What the record keeps: each target's errors on the test part, or else on a validation part that is unlearned."""
     held_out = state.parts.get("test") or state.parts.get("validation")
+    held_out = held_out and held_out.as_given()
     if held_out is None or held_out.targets is None or held_out.unseen_by is not None:
         return {}
     if TextCoding.of(state.structure):  # its outputs are no table's columns, so they have no intervals

@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -29,7 +30,7 @@ def score(state: ModelState, examples: Examples) -> Scores:
         if examples.targets is None:
             return untaught
         outputs, coding = state.machine.predict(examples), TextCoding.of(state.structure)
-        scores = coding.scores(outputs, examples) if coding else data.scores(state.encoding, outputs, examples)
+        scores = (coding.scores if coding else partial(data.scores, state.encoding))(outputs, examples.as_given())
         return {"loss": state.machine.loss(examples, training_loss(state))} | untaught | scores if scores else {}
 
 

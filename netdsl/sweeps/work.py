@@ -117,7 +117,9 @@ class Work:
         started = time.perf_counter()
         try:
             model = self._trained(trial.setting, trial.seed, trial.fold, is_final=False)
-            parts = score_parts(model, {name: model.parts[name] for name in ("train", "validation")})
+            # Outliers stay clipped, or the ranking would turn on which run happened to lean towards them.
+            clipped = {name: part and replace(part, unclipped=None) for name, part in model.parts.items()}
+            parts = score_parts(model, clipped | {"test": None})
         except Error as fault:
             diverged = isinstance(fault, TrainingError) and "diverged" in fault.message
             return {"status": "diverged" if diverged else "failed", "message": fault.message, "help": fault.help}

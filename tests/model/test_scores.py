@@ -38,3 +38,14 @@ def test_importance_ranks_whole_columns():
     found = permutation_importance(state, state.parts["test"])
     assert found.names == ["strong", "kind", "weak", "noise"]
     assert abs(found.means[-1]) < found.means[-2] / 5
+
+
+def test_scores_and_intervals_are_measured_against_outliers_that_training_clipped():
+    frame = table(200, 0)
+    frame.loc[[7, 170], "y"] = 5000
+    model = fitted(frame, split=[0.8, 0.2, 0], ordered=True)
+    errors = abs(model.predict(frame) - frame.y)
+    assert "Outliers in `y`" in "".join(model.choices)
+    for part, own in ("train", errors[:160]), ("validation", errors[160:]):
+        assert model.scores[part]["rmse"] == pytest.approx(np.sqrt(np.mean(own**2)), rel=1e-4)
+    assert model.answers(frame, interval=0.97)["y.high"].min() > 4900  # the largest of the 40 errors
