@@ -17,8 +17,8 @@ from random_networks import random_network
 import netdsl
 from netdsl import ir
 from netdsl.backends import Kernel
-from netdsl.backends.native import NativeKernel, codegen, compiler, target
-from netdsl.plan import passes, shards
+from netdsl.backends.native import NativeKernel, codegen, compiler, packing, prefetching, target, tiling
+from netdsl.plan import events, passes, shards, sparse
 from netdsl.runtime import prediction
 
 GUARD = 0xA5
@@ -86,6 +86,26 @@ def threaded():
         mock.patch.object(
             compiler, "_generator_version", return_value=compiler._generator_version() + " threaded"
         ),  # cached apart
+    ):
+        yield
+
+
+@contextlib.contextmanager
+def as_if_large():
+    """As `threaded`, and with the other sizes at which a plan or its code changes form brought within reach."""
+    version = compiler._generator_version() + " large"
+    with (
+        threaded(),
+        mock.patch.multiple(shards, LEAST_USES=1, LEAST_USES_IN_STEP=1),
+        mock.patch.multiple(sparse, LEAST_EDGES=1, MOST_SHARE=0.5, TOGETHER=4),
+        mock.patch.multiple(tiling, FIRST_CACHE=512, SECOND_CACHE=4096),
+        mock.patch.object(events, "SPAN", 4),
+        mock.patch.object(codegen, "SECOND_CACHE", 4096),
+        mock.patch.object(prefetching, "SECOND_CACHE", 4096),
+        mock.patch.object(passes, "RUN", 3),
+        mock.patch("netdsl.plan.prediction.RUN", 3),
+        mock.patch.object(packing, "LEAST_REUSE", 2),
+        mock.patch.object(compiler, "_generator_version", lambda: version),
     ):
         yield
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
-from engines import WIDTHS, guarded, run_seeds, sharing_code, threaded
+from engines import WIDTHS, as_if_large, guarded, run_seeds, sharing_code, threaded
 from oracle import training
 from oracle.network import Run
 from oracle.values import near_misses
@@ -146,7 +146,7 @@ def compare(seed):
         with (
             guarded(vector_bytes),
             mock.patch.dict(os.environ, NETDSL_THREADS=str(threads)),
-            case.pick([threaded, contextlib.nullcontext])(),
+            case.pick([threaded, as_if_large, as_if_large, contextlib.nullcontext, contextlib.nullcontext])(),
             case.pick([sharing_code, *[contextlib.nullcontext] * 3])(),
         ):
             actual = ask(netdsl.Model(network, precision=precision, engine="native"))
