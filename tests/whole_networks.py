@@ -32,6 +32,10 @@ def write_files(spec, folder):
     return Path(folder, "main.net")
 
 
+def normal(rng, shape):
+    return rng.normal(size=shape)
+
+
 class Case:
     """A random spec and data for it. Each task gives what the oracle expects, and a function that asks a model."""
 
@@ -49,12 +53,9 @@ class Case:
         self.order = self.order_of_parameters()
 
     def inputs(self, rng, steps):
-        draws = {
-            name: self.spec.inputs.get(name, lambda rng, shape: rng.normal(size=shape))
-            for name in self.network.named("input")
-        }
-        return np.hstack([draw(rng, (steps, self.network.layers[name].size)) for name, draw in draws.items()]).astype(
-            float
+        shapes = {name: (steps, self.network.layers[name].size) for name in self.network.named("input")}
+        return np.hstack(
+            [self.spec.inputs.get(name, normal)(rng, shape) for name, shape in shapes.items()], dtype=float
         )
 
     def targets(self, rng, steps, missing):
@@ -73,9 +74,8 @@ class Case:
         return sequences if self.has_memory else np.vstack(sequences)
 
     def predict(self):
-        return [np.vstack(Run(self.network, self.X).outputs())], lambda model: [
-            np.vstack(model.predict(self.given(self.X)))
-        ]
+        expected = np.vstack(Run(self.network, self.X).outputs())
+        return [expected], lambda model: [np.vstack(model.predict(self.given(self.X)))]
 
     def stream(self):
         if not self.has_memory or any("reverse" in text for text in self.spec.files.values() if isinstance(text, str)):
@@ -128,6 +128,18 @@ def assert_agree(expected, actual, precision, label):
         assert error <= TOLERANCES[precision], f"{label}: off by {error:.2g}"
 
 
+def compare_native(network, expected, ask, precision, pick):
+    vector_bytes, threads = pick(WIDTHS), pick([1, 2])
+    with (
+        guarded(vector_bytes),
+        mock.patch.dict(os.environ, NETDSL_THREADS=str(threads)),
+        pick([threaded, as_if_large, as_if_large, contextlib.nullcontext, contextlib.nullcontext])(),
+        pick([sharing_code, *[contextlib.nullcontext] * 3])(),
+    ):
+        actual = ask(netdsl.Model(network, precision=precision, engine="native"))
+    assert_agree(expected, actual, precision, f"{precision} in {vector_bytes}-byte vectors on {threads} threads")
+
+
 def compare(seed):
     """Each seed tries one task, since each is a program of its own, and most of the time goes in compiling."""
     with warnings.catch_warnings(action="ignore", category=netdsl.Warning), tempfile.TemporaryDirectory() as folder:
@@ -137,22 +149,10 @@ def compare(seed):
         expected, ask = getattr(case, task)()
         network = case.pick([as_it_is, as_it_is, saved, written])(case.parsed, Path(folder))
         assert_agree(expected, ask(case.parsed), "float64", f"{task} on numpy")
-
         # Adam's steps, and comparisons that nearly tie, would magnify the rounding of float32 without bound.
-        precision = (
-            "float64" if task == "fit" or near_misses.closest < 1e-4 else case.pick(["float32", "float32", "float64"])
-        )
-        vector_bytes, threads = case.pick(WIDTHS), case.pick([1, 2])
-        with (
-            guarded(vector_bytes),
-            mock.patch.dict(os.environ, NETDSL_THREADS=str(threads)),
-            case.pick([threaded, as_if_large, as_if_large, contextlib.nullcontext, contextlib.nullcontext])(),
-            case.pick([sharing_code, *[contextlib.nullcontext] * 3])(),
-        ):
-            actual = ask(netdsl.Model(network, precision=precision, engine="native"))
-        assert_agree(
-            expected, actual, precision, f"{task} in {precision}, {vector_bytes}-byte vectors, {threads} threads"
-        )
+        is_touchy = task == "fit" or near_misses.closest < 1e-4
+        precision = "float64" if is_touchy else case.pick(["float32", "float32", "float64"])
+        compare_native(network, expected, ask, precision, case.pick)
 
 
 if __name__ == "__main__":

@@ -24,6 +24,7 @@ from netdsl.syntax.tree import Node, Statement
 from netdsl.syntax.writer import CONSTANTS
 
 MAX_LINKS = 100_000
+DEFINITIONS = ("let", "activation", "rule", "loss", "block")
 Name = str | Node
 Bare = Iterable[Any]  # options as a spec writes them
 Named = Mapping[str, Any]  # options as Python's keywords
@@ -137,6 +138,16 @@ class Builder:
         self.topology.groups.append(GroupSpec(options, self.span, tuple(ends), statement))
 
     # ---- Definitions
+
+    def definition(self, statement: Statement) -> None:
+        """Any statement whose keyword is one of `DEFINITIONS`."""
+        match statement.keyword:
+            case "let":
+                self.let(statement.subject[0], statement.value)
+            case "block":
+                self.block(statement)
+            case kind:
+                self.define(kind, statement.subject[0], statement.value, {}, statement.options)
 
     def let(self, name: Name, value: Any) -> None:
         word = self._fresh(name, self.scope.lets, [*CONSTANTS, "pi", "_"])

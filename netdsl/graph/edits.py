@@ -14,7 +14,7 @@ from netdsl.graph.inference import infer_shapes
 from netdsl.graph.names import picked
 from netdsl.graph.resolve import Resolver
 from netdsl.graph.resolve.defaults import has_values
-from netdsl.graph.self_contained import fix_names, is_fixed
+from netdsl.graph.self_contained import is_self_contained, state_names
 from netdsl.graph.shapes import MAX_PICKED, no_such_layer, select
 from netdsl.graph.steps import Set
 from netdsl.graph.topology import Topology
@@ -140,8 +140,8 @@ def _for_units(topology: Topology, layer: LayerSpec, step: Set) -> Options:
 
 
 def remove(topology: Topology, subject: Any) -> None:
-    if not is_fixed(topology):  # units keep their names, though the link that gave them may go
-        fix_names(topology, infer_shapes(topology).names)
+    if not is_self_contained(topology):  # units keep their names, though the link that gave them may go
+        state_names(topology, infer_shapes(topology).names)
     for written, target in subjects(topology, subject):
         source = replace(written, layer=topology.canonical(written.layer))
         gone = set(links_meant(topology, source, target))

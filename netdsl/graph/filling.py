@@ -12,7 +12,7 @@ from netdsl.graph.declarations import link_keys, write_shape
 from netdsl.graph.inference import infer_shapes
 from netdsl.graph.resolve import Resolver
 from netdsl.graph.resolve.defaults import open_outputs
-from netdsl.graph.self_contained import fix, is_fixed
+from netdsl.graph.self_contained import is_self_contained, make_self_contained
 from netdsl.graph.shapes import filled
 from netdsl.graph.topology import Topology
 from netdsl.syntax.scope import as_node
@@ -43,8 +43,8 @@ def fill_values(topology: Topology, values: Mapping[str, Any], seed: int) -> Non
     """State each tensor's values, by its key, as the `weights`, `bias` or `learned` of its owner."""
     stated = _stated_in_formulas(topology, values, seed)
     values = {key: plain(value) for key, value in values.items() if key not in stated}
-    if not is_fixed(topology):
-        fix(topology, Resolver(topology, seed).wiring())
+    if not is_self_contained(topology):
+        make_self_contained(topology, Resolver(topology, seed).wiring())
     for index, key in enumerate(link_keys(topology.links)):
         if key in values:
             link = topology.links[index]

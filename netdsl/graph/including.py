@@ -7,7 +7,7 @@ from typing import Any
 
 from netdsl import files
 from netdsl.errors import Error, Span, SpecError
-from netdsl.graph.builder import Builder
+from netdsl.graph.builder import DEFINITIONS, Builder
 from netdsl.graph.topology import Topology
 from netdsl.syntax.parser import read
 from netdsl.syntax.tree import Node
@@ -54,15 +54,10 @@ class _Includer:
             statements = read(files.decode(files.read_bytes(path), path), path)
             statements += [inner for each in statements if each.keyword == "network" for inner in each.body or ()]
             for statement in sorted(statements, key=lambda each: each.keyword != "let"):
-                build, keyword = Builder(other, statement.span), statement.keyword
-                if keyword == "let":
-                    build.let(statement.subject[0], statement.value)
-                elif keyword == "block":
-                    build.block(statement)
-                elif keyword == "use":
+                if statement.keyword == "use":
                     self.include(other, statement.subject[0], folder, chain)
-                elif keyword in ("activation", "rule", "loss"):
-                    build.define(keyword, statement.subject[0], statement.value, {}, statement.options)
+                elif statement.keyword in DEFINITIONS:
+                    Builder(other, statement.span).definition(statement)
         except Error as fault:
             raise SpecError(fault.message, fault.span.reached_from(span) if fault.span else span, fault.help) from None
         return other

@@ -12,7 +12,7 @@ from typing import Any, cast
 from netdsl.access import CLOSED, OWN, Folder
 from netdsl.errors import Error, Span, SpecError, suggest
 from netdsl.graph.arguments import row
-from netdsl.graph.builder import Builder
+from netdsl.graph.builder import DEFINITIONS, Builder
 from netdsl.graph.declarations import LayerSpec
 from netdsl.graph.expansion import ROLES, declare, find_block
 from netdsl.graph.including import include
@@ -24,7 +24,6 @@ from netdsl.syntax.parser import MAX_FAULTS, Reader, raise_all
 from netdsl.syntax.scope import Options, as_node, describe
 from netdsl.syntax.tree import Node, Statement
 
-DEFINITIONS = ("let", "activation", "rule", "loss")
 _STEPS = ("data", "column", "train", "set", "expect")
 
 
@@ -98,7 +97,7 @@ def _overridden(statements: list[Statement], overrides: Mapping[str, Any], fault
 def _run_all(network: Network, statements: list[Statement], faults: list[Error]) -> bool:
     """False if a mistake leaves too little to go on with."""
     # Order matters only among the definitions, within the network, and among the steps.
-    stages = {"let": 0} | dict.fromkeys((*DEFINITIONS[1:], "block", "use"), 1) | dict.fromkeys(_STEPS, 3)
+    stages = dict.fromkeys((*DEFINITIONS, "use"), 1) | {"let": 0} | dict.fromkeys(_STEPS, 3)
     for statement in sorted(statements, key=lambda each: stages.get(each.keyword, 2)):
         try:
             _run(network, statement, faults)
@@ -109,7 +108,7 @@ def _run_all(network: Network, statements: list[Statement], faults: list[Error])
                 )
             faults.append(fault)
             if (
-                statement.keyword in ("shorthand", "block", "use", *DEFINITIONS)
+                statement.keyword in ("shorthand", "use", *DEFINITIONS)
                 or len(faults) >= MAX_FAULTS
                 or _is_cut_short(network, statement)
             ):
@@ -160,12 +159,8 @@ def _run(network: Network, statement: Statement, faults: list[Error]) -> None:
                 raise
         case "use":
             include(network, subject[0])
-        case "block":
-            build.block(statement)
-        case "let":
-            build.let(subject[0], value)
         case kind if kind in DEFINITIONS:
-            build.define(kind, subject[0], value, {}, options)
+            build.definition(statement)
         case "column":
             network.columns.append(build.column(subject[0], options, {}))
         case "data":

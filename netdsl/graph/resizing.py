@@ -14,7 +14,7 @@ from netdsl.graph.declarations import End, LayerSpec, LinkSpec, link_keys
 from netdsl.graph.initial import initial_values
 from netdsl.graph.patterns import Pairs
 from netdsl.graph.resolve import Resolver
-from netdsl.graph.self_contained import fix
+from netdsl.graph.self_contained import make_self_contained
 from netdsl.graph.shapes import no_such_layer
 from netdsl.graph.topology import Topology
 from netdsl.graph.wiring import Layer, Tensor
@@ -28,7 +28,7 @@ def resize(topology: Topology, name: str, kept: Sequence[int] | None, size: int,
     if (name := topology.canonical(name)) not in topology.layers:
         raise no_such_layer(topology, End(name))
     before, resized, topology = Resolver(topology, seed).wiring(), topology, topology.copy()
-    fix(topology, before, masks=False)
+    make_self_contained(topology, before, masks=False)
     layer, old = topology.layers[name], before.layers[name]
     units = np.arange(min(size, old.size)) if kept is None else np.asarray(kept, dtype=np.int64)
     touching = {i: link for i, link in enumerate(topology.links) if name in (link.source.layer, link.target.layer)}

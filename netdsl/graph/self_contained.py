@@ -12,7 +12,7 @@ from netdsl.graph.wiring import Wiring
 from netdsl.syntax.values import plain
 
 
-def is_fixed(topology: Topology) -> bool:
+def is_self_contained(topology: Topology) -> bool:
     """Whether its connections and names are all stated in it, and come from no table and no random generator."""
     loose = (
         link.pattern_class is Edges or link.pattern_class is Random and "mask" not in link.options
@@ -21,10 +21,10 @@ def is_fixed(topology: Topology) -> bool:
     return not any(loose) and not any(isinstance(layer.options.get("names"), str) for layer in topology.layers.values())
 
 
-def fix(topology: Topology, wiring: Wiring, masks: bool = True) -> None:
+def make_self_contained(topology: Topology, wiring: Wiring, masks: bool = True) -> None:
     """State the connections and names that were read or drawn, since weights belong to that one choice of them."""
     owners = {link.tensor.key: link for link in wiring.links if link.tensor and not link.tied}
-    fix_names(topology, {name: layer.names for name, layer in wiring.layers.items() if layer.names})
+    state_names(topology, {name: layer.names for name, layer in wiring.layers.items() if layer.names})
     for index, (spec, key) in enumerate(zip(topology.links, link_keys(topology.links), strict=True)):
         if spec.pattern_class not in (Edges, Random):
             continue
@@ -37,7 +37,7 @@ def fix(topology: Topology, wiring: Wiring, masks: bool = True) -> None:
         topology.links[index] = replace(spec, options=options)
 
 
-def fix_names(topology: Topology, names: Mapping[str, Sequence[str]]) -> None:
+def state_names(topology: Topology, names: Mapping[str, Sequence[str]]) -> None:
     """Layers that only follow others are left to do so."""
     listed = {end.layer for link in topology.links if link.pattern_class is Edges for end in (link.source, link.target)}
     for name, layer in topology.layers.items():

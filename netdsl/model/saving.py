@@ -13,7 +13,7 @@ from netdsl.formats import Stored
 from netdsl.graph import Network
 from netdsl.graph.declarations import link_keys
 from netdsl.graph.filling import fill_values
-from netdsl.graph.self_contained import fix
+from netdsl.graph.self_contained import make_self_contained
 from netdsl.graph.steps import Data, Set, Step, Train
 from netdsl.model.overrides import rebased
 from netdsl.model.record import Record
@@ -75,7 +75,7 @@ def _is_kept(step: Step, trained: bool) -> bool:
 def _self_contained(machine: Machine) -> Network:
     """With its own copy of what came from other files, or from a random generator that a later NumPy may change."""
     network, tensors = machine.structure.copy(), {tensor.key: tensor for tensor in machine.wiring.tensors}
-    fix(network, machine.wiring)
+    make_self_contained(network, machine.wiring)
     for index, (link, key) in enumerate(zip(network.links, link_keys(network.links), strict=True)):
         pinned = {}
         if key in tensors and isinstance(link.options.get("mask"), str):

@@ -116,10 +116,12 @@ def substituted(node: Node, values: Mapping[str, Node], used_at: Span | None = N
             raise SpecError(message, span, "give a layer's name")
         return Node("selection", value.value, args or value.args, span)
 
-    def _is_function(value: Node) -> bool:
-        return value.kind in ("name", "call") and "." not in value.value and value.value != "size"
-
     return visit(node, 0)
+
+
+def _is_function(value: Node) -> bool:
+    """Whether an argument could be an activation or a block."""
+    return value.kind in ("name", "call") and "." not in value.value and value.value != "size"
 
 
 def _depth(node: Node) -> int:
