@@ -4,27 +4,21 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 
 from netdsl import files
 from netdsl.errors import Error
 from netdsl.formats import Stored
-from netdsl.graph import Network
-from netdsl.graph.declarations import link_keys
-from netdsl.graph.filling import fill_values
-from netdsl.graph.self_contained import make_self_contained
+from netdsl.formats.spec_file import self_contained
 from netdsl.graph.steps import Data, Set, Step, Train
 from netdsl.model.overrides import rebased
 from netdsl.model.record import Record
 from netdsl.model.state import ModelState
-from netdsl.runtime import Machine
-from netdsl.syntax.values import plain
 
 
 def store(state: ModelState, folder: Path) -> Stored:
     """For a file in `folder`, which the paths of its data are relative to."""
-    network = _self_contained(state.machine) if state.is_built else state.structure.copy()
+    network = self_contained(state.machine) if state.is_built else state.structure.copy()
     steps = [step for step in network.steps if _is_kept(step, bool(state.record.histories))]
     network.steps = [rebased(step, folder) if isinstance(step, Data) else step for step in steps]
     stored = Stored(network, record=state.record.to_plain())
@@ -70,21 +64,3 @@ def _is_kept(step: Step, trained: bool) -> bool:
     if isinstance(step, Set) and any(isinstance(step.options.get(name), str) for name in ("weights", "mask", "bias")):
         return False
     return isinstance(step, Data | Train) or not trained
-
-
-def _self_contained(machine: Machine) -> Network:
-    """With its own copy of what came from other files, or from a random generator that a later NumPy may change."""
-    network, tensors = machine.structure.copy(), {tensor.key: tensor for tensor in machine.wiring.tensors}
-    make_self_contained(network, machine.wiring)
-    for index, (link, key) in enumerate(zip(network.links, link_keys(network.links), strict=True)):
-        pinned = {}
-        if key in tensors and isinstance(link.options.get("mask"), str):
-            pinned["mask"] = plain(tensors[key].mask)
-        if isinstance(link.options.get("weights"), str):
-            pinned["weights"] = plain(tensors[key].given)
-        network.links[index] = replace(link, options=link.options.changed(pinned))
-    owners = tuple(layer.key("") for layer in network.layers.values() if layer.files)
-    of_layers = tensors.keys() - set(link_keys(network.links))
-    given = {key: tensors[key].given for key in of_layers if key.startswith(owners) and tensors[key].given is not None}
-    fill_values(network, given, machine.seed)
-    return network

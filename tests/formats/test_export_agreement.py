@@ -139,6 +139,20 @@ def test_a_c_program_that_passes_floats_for_doubles_does_not_compile(tmp_path):
     assert done.returncode and "negative" in done.stderr
 
 
+@pytest.mark.parametrize("format", ["net", "graphml", "onnx"])
+def test_an_export_comes_back_without_the_file_of_its_mask(format, tmp_path):
+    np.save(tmp_path / "mask.npy", np.eye(2))
+    (tmp_path / "a.net").write_text('input x[2]\noutput y[2]: linear, bias=none\nx -> y: mask="mask.npy", weights=3')
+    netdsl.load(tmp_path / "a.net", engine="numpy").export(path := tmp_path / f"out.{format}")
+    (tmp_path / "mask.npy").unlink()
+    assert netdsl.load(path, engine="numpy").predict([1, 2]).tolist() == [3, 6]
+
+
+def test_a_state_of_many_axes_is_reset_in_c(tmp_path):
+    model = model_of("input x[2, 2, 2, 2, 2]\noutput y[2, 2, 2, 2, 2] = x + y@1: start=1")
+    assert (compiled(tmp_path, {"net": model})["net"].run(np.ones((2, 32))).T == [2, 3]).all()
+
+
 def test_a_float64_network_computes_in_double(exported):
     model = model_of("network n {\ninput x[2]\noutput y[2] = (x + 1e9) - 1e9\n}", "float64")
     assert exported(model)([[0.25, -3]]).tolist() == [[0.25, -3]]

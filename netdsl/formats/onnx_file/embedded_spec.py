@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from netdsl.errors import SpecError
+from netdsl.formats.spec_file import exported
 from netdsl.graph import Network, parse
 
 if TYPE_CHECKING:
@@ -24,10 +25,8 @@ if TYPE_CHECKING:
 
 
 def spec_metadata(machine: Machine, graph: onnx.GraphProto) -> dict[str, str]:
-    values = {tensor.key: machine.read(tensor) for tensor in machine.wiring.tensors}
-    network, arrays = machine.structure.with_values(values, machine.seed), dict[str, Any]()
-    network.steps = []  # they have had their effect
-    spec, held = network.to_spec(arrays), {tensor.raw_data: tensor.name for tensor in graph.initializer}
+    arrays: dict[str, Any] = {}
+    spec, held = exported(machine).to_spec(arrays), {tensor.raw_data: tensor.name for tensor in graph.initializer}
     listed = {}
     for key, array in arrays.items():
         content = array.tobytes()
