@@ -10,7 +10,7 @@ from statistics import fmean
 
 from netdsl.drawing.paths import Path, joined, rounded
 
-FRONT, BACK, LOW, HIGH = 1 + 0j, -1 + 0j, -1j, 1j  # a box's sides
+FRONT, BACK, HIGH = 1 + 0j, -1 + 0j, 1j  # a box's sides
 GAP = 44.0  # between columns, at least
 NARROW_GAP = 26.0  # beside a column of small things
 STACK = 20.0  # between the boxes of a column

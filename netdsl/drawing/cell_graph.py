@@ -68,7 +68,8 @@ def cell_graph(net: DrawnNetwork, whole: bool) -> CellGraph:
     """Unless it is to be `whole`, it has only the cells with most links among themselves, if any have such links."""
     groups = _groups(net)
     leaders = {layer.name: group[0].name for group in groups for layer in group}
-    edges = [edge for edge in net.edges if edge.link or leaders[edge.source.layer] != leaders[edge.target.layer]]
+    between = [edge for edge in net.edges if edge.target.layer in leaders]  # a penalty is no cell
+    edges = [edge for edge in between if edge.link or leaders[edge.source.layer] != leaders[edge.target.layer]]
     inner = {
         name: [edge for edge in edges if leaders[edge.source.layer] == leaders[edge.target.layer] == name]
         for name in leaders.values()

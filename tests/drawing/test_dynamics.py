@@ -112,7 +112,14 @@ def test_mistakes_in_a_graph(tribes, options, message):
 
 
 @pytest.mark.parametrize(
-    "spec", ["network n = 2-3-1", "input x\noutput y = x", "output y[2]", "input x\noutput y = lstm(x, 3)"]
+    "spec",
+    [
+        "network n = 2-3-1",
+        "input x\noutput y = x",
+        "output y[2]",
+        "input x\noutput y = lstm(x, 3)",
+        "input x\noutput y[2]\nx -> y\npenalty sum(y)",
+    ],
 )
 def test_any_network_can_be_a_graph(spec):
     assert "nan" not in netdsl.parse(spec).draw(view="graph").svg()
