@@ -5,16 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from html import escape
-from pathlib import Path
 from typing import Any
 
-from netdsl.drawing.drawn_network import is_map
 from netdsl.drawing.picture import format_of
 from netdsl.errors import Error, warn
 from netdsl.files import PathLike, write_atomically
-from netdsl.graph.steps import Data
 from netdsl.model.advice import advise
 from netdsl.model.record import written_options
 from netdsl.model.scoring import score_parts
@@ -23,13 +19,13 @@ from netdsl.report import plots
 from netdsl.report.context import ModelContext, Unsuited
 from netdsl.report.diagram import draw
 from netdsl.report.document import document, framed, svg_width
+from netdsl.report.plots.choice import is_telling
 from netdsl.syntax.metrics import METRICS
 from netdsl.wording import counted
 
 FORMATS = ("html", "htm")
 MAX_SPEC = 20_000  # characters
-MAX_IMPORTANCE_COLUMNS = 48
-MAX_LESION_WORK = 2e7  # links times rows: a lesion curve is a hundred runs of the reference engine
+_FOLDER = re.compile(r"""(?<=["`])[^"`\n]*[\\/](?=[^"`\\/\n]+\.[A-Za-z]\w*["`])""")  # of a file's name in quotes
 
 
 def write_report(
@@ -78,37 +74,6 @@ def _figures(context: ModelContext, theme: str) -> Iterator[str]:
                 shown.append(name)
                 caption = f"<figcaption>{kind.shows[0].upper()}{escape(kind.shows[1:])}</figcaption>"
                 yield f'<figure id="{name}" style="--most: {svg_width(svg):.0f}pt">{framed(svg, 1)}{caption}</figure>\n'
-
-
-def is_telling(kind: str, shown: list[str], context: ModelContext) -> bool:
-    """Whether a plot that may be possible is also worth its place."""
-    inputs = sum(layer.size for layer in context.wiring.inputs)
-    match kind:
-        case "fit":
-            return not {"confusion", "forecast"} & {*shown} or "targets" in context.scores(list(context.labelled())[-1])
-        case "regions":
-            return inputs == 2 or (context.encoding.states("input") and inputs <= 16)
-        case "responses":
-            return "regions" in shown or ("fit" in shown and inputs <= 2)
-        case "fields":  # a table's columns may happen to be a square number
-            return not any(coding.role == "input" for coding in context.encoding.columns) or inputs >= 49
-        case "umatrix" | "planes" | "unfolding":  # prototypes that merely compete have no neighbours
-            return any(is_map(context.wiring, layer) for layer in context.wiring.layers.values())
-        case "activity" | "trajectory" | "eigenvalues":  # of networks that are studied for their dynamics
-            return bool(context.wiring.states)
-        case "raster":
-            return bool(context.wiring.memory)
-        case "importance":  # the pixels of an image say little one by one
-            return context.encoding.states("input") and 2 <= len(context.encoding.inputs) <= MAX_IMPORTANCE_COLUMNS
-        case "hinton":
-            return context.model.size <= 4000 and "planes" not in shown
-        case "lesions":
-            work = sum(link.connections for link in context.wiring.links) * len(
-                list(context.labelled().values())[-1][1]
-            )
-            work *= 30 if context.wiring.memory or context.wiring.settles else 1  # these run a step at a time
-            return work <= MAX_LESION_WORK and len(context.wiring.layers) <= 6
-    return True
 
 
 def _scores(context: ModelContext) -> str:
@@ -166,7 +131,7 @@ def _training(model: ModelState) -> Iterator[str]:
 
 
 def _bullets(sentences: Sequence[str]) -> str:
-    marked = (re.sub("`([^`]*)`", r"<code>\1</code>", escape(sentence)) for sentence in sentences)
+    marked = (re.sub("`([^`]*)`", r"<code>\1</code>", escape(_without_folders(sentence))) for sentence in sentences)
     items = "".join(f"<li>{sentence}</li>" for sentence in marked)
     return items and f"<ul>{items}</ul>\n"
 
@@ -175,10 +140,10 @@ def _spec(model: ModelState) -> str:
     """As it was described: with no trained weights, no fitted columns, and only the names of large arrays."""
     network = model.structure.copy()
     network.columns = []
-    # A page gets passed around, and the folders on its author's machine are not for its readers.
-    network.steps = [
-        replace(step, path=Path(step.path).name) if isinstance(step, Data) and step.path else step
-        for step in network.steps
-    ]
     text = network.to_spec({})
-    return text if len(text) <= MAX_SPEC else text[:MAX_SPEC].rpartition("\n")[0] + "\n…"
+    return _without_folders(text if len(text) <= MAX_SPEC else text[:MAX_SPEC].rpartition("\n")[0] + "\n…")
+
+
+def _without_folders(text: str) -> str:
+    """A page gets passed around, and the folders on its author's machine are not for its readers."""
+    return _FOLDER.sub("", text)

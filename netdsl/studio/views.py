@@ -17,7 +17,7 @@ from netdsl.drawing.theme import theme_named
 from netdsl.model import scoring
 from netdsl.report import plots
 from netdsl.report.context import ModelContext, Unsuited
-from netdsl.report.page import is_telling
+from netdsl.report.plots.choice import is_telling
 from netdsl.studio import inputs
 from netdsl.studio.messages import Message, failure
 from netdsl.training.history import History

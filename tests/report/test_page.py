@@ -114,3 +114,16 @@ def test_a_map_is_scored_without_targets(tmp_path):
     netdsl.Model(netdsl.parse(spec), engine="numpy").report(tmp_path / "map.html", data=[[0.25], [1.5]])
     page = (tmp_path / "map.html").read_text(encoding="utf-8")
     assert "quantisation error" in page and "<td>0.3750</td>" in page
+
+
+@pytest.mark.filterwarnings("ignore:.*both the data and the test file")
+def test_a_report_names_files_without_their_folders(tmp_path):
+    (folder := tmp_path / "private").mkdir()
+    (edges := folder / "wiring.csv").write_text("source,target\na,b\n")
+    (rows := folder / "rows.csv").write_text("a,t\n" + "".join(f"{n * 7 % 10}.5,{n * 3 % 7}.5\n" for n in range(30)))
+    spec = f"""input x[_]\nhidden v[_]\noutput y[_]\nx -> v -> y\nv -> v: edges("{edges.as_posix()}")
+        data "{rows.as_posix()}": target=t, test="{rows.as_posix()}" """
+    (model := netdsl.Model(netdsl.parse(spec), engine="numpy")).fit(method="sgd", epochs=1)
+    model.report(tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert "wiring.csv" in page and "rows.csv" in page and "private" not in page
