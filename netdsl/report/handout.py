@@ -25,7 +25,7 @@ from netdsl.errors import Error
 from netdsl.files import PathLike
 from netdsl.formats import Files
 from netdsl.formats.c_file.program import StepProgram
-from netdsl.formats.conversions import Conversions
+from netdsl.formats.conversions import Conversions, laid_out
 from netdsl.graph.wiring import Layer
 from netdsl.ir import Buffer, Program, put, when
 from netdsl.model.state import ModelState
@@ -50,7 +50,7 @@ def render(model: ModelState, path: PathLike) -> Files:
             raise Error(f"`{wiring.name}` has {count:,} {what}, and a page holds {most:,}", help="export it to ONNX")
     layers = [layer for layer in wiring.layers.values() if not layer.is_penalty]
     svg, units = _diagram(model)
-    theme, ends = theme_named("light"), np.cumsum([layer.size for layer in layers]).tolist()
+    theme = theme_named("light")
     drawn = [name for name, _ in units.values()]
     text = TextCoding.of(model.structure)
     description = _engine(model, layers) | {
@@ -65,9 +65,9 @@ def render(model: ModelState, path: PathLike) -> Files:
         },
         "units": units,
         "layers": {
-            layer.name: {"at": end - layer.size, "shape": layer.shape, "colour": theme.kinds[kind(layer)]}
+            layer.name: {"at": places.start, "shape": layer.shape, "colour": theme.kinds[kind(layer)]}
             | {"isListed": layer.role == "hidden" and drawn.count(layer.name) < layer.size}
-            for layer, end in zip(layers, ends, strict=True)
+            for layer, places in laid_out(layers)
         },
         "negative": theme.negative,
         "hasTime": bool(wiring.memory or machine.is_random) and not text,
@@ -119,10 +119,10 @@ def _inputs(model: ModelState) -> Iterator[Json]:
         ranges = {name: (low, high) for name, low, high in model.record.ranges}
         yield from (_column(each, encoding.units(each).start, ranges.get(each.name)) for each in encoding.inputs)
         return
-    wiring, start, seen = model.machine.wiring, 0, _seen_inputs(model)
+    wiring, seen = model.machine.wiring, _seen_inputs(model)
     indexes = {each.layer.name: each for each in wiring.index_inputs}
-    for layer in wiring.inputs:
-        own, index = seen[:, start : start + layer.size], indexes.get(layer.name)
+    for layer, places in laid_out(wiring.inputs):
+        own, start, index = seen[:, places], places.start, indexes.get(layer.name)
         low, high = layer.traits.levels or ((own.min(), own.max()) if own.size and np.ptp(own) else (-1, 1))
         low, high = (index.lowest, index.highest) if index else (float(low), float(high))
         common = {"kind": "number", "low": low, "high": high, "isWhole": index is not None}
@@ -133,7 +133,6 @@ def _inputs(model: ModelState) -> Iterator[Json]:
             yield from (
                 common | {"name": name, "at": at, "value": value} for at, name in enumerate(_unit_names(layer), start)
             )
-        start += layer.size
 
 
 def _seen_inputs(model: ModelState) -> Any:
@@ -159,17 +158,17 @@ def _column(coding: Coding, at: int, seen: tuple[float, float] | None) -> Json:
 
 
 def _outputs(model: ModelState) -> Iterator[Json]:
-    encoding, start = model.encoding, 0
+    encoding = model.encoding
     for coding in encoding.targets if encoding.states("target") else ():
         labels = list(map(str, coding.labels)) if coding.is_classes else []
         common = {"name": coding.name, "at": encoding.units(coding).start, "size": coding.size, "levels": coding.levels}
         yield common | {"kind": coding.coding, "labels": labels, "abstentions": encoding.abstentions(coding)}
-    for layer in () if encoding.states("target") else model.machine.wiring.outputs:
+    for layer, places in () if encoding.states("target") else laid_out(model.machine.wiring.outputs):
+        start = places.start
         if layer.size > MAX_SLIDERS:
             yield {"kind": "grid", "name": layer.name, "at": start, "shape": layer.shape}
         else:
             yield from ({"kind": "number", "name": name, "at": at} for at, name in enumerate(_unit_names(layer), start))
-        start += layer.size
 
 
 def _unit_names(layer: Layer) -> list[str]:

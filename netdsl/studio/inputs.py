@@ -14,7 +14,10 @@ from netdsl.report.diagram import one_input
 from netdsl.runtime.tracing import trace
 from netdsl.studio.messages import Message
 
-MOST_FIELDS, MOST_CELLS, MOST_EXAMPLES, MOST_STEPS, MOST_OUTPUTS, MOST_FRAMES = 24, 1024, 12, 40, 6, 200
+MOST_FIELDS, MOST_CELLS = 24, 1024  # inputs that get a control each, and that can be painted
+MOST_EXAMPLES, MOST_STEPS = 12, 40  # training examples that are offered, and the steps of a sequence among them
+MOST_OUTPUTS = 6  # that are listed
+MOST_FRAMES = 200  # of a memory as it settles
 
 
 def controls(state: ModelState) -> Message:
@@ -103,13 +106,10 @@ def _field(coding: Coding, units: Array) -> tuple[Message, list[Any]]:
 
 
 def _across(layer: Layer) -> int:
-    return (
-        layer.size // layer.shape[0]
-        if len(layer.shape) > 1
-        else layer.size
-        if layer.size < 9
-        else math.isqrt(layer.size)
-    )
+    """The cells in a row of a layer's pad."""
+    if len(layer.shape) > 1:
+        return layer.size // layer.shape[0]
+    return layer.size if layer.size < 9 else math.isqrt(layer.size)
 
 
 def _spelt(row: Array) -> str:

@@ -159,10 +159,8 @@ def _reset(source: CProgram, name: str) -> Function:
 
 def _seed(source: CProgram, name: str) -> list[Function]:
     """Only a network that draws random numbers has this function."""
-    comment, signature = (
-        "Chooses other random numbers than those that follow every reset.",
-        f"void {name}_seed({name}_state *state, uint32_t seed)",
-    )
+    comment = "Chooses other random numbers than those that follow every reset."
+    signature = f"void {name}_seed({name}_state *state, uint32_t seed)"
     draws = [
         source.scalar(buffer)
         for buffer in source.storage

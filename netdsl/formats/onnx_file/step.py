@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from netdsl.formats.conversions import laid_out
 from netdsl.formats.onnx_file.formulas import Operand, broadcast, computed, constant_operand, spread
 from netdsl.formats.onnx_file.graph import BOOL, INTEGER, Graph
 from netdsl.formats.onnx_file.links import add_link, nearest_index
@@ -50,9 +51,9 @@ class Step:
     def run(self, inputs: str, wanted: Collection[str]) -> None:
         """Compute these layers from some input vectors. They include all that they read, unless it is reversed."""
         self.inputs = inputs
-        start, width = 0, sum(layer.size for layer in self.wiring.inputs)
-        for layer in self.wiring.inputs:
-            units = np.arange(start, start := start + layer.size)
+        width = sum(layer.size for layer in self.wiring.inputs)
+        for layer, places in laid_out(self.wiring.inputs):
+            units = np.arange(places.start, places.stop)
             self.values[layer.name] = self._switch_off(layer, self.graph.columns(inputs, width, units))
         for stage in (stage for phase in phases(self.wiring) for stage in phase.stages):
             layers = [self.wiring.layers[name] for name in stage.layers]
