@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from netdsl.api import Model
 from netdsl.data.encoding.interface import unit_names
 from netdsl.errors import Error, SpecError
-from netdsl.graph.steps import Data
+from netdsl.graph.steps import Data, data_steps
 from netdsl.model import settings
 from netdsl.reading.cells import Cells
 from netdsl.reading.layout import distinct_names
@@ -81,7 +81,7 @@ class _Net(BaseEstimator):  # type: ignore[misc]
                 remedy = "give the spec that it was trained from, or open it with `netdsl.load`"
                 raise SpecError("this network already has the encoding of a table", help=remedy)
             # What the spec says of its own data does not hold for these arrays, apart from how to scale them.
-            stated = next((step.options for step in network.steps if isinstance(step, Data)), {})
+            stated = next((step.options for step in data_steps(network.steps)), {})
             kept = {name: value for name, value in stated.items() if name in values or name in ("scale", "levels")}
             network.steps = [Data(options=kept), *(step for step in network.steps if not isinstance(step, Data))]
             model = Model(network, int(seed), self.precision, self.engine)

@@ -35,6 +35,11 @@ class Examples:
         whole = {name: np.concatenate(pair) for name, pair in pairs.items() if all(it is not None for it in pair)}
         return Examples(**whole)
 
+    @property
+    def has_target(self) -> NDArray[np.bool_]:
+        """For each row, whether any of its targets is known."""
+        return np.zeros(len(self.inputs), bool) if self.targets is None else np.asarray(~np.isnan(self.targets).all(1))
+
     def as_given(self) -> Examples:
         """With the targets that a reported score or an interval is measured against."""
         return self if self.unclipped is None else replace(self, targets=self.unclipped, unclipped=None)

@@ -32,7 +32,7 @@ def _verdict_rows(examples: Examples) -> NDArray[np.intp] | None:
     """Each sequence's last step with a target, if there are several sequences and each keeps one target throughout."""
     if examples.lengths is None or examples.targets is None or len(examples) < 2:
         return None
-    rows = np.flatnonzero(~np.isnan(examples.targets).all(axis=1))
+    rows = np.flatnonzero(examples.has_target)
     goes_on = np.diff(np.searchsorted(np.cumsum(examples.lengths), rows, side="right")) == 0
     steady = np.array_equal(examples.targets[rows[:-1][goes_on]], examples.targets[rows[1:][goes_on]], equal_nan=True)
     return rows[np.append(~goes_on, True)] if steady else None
@@ -40,7 +40,7 @@ def _verdict_rows(examples: Examples) -> NDArray[np.intp] | None:
 
 def _step_scores(encoding: Encoding, outputs: NDArray[Any], examples: Examples) -> Scores:
     targets = examples.targets
-    if targets is None or not (count := int(np.count_nonzero(~np.isnan(targets).all(axis=1)))):
+    if targets is None or not (count := int(examples.has_target.sum())):
         return {}
     layer, *others = encoding.interface.outputs
     labels = range(layer.units // layer.positions)

@@ -316,7 +316,7 @@ class Tabular:
         examples = encoding.examples(table, rows, lengths, dtype, self.supervised, unscored)
         if examples.targets is None:
             return examples
-        scored = np.asarray(~np.isnan(examples.targets).all(axis=1))
+        scored = examples.has_target
         if not scored.any():
             return None
         if table is self.table:

@@ -9,7 +9,7 @@ from netdsl.design import series, tables
 from netdsl.design.survey import Survey
 from netdsl.errors import SpecError
 from netdsl.graph import Network, parse
-from netdsl.graph.steps import Data, Step, Train
+from netdsl.graph.steps import Data, Step, Train, data_steps
 from netdsl.syntax.options import OPTIONS
 
 SOURCE = "<auto>"  # the name of a designed spec, in messages
@@ -23,11 +23,12 @@ def designed(network: Network, source: Any, seed: int) -> tuple[Network, list[st
     """
     if not network.is_auto:
         return network, []
-    if not (step := next((each for each in network.steps if isinstance(each, Data)), None)):
+    if not data_steps(network.steps):
         raise SpecError("`auto` is designed from a table, and has none", help="train it: `netdsl train auto TABLE`")
     if len(network.layers) > 2 or len(network.links) > 1 or network.columns:
         remedy = "train it, write it out with `netdsl export MODEL -o FILE.net`, and edit that"
         raise SpecError("`auto` designs the whole network, so nothing can be added to it", network.span, remedy)
+    step = data_steps(network.steps)[0]
     survey = Survey(network, step, source, seed)
     text, notes = (series if step.options.get("ahead") else tables).spec(survey)
     result = parse(text, SOURCE, folder=None)
@@ -56,7 +57,7 @@ def for_further_training(steps: list[Step]) -> list[Step]:
 
 def _merged(own: list[Step], stated: list[Step], data: Data) -> list[Step]:
     """The user's options are laid over the design's, and a method that they name replaces its training."""
-    options = {name: value for each in own if isinstance(each, Data) for name, value in each.options.items()}
+    options = {name: value for each in data_steps(own) for name, value in each.options.items()}
     training, asked = ([each for each in steps if isinstance(each, Train)] for steps in (own, stated))
     if training and len(asked) == 1 and not asked[0].method:
         training = [replace(each, options=each.options | _taken(each, asked[0])) for each in training]

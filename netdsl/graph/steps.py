@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -79,3 +80,7 @@ class Expect:
 
 
 Step = Data | Train | Set | Expect
+
+
+def data_steps(steps: Iterable[Step]) -> list[Data]:
+    return [step for step in steps if isinstance(step, Data)]

@@ -35,7 +35,7 @@ def run(state: ModelState) -> Backtest | None:
         return None
     ahead, steps = encoding.ahead, step_numbers(test.lengths)
     left = test.lengths.repeat(test.lengths) - steps  # rows from each one to the end of its sequence
-    firsts = np.flatnonzero(~np.isnan(test.targets).all(axis=1))  # the row that gives each forecast's first step
+    firsts = np.flatnonzero(test.has_target)  # the row that gives each forecast's first step
     firsts = firsts[np.unique(np.linspace(0, len(firsts) - 1, MOST_ORIGINS).astype(int))]
     horizon = min(max(HORIZON, *(coding.season for coding in encoding.targets)), int(left[firsts].max()) - ahead)
     before = np.minimum(steps[firsts], LEAD_IN + 2 * encoding.interface.memory)

@@ -47,7 +47,27 @@ def _is_column(value: Any) -> bool:
     return isinstance(value, Sized) and not isinstance(value, str)
 
 
-def arrays_as_table(X: Any, Y: Any, validation: Any) -> data.Table:
+def training_data(state: ModelState, X: Any, Y: Any, validation: Any) -> tuple[Any, Any, dict[str, Any]]:
+    """What `fit` was given: a table or else None, the three arrays or else None, and the option that `Y` implies."""
+    if X is None:
+        if Y is not None or validation is not None:
+            raise DataError("there are targets or validation data, but no `X`", help="give the inputs first")
+        return None, None, {}
+    if not data.is_table(X):
+        if state.structure.is_auto:
+            return _arrays_as_table(X, Y, validation), None, {}
+        if validation is not None and not (isinstance(validation, tuple | list) and len(validation) == 2):
+            raise DataError("`validation` must be a pair of arrays", help="write `validation=(X, Y)`")
+        return None, (X, Y, validation), {}
+    if validation is not None:
+        raise DataError("`validation=` is for arrays", help="a table's validation part comes from its `split=`")
+    if Y is None:
+        return X, None, {}
+    table, targets = joined(X, Y, [it.name for it in state.structure.columns if it.options.get("role") == "target"])
+    return table, None, {"target": targets}
+
+
+def _arrays_as_table(X: Any, Y: Any, validation: Any) -> data.Table:
     """Arrays as a table that has no test part, for `auto`."""
     if Y is None or validation is not None or np.ndim(X) != 2:
         raise DataError(

@@ -8,11 +8,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from netdsl.errors import SpecError, suggest
+from netdsl.data.splitting.rule import SplitRule
+from netdsl.data.text import TextCoding
+from netdsl.errors import DataError, SpecError, suggest, warn
 from netdsl.graph import Network
-from netdsl.graph.steps import Data, Step, Train
+from netdsl.graph.steps import Data, Step, Train, data_steps
 from netdsl.syntax.options import OPTIONS
 from netdsl.syntax.values import same
+
+_ENCODING = {"inputs", "ignore", "categorical", "binary", "bits", "levels", "scale"}
+_ENCODING |= {"ahead", "warmup", "sequence", "time", "trend", "log", "season"}
+_SPLITTING = {"split_seed", "ordered", "group"}
 
 
 def sort_options(network: Network, method: str | None, options: Mapping[str, Any]) -> tuple[dict[str, Any], Train]:
@@ -30,7 +36,7 @@ def sort_options(network: Network, method: str | None, options: Mapping[str, Any
 
 def with_data(steps: list[Step], source: Any, options: Mapping[str, Any]) -> list[Step]:
     """`source` is None for the statements' own. A data frame leaves a statement with no path."""
-    if not any(isinstance(step, Data) for step in steps) and (options or source is not None):
+    if not data_steps(steps) and (options or source is not None):
         steps = [Data(), *steps]
     return [_data(step, source, options) if isinstance(step, Data) else step for step in steps]
 
@@ -45,15 +51,23 @@ def with_split_seed(steps: list[Step], seed: int) -> list[Step]:
     return [replace(step, options=pinned | step.options) if isinstance(step, Data) else step for step in steps]
 
 
-def changed(steps: list[Step], options: Mapping[str, Any]) -> set[str]:
-    """The options that differ from those of the last `data` statement, if there is one."""
-    stated = [step.options for step in steps if isinstance(step, Data)][-1:]
-    return {
+def check_changes(network: Network, options: Mapping[str, Any]) -> None:
+    """A model that has been fitted to a table keeps its encoding and its split, whatever options come later."""
+    changed = {
         name
-        for last in stated
+        for last in data_steps(network.steps)[-1:]
         for name, value in options.items()
-        if not same(value, last.get(name, OPTIONS["data"][name].default))
+        if not same(value, last.options.get(name, OPTIONS["data"][name].default))
     }
+    if network.columns and (late := changed & _ENCODING):
+        raise DataError(
+            f"`{min(late)}` cannot change now: this model's columns and their encoding are already fitted",
+            help="train from the spec instead, or leave the option out",
+        )
+    if TextCoding.of(network) and "split" in changed:
+        warn("`split` does not change this model's split, since text that it has learnt would be tested")
+    if SplitRule.among(network.columns) and (late := changed & _SPLITTING):
+        warn(f"`{min(late)}` does not change this model's split, since rows that it has learnt would be tested")
 
 
 def _data(step: Data, source: Any, options: Mapping[str, Any]) -> Data:

@@ -10,12 +10,10 @@ from typing import Any
 
 from netdsl import data, design
 from netdsl.data import Examples
-from netdsl.data.splitting.rule import SplitRule
 from netdsl.data.splitting.split import JOINED
 from netdsl.data.text import TextCoding
 from netdsl.errors import DataError, Error, SpecError, warn
-from netdsl.graph.initial import initial_values
-from netdsl.graph.steps import Data, Expect, Set, Step, Train
+from netdsl.graph.steps import Data, Expect, Set, Step, Train, data_steps
 from netdsl.model import array_scaling, expectations, given, overrides, record, scoring, screening, text
 from netdsl.model.checkpoint import Checkpoint
 from netdsl.model.expectations import PARTS, Verdict
@@ -27,10 +25,6 @@ from netdsl.training.steering import Steer
 from netdsl.training.task import Task
 
 Watch = Callable[[History, int], None]  # the history so far, and the most epochs that there may be
-
-_ENCODING = {"inputs", "ignore", "categorical", "binary", "bits", "levels", "scale"}
-_ENCODING |= {"ahead", "warmup", "sequence", "time", "trend", "log", "season"}
-_SPLITTING = {"split_seed", "ordered", "group"}
 
 
 class Run:
@@ -58,31 +52,11 @@ class Run:
 
         options = dict(options or {})
         self._python_loss = options.pop("loss") if callable(options.get("loss")) else None
-        self._source, self._arrays = None, None
-        if X is None and (Y is not None or validation is not None):
-            raise DataError("there are targets or validation data, but no `X`", help="give the inputs first")
-        if state.structure.is_auto and X is not None and not data.is_table(X):
-            X, Y = given.arrays_as_table(X, Y, validation), None
-        if data.is_table(X):
-            self._source = X
-            if Y is not None:
-                known = [each.name for each in state.structure.columns if each.options.get("role") == "target"]
-                self._source, options["target"] = given.joined(X, Y, known)
-            if validation is not None:
-                raise DataError("`validation=` is for arrays", help="a table's validation part comes from its `split=`")
-        for_data, asked = overrides.sort_options(state.structure, method, options)
+        self._source, self._arrays, targets = given.training_data(state, X, Y, validation)
+        for_data, asked = overrides.sort_options(state.structure, method, options | targets)
         self._warmup = for_data.get("warmup", 0)
         self._designed = self._design(for_data) if state.structure.is_auto else []
-        if X is None or self._source is not None:
-            self._check_changes(overrides.changed(state.structure.steps, for_data))
-            steps = overrides.with_data(state.structure.steps, self._source, for_data)
-            self._stated = steps = overrides.with_tables_allowed(steps)
-        elif for_data := {name: value for name, value in for_data.items() if name != "warmup"}:
-            raise DataError(
-                f"`{min(for_data)}` is for tables, and this data is arrays", help="give a data frame or a file"
-            )
-        else:
-            self._arrays, steps = (X, Y, validation), [s for s in state.structure.steps if not isinstance(s, Data)]
+        self._stated = steps = self._with_data(for_data)
         kinds = set(map(type, steps))
         # A spec that gives all of its weights, and does not ask for training, is tested as it stands.
         if not testing or Train in kinds or (Data in kinds and state.needs_training):
@@ -132,30 +106,26 @@ class Run:
         network, source = self.state.structure.copy(), self._source
         network.steps = overrides.with_tables_allowed(overrides.with_data(network.steps, source, options))
         if isinstance(source, str | os.PathLike) and not os.path.isfile(source):  # a pipe can be read only once
-            stated = next(step.options for step in network.steps if isinstance(step, Data))
-            self._source = data.read_table(source, **data.reading_options(stated))
+            self._source = data.read_table(source, **data.reading_options(data_steps(network.steps)[0].options))
         network, choices = design.designed(network, self._source, self.state.seed)
         self.state.rebuild(network)
         return choices
 
-    def _check_changes(self, options: set[str]) -> None:
-        """A model that has been fitted to a table keeps its encoding."""
-        if self.state.structure.columns and (late := options & _ENCODING):
-            raise DataError(
-                f"`{min(late)}` cannot change now: this model's columns and their encoding are already fitted",
-                help="train from the spec instead, or leave the option out",
-            )
-        if TextCoding.of(self.state.structure) and "split" in options:
-            warn("`split` does not change this model's split, since text that it has learnt would be tested")
-        if SplitRule.among(self.state.structure.columns) and (late := options & _SPLITTING):
-            warn(f"`{min(late)}` does not change this model's split, since rows that it has learnt would be tested")
+    def _with_data(self, options: Mapping[str, Any]) -> list[Step]:
+        """The model's statements, with the caller's data and its options in place of their own."""
+        network = self.state.structure
+        if not self._arrays:
+            overrides.check_changes(network, options)
+            return overrides.with_tables_allowed(overrides.with_data(network.steps, self._source, options))
+        if wrong := options.keys() - {"warmup"}:
+            remedy = "give a data frame or a file"
+            raise DataError(f"`{min(wrong)}` is for tables, and this data is arrays", help=remedy)
+        return [step for step in network.steps if not isinstance(step, Data)]
 
     def _take_arrays(self, X: Any, Y: Any, validation: Any) -> None:
         state = self.state
         if not state.is_built or state.structure.unsettled:
             state.rebuild(data.size_for_arrays(state.structure, X, Y))
-        if validation is not None and not (isinstance(validation, tuple | list) and len(validation) == 2):
-            raise DataError("`validation` must be a pair of arrays", help="write `validation=(X, Y)`")
         first = next((step for step in self.steps if isinstance(step, Train | Set)), None)
         is_default = isinstance(first, Train) and not first.method and not self._python_loss
         if first and is_default and self._is_fresh and not state.structure.columns:
@@ -186,13 +156,11 @@ class Run:
         state.sources |= set(map(os.path.realpath, prepared.files))
 
     def _set(self, step: Set) -> None:
-        """The weights go on as values, and not as given ones, so that a restart still draws afresh."""
-        state = self.state
-        if not state.is_built:
-            return state.rebuild(state.weighted().apply(step))
-        tensors = state.weighted().apply(step).wire(state.seed).tensors
-        values = {tensor.key: initial_values(tensor, state.seed) for tensor in tensors}
-        return state.rebuild(state.structure.copy().apply(step), values)
+        if self.state.is_built:
+            self.state.machine.edit(lambda network: network.apply(step))
+            self.state.refresh()
+        else:
+            self.state.rebuild(self.state.weighted().apply(step))
 
     def _train(self, step: Train, watch: Watch | None, checkpoint: Callable[[], None] | None) -> None:
         state, examples, sample = self.state, self.parts.get("train"), self._sample(step)

@@ -21,6 +21,7 @@ from netdsl.ir import Assign, Buffer, Program, axis, lookup, put
 from netdsl.runtime import Machine
 
 Array = NDArray[Any]
+IN_CACHE = 15_000  # numbers that are converted at once, so that a formula's temporary arrays stay small
 
 
 class Scaling:
@@ -34,17 +35,19 @@ class Scaling:
         if Y is not None and not self.encoding.output_values.is_identity:  # unscaled targets may take any value
             unbounded = {layer.name: replace(layer, formula=NET) for layer in wiring.outputs}
             wiring = replace(wiring, layers=wiring.layers | unbounded)
-        raw, restore = data.from_arrays(X, Y, wiring, "float64")
-
-        def narrowed(values: Array, name: str) -> Array:
-            with np.errstate(over="ignore"):
-                units = np.asarray(values, self.machine.dtype)
-            check_finite(units, name, nan=True)
-            return units
-
-        inputs = narrowed(self.encoding.input_units(raw.inputs), "X")
-        targets = None if raw.targets is None else narrowed(self.encoding.target_units(raw.targets), "Y")
+        is_single = all(getattr(each, "dtype", None) == np.float32 for each in (X, Y) if each is not None)
+        raw, restore = data.from_arrays(X, Y, wiring, "float32" if is_single else "float64")
+        inputs = self._units(self.encoding.input_units, raw.inputs, "X")
+        targets = None if raw.targets is None else self._units(self.encoding.target_units, raw.targets, "Y")
         return replace(raw, inputs=inputs, targets=targets), restore
+
+    def _units(self, formula: VectorFormula, values: Array, name: str) -> Array:
+        units, rows = np.empty(values.shape, self.machine.dtype), max(1, IN_CACHE // formula.size)
+        with np.errstate(over="ignore"):
+            for first in range(0, len(values), rows):
+                units[first : first + rows] = formula(values[first : first + rows])
+        check_finite(units, name, nan=True)
+        return units
 
     def run_row(self, run: Callable[[Array], Array], row: Any) -> Array:
         """Call `run`, which takes and gives one vector of units, with a vector of the user's numbers."""

@@ -12,7 +12,7 @@ from netdsl import data
 from netdsl.data.examples import Examples, Restore
 from netdsl.errors import SpecError
 from netdsl.graph import Network
-from netdsl.graph.steps import Data
+from netdsl.graph.steps import data_steps
 from netdsl.graph.wiring import Layer
 from netdsl.model import lookup, overrides
 from netdsl.model.record import Record
@@ -108,7 +108,7 @@ class ModelState:
 
     @property
     def has_data(self) -> bool:
-        steps = [step for step in self.structure.steps if isinstance(step, Data)]
+        steps = data_steps(self.structure.steps)
         return bool(self.parts) or any(step.path or step.rows or "rows" in step.options for step in steps)
 
     def prepared(self, table: Any = None) -> data.Prepared:
@@ -118,7 +118,7 @@ class ModelState:
         from netdsl import design  # only now, since a model that just predicts needs none of it
 
         network = design.designed(self.structure, table, self.seed)[0]
-        steps = [step for step in overrides.with_data(network.steps, table, {}) if isinstance(step, Data)]
+        steps = data_steps(overrides.with_data(network.steps, table, {}))
         return data.prepare(network, steps[-1] if steps else None, table, self.seed, self.precision)
 
     def examples(self, X: Any, Y: Any = None) -> tuple[Examples, Restore]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import weakref
-from collections.abc import Iterable, Mapping, MutableMapping
+from collections.abc import Callable, Iterable, Mapping, MutableMapping
 from typing import Any
 
 import numpy as np
@@ -72,6 +72,14 @@ class WeightStore(Planner):
             if np.isinf(self.vector.values[self.vector.slices[tensor]]).any():
                 remedy = "make it smaller" + ", or use `precision=float64`" * (self.dtype.itemsize == 4)
                 raise Error(f"a starting value of `{tensor.key}` is too large for {self.dtype}", help=remedy)
+
+    def edit(self, change: Callable[[Network], object]) -> None:
+        """Change the network. Its weights go on as values, and not as given ones, so a restart still draws afresh."""
+        structure, weighted = self.structure.copy(), self.network
+        change(structure)
+        change(weighted)
+        tensors = weighted.wire(self.seed).tensors
+        self.rewire(structure, {tensor.key: initial_values(tensor, self.seed) for tensor in tensors})
 
     def __getstate__(self) -> tuple[Any, ...]:
         values = {tensor.key: self.read(tensor) for tensor in self.wiring.tensors}

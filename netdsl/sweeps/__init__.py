@@ -1,6 +1,7 @@
 """Training one spec under many settings and seeds, to find which does best.
 
-`work` lists the runs and makes one, `workers` shares them out, `journal` keeps them, and `results` ranks them.
+`sources` reads the files, `work` lists the runs and makes one, `workers` shares them out, `journal` keeps them, and
+`ranking` ranks them.
 """
 
 from __future__ import annotations

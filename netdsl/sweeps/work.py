@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import math
 import time
 import warnings
@@ -11,23 +10,20 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from netdsl import data
 from netdsl.access import Allowed
 from netdsl.api import Model
 from netdsl.data.splitting.rule import SHARES
-from netdsl.data.text import read_text
 from netdsl.design import designed
 from netdsl.errors import DataError, Error, TrainingError
 from netdsl.graph import Network
-from netdsl.graph.steps import Data, Set
+from netdsl.graph.steps import Data, data_steps
 from netdsl.model.overrides import with_tables_allowed
 from netdsl.model.run import Run
 from netdsl.model.scoring import record_results, score_parts
 from netdsl.model.settings import configured
 from netdsl.model.state import ModelState
-from netdsl.syntax.options.data import LAYOUT
+from netdsl.sweeps.sources import Tables, digest, with_its_arrays
 from netdsl.version import __version__
 
 
@@ -53,29 +49,23 @@ class Work:
         if source is not None and not data.is_table(source):
             raise DataError("a sweep takes a table: a file or a data frame", help="for arrays, see `netdsl.sklearn`")
         self.folds, self.precision, self.engine = folds, precision, engine
-        self.tables: dict[Any, data.Table] = {}
+        self.tables = Tables()
         self._latest: dict[tuple[int, int | None], data.Prepared] = {}  # one entry, by its setting and fold
-        self.networks = [_with_its_arrays(configured(spec, values, source, allow)) for values in settings]
-        self.seed = self.networks[0].seed if seed is None else seed
-        for network in self.networks:
-            allowed = with_tables_allowed(network.steps)
-            network.steps = [self._read(step, source) if isinstance(step, Data) else step for step in allowed]
-        self.networks = list(map(self._designed, self.networks))
-        tables = {key: _digest(_contents(table)) for key, table in self.tables.items()}
-        self.digests = []
-        for network in self.networks:
-            arrays: dict[str, Any] = {}
-            steps = [step for step in network.steps if isinstance(step, Data)]
-            if not steps:
-                raise DataError("there is no data to train on", help="give a table, or add a `data` statement")
-            used = [tables.get(_key(step, path)) for step in steps for path in (step.path, step.options.get("test"))]
-            self.digests.append(_digest([network.to_spec(arrays), *arrays.values(), used, folds, precision, engine]))
+        networks = [with_its_arrays(configured(spec, values, source, allow)) for values in settings]
+        self.seed = networks[0].seed if seed is None else seed
+        self.networks = [self._with_data(network, source) for network in networks]
+        self.digests = list(map(self._digest_of, self.networks))
+        last = self.networks[-1]
         with warnings.catch_warnings(action="ignore"):  # a fault in the data is found once, and before any run
-            self._prepare(0 if folds else None, self.networks[-1], steps[0], None, self.seed, "float32")
+            self._prepare(0 if folds else None, last, data_steps(last.steps)[0], None, self.seed, "float32")
 
-    def _designed(self, network: Network) -> Network:
-        step = next((step for step in network.steps if isinstance(step, Data)), Data())
-        return designed(network, self.tables.get(_key(step, step.path)), self.seed)[0]
+    def _with_data(self, network: Network, source: Any) -> Network:
+        """Read its tables, and design it if it is `auto`."""
+        allowed = with_tables_allowed(network.steps)
+        network.steps = [self._read(step, source) if isinstance(step, Data) else step for step in allowed]
+        if not (steps := data_steps(network.steps)):
+            raise DataError("there is no data to train on", help="give a table, or add a `data` statement")
+        return designed(network, self.tables.main(steps[0]), self.seed)[0]
 
     def _read(self, step: Data, source: Any) -> Data:
         """Read its tables. Whatever seed draws a run's weights, the sweep's own splits the rows."""
@@ -85,24 +75,21 @@ class Work:
             if self.folds:
                 raise DataError("inline rows are never split into folds", step.span, "put the rows in a table")
             return step
+        self.tables.read(step, source)
         options: dict[str, Any] = {"split_seed": self.seed} | step.options
-        reading = data.reading_options(options)
-        places = {step.path: source if source is not None else step.locate(step.path)}
-        if test := options.get("test"):
-            places[test] = step.locate(test)
-        for path, place in places.items():
-            if place is not None and _key(step, path) not in self.tables:
-                self.tables[_key(step, path)] = (
-                    read_text(place) if options.get("characters") else data.read_table(place, **reading)
-                )
-        table = self.tables.get(_key(step, step.path))
+        table = self.tables.main(step)
         if table is not None and table.defaults.get("split") == "none" and "target" in table.defaults:
             options = {"split": list(SHARES)} | options  # a file of training patterns must give up some to rank by
         return replace(step, options=options)
 
+    def _digest_of(self, network: Network) -> str:
+        arrays: dict[str, Any] = {}
+        tables = [each for step in data_steps(network.steps) for each in self.tables.digests(step)]
+        return digest([network.to_spec(arrays), *arrays.values(), tables, self.folds, self.precision, self.engine])
+
     def of(self, setting: int, seeds: int) -> list[Trial]:
         return [
-            Trial(setting, seed, fold, _digest([__version__, self.digests[setting], seed, fold]))
+            Trial(setting, seed, fold, digest([__version__, self.digests[setting], seed, fold]))
             for seed in range(self.seed, self.seed + seeds)
             for fold in (range(self.folds) if self.folds else [None])
         ]
@@ -144,7 +131,7 @@ class Work:
 
     def _prepare_once(self, setting: int, fold: int | None, network: Network, step: Data, *rest: Any) -> data.Prepared:
         """The first data is the same for every seed. Later data may meet a network that training has changed."""
-        if step is not next(each for each in network.steps if isinstance(each, Data)):
+        if step is not data_steps(network.steps)[0]:
             return self._prepare(fold, network, step, *rest)
         prepared = self._latest.get((setting, fold)) or self._prepare(fold, network, step, *rest)
         self._latest, sized = {(setting, fold): prepared}, prepared.network.copy()
@@ -152,49 +139,8 @@ class Work:
         return replace(prepared, network=sized)
 
     def _prepare(self, fold: int | None, network: Network, step: Data, _: Any, seed: int, dtype: Any) -> data.Prepared:
-        table = None if step.rows else self.tables.get(_key(step, step.path))
-        if test := step.options.get("test"):
-            step = replace(step, options=step.options | {"test": self.tables[_key(step, test)]})
+        table = self.tables.main(step)
+        if (test := self.tables.test(step)) is not None:
+            step = replace(step, options=step.options | {"test": test})
         split = None if fold is None else data.folds(network, step, table, self.folds or 0, seed)[fold]
         return data.prepare(network, step, table, seed, dtype, split)
-
-
-def _key(step: Data, path: str | None) -> tuple[Any, ...]:
-    """Two statements share a table if they read one file in the same way."""
-    reading = [step.options.get(name) for name in (*LAYOUT, "categorical", "numeric")]
-    return path and step.folder.named(path, step.span).as_posix(), repr(reading)
-
-
-def _with_its_arrays(network: Network) -> Network:
-    """With the weights, masks and biases that it names in place of their files, which opening it has checked."""
-
-    def loaded(options: Mapping[str, Any]) -> dict[str, Any]:
-        paths = {name: options[name] for name in ("weights", "mask", "bias") if isinstance(options.get(name), str)}
-        paths = {name: path for name, path in paths.items() if path.endswith(".npy")}
-        try:
-            return {name: np.load(network.folder.locate(path), allow_pickle=False) for name, path in paths.items()}
-        except (OSError, ValueError, EOFError) as fault:
-            raise Error(f"cannot read `{'` or `'.join(paths.values())}`: {fault}", help="check the file") from None
-
-    network.links = [replace(link, options=link.options.changed(loaded(link.options))) for link in network.links]
-    for name, layer in network.layers.items():
-        network.layers[name] = replace(layer, options=layer.options.changed(loaded(layer.options)))
-    network.steps = [
-        replace(step, options=step.options | loaded(step.options)) if isinstance(step, Set) else step
-        for step in network.steps
-    ]
-    return network
-
-
-def _contents(table: data.Table) -> list[Any]:
-    cells = [part for each in table.columns.values() for part in (each.numbers, each.codes, list(each.words))]
-    return [table.names, table.defaults, *(table.split or ()), *cells]
-
-
-def _digest(parts: Sequence[Any]) -> str:
-    digest = hashlib.sha256()
-    for part in parts:
-        digest.update(
-            repr(part.shape).encode() + part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode()
-        )
-    return digest.hexdigest()[:24]

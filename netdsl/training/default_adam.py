@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from netdsl.data import Examples
 from netdsl.graph.wiring import Tensor
 from netdsl.training.folds import FOLDS, Folds, most_folds
-from netdsl.training.selection import UNFINISHED
 from netdsl.training.task import Task, fan_in, is_untrained
+from netdsl.training.unfinished import is_resuming
 
 BATCH_ROWS = 64
 # The budget of a trial. Steps of a small network are cheap, and it needs many of them to cross a plateau.
@@ -177,8 +177,8 @@ class DefaultAdam:
 
     def _until_all_are_right(self) -> dict[str, Any]:
         settings: dict[str, Any] = {"tolerance": _round(0.05 * float(np.ptp(self.targets)))}
-        memory = self.task.machine.memory  # a restart would throw away what an earlier fit has learnt
-        if not memory or any(key.startswith(UNFINISHED) for key in memory):
+        machine = self.task.machine  # a restart would throw away what an earlier fit has learnt
+        if not machine.memory or is_resuming(machine):
             settings["restarts"] = int(np.clip(1e6 // self.work, 1, 20))
         return settings
 

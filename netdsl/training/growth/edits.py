@@ -1,26 +1,14 @@
-"""Changes to a network's declarations, and to a machine whose weights must outlast them."""
+"""Changes to a network's declarations."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from netdsl.graph import Network
 from netdsl.graph.declarations import End, LayerSpec, LinkSpec
-from netdsl.graph.initial import initial_values
-from netdsl.runtime import Machine
 from netdsl.syntax.scope import Options, as_node
 from netdsl.syntax.values import plain
-
-
-def edit(machine: Machine, change: Callable[[Network], object]) -> None:
-    """The current weights go on as values, and not as given ones, so that a restart still draws afresh."""
-    structure, weighted = machine.structure.copy(), machine.network
-    change(structure)
-    change(weighted)
-    tensors = weighted.wire(machine.seed).tensors
-    machine.rewire(structure, {tensor.key: initial_values(tensor, machine.seed) for tensor in tensors})
 
 
 def put_layer(network: Network, name: str, size: int | None = None, **options: Any) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from netdsl.errors import SpecError
 from netdsl.graph import Network
 from netdsl.graph.wiring import Layer, Wiring
-from netdsl.training.growth.edits import edit, put_layer
+from netdsl.training.growth.edits import put_layer
 from netdsl.training.growth.requirements import Requirements
 from netdsl.training.growth.retraining import Retraining
 from netdsl.training.history import History, StopReason
@@ -45,7 +45,7 @@ def grow(task: Task) -> History:
         for size in range(layer.size, limit + 1):
             # Spare units that are `off` round the size up, so the program is compiled only when the size doubles.
             room = min(limit + 1, max(4, 1 << size.bit_length())) if can_pad else size
-            edit(machine, partial(resize, size=size, room=room))
+            machine.edit(partial(resize, size=size, room=room))
             runs.train()
             if by_tolerance:
                 if met := runs.meets_tolerance():
@@ -58,7 +58,7 @@ def grow(task: Task) -> History:
         if best:
             runs.restore(best)
         final = kept if best else size
-        edit(machine, partial(resize, size=final, room=final))
+        machine.edit(partial(resize, size=final, room=final))
 
     history, units = runs.history, counted(final, "unit")
     history.met = met if by_tolerance else None

@@ -14,7 +14,7 @@ from netdsl.graph.declarations import link_keys
 from netdsl.graph.wiring import Tensor
 from netdsl.syntax.values import plain
 from netdsl.training.growth import saliency
-from netdsl.training.growth.edits import edit, put_layer
+from netdsl.training.growth.edits import put_layer
 from netdsl.training.growth.grow import SHAPE, is_silenced_by_off, resizable
 from netdsl.training.growth.requirements import Requirements
 from netdsl.training.growth.retraining import Retraining
@@ -126,7 +126,7 @@ class PrunableLinks(Prunable):
                 if key in masks:
                     network.links[index] = replace(link, options=link.options.changed({"mask": masks[key]}))
 
-        edit(machine, cut)
+        machine.edit(cut)
 
 
 class PrunableUnits(Prunable):
@@ -160,7 +160,7 @@ class PrunableUnits(Prunable):
             cuts = (saliency.outgoing(machine.wiring, layer, unit) for unit in living)
             worth = np.array([sum(np.square(values[tensor][at]).sum() for tensor, at in cut) for cut in cuts])
         off = np.setdiff1d(np.arange(layer.size), living[_all_but_least(worth, count)]).tolist()
-        edit(machine, lambda network: put_layer(network, self.name, off=off))
+        machine.edit(lambda network: put_layer(network, self.name, off=off))
 
     def finish(self) -> None:
         living = self._living.tolist()
@@ -171,7 +171,7 @@ class PrunableUnits(Prunable):
             else:
                 network.remove(self.name)
 
-        edit(self.machine, shrink)
+        self.machine.edit(shrink)
 
 
 def _all_but_least(worth: NDArray[Any], count: int) -> NDArray[Any]:

@@ -76,7 +76,7 @@ def _classified(needs: Requirements, output: Layer) -> tuple[NDArray[Any], NDArr
     """The inputs that have a class, and the output unit of each."""
     examples = needs.task.require_examples(targets=True)
     assert examples.targets is not None
-    rows = ~np.isnan(examples.targets).all(axis=1)
+    rows = examples.has_target
     targets = examples.targets[rows]
     if output.size == 1:
         raise needs.fault(f"`{output.name}` has one unit")
