@@ -85,15 +85,13 @@ class DefaultAdam:
     def _must_improve(self) -> bool:
         """Whether the starting weights are worth keeping, unless held-out rows show that the new ones are better.
 
-        Rows that are too few to hold any out show nothing, and so change nothing. But no folds are ever cut from
+        They are if they have been trained, or if they forecast already, since a network finds patterns even in a random
+        walk. Rows that are too few to hold any out show nothing, and so change nothing. But no folds are ever cut from
         sequences that are not a forecast's, or where the user has turned them off, so those train regardless.
         """
-        if not (self.sample and self.is_automatic):
-            return False
         is_table = self.examples.lengths is None or self.examples.previous is not None  # of rows, or of a series
-        if self._is_trained:
-            return self.holds_out or (self.may_fold and is_table)
-        return self.task.is_validated and self._corrects_a_forecast()  # a network finds patterns even in a random walk
+        is_judged = bool(self.sample) and self.is_automatic and (self.holds_out or (self.may_fold and is_table))
+        return is_judged and (self._is_trained or (self.holds_out and self._corrects_a_forecast()))
 
     def _links(self) -> list[Tensor]:
         """The weights of the links that are to be learnt."""
