@@ -15,7 +15,8 @@ from netdsl import backends, data
 from netdsl.data.arrays import check_finite
 from netdsl.data.encoding.vectors import VALUE, Constants, VectorFormula
 from netdsl.data.examples import Examples, Restore
-from netdsl.formula import Expr, rewrite, where
+from netdsl.errors import DataError
+from netdsl.formula import Expr, equal, rewrite, where
 from netdsl.graph.traits import NET
 from netdsl.ir import Assign, Buffer, Program, axis, lookup, put
 from netdsl.runtime import Machine
@@ -53,13 +54,18 @@ class Scaling:
         """Call `run`, which takes and gives one vector of units, with a vector of the user's numbers."""
         to_units, to_values = self._for_rows
         if type(row) is np.ndarray and row.shape == to_units.shape and row.dtype.kind == "f":
-            return to_values(run(to_units(row)))
+            try:
+                return to_values(run(to_units(row)))
+            except DataError:
+                self.examples(row, None)  # which names a wrong value, and says if scaling has made it too large
+                raise
         return to_values(run(self.examples(row, None)[0].inputs.ravel()))
 
     @cached_property
     def _for_rows(self) -> tuple[CompiledFormula, CompiledFormula]:
         encoding, engine = self.encoding, self.machine.engine
-        return CompiledFormula(encoding.input_units, engine), CompiledFormula(encoding.output_values, engine)
+        to_units = CompiledFormula(encoding.input_units, engine, float(np.finfo(self.machine.dtype).max))
+        return to_units, CompiledFormula(encoding.output_values, engine)
 
 
 class ScaledStream:
@@ -74,10 +80,13 @@ class ScaledStream:
 
 
 class CompiledFormula:
-    """Converts one vector, on which NumPy would take many times as long as a small network does."""
+    """Converts one vector, on which NumPy would take many times as long as a small network does.
 
-    def __init__(self, formula: VectorFormula, engine: str) -> None:
-        self.shape, self._engine = (formula.size,), engine
+    It gives infinity for a result beyond `largest`, and for an infinite value, which a clip would hide.
+    """
+
+    def __init__(self, formula: VectorFormula, engine: str, largest: float = math.inf) -> None:
+        self.shape, self._engine, self._largest = (formula.size,), engine, largest
         self._given, self._result = Buffer("given", self.shape), Buffer("result", self.shape)
         self._program = Program([self._statement(*group) for group in formula.groups])
         self._idle: list[tuple[Array, Callable[[], None], Array]] = []  # each serves one thread at a time
@@ -104,5 +113,6 @@ class CompiledFormula:
                 return lookup(node.value.values, [each])
             return value if node == VALUE else None
 
-        # What is not finite goes through, for the network to refuse it, where a clip would have hidden it.
-        return put(self._result[place], where(abs(value) < math.inf, rewrite(formula, bound), value))
+        result = rewrite(formula, bound)
+        is_too_large = (abs(result) > self._largest) + equal(abs(value), math.inf)
+        return put(self._result[place], where(is_too_large, math.inf, result))

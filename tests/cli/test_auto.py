@@ -180,6 +180,13 @@ def test_default_training_does_not_spoil_an_exported_forecast(forecaster, tmp_pa
     assert_allclose(again.predict(sales()[:148]), forecaster.predict(sales()[:148]), rtol=1e-5)
 
 
+@pytest.mark.parametrize("seed", [3, 9])
+def test_a_slight_gain_on_a_few_steps_of_a_random_walk_earns_no_correction(seed):
+    model = netdsl.load("auto")
+    model.fit({"v": np.cumsum(np.random.default_rng(seed).normal(size=300))}, target="v", ahead=1)
+    assert model.histories[1].reason == "no_gain"
+
+
 def test_gaps_in_the_dates_do_not_make_the_seasons_slip():
     gappy = sales().drop([40, 41, 90, 143, 144])
     model = trained(gappy[:-12], target="value", ahead=1)
