@@ -207,6 +207,18 @@ def test_a_model_that_is_too_large_is_refused_before_its_tensors_are_made(tmp_pa
     assert "smaller" in refusal.value.help
 
 
+def test_a_refusal_holds_none_of_the_tensors_that_were_traced(tmp_path):
+    path = saved(tmp_path, "float[3,100000] x", "a = Tanh(x) b = Exp(a) y = Add(b, absent)")
+    tracemalloc.start()
+    try:
+        with pytest.raises(netdsl.SpecError, match="absent") as refusal:
+            netdsl.load(path)
+        held = tracemalloc.take_snapshot().filter_traces([tracemalloc.DomainFilter(True, np.lib.tracemalloc_domain)])
+    finally:
+        tracemalloc.stop()
+    assert refusal.value and sum(trace.size for trace in held.traces) < 1e6  # each layout traces 7.2 MB
+
+
 def test_a_tree_is_refused_by_its_operator():
     with pytest.raises(netdsl.SpecError, match="operator `TreeEnsembleClassifier` of node `TreeEnsembleClassifier`"):
         netdsl.load(MODELS / "sklearn_tree.onnx")

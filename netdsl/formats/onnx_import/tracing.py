@@ -26,6 +26,7 @@ from netdsl.formats.onnx_import.tensors import (
     Untraced,
     Value,
     checked_shape,
+    compressed,
     require,
     within,
 )
@@ -71,7 +72,8 @@ def trace(model: onnx.ModelProto, file: str, folder: Folder, sample: tuple[int, 
             with np.errstate(all="ignore"):
                 return tracer.whole(layout)
         except SpecError as fault:
-            faults.append((tracer.done, fault))
+            # A copy, since the fault's traceback holds every tensor that was traced.
+            faults.append((tracer.done, SpecError(fault.message, fault.span, fault.help)))
     raise max(faults, key=lambda each: each[0])[1]  # from the layout that got furthest
 
 
@@ -100,6 +102,8 @@ class _Tracer:
         except Unsupported as fault:
             remedy = _SMALLER if isinstance(fault, TooLarge) else _MANUAL
             raise SpecError(f"`{self.file}` cannot be imported: {subject} {fault}", help=remedy) from None
+        except MemoryError:
+            raise SpecError(f"`{self.file}` cannot be imported: {subject} runs out of memory", help=_SMALLER) from None
         except _MALFORMED as fault:
             cause = f"{subject} is malformed ({str(fault)[:150]})"
             raise SpecError(f"`{self.file}` is damaged: {cause}", help="export the model again") from None
@@ -206,7 +210,7 @@ class _Tracer:
                     classes = value.classes
                     continue
                 require(isinstance(value, Traced), "is constant, or is something that no layer can hold")
-                rows, steps = (list(dict.fromkeys(it.ravel().tolist())) for it in draft.rows_and_steps(value))
+                rows, steps = ([*dict.fromkeys(compressed(it).ravel().tolist())] for it in draft.rows_and_steps(value))
                 is_by_row = layout.time is not None or (np.diff(value.moments.ravel()) >= 0).all()
                 require(is_by_row and rows == [*range(draft.rows)], "does not have each row of the batch in turn")
                 require(steps in ([*range(draft.steps)], [draft.steps - 1]), "has neither every step nor only the last")
