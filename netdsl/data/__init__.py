@@ -4,7 +4,8 @@ A table from `netdsl.reading` passes through `splitting` and then `encoding`; `t
 `preparation` is the way in. `series` knows the order of rows in time, which both splitting and encoding need.
 """
 
-from netdsl.data.arrays import after_warmup, from_arrays, size_for_arrays
+from netdsl.data.array_sizes import size_for_arrays
+from netdsl.data.arrays import after_warmup, from_arrays
 from netdsl.data.encoding.coding import Coding
 from netdsl.data.encoding.encoder import Encoding
 from netdsl.data.examples import Examples, with_learnt_joined

@@ -1,4 +1,4 @@
-"""Arrays from Python. Ones that are already right are not copied."""
+"""Arrays from Python as examples. Those that are already right are not copied."""
 
 from __future__ import annotations
 
@@ -10,23 +10,17 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from netdsl.data.encoding.interface import (
-    MOST_WHOLE_CLASSES,
     DataLayer,
-    Interface,
-    activation_for,
     check_reach,
     data_layers,
-    divide_units,
 )
 from netdsl.data.examples import Examples, Restore
 from netdsl.data.series.sequences import step_numbers
 from netdsl.errors import DataError
-from netdsl.graph.patterns import MOST_CHOICES
 from netdsl.graph.units import unit_name
 from netdsl.memory import require_memory
 
 if TYPE_CHECKING:
-    from netdsl.graph import Network
     from netdsl.graph.wiring import Wiring
 
 
@@ -36,8 +30,8 @@ def from_arrays(X: Any, Y: Any, wiring: Wiring, dtype: DTypeLike = "float32") ->
     width = sum(layer.size for layer in layers)
     shapes = [layers[0].shape] if len(layers) == 1 and len(layers[0].shape) > 1 else []
     shapes += [(width,), ()] if width == 1 else [(width,)]
-    uneven = bool(memory) and _is_uneven(X)
-    arrays = [_numbers(each, "X") for each in X] if uneven else [_numbers(X, "X")]
+    uneven = bool(memory) and is_uneven(X)
+    arrays = [as_numbers(each, "X") for each in X] if uneven else [as_numbers(X, "X")]
     leads = [_leading(each, shapes, 2 if memory and not uneven else 1) for each in arrays]
     if uneven:
         leads = [lead or (1,) for lead in leads]
@@ -52,7 +46,7 @@ def from_arrays(X: Any, Y: Any, wiring: Wiring, dtype: DTypeLike = "float32") ->
         if uneven and (not hasattr(Y, "__len__") or len(Y) != len(X)):
             raise DataError(f"`Y` must have an entry for each of the {len(X)} sequences of `X`")
         given = zip(Y if uneven else [Y], leads, strict=True)
-        targets = _joined([_targets(_numbers(y, "Y"), lead, outputs, uneven) for y, lead in given], dtype)
+        targets = _joined([_targets(as_numbers(y, "Y"), lead, outputs, uneven) for y, lead in given], dtype)
         check_finite(targets, "Y", nan=True)
         check_reach(targets, outputs)
 
@@ -78,65 +72,7 @@ def after_warmup(examples: Examples, warmup: int) -> Examples:
     return replace(examples, targets=targets)
 
 
-def size_for_arrays(network: Network, X: Any, Y: Any = None) -> Network:
-    """The network with its `_` sizes and unset output activations taken from the arrays."""
-    if not network.unsized and not network.unsettled:
-        return network
-    interface = Interface.of(network)
-    uneven = bool(interface.memory) and _is_uneven(X)
-    x = _numbers(X[0] if uneven else X, "X")
-    width = 1 if x.ndim < 2 else x.shape[-1] if interface.memory else math.prod(x.shape[1:])
-    if all(layer.units for layer in interface.inputs):
-        width = sum(layer.units for layer in interface.inputs)
-    inputs = divide_units(interface.inputs, width, "inputs")
-    if network.open_links:
-        network = network.sized({}, {}, choices=_choices(X if uneven else [X], interface, inputs))
-    if Y is None:
-        return network.sized(inputs, {}, {})
-    layers = [replace(layer, units=inputs[layer.name]) if layer.visible else layer for layer in interface.outputs]
-    arrays = [np.atleast_1d(_numbers(y, "Y")) for y in (Y if uneven and hasattr(Y, "__len__") else [Y])]
-    y, rows = np.concatenate([each.ravel() for each in arrays]), x.size // width if width else math.prod(x.shape[:-1])
-    if len(layers) == 1 and layers[0].positions > 1:  # its activation is stated, so only its classes may be open
-        is_indices = arrays[0].size == rows * layers[0].positions
-        classes = _count_up_to(y) if is_indices else arrays[0].size // max(1, rows * layers[0].positions)
-        return network.sized(inputs, {layers[0].name: layers[0].positions * classes})
-    if all(layer.units for layer in layers):
-        columns = sum(layer.units for layer in layers)
-        indices = columns > 1 and (arrays[0].shape[-1] != columns or arrays[0].ndim == 1 and rows == columns)
-    else:
-        one_each = arrays[0].ndim == 1 or arrays[0].shape == x.shape[:-1] and x.ndim == 3 and bool(interface.memory)
-        indices = one_each and _are_indices(y, layers[0])
-        columns = int(y.max()) + 1 if indices else 1 if one_each else arrays[0].shape[-1]
-        columns = max(columns, 2) if indices else columns
-    outputs = divide_units(layers, columns, "outputs")
-    if indices or y.size % columns:  # `from_arrays` explains a wrong shape
-        return network.sized(inputs, outputs, dict.fromkeys(outputs, "softmax"))
-    laid_out = DataLayer.laid_out([replace(layer, units=outputs[layer.name]) for layer in layers])
-    return network.sized(inputs, outputs, {p.name: activation_for(y.reshape(-1, columns)[:, at]) for p, at in laid_out})
-
-
-def _choices(sequences: Any, interface: Interface, sizes: dict[str, int]) -> dict[str, int]:
-    """For each input layer, how many rows a lookup needs for its values."""
-    values = np.concatenate([_numbers(each, "X").ravel() for each in sequences])
-    if not values.size or values.size % sum(sizes.values()):
-        raise DataError(f"`X` does not have rows of {sum(sizes.values())} inputs", help="check its shape")
-    rows = values.reshape(-1, sum(sizes.values()))
-    layers = DataLayer.laid_out([replace(layer, units=sizes[layer.name]) for layer in interface.inputs])
-    return {layer.name: _count_up_to(rows[:, at]) for layer, at in layers}
-
-
-def _count_up_to(indices: NDArray[Any]) -> int:
-    """One more than the largest. Values that can be no index are reported later, with their place."""
-    return int(indices[indices < MOST_CHOICES].max(initial=0)) + 1
-
-
-def _are_indices(y: NDArray[Any], layer: DataLayer) -> bool:
-    if y.dtype.kind not in "iub" or not y.size or y.min() < 0 or layer.is_unbounded:
-        return False
-    return layer.traits.is_distribution or bool(1 < y.max() <= MOST_WHOLE_CLASSES)
-
-
-def _is_uneven(X: Any) -> bool:
+def is_uneven(X: Any) -> bool:
     """A list of sequences. A list of equal-length rows is one sequence."""
     holds_objects = getattr(X, "dtype", None) == np.dtype(object) and X.ndim
     if not (isinstance(X, list | tuple) or holds_objects) or not len(X):
@@ -147,7 +83,7 @@ def _is_uneven(X: Any) -> bool:
     return all(hasattr(each, "__len__") and getattr(each, "ndim", 1) for each in X) and len(set(map(len, X))) > 1
 
 
-def _numbers(values: Any, name: str) -> NDArray[Any]:
+def as_numbers(values: Any, name: str) -> NDArray[Any]:
     try:
         array = np.asarray(values)
         if array.dtype.kind != "f" or not array.flags.c_contiguous:  # a view can stand for far more than it holds
