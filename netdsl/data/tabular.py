@@ -97,7 +97,8 @@ class Tabular:
             interface.has_given_weights or interface.wants_raw_inputs or any(it.visible for it in interface.inputs)
         )
         bounded = self.options.get("task") == "reconstruction" and any(p.reach[0] >= -1 for p in self.interface.outputs)
-        return {"scale": "none" if as_it_stands else "range" if bounded else "standard"}
+        usual = "shared" if interface.takes_pictures else "standard"
+        return {"scale": "none" if as_it_stands else "range" if bounded else usual}
 
     def _kept_roles(self, encoding: Encoding) -> Roles:
         """A fitted encoding stays. The roles are then those that it records."""

@@ -78,3 +78,23 @@ def test_rare_categories_share_a_unit_with_new_ones(prepare):
         inputs = encoding.encode({"town": ["south", encoding.inputs[0].rare[0], "Atlantis"]})[0].inputs
     assert inputs.tolist() == [[0, 1, 0], [0, 0, 1], [0, 0, 1]]
     assert prepare(PLAIN + ", split=none", frame).encoding.inputs[0].size == 42
+
+
+@pytest.mark.parametrize(
+    "shape, pattern, scales",
+    [("3, 4", "window(2, 2)", 1), ("3, 4", "window(2)", 12), ("2, 2, 3", "window(2, 2)", 12), ("12", "window(3)", 12)],
+)
+def test_pixels_share_a_scale_but_channels_do_not(prepare, shape, pattern, scales):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 13)) * np.arange(1, 14)).add_prefix("p")
+    maps = ", ".join("_" * len(pattern.split(",")))
+    layers = f"input x[{shape}]\nhidden c[{maps}, 2]: relu\noutput y\nx -> c: {pattern}\nc -> y"
+    prepared = prepare(f'{layers}\ndata "t.csv": target=p12', frame)
+    assert len({coding.scale for coding in prepared.encoding.inputs}) == scales
+
+
+def test_the_held_out_parts_give_one_warning_of_unseen_categories(prepare):
+    frame = pd.DataFrame({"shop": ["a", "b"] * 35 + ["c"] * 15 + ["d"] * 15, "y": np.arange(100) / 7 % 1})
+    with pytest.warns(netdsl.Warning) as caught:
+        prepare('network n = _-_\ndata "t.csv": target=y, split=ordered', frame)
+    (message,) = {str(each.message) for each in caught}
+    assert "`c`, `d`" in message and "no effect in 30 rows" in message

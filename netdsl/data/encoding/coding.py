@@ -215,9 +215,10 @@ class Coding:
     def _encode_classes(self, table: Table, rows: Rows, units: NDArray[Any]) -> None:
         cells = table.columns[self.name][rows]
         places, (low, high) = self._known_labels.places(cells), self.levels
-        seen = places >= 0
+        if (places < 0).any() and self._are_unseen(table, rows, places).any():
+            self._warn_of_unseen(table)
         if RARE in self.categories:
-            places[(places >= len(self.categories)) | ~seen & ~cells.is_missing] = self.categories.index(RARE)
+            places[(places >= len(self.categories)) | (places < 0) & ~cells.is_missing] = self.categories.index(RARE)
         if self.coding == "index":
             units[:, 0] = places
         elif self.coding == "flag":
@@ -227,20 +228,26 @@ class Coding:
             units[places >= 0, places[places >= 0]] = high
         if self.role == "target":
             units[cells.is_missing] = np.nan
-            seen |= cells.is_missing
-        if table.added is not None:
-            seen |= table.added[rows]
-        if not seen.all():
-            unseen = cells[~seen]
-            labels = [*map(show, unseen.factors()[0]), *([MISSING] if unseen.is_missing.any() else [])]
-            result = "no answer can be right" if self.role == "target" else "the column's units are all off"
-            result = (
-                "it counts as a rare category" if RARE in self.categories and not unseen.is_missing.all() else result
-            )
-            warn(
-                f"column `{self.name}` of `{table.name}` holds {quoted(labels)}, which the training rows did not: "
-                f"{result} in {counted(len(unseen.numbers), 'row')}"
-            )
+
+    def _are_unseen(self, table: Table, rows: Rows, places: NDArray[Any]) -> NDArray[Any]:
+        """Which rows hold what training never met. A missing target is no class, and an added row holds nothing."""
+        unseen = places < 0
+        if self.role == "target":
+            unseen &= ~table.columns[self.name][rows].is_missing
+        return np.asarray(unseen if table.added is None else unseen & ~table.added[rows])
+
+    def _warn_of_unseen(self, table: Table) -> None:
+        """It tells of the whole table, so that each of the table's parts does not give another warning."""
+        cells = table.columns[self.name]
+        unseen = cells[self._are_unseen(table, ALL, self._known_labels.places(cells))]
+        labels = [*map(show, unseen.factors()[0]), *[MISSING] * bool(unseen.is_missing.any())]
+        result = "no answer can be right" if self.role == "target" else "the column has no effect"
+        if RARE in self.categories and not unseen.is_missing.all():
+            result = "it counts as a rare category"
+        warn(
+            f"column `{self.name}` of `{table.name}` holds {quoted(labels)}, which the training rows did not: "
+            f"{result} in {counted(len(unseen.numbers), 'row')}"
+        )
 
     def values(self, units: NDArray[Any]) -> NDArray[Any]:
         """The numbers that some units stand for, in float64."""

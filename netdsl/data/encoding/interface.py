@@ -14,7 +14,7 @@ from netdsl.errors import DataError
 from netdsl.formula import name
 from netdsl.graph.declarations import End, LayerSpec, LinkSpec
 from netdsl.graph.inference import infer_shapes
-from netdsl.graph.patterns import MOST_CHOICES, Lookup
+from netdsl.graph.patterns import MOST_CHOICES, Lookup, Window
 from netdsl.graph.resolve.defaults import declared_traits
 from netdsl.graph.steps import Train
 from netdsl.graph.traits import LayerTraits
@@ -82,7 +82,8 @@ class Interface:
     wants_raw_inputs: bool = False  # one of its training methods takes only 0 and 1
     reversing: str | None = None  # a layer that reads later steps of its sequence
     time_steps: frozenset[str] = frozenset()  # the input layers that an `integrate` takes as its `dt`
-    keeps_its_form: bool = False  # one of them adds units, and could not if a link were added first
+    keeps_its_form: bool = False  # one of its training methods adds units, and could not if a link were added first
+    takes_pictures: bool = False  # only windows read its inputs, so a pixel must mean the same wherever it lies
 
     @property
     def indices(self) -> dict[str, range]:
@@ -134,7 +135,15 @@ class Interface:
             wants_raw_inputs=not methods.isdisjoint(BINARY_INPUTS),
             time_steps=frozenset(dt for group in network.groups if isinstance(dt := group.options.get("dt"), str)),
             reversing=reversing[-1] if reversing else None,
+            takes_pictures=all(_is_picture(layer.name, shapes[layer.name], links) for layer in inputs),
         )
+
+
+def _is_picture(layer: str, shape: Sequence[int | None], links: Sequence[LinkSpec]) -> bool:
+    """Not one that has channels, which may be in unlike units."""
+    readers = [link for link in links if link.source.layer == layer]
+    axes = [len(link.pattern.args) if link.pattern_class is Window else 0 for link in readers]
+    return min(axes, default=0) > 1 and {*shape[min(axes) :]} <= {1}
 
 
 def _has_trace(network: Network, rule: Any) -> bool:
