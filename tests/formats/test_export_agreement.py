@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 from exports import case, compiled, compiler, in_onnxruntime, model_of, sequences, streamed, untrained
+from whole_networks import Case
 
 import netdsl
 
@@ -137,6 +138,19 @@ def test_a_c_program_that_passes_floats_for_doubles_does_not_compile(tmp_path):
     compiler("g++", tmp_path, "-x", "c++", "-DTYPE=n_input", "main.c", "n.c")
     done = subprocess.run(["gcc", "-w", "-DTYPE=float", "-c", "main.c"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode and "negative" in done.stderr
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_random_spec_with_blocks_and_files_gives_the_same_answers_in_each_export(seed, tmp_path):
+    drawn, numbers = Case(seed, tmp_path), np.random.default_rng(seed)
+    model = netdsl.load(tmp_path / "main.net", engine="numpy")
+    wiring, batch = model.state.machine.wiring, np.float32([drawn.inputs(numbers, 4) for _ in range(2)])
+    rows = batch if wiring.memory else batch.reshape(8, -1)
+    found = [in_onnxruntime(model, tmp_path)[1](rows), netdsl.load(tmp_path / "net.onnx", engine="numpy").predict(rows)]
+    if not any(edge.is_reversed for edge in wiring.edges):
+        found.append([*map(compiled(tmp_path, {"net": model})["net"].run, batch)])
+    for each in found:
+        np.testing.assert_allclose(np.ravel(each), model.predict(rows).ravel(), rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize("format", ["net", "graphml", "onnx"])
