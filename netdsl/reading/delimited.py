@@ -16,7 +16,8 @@ from netdsl.errors import DataError, warn
 from netdsl.memory import require_memory
 from netdsl.reading.cells import ALL, Cells
 from netdsl.reading.columns import ColumnBuilder
-from netdsl.reading.layout import SAMPLE, Layout, find_layout, ragged, records
+from netdsl.reading.layout import Layout, find_layout
+from netdsl.reading.records import SAMPLE, ragged, records
 from netdsl.reading.streams import text_blocks
 from netdsl.reading.table import Table, is_numbered
 from netdsl.wording import counted

@@ -46,14 +46,16 @@ def subtotals(table: Table) -> list[int]:
     rows = _labelled_as_sums(columns)
     if not len(rows) or rows[0] == len(table) - 1:
         return []
-    sums, is_blank = np.zeros(len(rows), int), np.zeros(len(rows), bool)
+    sums, has_odd_blank = np.zeros(len(rows), int), np.zeros(len(rows), bool)
     for cells in columns:
         values, stated = np.nan_to_num(cells.numbers), cells.numbers[rows]
-        is_blank |= cells[rows].is_missing
+        if not np.delete(cells.is_missing, rows).any():  # or else a blank shows nothing
+            has_odd_blank |= cells[rows].is_missing
         if np.isnan(stated).all():
             continue
         values[rows] = 0
         so_far = values.cumsum()[rows]
+        # A group starts at the top, or after one of the earlier subtotals.
         starts = sliding_window_view(np.append(np.zeros(_MOST_GROUPS), so_far[:-1]), _MOST_GROUPS).T
         is_sum = np.isclose(stated, so_far, 1e-4)
         for start in starts[-len(rows) :]:
@@ -62,7 +64,7 @@ def subtotals(table: Table) -> list[int]:
     # A category may be called `Total`, but then the cells of its rows that are not sums are filled too.
     only_sums = sums == sum(~np.isnan(cells.numbers[rows]) for cells in columns)
     only_sums &= sum(cells[rows].is_word for cells in columns) == 1
-    is_borne_out = sums.all() and (is_blank | only_sums).all() and (sums.sum() > 1 or is_blank.all())
+    is_borne_out = sums.all() and (has_odd_blank | only_sums).all() and (sums.sum() > 1 or has_odd_blank.all())
     return rows.tolist() if is_borne_out else []
 
 

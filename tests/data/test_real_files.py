@@ -253,8 +253,9 @@ def test_subtotals_are_not_examples(read, text):
     "text",
     [
         "sex,year,n\nF,2020,2\nM,2020,4\nTotal,2020,6\nF,2021,3\nM,2021,4\nTotal,2021,7",
-        "firm,note,n\nBP,,2\nEni,,4\nTotal,,6\nBP,,3\nEni,,4\nTotal,,5\nBP,,1",
+        "firm,note,n\nBP,a,2\nEni,b,4\nTotal,,6\nBP,a,3\nEni,b,4\nTotal,,5\nBP,a,1",
         "source,target,weight\nx,h,1\ny,h,1\nsum,z,2\nh,sum,2\nsum,y,2\nz,y,1",
+        "source,target,weight,note\nx,sum,1,\nsum,y,1,\nx,y,1,",
         "part,n\naxon,1\nspine,2\nsoma,3\naxon,5",
     ],
 )
@@ -275,6 +276,12 @@ def test_a_row_that_groups_the_columns_is_passed_over(read):
     rows = "day,shop,price,load\n2024-01-01,a,1,5\n2024-01-02,b,2,7\n"
     assert read(f"Where,,What,\n{rows}").names == ["day", "shop", "price", "load"]
     assert read(f"A,B,C,D\n{rows}", known=["load"]).names == ["day", "shop", "price", "load"]
+
+
+@pytest.mark.parametrize("size", ["3", "", "N/A"])
+def test_an_expected_name_in_the_first_example_does_not_make_it_the_header(read, size):
+    table = read(f"worm,kind,size\nAVAL,neuron,{size}\nBWM,muscle,4\nRIM,neuron,5\n", known=["name", "neuron"])
+    assert table.names == ["worm", "kind", "size"] and len(table) == 3
 
 
 @pytest.mark.parametrize("first", ["2024-01-01,absent", "Ada,absent"])
