@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -32,7 +33,9 @@ def change_of(layer: Layer) -> Expr:
         return layer.formula * length
     # Exact where the derivative is linear in the state itself: it scales the step by (e^z - 1) / z.
     z = derivative(layer.formula, leaf(Read(Selection.whole(layer.name, layer.shape)))) * length
-    series = 1.0 + z * (1 / 2 + z * (1 / 6 + z * (1 / 24 + z * (1 / 120))))  # near 0 the quotient loses its digits
+    series: Value = 0.0  # near 0 the quotient loses its digits, and these terms keep all those of float64
+    for power in reversed(range(8)):
+        series = 1 / math.factorial(power + 1) + z * series
     return layer.formula * length * where(abs(z) < 0.05, series, (call("exp", z) - 1.0) / z)
 
 

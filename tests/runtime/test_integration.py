@@ -194,3 +194,10 @@ def test_least_squares_solves_for_an_output_whose_past_is_kept(output, engine):
 def test_an_unrolled_diagram_carries_each_state_to_the_next_step(spec):
     name, picture = "h" if "ltc" in spec else "v", netdsl.parse(spec).draw(unroll=2)
     assert f'"{name}(t=0)" -> "{name}(t=1)"' in picture.render("dot").decode() and picture.svg()
+
+
+@pytest.mark.parametrize("dt", [1e-9, 0.049, 0.051])
+def test_an_exponential_step_is_exact_to_the_last_digits(dt, engine):
+    spec = f"input u\noutput v: derivative=u - v\nintegrate v: dt={dt}, by=exponential"
+    model = netdsl.Model(netdsl.parse(spec), precision="float64", engine=engine)
+    np.testing.assert_allclose(model.predict([[1]]), -np.expm1(-dt), rtol=2e-14)
