@@ -376,6 +376,8 @@ def main(target, seconds):
                     import_module(module.name)
         for module in ("tracing", "writing") * (target == "onnx"):
             import_module(f"netdsl.formats.onnx_import.{module}")
+    if target == "onnx":  # under instrumentation, the memory of large tensors is never given back
+        import_module("netdsl.formats.onnx_import.tensors").MOST_CELLS = 2**18
     folder = Path(tempfile.mkdtemp(prefix=f"fuzz-{target}-"))
     (folder / "corpus").mkdir()
     for number, seed in enumerate(seeds(target)):
