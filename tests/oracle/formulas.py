@@ -25,6 +25,7 @@ def mean(x, axis=None, keepdims=False):
 
 
 def maximum(a, b=None, axis=None, keepdims=False):
+    """On a tie, `b` takes the gradient."""
     if b is not None:
         return where(constant(a) > b, a, b)
     axes = data_axes(a, axis)
@@ -64,7 +65,7 @@ NAMES = ACTIVATIONS | {
     "exp": exp,
     "log": log,
     "sqrt": lambda x: x**0.5,
-    "abs": lambda x: maximum(x, -x),
+    "abs": lambda x: maximum(-x, x),
     "sin": sin,
     "cos": lambda x: sin(x + math.pi / 2),
     "min": minimum,
