@@ -84,6 +84,9 @@ class Arrays:
     def _reduced(self, op: str, geometry: Geometry, expr: Expr, shape: Shape, passive: bool = False) -> Expr:
         if op == "smallest":
             return -self._reduced("largest", geometry, -expr, shape, passive)
+        if op == "largest" and not passive:
+            # The gradient goes to the term that equals the result. Computed again, it might round differently.
+            expr = self.stored(expr, "compared", geometry.space)
         result = self._field(op, geometry.reduced)
         grid = self.grid(expr, geometry.space, result)
         self.block.append(put(Grid(result.shape)[result], -math.inf if op == "largest" else 0.0))

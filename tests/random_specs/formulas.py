@@ -25,6 +25,7 @@ ELEMENTWISE = [
     "({a} + mean({b}, axis=0, keepdims=true))",
     "({a} - 0.5 * max({b}, axis=-1, keepdims=true))",
     "softmax({a}, axis=-1) * {b}",
+    "({a} + min({a} / (1 + ({b})^2) + 0.3 * sin({b}), axis=0, keepdims=true))",
     "softmax({a}, axis=0)",
     "({a} + sin(arange(size({b}, -1))))",
 ]

@@ -144,3 +144,16 @@ def test_a_sum_in_a_loss_counts_the_units_of_a_branch_that_is_never_taken(target
     output y[3]: linear, loss=weighted
     x -> y: weights=0"""
     assert netdsl.Model(netdsl.parse(spec), engine=engine).gradient([[0]], [targets])[0] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("precision", ["float32", "float64"])
+@pytest.mark.parametrize(
+    "output",
+    ["y = max(x / (1 + h^2))", "y = min(x * h + h^2, axis=-1)", "y = h: loss=max((post - target)^2 + 0.3 * post)"],
+)
+def test_the_gradient_of_an_extreme_does_not_depend_on_how_its_terms_round(output, precision):
+    network = netdsl.parse(f"input x[4]\nhidden h[4]: tanh\nx -> h\noutput {output}")
+    native, plain = (netdsl.Model(network, precision=precision, engine=each) for each in ("native", "numpy"))
+    X = np.random.default_rng(0).normal(size=(300, 4))
+    Y = np.tanh(X[:, : native.layer("y").size] / 2)
+    np.testing.assert_allclose(native.gradient(X, Y)[1], plain.gradient(X, Y)[1], atol=1e-5)
