@@ -178,7 +178,9 @@ def one_triangle(matrix: Any) -> Any:
 def checked_pattern(scope: Scope, pattern: Call, span: Span | None) -> Call:
     name, kind = pattern.name, PATTERNS[pattern.name]
     if (args := kind.read_arguments(tuple(map(plain, pattern.args)))) is None:
-        raise SpecError(f"`{name}` cannot take these arguments", span, f"write it like `{kind.example}`: {kind.help}")
+        wanted = f"; give {kind.arguments[0].wanted}" if len(kind.arguments) == len(pattern.args) == 1 else ""
+        remedy = f"write it like `{kind.example}`: {kind.help}{wanted}"
+        raise SpecError(f"`{name}` cannot take these arguments", span, remedy)
     try:
         return Call(name, args, dict(scope.options(f"`{name}`", kind.options, (), pattern.kwargs)))
     except SpecError as fault:

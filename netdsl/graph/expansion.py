@@ -85,6 +85,19 @@ def declare_layers(
     return None
 
 
+def _fewest_layers(scope: Scope, block: Block, depth: int, known: dict[str, int]) -> int:
+    """How many layers a use of a block must make, counting the blocks that it uses down to this depth."""
+    if block.name not in known:
+        known[block.name], total = 1, 0  # a block that uses itself is refused later
+        local = {*dict(block.parameters), *(each.subject[0].value for each in block.body if each.keyword == "let")}
+        for statement in (each for each in block.body if each.keyword == "hidden"):
+            call = statement.value
+            inner = depth and call and call.kind == "call" and call.value not in local and find_block(scope, call.value)
+            total += len(statement.subject) * (_fewest_layers(scope, inner, depth - 1, known) if inner else 1)
+        known[block.name] = total
+    return known[block.name]
+
+
 def _refuse_block_options(scope: Scope, given: Bare) -> None:
     """A block where an activation would stand, or a use's option on a plain layer, would only be an unknown option."""
     for node in (each for each in given if isinstance(each, Node)):
@@ -171,7 +184,9 @@ class _Expansion:
         if "repeat" in options and not self.block.parameters:
             message = f"`{name}` has no argument to take the result of the copy before"
             raise SpecError(message, options.spans["repeat"], "give it a first parameter for its input")
-        if len(self.topology.layers) + options.get("repeat", 1) * len(self.block.layers) > MAX_LAYERS:
+        # The outermost use counts those within it, since blocks that double would take seconds to reach the limit.
+        each = _fewest_layers(self.build.scope, self.block, MAX_NESTING if len(self.within) == 1 else 0, {})
+        if len(self.topology.layers) + options.get("repeat", 1) * each > MAX_LAYERS:
             message = f"this use of `{name}` makes the network more than {MAX_LAYERS:,} layers"
             raise SpecError(message, options.spans.get("repeat") or self.span, "use fewer copies")
 
