@@ -32,6 +32,7 @@ CASES = {
     "picked": ("network n = 1-20000000-1\nset h1[0]: off", "check", "10,000,000"),
     "links": (f"input {MANY[0]}\noutput {MANY[1]}\n{{{MANY[0]}}} -> {{{MANY[1]}}}", "check", "100,000"),
     "lookup": ("input x\noutput y[2]\nx -> y: lookup(16777217)", "check", "16,777,216"),
+    "misspelt": ("input x[4, 8]\noutput y = transformer(xs, 4, 16): repeat=64", "check", "no layer is named `xs`"),
     "delay": ("input x\noutput y\nx -> y: delay=1000001", "check", "1,000,000"),
     "range": ("input x\noutput y\nx -> y: delay=0..100001", "check", "100,000"),
     "depth": ("input x\noutput y = " + "sin(" * 200 + "x" + ")" * 200, "check", "100 deep"),

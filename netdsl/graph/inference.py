@@ -11,7 +11,7 @@ from functools import partial
 from netdsl.errors import SpecError
 from netdsl.formula import ACROSS, ARRAY_OPERATIONS, Expr
 from netdsl.formula import name as variable
-from netdsl.graph.declarations import End, LayerSpec, LinkSpec
+from netdsl.graph.declarations import End, LayerSpec, LinkSpec, OpenShape
 from netdsl.graph.names import Namer, Shapes
 from netdsl.graph.shapes import Open, closed, filled, fitted_formula, layer_formula, side, stated_shape, units_of
 from netdsl.graph.topology import Topology
@@ -19,23 +19,41 @@ from netdsl.graph.wiring import Read, Selection, Shape
 from netdsl.syntax.formulas import NAMES
 
 
+class _WatchedShapes(Shapes):
+    """Notes each shape that is looked up."""
+
+    seen: dict[str, OpenShape]
+
+    def __getitem__(self, name: str) -> OpenShape:
+        self.seen[name] = shape = super().__getitem__(name)
+        return shape
+
+
 def infer_shapes(topology: Topology) -> Shapes:
     """Fill each `_` that follows from a link's pattern, from a formula or from names. Mistakes leave it open."""
-    shapes = Shapes({name: layer.shape or (None,) for name, layer in topology.layers.items()})
+    shapes = _WatchedShapes({name: layer.shape or (None,) for name, layer in topology.layers.items()})
+    shapes.seen = {}
     namer = Namer(topology, shapes, partial(_read_unit_by_unit, topology))
     pending: dict[str, list[LinkSpec]] = {name: [] for name, shape in shapes.items() if None in shape}
     for link in _with_tied_patterns(topology.links):
         if link.sizes_target:
             pending.get(link.target.layer, []).append(link)
     stuck = False
+    # A layer is tried again only when a shape that it looked at has changed, or a deep network would take minutes.
+    failures: dict[tuple[str, bool], dict[str, OpenShape]] = {}
     while pending:
         before = len(pending)
         for name, links in list(pending.items()):
-            layer = topology.layers[name]
+            if (name, stuck) in failures and failures[name, stuck].items() <= shapes.items():
+                continue
+            layer, shapes.seen = topology.layers[name], {}
             if shape := next(filter(None, _inferences(topology, layer, links, shapes, stuck)), None):
                 shapes[name], stuck = shape, False
                 del pending[name]
+            else:
+                failures[name, stuck], shapes.seen = shapes.seen, {}
         if len(pending) == before and namer.advance():
+            failures.clear()
             pending = {name: links for name, links in pending.items() if None in shapes[name]}
         elif len(pending) == before:
             if stuck or any(topology.layers[name].role in ("input", "visible") for name in pending):
