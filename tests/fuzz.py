@@ -213,7 +213,8 @@ def use_network(content, path):
         return None
     wiring = stored.network.wire()
     sizes = [layer.size for layer in wiring.layers.values()] + [math.prod(each.shape) for each in wiring.tensors]
-    if sum(sizes) > 2000 or wiring.memory > 100 or len(wiring.layers) > 50:
+    sweeps = sum(group.steps for group in wiring.settles)
+    if max(sum(sizes), sweeps) > 2000 or wiring.memory > 100 or len(wiring.layers) > 50:
         return None
     from netdsl.model import saving
 
